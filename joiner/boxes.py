@@ -24,7 +24,8 @@ class Boxes(NamedTuple):
         return int(self.low.shape[1])
 
     def take(self, rows: np.ndarray) -> "Boxes":
-        return Boxes(self.low.take(rows, axis=1), self.high.take(rows, axis=1))
+        low = self.low.take(rows, axis=1)
+        return Boxes(low, low if self.high is self.low else self.high.take(rows, axis=1))
 
     def grown(self, reach: np.ndarray | float) -> "Boxes":
         return Boxes(self.low - reach, self.high + reach) if np.any(reach) else self
@@ -51,6 +52,30 @@ def expand_ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     [5, 6, 0, 1, 2]
     """
     return np.asarray(np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum()))
+
+
+def members_of_ranges(starts: np.ndarray | int, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `expand_ranges`, after the number of each member's range. It is the quicker for short ranges.
+
+    >>> [found.tolist() for found in members_of_ranges(np.array([5, 9, 0]), np.array([2, 0, 1]))]
+    [[0, 0, 2], [5, 6, 0]]
+    """
+    ends = np.cumsum(counts)
+    owners = np.cumsum(np.bincount(ends, minlength=1)[:-1])
+    return owners, (starts - ends + counts).take(owners) + np.arange(len(owners))
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """The order of whole numbers from 0, by numpy's radix sort, which takes 16 bits at a time.
+
+    >>> stable_order(np.array([1 << 40, 7, 1 << 16, 7])).tolist()
+    [1, 3, 2, 0]
+    """
+    largest = int(keys.max(initial=0))
+    order = np.argsort(keys.astype(np.uint8 if largest < 256 else np.uint16), kind="stable")
+    for shift in range(16, largest.bit_length(), 16):
+        order = order.take(np.argsort((keys >> shift).astype(np.uint16).take(order), kind="stable"))
+    return order
 
 
 def all_pairs(left_rows: int, right_rows: int) -> Candidates:

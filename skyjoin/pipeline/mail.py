@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from joiner.boxes import stable_order
+
 DRIVER = "driver"
 RESULT = "result"
 SIDE_KINDS = ("left", "right")
@@ -37,11 +39,6 @@ def scattered(ids: np.ndarray, buckets: int) -> np.ndarray:
     return (mixed % np.uint64(buckets)).astype(np.int64)
 
 
-def order_of(keys: np.ndarray) -> np.ndarray:
-    """A stable sort, which for small keys is a quick radix sort."""
-    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
-
-
 def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Mail]:
     starts = np.flatnonzero(np.diff(sorted_keys, prepend=-1)).tolist()
     for start, stop in pairwise([*starts, len(sorted_keys)]):
@@ -50,7 +47,7 @@ def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch
 
 def addressed(step: str, kind: str, keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Mail]:
     """Send each row to its own key."""
-    order = order_of(keys)
+    order = stable_order(keys)
     return in_runs(step, kind, keys[order], batch.take(order))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from joiner.boxes import runs_within
+from joiner.boxes import runs_within, stable_order
 from skyjoin.pipeline import mail
 from skyjoin.pipeline.mail import SIDE_KINDS, Mail
 from skyjoin.pipeline.plan import Layout
@@ -124,6 +124,6 @@ class Router:
                 )
                 keys += left_chunk * self._grids[1][tile] + right_chunk
                 is_home &= other_chunk == 0
-            order = mail.order_of(keys)
+            order = stable_order(keys)
             sent = rows.take(row[order]).as_copies(is_copied[order], is_home[order])
             yield from mail.in_runs(self._step, SIDE_KINDS[side], keys[order], sent.batch)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from joiner import sweep
-from joiner.boxes import Boxes
+from joiner.boxes import Boxes, stable_order
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -25,3 +25,34 @@ def test_the_sweep_finds_each_overlap_once(seed):
     overlaps = ((a.low[:, :, None] <= b.high[:, None]) & (a.high[:, :, None] >= b.low[:, None])).all(axis=0)
     found = np.concatenate([np.column_stack(batch) for batch in sweep.overlapping(a, b)])
     assert sorted(found.tolist()) == np.argwhere(overlaps).tolist()
+
+
+def candidates_tested(monkeypatch, a, b):
+    """How many pairs the sweep finds, and how many it looks at."""
+    tested, keep = [], sweep._keep_overlaps
+    monkeypatch.setattr(sweep, "_keep_overlaps", lambda *given: tested.append(len(given[2])) or keep(*given))
+    return sum(len(i) for i, _ in sweep.overlapping(a, b)), sum(tested)
+
+
+def test_boxes_beside_a_strip_of_points_are_not_tested(monkeypatch):
+    rng = np.random.default_rng(0)
+    points, low = rng.uniform(0, 1, (2, 20_000)) * [[1], [100]], rng.uniform(0, 100, (2, 2000))
+    found, tested = candidates_tested(monkeypatch, Boxes(low, low + 2), Boxes(points, points))
+    assert 0 < tested < 3 * found
+
+
+@pytest.mark.parametrize("flat_axis", range(3))
+def test_a_flat_cluster_is_not_swept_on_edge(monkeypatch, flat_axis):
+    rng = np.random.default_rng(0)
+    cluster, field = rng.uniform(0, 0.01, (3, 10_000)), rng.uniform(0, 1, (3, 10_000)) * [[1], [0.9], [0.8]]
+    cluster[flat_axis] = 0
+    points = np.hstack([cluster, field])
+    found, tested = candidates_tested(monkeypatch, Boxes(points - 1e-4, points + 1e-4), Boxes(points, points))
+    assert 0 < tested < 4 * found
+
+
+@pytest.mark.parametrize("bits", [1, 8, 9, 16, 17, 32, 33, 62])
+def test_the_radix_order_is_the_stable_one(bits):
+    rng = np.random.default_rng(bits)
+    keys = rng.choice(rng.integers(1 << bits, size=500), 2000)
+    assert stable_order(keys).tolist() == np.argsort(keys, kind="stable").tolist()
