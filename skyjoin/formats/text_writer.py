@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,10 +18,27 @@ _NEEDS_QUOTES = {"\t": r'[\t\r\n]|^"([^"]|"")*"?$', ",": r'[,"\r\n]'}
 
 def as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
     """A typed column as one-field rows."""
-    return arrays.joined(as_field(column, field), b"\t")
+    is_double = column.type == pa.float64() and len(column) > 0
+    return _doubles_as_rows(column, field) if is_double else _any_as_rows(column, field)
 
 
-def as_field(column: pa.Array, field: pa.Field) -> pa.Array:
+def _doubles_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
+    """orjson finds the same shortest digits as Arrow in a quarter of the time, and lays most out alike."""
+    values = np.require(arrays.numbers(column), requirements="CA")
+    data = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    ends = np.append(np.flatnonzero(data == ord(",")), len(data) - 1)
+    data[ends] = TAB
+    rows = arrays.from_bytes(data, np.append(0, ends + 1))
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(values)
+        unlike = ~((sizes >= 1e-4) & (sizes < 1e10)) | (values == np.floor(values))
+    if not unlike.any():
+        return rows
+    places = np.where(unlike, np.cumsum(unlike) + len(rows) - 1, np.arange(len(rows)))
+    return arrays.taken(pa.concat_arrays([rows, _any_as_rows(column.filter(unlike), field)]), places)
+
+
+def _any_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
     text = (
         _as_json(column)
         if pa.types.is_nested(column.type)
@@ -28,7 +46,7 @@ def as_field(column: pa.Array, field: pa.Field) -> pa.Array:
     )
     text = pc.fill_null(text, "") if text.null_count else text
     is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-    return text.view(pa.large_binary()) if is_number else text_fields.escaped(text)
+    return arrays.joined(text.view(pa.large_binary()) if is_number else text_fields.escaped(text), b"\t")
 
 
 def _as_json(column: pa.Array) -> pa.Array:
@@ -43,7 +61,7 @@ def _as_json(column: pa.Array) -> pa.Array:
     return pa.array(values, pa.large_string())
 
 
-def lines(parts: Sequence[pa.Array | bytes], delimiter: str) -> pa.Array:
+def lines(parts: Sequence[pa.Array], delimiter: str) -> pa.Array:
     """Join rows in the form of `text_fields` side by side, and finish them as lines."""
     data, offsets = arrays.bytes_and_offsets(arrays.joined(*parts))
     if not data.flags.writeable:

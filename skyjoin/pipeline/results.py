@@ -123,13 +123,13 @@ class _Table:
         return pa.StructArray.from_arrays(concrete, [column.name for column in columns])
 
     def lines(self, delimiter: str) -> pa.Array:
-        parts: list[pa.Array | bytes] = []
+        parts = []
         for run in self._runs():
             if self._is_text(run[0]):
                 parts.append(self._text_of(run))
             else:
                 field = output_columns.input_field(self._job.plan, run[0])
-                parts += [text_writer.as_field(self.typed(run[0]), field), b"\t"]
+                parts.append(text_writer.as_rows(self.typed(run[0]), field))
         return text_writer.lines(parts, delimiter)
 
     def _runs(self) -> list[list[OutputColumn]]:

@@ -53,8 +53,7 @@ def select(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
     delimiter = job.brief.delimiter
     for batch in results_of(job, piece) if piece.source == 0 else ():
         if delimiter:
-            fields = map(text_writer.as_field, batch.columns, batch.schema)
-            rows = text_writer.lines([part for field in fields for part in (field, b"\t")], delimiter)
+            rows = text_writer.lines(list(map(text_writer.as_rows, batch.columns, batch.schema)), delimiter)
         else:
             rows = batch.to_struct_array()
         yield mail.report(RESULT, row=rows)
