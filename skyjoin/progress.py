@@ -16,6 +16,8 @@ class _Bars(Progress):
         self._display = display
 
     def start(self, step: str, tasks: int | None) -> None:
+        # Drawing takes a thread, which must not start before the workers are forked.
+        self._display.start()
         self._bar = self._display.add_task(step, total=tasks, visible=tasks != 0)
 
     def advance(self) -> None:
@@ -36,7 +38,11 @@ def bars(wanted: bool) -> Iterator[Progress]:
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
     )
-    with progress.Progress(
+    display = progress.Progress(
         *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
-    ) as display:
+    )
+    try:
         yield _Bars(display)
+    finally:
+        if display.live.is_started:
+            display.stop()

@@ -7,11 +7,23 @@ import time
 
 _STATUS_INTERVAL_S = 60
 
+is_command_line = False
+"""If so, the process holds no code, file or connection of a caller's."""
+
 
 class _NoPandas:
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name)
+
+
+def as_command_line() -> None:
+    """The libraries start no threads as they load, so that workers can be forked."""
+    global is_command_line
+    is_command_line = True
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
+    without_pandas()
 
 
 def without_pandas() -> None:

@@ -1,7 +1,6 @@
 """The `skyjoin` command: its subcommands, and how failures become messages and exit codes."""
 
 import gc
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -10,9 +9,8 @@ from typing import NoReturn
 
 import click
 
-from skyjoin import __version__
+from skyjoin import __version__, startup
 from skyjoin.errors import SkyjoinError, UsageError
-from skyjoin.startup import without_pandas
 
 # Each module has `command(name)`, and is imported only when one of its commands is wanted.
 _MODULES = {
@@ -69,8 +67,7 @@ def _terminate(number: int, frame: object) -> NoReturn:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    without_pandas()
+    startup.as_command_line()
     signal.signal(signal.SIGTERM, _terminate)
     status = run(args)
     # Spares the interpreter a last search of all the libraries for garbage.

@@ -1,5 +1,6 @@
 """Each fault is caused, and ends in the right result or a clear error."""
 
+import contextlib
 import gzip
 import os
 import re
@@ -7,6 +8,7 @@ import resource
 import shlex
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -262,3 +264,34 @@ def test_rejected_rows_are_set_aside_and_the_counts_add_up(cli, big, runner):
     ]
     cli.file("a.csv", "\n".join(lines[:2] + lines[3:]))
     cli(*command).fails(1, "a.csv, line 69999")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked only on Linux.")
+@pytest.mark.parametrize("has_threads", [False, True])
+def test_workers_are_forked_only_from_a_process_with_one_thread(start, big, monkeypatch, has_threads):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    Path("sitecustomize.py").write_text(
+        "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()" * has_threads
+    )
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    process = start(*big, "-o", "out.tsv", "--workers", 2)
+    await_file(process, "tmp/*/run-*/tile-00000.mail")
+    is_fork = [worker.cmdline() == psutil.Process(process.pid).cmdline() for worker in workers_of(process)]
+    process.communicate()
+    assert is_fork == [not has_threads] * 2
+    assert_right_result()
+
+
+def test_progress_is_drawn_on_a_terminal(start, big, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = os.openpty()
+    process = subprocess.Popen(["skyjoin", *map(str, big), "-o", "out.tsv"], stderr=terminal)
+    os.close(terminal)
+    drawn = b""
+    with contextlib.suppress(OSError), open(screen, "rb", 0) as file:
+        while more := file.read(1 << 16):
+            drawn += more
+    assert process.wait() == 0
+    hide_cursor, show_cursor = b"\x1b[?25l", b"\x1b[?25h"
+    assert 0 <= drawn.find(hide_cursor) < drawn.find(b"tile  ") < drawn.rfind(show_cursor)
+    assert_right_result()
