@@ -37,7 +37,7 @@ class Grid(NamedTuple):
 
     def keys(self, corners: np.ndarray) -> np.ndarray:
         """Numbers that sort by zone, then by column."""
-        return self.zones.steps(corners) << self.column_bits | self.columns.steps(corners)
+        return np.asarray(self.zones.steps(corners) << self.column_bits | self.columns.steps(corners))
 
 
 def grid_for(points: np.ndarray, query_sizes: np.ndarray) -> Grid:

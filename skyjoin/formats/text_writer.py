@@ -24,7 +24,7 @@ def as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
 
 def _doubles_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
     """orjson finds the same shortest digits as Arrow in a quarter of the time, and lays most out alike."""
-    values = np.require(arrays.numbers(column), requirements="CA")
+    values = np.require(arrays.numbers(column), requirements=["C", "A"])
     data = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
     ends = np.append(np.flatnonzero(data == ord(",")), len(data) - 1)
     data[ends] = TAB
