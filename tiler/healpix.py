@@ -7,7 +7,7 @@ from typing import Self
 import hpgeom
 import numpy as np
 
-from tiler.interiors import MAP_ORDER, Interiors
+from tiler.interiors import Interiors
 from tiler.placement import Placement, bounded_batches, counting_runs
 
 FINEST_ORDER = 29
@@ -83,8 +83,8 @@ class HealpixTiling:
         self, ra_deg: np.ndarray, dec_deg: np.ndarray, reach_deg: np.ndarray | float
     ) -> Placement:
         """As `place`, but works out pixels only for the rows that are near a border or reach far."""
-        home = self._interiors.cells_of(ra_deg, dec_deg)
-        rest = np.flatnonzero((home < 0) | (margin_order(reach_deg) <= MAP_ORDER))
+        home = self._interiors.cells_of(ra_deg, dec_deg, margin_order(reach_deg))
+        rest = np.flatnonzero(home < 0)
         reach_deg = reach_deg[rest] if isinstance(reach_deg, np.ndarray) else reach_deg
         home[rest], copies = self.place(finest_pixels(ra_deg[rest], dec_deg[rest]), reach_deg)
         return Placement(home, ((rest[rows], cells) for rows, cells in copies))

@@ -56,9 +56,21 @@ def test_the_map_of_interiors_places_rows_as_their_pixels_do(cell_rows, reach_de
     assert entries(tiling.place_positions(ra, dec, reach_deg)) == entries(tiling.place(pixels, reach_deg))
 
 
+@pytest.mark.parametrize("order", [0, 3, 7])
+def test_the_map_of_interiors_is_right_at_the_very_edges(order):
+    rng = np.random.default_rng(order)
+    pixels = np.arange(12 * 4**order)
+    edges = np.hstack(healpy.boundaries(2**order, rng.choice(pixels, 3000), 8, nest=True))
+    edges += rng.normal(size=edges.shape) * 10 ** rng.uniform(-9, -4, edges.shape[1])
+    ra, dec = healpy.vec2ang(edges.T, lonlat=True)
+    cells = Interiors(pixels, np.full(len(pixels), order)).cells_of(ra, dec, np.array(29))
+    assert (cells >= 0).mean() > 0.02
+    assert (cells == healpy.ang2pix(2**order, ra, dec, nest=True, lonlat=True))[cells >= 0].all()
+
+
 def test_the_map_of_interiors_settles_all_but_the_rims():
     rng = np.random.default_rng(3)
     ra, dec = rng.uniform(0, 360, 50_000), np.degrees(np.arcsin(rng.uniform(-1, 1, 50_000)))
-    cells = Interiors(np.arange(192), np.full(192, 2)).cells_of(ra, dec)
+    cells = Interiors(np.arange(192), np.full(192, 2)).cells_of(ra, dec, np.array(8))
     assert (cells >= 0).mean() == pytest.approx((62 / 64) ** 2, abs=0.005)
     assert (cells == healpy.ang2pix(4, ra, dec, nest=True, lonlat=True))[cells >= 0].all()
