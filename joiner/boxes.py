@@ -37,11 +37,9 @@ def runs_within(sizes: np.ndarray, limit: float) -> Iterator[slice]:
     >>> [(run.start, run.stop) for run in runs_within(np.array([2, 2, 9, 4]), 4)]
     [(0, 2), (2, 3), (3, 4)]
     """
-    if len(sizes) == 0:
-        return
-    ends = np.cumsum(sizes)
-    cuts = np.searchsorted(ends, np.arange(limit, ends[-1], limit), side="right")
-    for start, stop in pairwise(sorted({0, *cuts.tolist(), len(sizes)})):
+    limits = np.arange(limit, max(sizes.sum(), limit), limit)
+    cuts = np.searchsorted(np.cumsum(sizes), limits, side="right").tolist() if len(limits) else []
+    for start, stop in pairwise(sorted({0, *cuts, len(sizes)})):
         yield slice(start, stop)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dedup.ranks import starts_of_runs
 from joiner.boxes import stable_order
 
 DRIVER = "driver"
@@ -40,7 +41,7 @@ def scattered(ids: np.ndarray, buckets: int) -> np.ndarray:
 
 
 def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Mail]:
-    starts = np.flatnonzero(np.diff(sorted_keys, prepend=-1)).tolist()
+    starts = np.flatnonzero(starts_of_runs(sorted_keys)).tolist()
     for start, stop in pairwise([*starts, len(sorted_keys)]):
         yield Mail(step, int(sorted_keys[start]), kind, batch.slice(start, stop - start))
 

@@ -81,7 +81,7 @@ class Router:
 
     def route(self, side: int, rows: Rows) -> Iterator[Mail]:
         placement, live = self._space.place(self._tiling, side, rows), self._live[side]
-        home = self._tile_of_cell[placement.home]
+        home = self._tile_of_cell.take(placement.home)
         if live is not None:
             home[~live[placement.home]] = -1
         copied = np.zeros(len(rows), bool)
@@ -96,7 +96,7 @@ class Router:
                 yield from self._send(side, rows, copied, home, held)
                 held = []
         at_home = np.flatnonzero(home >= 0)
-        yield from self._send(side, rows, copied, home, [(at_home, home[at_home]), *held])
+        yield from self._send(side, rows, copied, home, [(at_home, home.take(at_home)), *held])
 
     def _send(
         self,
@@ -107,10 +107,10 @@ class Router:
         entries: list[tuple[np.ndarray, np.ndarray]],
     ) -> Iterator[Mail]:
         all_rows, all_tiles = map(np.concatenate, zip(*entries, strict=True))
-        sizes = rows.row_bytes[all_rows] * (self._grids[1 - side][all_tiles] if self._has_grids else 1)
+        sizes = rows.row_bytes.take(all_rows) * (self._grids[1 - side][all_tiles] if self._has_grids else 1)
         for run in runs_within(sizes, self._batch_bytes):
             row, tile = all_rows[run], all_tiles[run]
-            keys, is_copied, is_home = self._first_keys[tile], copied[row], tile == home[row]
+            keys, is_copied, is_home = self._first_keys.take(tile), copied.take(row), tile == home.take(row)
             if self._has_grids:
                 repeats = self._grids[1 - side][tile]
                 row, tile, keys, is_copied, is_home = (
@@ -125,5 +125,5 @@ class Router:
                 keys += left_chunk * self._grids[1][tile] + right_chunk
                 is_home &= other_chunk == 0
             order = stable_order(keys)
-            sent = rows.take(row[order]).as_copies(is_copied[order], is_home[order])
-            yield from mail.in_runs(self._step, SIDE_KINDS[side], keys[order], sent.batch)
+            sent = rows.take(row.take(order)).as_copies(is_copied.take(order), is_home.take(order))
+            yield from mail.in_runs(self._step, SIDE_KINDS[side], keys.take(order), sent.batch)

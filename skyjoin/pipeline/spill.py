@@ -96,8 +96,7 @@ class Bag:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for file, offset, size, checksum in self.frames[["file", "offset", "bytes", "checksum"]].tolist():
             try:
-                with open(self._paths[file], "rb", buffering=0) as stream:
-                    message = os.pread(stream.fileno(), size, offset)
+                message = _read(self._paths[file], offset, size)
             except FileNotFoundError:
                 raise DamagedSpillError(self._paths[file]) from None
             if xxhash.xxh3_64_intdigest(message) != checksum:
@@ -123,6 +122,14 @@ class Bag:
 
     def whole(self) -> pa.RecordBatch:
         return _emptied(list(self))
+
+
+def _read(path: str, offset: int, size: int) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.pread(descriptor, size, offset)
+    finally:
+        os.close(descriptor)
 
 
 def _emptied(batches: list[pa.RecordBatch]) -> pa.RecordBatch:

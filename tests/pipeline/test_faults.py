@@ -95,6 +95,7 @@ def test_a_killed_run_resumes(start, big, stage):
     workers = workers_of(process)
     process.kill()
     process.communicate()
+    psutil.wait_procs(workers, timeout=0.5)
     assert all(not worker.is_running() or worker.status() == "zombie" for worker in workers)
     assert Path("out.tsv").read_text() == "earlier"
     before = finished_tasks()
