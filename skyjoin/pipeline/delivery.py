@@ -21,7 +21,9 @@ def to_table(settings: Settings, run: Run) -> pa.Table:
 def to_destination(settings: Settings, target: Destination, run: Run) -> None:
     schema, scratch = output_columns.schema_of(run.job.plan), run.job.scratch
     if not (target.uri and target.is_folder):
-        destination.write_file(target, schema, run.results(), scratch)
+        with destination.plain_file(target, scratch) as path:
+            results = run.results(path if target.format.delimiter else None)
+            destination.write_part(target.format, schema, results, path, scratch, header=True)
         _extras(settings, run)
         return
     # On mrjob the tasks write the parts themselves, and no result comes here.

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -91,13 +91,12 @@ def whole_file(uri: str | None, scratch: Path) -> Iterator[Path]:
         raise OutputError(f"Cannot write {uri or 'the result'}: {error.strerror or error}.") from None
 
 
-def write_file(
-    destination: Destination, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path
-) -> None:
+@contextmanager
+def plain_file(destination: Destination, scratch: Path) -> Iterator[Path]:
+    """As `whole_file`, and compressed at the end if the name says so."""
     compression = COMPRESSIONS.get(Path(destination.uri or "").suffix.lower())
     with whole_file(destination.uri, scratch) as path:
-        plain = scratch / "uncompressed" if compression else path
-        write_part(destination.format, schema, batches, plain, scratch, header=True)
+        yield (plain := scratch / "uncompressed" if compression else path)
         if compression:
             with plain.open("rb") as source, pa.output_stream(str(path), compression=compression) as stream:
                 shutil.copyfileobj(source, stream, 1 << 20)
@@ -115,14 +114,12 @@ def write_part(
     if format.delimiter is None:
         format.writer().write(schema, typed_batches(schema, batches), path, scratch)
         return
-    with path.open("wb") as file:
-        _write_lines(file, text_writer.header_line(schema.names, format.delimiter) * header, batches)
-
-
-def _write_lines(file: IO[bytes], header: bytes, batches: Iterable[pa.RecordBatch]) -> None:
-    file.write(header)
-    for batch in batches:
-        file.write(arrays.bytes_and_offsets(batch["row"])[0].data)
+    path.write_bytes(text_writer.header_line(schema.names, format.delimiter) * header)
+    with path.open("ab") as file:
+        for batch in batches:
+            file.write(arrays.bytes_and_offsets(batch["row"])[0].data)
+            # A task may append the next lines.
+            file.flush()
 
 
 def typed_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -35,8 +36,9 @@ class Run:
         self.job, self.pieces = planned
         self.runner, self.reports, self._own_pieces = runner, Reports(self.job), own_pieces
 
-    def results(self) -> Iterator[pa.RecordBatch]:
-        with closing(self.runner.run(self.job, self.pieces, self._own_pieces)) as letters:
+    def results(self, text_file: Path | None = None) -> Iterator[pa.RecordBatch]:
+        """Those that the tasks do not append to `text_file` themselves."""
+        with closing(self.runner.run(self.job, self.pieces, self._own_pieces, text_file)) as letters:
             for letter in letters:
                 if letter.kind == RESULT:
                     yield letter.batch

@@ -16,6 +16,7 @@ from dedup.ranks import starts_of_runs
 from skyjoin import arrays
 from skyjoin.errors import TaskError
 from skyjoin.formats import storage
+from skyjoin.pipeline import page_cache
 from skyjoin.pipeline.mail import Mail, gathered
 
 FRAME = np.dtype(
@@ -120,6 +121,12 @@ class Bag:
         if held:
             yield _emptied(held)
 
+    def first_offsets(self) -> dict[str, int]:
+        """Where this bag's mail begins in each file."""
+        files, firsts = np.unique(self.frames["file"], return_index=True)
+        offsets = self.frames["offset"][firsts].tolist()
+        return {self._paths[file]: offset for file, offset in zip(files.tolist(), offsets, strict=True)}
+
     def whole(self) -> pa.RecordBatch:
         return _emptied(list(self))
 
@@ -127,6 +134,7 @@ class Bag:
 def _read(path: str, offset: int, size: int) -> bytes:
     descriptor = os.open(path, os.O_RDONLY)
     try:
+        page_cache.read_ahead(descriptor, offset, offset + size)
         return os.pread(descriptor, size, offset)
     finally:
         os.close(descriptor)

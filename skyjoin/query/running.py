@@ -136,8 +136,12 @@ def write(request: Request) -> list[str]:
 
     with _reading(request) as (work, planned):
         destination.refuse_overwriting([settings.output], planned.sources)
-        with closing(_results(work, planned, delimiter=target.format.delimiter)) as results:
-            destination.write_file(target, planned.program.schema, map(counted, results), work.space.scratch)
+        schema, scratch = planned.program.schema, work.space.scratch
+        with (
+            closing(_results(work, planned, delimiter=target.format.delimiter)) as results,
+            destination.plain_file(target, scratch) as path,
+        ):
+            destination.write_part(target.format, schema, map(counted, results), path, scratch, header=True)
     return [f"{count_of(count, 'row')} written", *planned.notes]
 
 

@@ -1,6 +1,7 @@
 """What a runner does, and what it tells whoever is watching."""
 
 from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from skyjoin.formats import blocks
@@ -11,10 +12,13 @@ from skyjoin.pipeline.mail import Mail
 
 
 class Runner(Protocol):
-    def run(self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False) -> Generator[Mail, None, None]:
+    def run(
+        self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False, text_file: Path | None = None
+    ) -> Generator[Mail, None, None]:
         """Run the plan's steps on the pieces, and give the mail for the driver by step, then by key.
 
         A runner may cut text in its own way, unless `own_pieces` says that identities depend on these.
+        It may append results to `text_file` itself, if the caller appends each that it is given at once.
         """
 
     def close(self) -> None: ...

@@ -3,26 +3,27 @@
 import shlex
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 import xxhash
 
 from skyjoin import __version__
 from skyjoin.errors import TaskError
 from skyjoin.formats import storage
 from skyjoin.formats.sources import Piece
-from skyjoin.pipeline import spill
+from skyjoin.pipeline import page_cache, spill
 from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import DRIVER, Mail
+from skyjoin.pipeline.mail import Mail
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners import tasks, workers
+from skyjoin.pipeline.runners.appending import CannotAppendError
 from skyjoin.pipeline.runners.contract import Progress
+from skyjoin.pipeline.runners.post import Post
 from skyjoin.pipeline.runners.tasks import Task
 from skyjoin.workspace import Workspace
 
@@ -30,6 +31,8 @@ from skyjoin.workspace import Workspace
 _LEAST_BYTES_FOR_WORKERS = 12_000_000
 _LEAST_TASK_BYTES = 1_000_000
 _TASKS_AHEAD_PER_WORKER = 3
+_TASKS_PER_CACHE_HINT = 4
+_FILES_REMOVED_AT_ONCE = 8
 
 Item = TypeVar("Item")
 
@@ -45,35 +48,45 @@ class EmbeddedRunner:
         if self._pool:
             workers.stop(self._pool)
 
-    def run(self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False) -> Generator[Mail, None, None]:
+    def run(
+        self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False, text_file: Path | None = None
+    ) -> Generator[Mail, None, None]:
         folder = self._folder_for(job, pieces)
-        paths: list[str] = []
-        waiting: dict[bytes, list[np.ndarray]] = {step.encode(): [] for step in job.plan.steps[1:]}
+        # A task that is kept must keep its results.
+        text_file = None if self._workspace.resumes else text_file
+        first, *later = job.plan.steps
+        post = Post(later, kept=self._workspace.resumes)
         try:
-            for step in job.plan.steps:
-                if step.encode() in waiting:
-                    frames = np.concatenate([np.zeros(0, spill.FRAME), *waiting.pop(step.encode())])
-                    keys = _batched(spill.inboxes(paths, frames), lambda entry: entry[1].nbytes)
-                    todo = [Task(folder, step, number, [], some) for number, some in enumerate(keys)]
-                else:
-                    batches = _batched(pieces, partial(_piece_bytes, job.plan))
-                    todo = [Task(folder, step, number, some, []) for number, some in enumerate(batches)]
-                self._progress.start(step, len(todo))
-                for task in self._in_turn(job, todo):
-                    index = spill.index_of(task.path("mail"))
-                    index["file"] = len(paths)
-                    paths.append(str(task.path("mail")))
-                    for later, held in waiting.items():
-                        held.append(index[index["step"] == later])
-                    own = index[index["step"] == DRIVER.encode()]
-                    for kind, batch in zip(own["kind"], spill.Bag(paths, own), strict=True):
-                        yield Mail(DRIVER, 0, kind.decode(), batch)
-                    if len(own) == len(index) and not self._workspace.resumes:
-                        task.path("mail").unlink()
-                    self._progress.advance()
+            batches = _batched(pieces, partial(_piece_bytes, job.plan))
+            todo = [Task(folder, first, number, some, []) for number, some in enumerate(batches)]
+            yield from self._step(job, first, todo, post, text_file)
+            for step in later:
+                keys = _batched(post.inboxes(step), lambda entry: entry[1].nbytes)
+                todo = [Task(folder, step, number, [], some) for number, some in enumerate(keys)]
+                yield from self._step(job, step, todo, post, text_file)
         except spill.DamagedSpillError as error:
             Path(error.path).unlink(missing_ok=True)
             raise
+        if not self._workspace.resumes:
+            # Removing a large file is mostly waiting for the disk.
+            with ThreadPoolExecutor(_FILES_REMOVED_AT_ONCE) as threads:
+                list(threads.map(Path.unlink, folder.iterdir()))
+
+    def _step(
+        self, job: Job, step: str, todo: list[Task], post: Post, text_file: Path | None
+    ) -> Iterator[Mail]:
+        input_bytes = sum(source.memory_bytes for source in job.plan.sources)
+        # A run with no shuffle may be a survey, after which the input is read again.
+        spares_cache = len(job.plan.steps) > 1 and page_cache.is_strained_by(input_bytes)
+        self._progress.start(step, len(todo))
+        for task in self._in_turn(job, todo, text_file):
+            yield from post.collect(task.path("mail"))
+            if spares_cache and task.number % _TASKS_PER_CACHE_HINT == 0:
+                for path, stop in task.bytes_done(job.plan).items():
+                    page_cache.give_up(path, stop)
+                if text_file:
+                    page_cache.give_up(text_file, text_file.stat().st_size)
+            self._progress.advance()
 
     def _folder_for(self, job: Job, pieces: Sequence[Piece]) -> Path:
         """Named for all that the tasks' results depend on, so that old work is never mixed with new."""
@@ -87,32 +100,36 @@ class EmbeddedRunner:
                 temporary.write_bytes(content)
         return folder
 
-    def _in_turn(self, job: Job, todo: list[Task]) -> Iterator[Task]:
+    def _in_turn(self, job: Job, todo: list[Task], text_file: Path | None) -> Iterator[Task]:
         """Each task once it is done, in order, so that the first error reported is the first in the input."""
         started: deque[tuple[Task, Callable[[], None]]] = deque()
         for task in todo:
-            started.append((task, self._start(job, task)))
+            started.append((task, self._start(job, task, text_file)))
             if len(started) > _TASKS_AHEAD_PER_WORKER * self._workers:
                 yield self._finish(*started.popleft())
         while started:
             yield self._finish(*started.popleft())
 
-    def _start(self, job: Job, task: Task) -> Callable[[], None]:
+    def _start(self, job: Job, task: Task, text_file: Path | None) -> Callable[[], None]:
         """What to call to see the task done."""
         if task.path("mail").exists():
             return lambda: None
         if self._pool is None:
-            return partial(tasks.run, task, job)
+            return partial(tasks.run, task, job, text_file)
         try:
-            return self._pool.submit(tasks.run, task, job.scratch).result
+            return self._pool.submit(tasks.run, task, job.scratch, text_file).result
         except BrokenExecutor as error:
             broken: Future[None] = Future()
             broken.set_exception(error)
             return broken.result
 
     def _finish(self, task: Task, wait: Callable[[], None]) -> Task:
+        if not self._workspace.resumes:
+            task.path("turn").touch()
         try:
             wait()
+        except CannotAppendError as error:
+            raise error.args[0] from None
         except tasks.TaskFailedError as error:
             raise self._failure(task, *error.args) from None
         except BrokenExecutor as error:

@@ -45,7 +45,9 @@ class MrjobRunner:
             with watching.watched((), Progress(), self._is_verbose):
                 self._site.close(self._failed)
 
-    def run(self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False) -> Generator[Mail, None, None]:
+    def run(
+        self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False, text_file: Path | None = None
+    ) -> Generator[Mail, None, None]:
         if not pieces:
             return
         self._failed = True

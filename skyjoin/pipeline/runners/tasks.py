@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skyjoin.errors import SkyjoinError, TaskError, cause_of
+from skyjoin.formats import storage
 from skyjoin.formats.sources import Piece
 from skyjoin.pipeline import spill, steps
 from skyjoin.pipeline.job import PLAN_FILE, SHIPPED_FILE, Job
 from skyjoin.pipeline.mail import Mail
+from skyjoin.pipeline.plan import Plan
+from skyjoin.pipeline.runners.appending import appended
 from skyjoin.pipeline.runners.contract import map_piece
 from skyjoin.pipeline.spill import Inbox
 
@@ -32,6 +35,17 @@ class Task(NamedTuple):
         for key, inbox in self.inboxes:
             yield from steps.reducer(self.step)(job, key, inbox)
 
+    def bytes_done(self, plan: Plan) -> dict[str, int]:
+        """How much of each file the tasks up to this one have read. Pieces and keys ascend within a file."""
+        done: dict[str, int] = {}
+        for piece in self.pieces:
+            part = plan.sources[piece.source].parts[piece.part]
+            if part.text and not storage.is_remote(part.uri):
+                done[str(storage.local_path(part.uri))] = piece.stop
+        for bag in self.inboxes[-1][1].values() if self.inboxes else ():
+            done |= bag.first_offsets()
+        return done
+
 
 class TaskFailedError(TaskError):
     """Its arguments are the cause in a few words, and the traceback."""
@@ -42,10 +56,14 @@ def job_in(folder: Path, scratch: Path) -> Job:
     return Job.from_files(folder / PLAN_FILE, folder / SHIPPED_FILE, scratch)
 
 
-def run(task: Task, job: Job | Path) -> None:
-    """`job` is the scratch folder where the task has to load the job itself."""
+def run(task: Task, given: Job | Path, text_file: Path | None) -> None:
+    """`given` is the job, or the scratch folder where the task has to load the job itself."""
     try:
-        spill.write(task.mail(job if isinstance(job, Job) else job_in(task.folder, job)), task.path("mail"))
+        job = given if isinstance(given, Job) else job_in(task.folder, given)
+        mails = task.mail(job)
+        if text_file:
+            mails = appended(mails, text_file, task.path("turn"), job.plan.budget.held_bytes // 4)
+        spill.write(mails, task.path("mail"))
     except SkyjoinError:
         raise
     except Exception as error:

@@ -1,0 +1,71 @@
+"""What the embedded runner does to save time, none of which may show in a result."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+from skyjoin.pipeline import mail, page_cache
+from skyjoin.pipeline.runners import embedded
+from skyjoin.pipeline.runners.appending import appended
+
+LINES = [f"line {number}\n".encode() for number in range(6)]
+
+
+@pytest.mark.parametrize("limit_bytes", [0, 5000, 10**6])
+@pytest.mark.parametrize("turn_comes_at", range(len(LINES) + 2))
+def test_lines_keep_their_order_whenever_the_turn_comes(tmp_path, turn_comes_at, limit_bytes):
+    output, turn = tmp_path / "out.tsv", tmp_path / "turn"
+    output.write_bytes(b"header\n")
+
+    def task():
+        for number, line in enumerate([*LINES, None]):
+            if number == turn_comes_at:
+                assert output.read_bytes() == b"header\n"
+                turn.touch()
+            yield mail.count(written=1)
+            if line:
+                yield mail.report(mail.RESULT, row=pa.array([line], pa.large_binary()))
+
+    spilled = list(appended(task(), output, turn, limit_bytes))
+    lines = [letter.batch["row"][0].as_py() for letter in spilled if letter.kind == mail.RESULT]
+    assert output.read_bytes() + b"".join(lines) == b"header\n" + b"".join(LINES)
+    assert len(spilled) - len(lines) == len(LINES) + 1
+    most_held = {0: 0, 5000: 2, 10**6: len(LINES)}[limit_bytes]
+    assert lines == ([] if turn_comes_at <= most_held else LINES)
+
+
+@pytest.fixture
+def command(cli, monkeypatch):
+    """A match in many tasks, on worker processes."""
+    rng = np.random.default_rng(0)
+    table = pa.table({"ra": rng.uniform(0, 360, 100_000), "dec": rng.uniform(-60, 60, 100_000)})
+    pa.csv.write_csv(table, "stars.csv")
+    monkeypatch.setattr(embedded, "_LEAST_BYTES_FOR_WORKERS", 0)
+    monkeypatch.setattr(embedded, "_LEAST_TASK_BYTES", 0)
+    return ["xmatch", "stars.csv", "--radius", "20arcmin", "--tile-rows", 10_000, "--workers", 3]
+
+
+@pytest.mark.parametrize("options", [[], ["--how", "outer", "--ordered"]])
+def test_lines_that_tasks_append_are_those_that_the_driver_would_write(cli, command, options):
+    cli(*command, *options, "-o", "appended.tsv")
+    cli(*command, *options, "-o", "kept.tsv", "--work-dir", "work")
+    assert Path("appended.tsv").read_bytes().count(b"\n") > 50_000
+    assert Path("appended.tsv").read_bytes() == Path("kept.tsv").read_bytes()
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="needs a system that takes hints")
+def test_only_a_large_run_gives_up_the_pages_that_it_has_read(cli, command, monkeypatch):
+    given_up, give_up = set(), page_cache.give_up
+    monkeypatch.setattr(
+        page_cache, "give_up", lambda path, stop: given_up.add(Path(path).suffix) or give_up(path, stop)
+    )
+    cli(*command, "-o", "small.tsv")
+    assert not given_up
+    monkeypatch.setattr(page_cache, "_MEMORY_PER_INPUT_BYTE", 10**9)
+    cli(*command, "-o", "large.tsv")
+    assert given_up == {".csv", ".mail", ".partial"}
+    assert Path("large.tsv").read_bytes() == Path("small.tsv").read_bytes()
