@@ -6,13 +6,6 @@ from pathlib import Path
 
 _TAKES_HINTS = hasattr(os, "posix_fadvise")
 _READ_AHEAD_BYTES = 1 << 19
-# With its spills and its output, a run has over three times its input in files.
-_MEMORY_PER_INPUT_BYTE = 5
-
-
-def is_strained_by(input_bytes: int) -> bool:
-    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return _TAKES_HINTS and input_bytes * _MEMORY_PER_INPUT_BYTE > memory_bytes
 
 
 def read_ahead(descriptor: int, start: int, stop: int) -> None:
@@ -24,8 +17,8 @@ def read_ahead(descriptor: int, start: int, stop: int) -> None:
             os.posix_fadvise(descriptor, ahead, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
 
 
-def give_up(path: Path | str, stop: int) -> None:
-    """The file's bytes before `stop` are not wanted again, so their pages can hold others."""
-    if stop:
+def give_up(path: Path | str, stop: int | None = None) -> None:
+    """Free the pages of a file, or of its start. One that is not on the disk yet is only sent there."""
+    if _TAKES_HINTS and stop != 0:
         with suppress(OSError), open(path, "rb", buffering=0) as file:
-            os.posix_fadvise(file.fileno(), 0, stop, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(file.fileno(), 0, stop or 0, os.POSIX_FADV_DONTNEED)

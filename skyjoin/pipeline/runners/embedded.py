@@ -16,11 +16,11 @@ from skyjoin import __version__
 from skyjoin.errors import TaskError
 from skyjoin.formats import storage
 from skyjoin.formats.sources import Piece
-from skyjoin.pipeline import page_cache, spill
+from skyjoin.pipeline import spill
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail
 from skyjoin.pipeline.plan import Plan
-from skyjoin.pipeline.runners import tasks, workers
+from skyjoin.pipeline.runners import large_runs, tasks, workers
 from skyjoin.pipeline.runners.appending import CannotAppendError
 from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.pipeline.runners.post import Post
@@ -31,7 +31,6 @@ from skyjoin.workspace import Workspace
 _LEAST_BYTES_FOR_WORKERS = 12_000_000
 _LEAST_TASK_BYTES = 1_000_000
 _TASKS_AHEAD_PER_WORKER = 3
-_TASKS_PER_CACHE_HINT = 4
 _FILES_REMOVED_AT_ONCE = 8
 
 Item = TypeVar("Item")
@@ -75,17 +74,12 @@ class EmbeddedRunner:
     def _step(
         self, job: Job, step: str, todo: list[Task], post: Post, text_file: Path | None
     ) -> Iterator[Mail]:
-        input_bytes = sum(source.memory_bytes for source in job.plan.sources)
-        # A run with no shuffle may be a survey, after which the input is read again.
-        spares_cache = len(job.plan.steps) > 1 and page_cache.is_strained_by(input_bytes)
+        spares_cache = large_runs.strains_memory(job.plan)
         self._progress.start(step, len(todo))
         for task in self._in_turn(job, todo, text_file):
             yield from post.collect(task.path("mail"))
-            if spares_cache and task.number % _TASKS_PER_CACHE_HINT == 0:
-                for path, stop in task.bytes_done(job.plan).items():
-                    page_cache.give_up(path, stop)
-                if text_file:
-                    page_cache.give_up(text_file, text_file.stat().st_size)
+            if spares_cache:
+                large_runs.give_up_pages(job.plan, task, text_file)
             self._progress.advance()
 
     def _folder_for(self, job: Job, pieces: Sequence[Piece]) -> Path:

@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skyjoin.errors import SkyjoinError, TaskError, cause_of
-from skyjoin.formats import storage
 from skyjoin.formats.sources import Piece
 from skyjoin.pipeline import spill, steps
 from skyjoin.pipeline.job import PLAN_FILE, SHIPPED_FILE, Job
 from skyjoin.pipeline.mail import Mail
-from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners.appending import appended
 from skyjoin.pipeline.runners.contract import map_piece
 from skyjoin.pipeline.spill import Inbox
@@ -34,17 +32,6 @@ class Task(NamedTuple):
             yield from map_piece(job, piece)
         for key, inbox in self.inboxes:
             yield from steps.reducer(self.step)(job, key, inbox)
-
-    def bytes_done(self, plan: Plan) -> dict[str, int]:
-        """How much of each file the tasks up to this one have read. Pieces and keys ascend within a file."""
-        done: dict[str, int] = {}
-        for piece in self.pieces:
-            part = plan.sources[piece.source].parts[piece.part]
-            if part.text and not storage.is_remote(part.uri):
-                done[str(storage.local_path(part.uri))] = piece.stop
-        for bag in self.inboxes[-1][1].values() if self.inboxes else ():
-            done |= bag.first_offsets()
-        return done
 
 
 class TaskFailedError(TaskError):

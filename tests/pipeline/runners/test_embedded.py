@@ -9,7 +9,7 @@ import pyarrow.csv
 import pytest
 
 from skyjoin.pipeline import mail, page_cache
-from skyjoin.pipeline.runners import embedded
+from skyjoin.pipeline.runners import embedded, large_runs
 from skyjoin.pipeline.runners.appending import appended
 
 LINES = [f"line {number}\n".encode() for number in range(6)]
@@ -61,11 +61,11 @@ def test_lines_that_tasks_append_are_those_that_the_driver_would_write(cli, comm
 def test_only_a_large_run_gives_up_the_pages_that_it_has_read(cli, command, monkeypatch):
     given_up, give_up = set(), page_cache.give_up
     monkeypatch.setattr(
-        page_cache, "give_up", lambda path, stop: given_up.add(Path(path).suffix) or give_up(path, stop)
+        page_cache, "give_up", lambda path, *stop: given_up.add(Path(path).suffix) or give_up(path, *stop)
     )
     cli(*command, "-o", "small.tsv")
     assert not given_up
-    monkeypatch.setattr(page_cache, "_MEMORY_PER_INPUT_BYTE", 10**9)
+    monkeypatch.setattr(large_runs, "_LEAST_SHARE_OF_MEMORY", 0)
     cli(*command, "-o", "large.tsv")
     assert given_up == {".csv", ".mail", ".partial"}
     assert Path("large.tsv").read_bytes() == Path("small.tsv").read_bytes()
