@@ -33,7 +33,8 @@ class Interiors:
     def cells_of(self, ra_deg: np.ndarray, dec_deg: np.ndarray, rim_order: np.ndarray) -> np.ndarray:
         """Each position's cell, or -1 if its pixel at `rim_order` may be on the rim. RA is from 0 to 360."""
         u, v = _projected(ra_deg, dec_deg)
-        margin = (np.exp2(_MAP_ORDER - rim_order) + _ROUNDING_PIXELS).astype(np.float32)
+        # A margin of more than a face could land in the two images of the face at RA 0.
+        margin = (np.exp2(_MAP_ORDER - np.maximum(rim_order, 0)) + _ROUNDING_PIXELS).astype(np.float32)
         # A square that holds two opposite corners of a box holds all of it.
         low, high = (self._map.take(_place(u, by) * _MAP_WIDTH + _place(v, by)) for by in (-margin, margin))
         return np.where(low == high, low, -1).astype(np.int64)

@@ -68,6 +68,12 @@ def test_the_map_of_interiors_is_right_at_the_very_edges(order):
     assert (cells == healpy.ang2pix(2**order, ra, dec, nest=True, lonlat=True))[cells >= 0].all()
 
 
+@pytest.mark.parametrize("rim_order", [-1, 0, 1])
+def test_a_face_has_no_interior_for_a_reach_of_half_its_width(rim_order):
+    ra, dec = (axis.ravel() for axis in np.mgrid[0:360:3.0, -90:91:3.0])
+    assert (Interiors(np.arange(12), np.zeros(12, int)).cells_of(ra, dec, np.array(rim_order)) < 0).all()
+
+
 def test_the_map_of_interiors_settles_all_but_the_rims():
     rng = np.random.default_rng(3)
     ra, dec = rng.uniform(0, 360, 50_000), np.degrees(np.arcsin(rng.uniform(-1, 1, 50_000)))
