@@ -6,6 +6,13 @@ import threading
 import time
 
 _STATUS_INTERVAL_S = 60
+LIBRARY_SETTINGS = {
+    # A process can fork its workers only if its libraries start no threads as they load.
+    "OPENBLAS_NUM_THREADS": "1",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+    # Arrow's own allocator reserves 1 GB of addresses, and does not share freed memory with numpy.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 
 is_command_line = False
 """If so, the process holds no code, file or connection of a caller's."""
@@ -18,11 +25,10 @@ class _NoPandas:
 
 
 def as_command_line() -> None:
-    """The libraries start no threads as they load, so that workers can be forked."""
     global is_command_line
     is_command_line = True
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
+    for name, value in LIBRARY_SETTINGS.items():
+        os.environ.setdefault(name, value)
     without_pandas()
 
 

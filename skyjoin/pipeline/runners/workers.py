@@ -16,8 +16,11 @@ import pyarrow as pa
 
 from skyjoin import startup
 
-# A worker has one core, and should not start threads for all of them.
-_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_ENVIRONMENT = {
+    **startup.LIBRARY_SETTINGS,
+    # A worker has one core, and should not start threads for all of them.
+    "OMP_NUM_THREADS": "1",
+}
 # Arrow imports numpy.ma when it is first given an array.
 _LOADED_EARLY = ("skyjoin.pipeline.stages.tile", "skyjoin.spaces.sky", "skyjoin.spaces.plane", "numpy.ma")
 _STATUS = Path("/proc/self/status")
@@ -69,7 +72,6 @@ def _prepare(driver_pid: int) -> None:
 
 def _keep_freed_memory() -> None:
     """Touching fresh pages is a large share of the time, so the next block gets those of the last."""
-    pa.set_memory_pool(pa.system_memory_pool())
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for option, size in _MALLOC_BYTES.items():
             mallopt(option, size)
