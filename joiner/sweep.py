@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from joiner.boxes import BATCH_PAIRS, Boxes, Candidates, members_of_ranges, runs_within, stable_order
-from joiner.zones import grid_for, sampled
+from joiner.zones import grid_for, middle, sampled
 
 _STEPS_BEFORE_SEARCH = 3
 
@@ -39,13 +39,9 @@ def _size_classes(sizes: np.ndarray) -> Iterator[np.ndarray]:
     """Rows of like size, so that one huge box does not widen the search for all."""
     rest = np.arange(len(sizes))
     while len(rest):
-        small = sizes[rest] <= 3 * _middle(sampled(sizes[rest]))
+        small = sizes[rest] <= 3 * middle(sampled(sizes[rest]))
         yield rest[small]
         rest = rest[~small]
-
-
-def _middle(values: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sort(values)[..., values.shape[-1] // 2])
 
 
 def _search_class(queries: Boxes, items: Boxes, lowest: np.ndarray) -> Candidates:
@@ -53,7 +49,7 @@ def _search_class(queries: Boxes, items: Boxes, lowest: np.ndarray) -> Candidate
 
     Pairs come in the order of the queries' rows, which whoever gathers those rows then reads in sequence.
     """
-    grid = grid_for(items.low, _middle(sampled(queries.high) - sampled(lowest)))
+    grid = grid_for(items.low, sampled(queries.high) - sampled(lowest))
     keys = grid.keys(items.low)
     item_of = stable_order(keys)
     keys = np.append(keys.take(item_of), [np.iinfo(np.int64).max] * _STEPS_BEFORE_SEARCH)

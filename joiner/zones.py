@@ -10,6 +10,10 @@ _ZONE_BITS = 14
 _SAMPLED_ROWS = 2048
 # Looking into one more zone costs about as much as testing this many candidates.
 _CANDIDATES_PER_LOOKUP = 2.5
+_QUERIES_PER_ZONE_HEIGHT = (0.2, 4)
+# A crowd is counted in cells larger than a query, so that a small sample sees it.
+_QUERIES_PER_CELL_SIDE = 2
+_LARGEST = 1e300
 
 
 class Scale(NamedTuple):
@@ -41,7 +45,7 @@ class Grid(NamedTuple):
 
 
 def grid_for(points: np.ndarray, query_sizes: np.ndarray) -> Grid:
-    """The grid on which queries of about those sizes, one for each axis, find the points soonest."""
+    """The grid on which queries find the points soonest. `query_sizes` are a sample, by axis and query."""
     spans = [_span(values) for values in points]
     extents = [high - low for low, high in spans]
 
@@ -49,24 +53,30 @@ def grid_for(points: np.ndarray, query_sizes: np.ndarray) -> Grid:
         step = min(max(step, extents[axis] / 2**_ZONE_BITS), extents[axis])
         return Scale(axis, spans[axis][0], 1 / step, min(int(extents[axis] / step), 2**_ZONE_BITS - 1))
 
-    sizes = query_sizes.tolist()
-    coarse = [scale(axis, 2 * size) for axis, size in enumerate(sizes)]
-    widest_first = np.argsort(np.negative(extents)).tolist()
+    sizes = middle(query_sizes).tolist()
+    coarse = [scale(axis, _QUERIES_PER_CELL_SIDE * size) for axis, size in enumerate(sizes)]
     # A cluster on a sphere is flat, and seen on edge it would fall into one zone.
     crowds = {
-        (x, y): _crowd(Grid(coarse[y], coarse[x]), points) / 4 for x, y in combinations(widest_first, 2)
+        (x, y): _crowd(Grid(coarse[y], coarse[x]), points) / _QUERIES_PER_CELL_SIDE**2
+        for x, y in combinations(np.argsort(np.negative(extents)).tolist(), 2)
     }
     x, y = min(crowds, key=crowds.__getitem__)
     # Few, tall zones are quickest where most queries find nothing; low ones waste least in a crowd.
-    zones = scale(y, sizes[y] * min(max(math.sqrt(_CANDIDATES_PER_LOOKUP / (crowds[x, y] + 1e-9)), 0.2), 4))
-    # Shorter keys sort sooner, and will do if a column is no wider than a query.
+    best = math.sqrt(_CANDIDATES_PER_LOOKUP / (crowds[x, y] + 1e-9))
+    zones = scale(y, sizes[y] * float(np.clip(best, *_QUERIES_PER_ZONE_HEIGHT)))
+    # Shorter keys sort sooner, and will do if a column is no wider than any query.
     bits = 32 - zones.last_step.bit_length()
-    bits += 16 * (extents[x] > sizes[x] * 2**bits)
+    bits += 16 * (extents[x] > float(query_sizes[x].min()) * 2**bits)
     return Grid(zones, Scale(x, spans[x][0], 2**bits / extents[x], 2**bits - 1))
 
 
 def sampled(values: np.ndarray) -> np.ndarray:
     return values[..., :: max(1, values.shape[-1] // _SAMPLED_ROWS)]
+
+
+def middle(values: np.ndarray) -> np.ndarray:
+    """A median that is one of the values, so that infinite ones do no harm."""
+    return np.asarray(np.sort(values)[..., values.shape[-1] // 2])
 
 
 def _crowd(grid: Grid, points: np.ndarray) -> float:
@@ -81,5 +91,6 @@ def _span(values: np.ndarray) -> tuple[float, float]:
     some = np.sort(sampled(values))
     low, high = float(some[len(some) // 20]), float(some[-1 - len(some) // 20])
     slack = 8 * (high - low) or np.inf
-    low, high = max(float(values.min()), low - slack, -1e300), min(float(values.max()), high + slack, 1e300)
+    low, high = max(float(values.min()), low - slack), min(float(values.max()), high + slack)
+    low, high = (min(max(end, -_LARGEST), _LARGEST) for end in (low, high))
     return low, max(high, low + 1e-30 + abs(low) * 1e-6)

@@ -29,6 +29,7 @@ def _doubles_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
     ends = np.append(np.flatnonzero(data == ord(",")), len(data) - 1)
     data[ends] = TAB
     rows = arrays.from_bytes(data, np.append(0, ends + 1))
+    # The two differ on where exponents begin, on whole numbers, and on NaN, which a null is here too.
     with np.errstate(invalid="ignore"):
         sizes = np.abs(values)
         unlike = ~((sizes >= 1e-4) & (sizes < 1e10)) | (values == np.floor(values))

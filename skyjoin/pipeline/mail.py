@@ -13,6 +13,8 @@ from joiner.boxes import stable_order
 DRIVER = "driver"
 RESULT = "result"
 SIDE_KINDS = ("left", "right")
+MAIL_OVERHEAD_BYTES = 2000
+"""What it takes to hold a batch in memory, besides its rows."""
 _SMALL_BYTES, _FEW_ROWS = 1 << 14, 256
 _HELD_BYTES = 1 << 22
 
@@ -66,7 +68,7 @@ def gathered(mails: Iterable[Mail]) -> Iterator[Mail]:
         elif len(mail.batch):
             # A copy, since a slice would keep all of a large batch alive.
             held.setdefault(address, []).append(pa.concat_batches([mail.batch]))
-            held_bytes += size + 2000
+            held_bytes += size + MAIL_OVERHEAD_BYTES
         if held_bytes > _HELD_BYTES:
             yield from (Mail(*address, pa.concat_batches(batches)) for address, batches in held.items())
             held, held_bytes = {}, 0

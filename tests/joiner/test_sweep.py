@@ -51,6 +51,23 @@ def test_a_flat_cluster_is_not_swept_on_edge(monkeypatch, flat_axis):
     assert 0 < tested < 4 * found
 
 
+def test_a_clump_of_tiny_queries_among_large_ones_is_resolved(monkeypatch):
+    rng = np.random.default_rng(0)
+    points = np.hstack([rng.normal(size=(2, 3000)) * 1e-7, rng.uniform(-1, 1, (2, 6000))])
+    boxes = Boxes(points, points)
+    found, tested = candidates_tested(monkeypatch, boxes.grown(np.repeat([1e-10, 1e-3], [3000, 6000])), boxes)
+    assert 0 < tested < 4 * found
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_largest_double_is_a_coordinate(sign):
+    points = np.array([[sign * np.finfo(float).max] * 2, [1, 5]])
+    boxes = Boxes(points, points)
+    found = np.concatenate([np.column_stack(batch) for batch in sweep.overlapping(boxes.grown(1.0), boxes)])
+    assert found.tolist() == [[0, 0], [1, 1]]
+
+
 @pytest.mark.parametrize("bits", [1, 8, 9, 16, 17, 32, 33, 62])
 def test_the_radix_order_is_the_stable_one(bits):
     rng = np.random.default_rng(bits)

@@ -114,6 +114,20 @@ def test_a_stopped_run_leaves_nothing(start, big, number):
     assert_nothing_changed()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked only on Linux.")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_run_that_is_stopped_as_it_forks_leaves_nothing(start, big, monkeypatch, tmp_path_factory, number):
+    hooks = tmp_path_factory.mktemp("hooks")
+    (hooks / "sitecustomize.py").write_text(
+        f"import os\nos.register_at_fork(after_in_parent=lambda: os.kill(os.getpid(), {number:d}))"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(hooks))
+    process = start(*big, "-o", "out.tsv")
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode != 0
+    assert_nothing_changed()
+
+
 def test_a_dead_worker(start, big):
     process = start(*big, "-o", "out.tsv", "--workers", 2)
     await_file(process, "tmp/*/run-*/tile-00000.mail")

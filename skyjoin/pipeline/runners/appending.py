@@ -9,13 +9,11 @@ from pathlib import Path
 
 from skyjoin import arrays
 from skyjoin.errors import OutputError
-from skyjoin.pipeline.mail import DRIVER, RESULT, Mail
-
-_MAIL_BYTES = 2000
+from skyjoin.pipeline.mail import DRIVER, MAIL_OVERHEAD_BYTES, RESULT, Mail
 
 
 class CannotAppendError(OutputError):
-    """Its argument is the system's error."""
+    """Carries the system's error to the driver, which words it as it would one of its own writes."""
 
 
 def appended(mails: Iterator[Mail], output: Path, turn: Path, limit_bytes: int) -> Iterator[Mail]:
@@ -28,7 +26,7 @@ def appended(mails: Iterator[Mail], output: Path, turn: Path, limit_bytes: int) 
             continue
         held.append(mail)
         _append_in_turn(held, output, turn)
-        held_bytes = held_bytes + mail.batch.get_total_buffer_size() + _MAIL_BYTES if held else 0
+        held_bytes = held_bytes + mail.batch.get_total_buffer_size() + MAIL_OVERHEAD_BYTES if held else 0
         if held_bytes > limit_bytes:
             break
     else:

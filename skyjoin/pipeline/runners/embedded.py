@@ -119,6 +119,7 @@ class EmbeddedRunner:
 
     def _finish(self, task: Task, wait: Callable[[], None]) -> Task:
         if not self._workspace.resumes:
+            # The caller has taken, and written, the results of every earlier task.
             task.path("turn").touch()
         try:
             wait()

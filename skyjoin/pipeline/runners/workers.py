@@ -8,7 +8,9 @@ import re
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -25,8 +27,9 @@ _ENVIRONMENT = {
 _LOADED_EARLY = ("skyjoin.pipeline.stages.tile", "skyjoin.spaces.sky", "skyjoin.spaces.plane", "numpy.ma")
 _STATUS = Path("/proc/self/status")
 _MOST_KB_FORKED = 80_000
-# By glibc's numbers: the free memory that it keeps, how much it asks for at once, and the size that it maps.
-_MALLOC_BYTES = {-1: 128 << 20, -2: 8 << 20, -3: 32 << 20}
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_MALLOC_BYTES = {_M_TRIM_THRESHOLD: 128 << 20, _M_TOP_PAD: 8 << 20, _M_MMAP_THRESHOLD: 32 << 20}
 
 
 def start(count: int) -> Executor:
@@ -36,16 +39,32 @@ def start(count: int) -> Executor:
     pool: Executor = loky.ProcessPoolExecutor(
         count, context=context, initializer=_prepare, initargs=(os.getpid(),), env=_ENVIRONMENT
     )
-    # The first task starts the processes, which get ready while the driver plans.
-    pool.submit(int)
+    try:
+        with _stop_signals_held():
+            # The first task starts the processes, which get ready while the driver plans.
+            pool.submit(int)
+    except BaseException:
+        stop(pool)
+        raise
     return pool
+
+
+@contextmanager
+def _stop_signals_held() -> Iterator[None]:
+    """Python drops an exception that a signal raises in the middle of a fork."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _can_fork() -> bool:
     """A fork has its libraries loaded. But it inherits memory, and any lock that another thread holds."""
-    status = dict(re.findall(r"(\w+):\s+(\d+)", _STATUS.read_text())) if _STATUS.exists() else {}
-    is_small = int(status.get("RssAnon", _MOST_KB_FORKED)) < _MOST_KB_FORKED
-    return startup.is_command_line and is_small and status.get("Threads") == "1"
+    if not (startup.is_command_line and _STATUS.exists()):
+        return False
+    status = dict(re.findall(rb"(\w+):\s+(\d+)", _STATUS.read_bytes()))
+    return status.get(b"Threads") == b"1" and int(status.get(b"RssAnon", _MOST_KB_FORKED)) < _MOST_KB_FORKED
 
 
 def stop(pool: Executor) -> None:
@@ -59,6 +78,7 @@ def _prepare(driver_pid: int) -> None:
     loky.process_executor._USE_PSUTIL = False
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     threading.Thread(target=_end_with, args=(driver_pid,), daemon=True).start()
     os.environ.update(_ENVIRONMENT)
     pa.set_cpu_count(1)
