@@ -1,11 +1,14 @@
 """What a process of skyjoin's own does first. A caller's process is left as it is."""
 
+import ctypes
 import os
 import sys
 import threading
 import time
 
 _STATUS_INTERVAL_S = 60
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_MALLOC_BYTES = {_M_TRIM_THRESHOLD: 128 << 20, _M_TOP_PAD: 8 << 20, _M_MMAP_THRESHOLD: 32 << 20}
 LIBRARY_SETTINGS = {
     # A process can fork its workers only if its libraries start no threads as they load.
     "OPENBLAS_NUM_THREADS": "1",
@@ -39,6 +42,13 @@ def without_pandas() -> None:
     sys.meta_path.insert(0, _NoPandas())
     pa.array([0])
     del sys.meta_path[0]
+
+
+def keep_freed_memory() -> None:
+    """Touching fresh pages is a large share of a task's time, so the next block gets those of the last."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for option, size in _MALLOC_BYTES.items():
+            mallopt(option, size)
 
 
 def keep_task_alive() -> None:

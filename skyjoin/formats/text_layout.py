@@ -129,7 +129,8 @@ def _fields(text: str, delimiter: str) -> list[str]:
         text = text.replace("\t", " ").strip()
     # Spaces are kept, to show padding, unless they stand before a quote.
     text = re.sub(f'(?<={re.escape(delimiter)}) +(?=")', "", text.replace("\r", " ").replace("\0", "?"))
-    text = re.sub(f'([^"{re.escape(delimiter)}]{{999}})[^"{re.escape(delimiter)}]+', r"\1", text)
+    if len(text) > 999:
+        text = re.sub(f'([^"{re.escape(delimiter)}]{{999}})[^"{re.escape(delimiter)}]+', r"\1", text)
     try:
         return next(csv.reader([text], delimiter=delimiter, skipinitialspace=delimiter == SPACES), [])
     except csv.Error:

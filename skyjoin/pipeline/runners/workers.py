@@ -1,6 +1,5 @@
 """Worker processes. None imports `__main__` again, so a notebook or a script with no guard can use them."""
 
-import ctypes
 import gc
 import multiprocessing
 import os
@@ -28,8 +27,6 @@ _LOADED_EARLY = ("skyjoin.pipeline.stages.tile", "skyjoin.spaces.sky", "skyjoin.
 _STATUS = Path("/proc/self/status")
 _MOST_KB_FORKED = 80_000
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-_MALLOC_BYTES = {_M_TRIM_THRESHOLD: 128 << 20, _M_TOP_PAD: 8 << 20, _M_MMAP_THRESHOLD: 32 << 20}
 
 
 def start(count: int) -> Executor:
@@ -83,18 +80,11 @@ def _prepare(driver_pid: int) -> None:
     os.environ.update(_ENVIRONMENT)
     pa.set_cpu_count(1)
     startup.without_pandas()
-    _keep_freed_memory()
+    startup.keep_freed_memory()
     for module in _LOADED_EARLY:
         import_module(module)
     # loky collects garbage every second, and need not search the libraries for it.
     gc.freeze()
-
-
-def _keep_freed_memory() -> None:
-    """Touching fresh pages is a large share of the time, so the next block gets those of the last."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for option, size in _MALLOC_BYTES.items():
-            mallopt(option, size)
 
 
 def _end_with(driver_pid: int) -> None:

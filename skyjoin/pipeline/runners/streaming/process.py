@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("--reducer", action="store_true")
     given = parser.parse_args()
     startup.without_pandas()
+    startup.keep_freed_memory()
     startup.keep_task_alive()
     with (
         open(sys.stdin.fileno(), "rb", BUFFER_BYTES, closefd=False) as stdin,
