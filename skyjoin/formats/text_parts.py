@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from skyjoin import column_names
+from skyjoin import arrays, column_names
 from skyjoin.errors import InputError, UsageError
 from skyjoin.formats import spooling, storage, text_layout, text_reader
 from skyjoin.formats.contract import DECIMAL, UNIT, ReadOptions, tagged
@@ -63,7 +63,7 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
 
 def of_result_folder(description: Mapping[str, object], format: Format) -> TextTable:
     """The headerless parts of a folder that skyjoin wrote."""
-    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(str(description["arrow_schema"]))))
+    schema = arrays.schema_from(base64.b64decode(str(description["arrow_schema"])))
     fields = [field.with_type(pa.large_string()) for field in schema]
     dialect = Dialect(format.delimiter or "\t", len(fields))
     return TextTable(pa.schema(fields), TextLayout(dialect, 0, 0), None, [])

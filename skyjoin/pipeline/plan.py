@@ -91,6 +91,10 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     brief: bytes = b""
     """For the steps that write or query stored tables, what they need, pickled. It may hold a user's code."""
 
+    @property
+    def input_bytes(self) -> int:
+        return sum(source.memory_bytes for source in self.sources)
+
     def but(self, **changes: Any) -> "Plan":
         return msgspec.structs.replace(self, **changes)
 

@@ -36,7 +36,7 @@ class Planned(NamedTuple):
 
 def pieces_for(plan: Plan) -> list[Piece]:
     """Enough pieces to keep every worker busy to the end, and no more."""
-    total, budget = sum(source.memory_bytes for source in plan.sources), plan.budget
+    total, budget = plan.input_bytes, plan.budget
     piece_bytes = min(max(total // (8 * budget.workers), _LEAST_PIECE_BYTES), budget.block_bytes)
     piece_bytes *= math.ceil((total + 1) / (4096 * piece_bytes))
     return [

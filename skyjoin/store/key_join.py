@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from joiner.boxes import BATCH_PAIRS, Candidates, expand_ranges, runs_within
+from joiner.boxes import BATCH_PAIRS, Candidates, members_of_ranges, runs_within
 from skyjoin import arrays
 from skyjoin.formats import leaves, simple
 from skyjoin.formats.blocks import Block
@@ -32,10 +32,8 @@ def equal_pairs(left: np.ndarray, right: np.ndarray) -> Candidates:
     counts = np.searchsorted(left[order], right, side="right") - first
     for run in runs_within(counts, 4 * BATCH_PAIRS):
         if counts[run].any():
-            yield (
-                order[expand_ranges(first[run], counts[run])],
-                np.repeat(np.arange(run.start, run.stop), counts[run]),
-            )
+            rows, places = members_of_ranges(first[run], counts[run])
+            yield order[places], rows + run.start
 
 
 def keys(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 import pyarrow as pa
 
+from skyjoin import arrays
 from skyjoin.errors import UsageError, excerpt
 from skyjoin.formats.leaves import ID, KEY
 from tiler.healpix import FINEST_ORDER, PIXEL_COUNT
@@ -58,7 +59,7 @@ class Table(msgspec.Struct, frozen=True):
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.ipc.read_schema(pa.py_buffer(self.arrow_schema))
+        return arrays.schema_from(self.arrow_schema)
 
     @property
     def hidden(self) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ class EmbeddedRunner:
     def __init__(self, plan: Plan, workspace: Workspace, progress: Progress) -> None:
         self._workspace, self._progress, self._workers = workspace, progress, plan.budget.workers
         self._pool: Executor | None = None
-        if sum(source.memory_bytes for source in plan.sources) >= _LEAST_BYTES_FOR_WORKERS:
+        if plan.input_bytes >= _LEAST_BYTES_FOR_WORKERS:
             self._pool = workers.start(self._workers)
 
     def close(self) -> None:
@@ -100,9 +100,9 @@ class EmbeddedRunner:
         for task in todo:
             started.append((task, self._start(job, task, text_file)))
             if len(started) > _TASKS_AHEAD_PER_WORKER * self._workers:
-                yield self._finish(*started.popleft())
+                yield self._finish(*started.popleft(), text_file)
         while started:
-            yield self._finish(*started.popleft())
+            yield self._finish(*started.popleft(), text_file)
 
     def _start(self, job: Job, task: Task, text_file: Path | None) -> Callable[[], None]:
         """What to call to see the task done."""
@@ -117,8 +117,8 @@ class EmbeddedRunner:
             broken.set_exception(error)
             return broken.result
 
-    def _finish(self, task: Task, wait: Callable[[], None]) -> Task:
-        if not self._workspace.resumes:
+    def _finish(self, task: Task, wait: Callable[[], None], text_file: Path | None) -> Task:
+        if text_file:
             # The caller has taken, and written, the results of every earlier task.
             task.path("turn").touch()
         try:

@@ -16,9 +16,8 @@ _TASKS_UNTIL_WRITTEN = 8
 
 def strains_memory(plan: Plan) -> bool:
     """A plan of one step has no spills, and may be a survey, after which the input is read again."""
-    input_bytes = sum(source.memory_bytes for source in plan.sources)
     memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return len(plan.steps) > 1 and input_bytes > _LEAST_SHARE_OF_MEMORY * memory_bytes
+    return len(plan.steps) > 1 and plan.input_bytes > _LEAST_SHARE_OF_MEMORY * memory_bytes
 
 
 def give_up_pages(plan: Plan, finished: Task, text_file: Path | None) -> None:

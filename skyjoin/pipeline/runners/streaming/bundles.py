@@ -128,7 +128,7 @@ def step_settings(plan: Plan, jobconf: Mapping[str, object]) -> list[dict[str, s
     wanted = str(jobconf.get(REDUCERS, ""))
     if wanted and not (wanted.isdecimal() and int(wanted)):
         raise UsageError(f"{REDUCERS}={wanted} must be a whole number from 1.")
-    most = _task_count(plan, sum(source.memory_bytes for source in plan.sources))
+    most = _task_count(plan, plan.input_bytes)
     counts = [wanted or min(most, _key_count(plan, stage)) for stage in range(1, len(plan.steps))] or [0]
     return [{REDUCERS: str(count), "mapreduce.output.fileoutputformat.compress": "false"} for count in counts]
 
