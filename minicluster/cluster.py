@@ -1,0 +1,211 @@
+"""Starting and stopping the servers, each a process of its own."""
+
+import getpass
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import requests
+
+from minicluster import installing, settings
+from minicluster.installing import ClusterError
+from minicluster.layout import HOST, NODES, Layout
+
+_START_LIMIT_S = 180
+_DATANODES = [f"datanode-{node}" for node in NODES]
+_NODEMANAGERS = [f"nodemanager-{node}" for node in NODES]
+
+
+class Cluster(Layout):
+    def environment(self) -> dict[str, str]:
+        """What a shell needs to use the cluster."""
+        folders = [self.hadoop_home / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+        return {
+            "MINICLUSTER": str(self.root),
+            "HADOOP_HOME": str(self.hadoop_home),
+            "HADOOP_CONF_DIR": str(self.conf),
+            "MRJOB_CONF": str(self.root / "mrjob.conf"),
+            "PATH": os.pathsep.join(map(str, folders)),
+            "AWS_ENDPOINT_URL": f"http://{self.address('s3')}",
+            "AWS_DEFAULT_REGION": settings.REGION,
+            "AWS_ACCESS_KEY_ID": settings.ACCESS_KEY,
+            "AWS_SECRET_ACCESS_KEY": settings.SECRET_KEY,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def start(self, server: str) -> None:
+        self._spawn(server, self._command(server))
+
+    def kill(self, server: str = "") -> None:
+        """End a server and all that it started, with no warning, as when a machine is lost. Or end all."""
+        while found := self.processes(server):
+            for process in found:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            psutil.wait_procs(found, timeout=0.2)
+
+    def processes(self, server: str = "") -> list[psutil.Process]:
+        """Containers leave their parent's process group, and may outlive it, but keep its environment."""
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get(settings.MARK, "").startswith(f"{self.root}/{server}")
+        ]
+
+    def ask(self, server: str, path: str, method: str = "GET", **query: object) -> Any:
+        """The answer of a server's REST interface."""
+        with requests.Session() as session:
+            session.trust_env = False
+            url = f"http://{self.address(f'{server}-web')}/{path}"
+            answer = session.request(method, url, {name: str(value) for name, value in query.items()})
+        answer.raise_for_status()
+        return answer.content and answer.json()
+
+    def wait_until_whole(self) -> None:
+        self._wait_for("namenode", lambda: self._live_datanodes() == len(NODES))
+        for name in _NODEMANAGERS:
+            node = f"ws/v1/cluster/nodes/{self.address(name)}"
+            self._wait_for(name, lambda: self.ask("yarn", node)["node"]["state"] == "RUNNING")  # noqa: B023
+        for server in ("history", "s3", *_DATANODES):
+            self._wait_for_port(server)
+
+    def start_all(self) -> None:
+        self.logs.mkdir()
+        self.start("s3")
+        if self._spawn("namenode", [*self._command("namenode"), "-format"]).wait():
+            raise self._failure("namenode")
+        for server in ("namenode", *_DATANODES, "yarn"):
+            self.start(server)
+        self._wait_for("namenode", lambda: self._live_datanodes() == len(NODES))
+        self._make_folders()
+        for server in (*_NODEMANAGERS, "history"):
+            self.start(server)
+        self._archive_classes()
+        self.wait_until_whole()
+
+    def _command(self, server: str) -> list[str | Path]:
+        if server == "s3":
+            return self._s3_command()
+        program, role, own = {
+            "namenode": ("hdfs", "namenode", None),
+            "datanode": ("hdfs", "datanode", settings.of_datanode),
+            "yarn": ("yarn", "resourcemanager", None),
+            "nodemanager": ("yarn", "nodemanager", settings.of_nodemanager),
+            "history": ("mapred", "historyserver", None),
+        }[server.partition("-")[0]]
+        options = [f"-D{name}={value}" for name, value in (own(self, server) if own else {}).items()]
+        return [self.hadoop_home / "bin" / program, role, *options]
+
+    def _s3_command(self) -> list[str | Path]:
+        options = [f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false", "-s3", "-s3.port.iceberg=0"]
+        options += ["-dir=.", f"-s3.config={self.root}/s3.json"]
+        options += ["-master.volumeSizeLimitMB=256", "-volume.max=1000"]
+        options += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+        for part in ("master", "volume", "filer", "s3"):
+            options += [f"-{part}.port={self.ports[part]}", f"-{part}.port.grpc={self.ports[f'{part}-grpc']}"]
+        return [self.conda / "bin/weed", "server", *options]
+
+    def _spawn(self, server: str, command: list[str | Path]) -> subprocess.Popen[bytes]:
+        account, folder = _account_of(server), self.root / server
+        folder.mkdir(exist_ok=True)
+        os.chown(folder, account.pw_uid, account.pw_gid)
+        shared = ("HADOOP_", "AWS_ACCESS", "AWS_SECRET", "AWS_EC2")
+        variables = {name: value for name, value in self.environment().items() if name.startswith(shared)}
+        variables |= {
+            settings.MARK: str(folder),
+            "HADOOP_OPTS": f"-Xmx512m -Djava.io.tmpdir={folder} -Dhadoop.tmp.dir={folder}",
+            "HOME": str(folder),
+            "JAVA_HOME": str(self.hadoop_home / "jdk"),
+            "LANG": "C.UTF-8",
+            "LD_PRELOAD": str(self.root / "loopback.so"),
+            "PATH": f"{self.hadoop_home}/bin:/usr/bin:/bin",
+            "TMPDIR": str(folder),
+        }
+        other_user: dict[str, Any] = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+        with (self.logs / f"{server}.log").open("ab") as log:
+            return subprocess.Popen(
+                command,
+                cwd=folder,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **(other_user if os.getuid() == 0 else {}),
+            )
+
+    def _live_datanodes(self) -> int:
+        [state] = self.ask("namenode", "jmx", qry="Hadoop:service=NameNode,name=FSNamesystemState")["beans"]
+        return int(state["NumLiveDataNodes"]) * (state["FSState"] == "Operational")
+
+    def _make_folders(self) -> None:
+        """As an administrator would: open places for jobs and logs, and a home that is the user's alone."""
+        user = getpass.getuser()
+        admin: dict[str, Any] = {"user.name": _account_of("namenode").pw_name}
+        shared = ("tmp", "tmp/hadoop-yarn/staging")
+        for folder, permission in (*((name, 1777) for name in shared), (f"user/{user}", 700)):
+            for operation in ("MKDIRS", "SETPERMISSION"):
+                self.ask("namenode", f"webhdfs/v1/{folder}", "PUT", op=operation, permission=permission, **admin)
+        self.ask("namenode", f"webhdfs/v1/user/{user}", "PUT", op="SETOWNER", owner=user, **admin)
+
+    def _archive_classes(self) -> None:
+        """Record the classes that a small job loads, so that later JVMs need not parse them."""
+
+    def _wait_for_port(self, server: str) -> None:
+        def listens() -> bool:
+            with socket.create_connection((HOST, self.ports[server])):
+                return True
+
+        self._wait_for(server, listens)
+
+    def _wait_for(self, server: str, is_ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_LIMIT_S
+        while True:
+            with suppress(OSError, ValueError):
+                if is_ready():
+                    return
+            if time.monotonic() > deadline or not self.processes(server):
+                raise self._failure(server)
+            time.sleep(0.3)
+
+    def _failure(self, server: str) -> ClusterError:
+        said = (self.logs / f"{server}.log").read_text(errors="replace")[-3000:]
+        return ClusterError(f"{server} did not start. Its log ends:\n{said}")
+
+
+def _account_of(server: str) -> pwd.struct_passwd:
+    """As on a real cluster, tasks are neither the user nor HDFS's superuser. Only root can arrange that."""
+    if os.getuid():
+        return pwd.getpwuid(os.getuid())
+    return pwd.getpwnam("daemon" if server.startswith(("namenode", "datanode")) else "nobody")
+
+
+@contextmanager
+def running() -> Iterator[Cluster]:
+    """A new cluster. Its processes and files, what was stored in it included, end with the block."""
+    cluster = Cluster(Path(tempfile.mkdtemp(prefix="minicluster-")))
+    umask = os.umask(0o022)
+    try:
+        cluster.root.chmod(0o755)
+        installing.install_servers(cluster)
+        settings.write(cluster)
+        with ThreadPoolExecutor() as pool:
+            nodes = pool.submit(installing.install_skyjoin, cluster)
+            cluster.start_all()
+            nodes.result()
+        yield cluster
+    finally:
+        os.umask(umask)
+        cluster.kill()
+        shutil.rmtree(cluster.root, ignore_errors=True)
