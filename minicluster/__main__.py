@@ -29,7 +29,7 @@ def _serve(cluster: Cluster) -> None:
     print(
         f"Ready. In another shell, run: . {_ENV_FILE}\n"
         f"  YARN  http://{cluster.address('yarn-web')}\n"
-        f"  HDFS  http://{cluster.address('namenode-web')}\n"
+        f"  HDFS  hdfs://{cluster.address('namenode')}\n"
         f"  S3    http://{cluster.address('s3')}\n"
         f"  Logs  {cluster.logs}\n"
         "Ctrl-C stops the cluster, and removes all that is stored in it.",

@@ -8,19 +8,21 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 import requests
 
-from minicluster import installing, settings
+from minicluster import installing, settings, warming
 from minicluster.installing import ClusterError
-from minicluster.layout import HOST, NODES, Layout
+from minicluster.layout import HOST, MARK, NODES, Layout
 
 _START_LIMIT_S = 180
 _DATANODES = [f"datanode-{node}" for node in NODES]
@@ -60,7 +62,7 @@ class Cluster(Layout):
         return [
             process
             for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get(settings.MARK, "").startswith(f"{self.root}/{server}")
+            if (process.info["environ"] or {}).get(MARK, "").startswith(f"{self.root}/{server}")
         ]
 
     def ask(self, server: str, path: str, method: str = "GET", **query: object) -> Any:
@@ -75,8 +77,7 @@ class Cluster(Layout):
     def wait_until_whole(self) -> None:
         self._wait_for("namenode", lambda: self._live_datanodes() == len(NODES))
         for name in _NODEMANAGERS:
-            node = f"ws/v1/cluster/nodes/{self.address(name)}"
-            self._wait_for(name, lambda: self.ask("yarn", node)["node"]["state"] == "RUNNING")  # noqa: B023
+            self._wait_for(name, partial(self._is_registered, name))
         for server in ("history", "s3", *_DATANODES):
             self._wait_for_port(server)
 
@@ -89,10 +90,11 @@ class Cluster(Layout):
             self.start(server)
         self._wait_for("namenode", lambda: self._live_datanodes() == len(NODES))
         self._make_folders()
+        self._wait_for("yarn", lambda: self.ask("yarn", "ws/v1/cluster/info"))
         for server in (*_NODEMANAGERS, "history"):
             self.start(server)
-        self._archive_classes()
         self.wait_until_whole()
+        warming.warm_up(self, self.environment())
 
     def _command(self, server: str) -> list[str | Path]:
         if server == "s3":
@@ -123,7 +125,7 @@ class Cluster(Layout):
         shared = ("HADOOP_", "AWS_ACCESS", "AWS_SECRET", "AWS_EC2")
         variables = {name: value for name, value in self.environment().items() if name.startswith(shared)}
         variables |= {
-            settings.MARK: str(folder),
+            MARK: str(folder),
             "HADOOP_OPTS": f"-Xmx512m -Djava.io.tmpdir={folder} -Dhadoop.tmp.dir={folder}",
             "HOME": str(folder),
             "JAVA_HOME": str(self.hadoop_home / "jdk"),
@@ -149,18 +151,19 @@ class Cluster(Layout):
         [state] = self.ask("namenode", "jmx", qry="Hadoop:service=NameNode,name=FSNamesystemState")["beans"]
         return int(state["NumLiveDataNodes"]) * (state["FSState"] == "Operational")
 
+    def _is_registered(self, nodemanager: str) -> bool:
+        nodes = (self.ask("yarn", "ws/v1/cluster/nodes", states="RUNNING")["nodes"] or {}).get("node", [])
+        return any(node["id"].endswith(f":{self.ports[nodemanager]}") for node in nodes)
+
     def _make_folders(self) -> None:
         """As an administrator would: open places for jobs and logs, and a home that is the user's alone."""
         user = getpass.getuser()
         admin: dict[str, Any] = {"user.name": _account_of("namenode").pw_name}
-        shared = ("tmp", "tmp/hadoop-yarn/staging")
+        shared = ("tmp", "tmp/logs", "tmp/hadoop-yarn/staging", "tmp/hadoop-yarn/staging/history")
         for folder, permission in (*((name, 1777) for name in shared), (f"user/{user}", 700)):
             for operation in ("MKDIRS", "SETPERMISSION"):
                 self.ask("namenode", f"webhdfs/v1/{folder}", "PUT", op=operation, permission=permission, **admin)
         self.ask("namenode", f"webhdfs/v1/user/{user}", "PUT", op="SETOWNER", owner=user, **admin)
-
-    def _archive_classes(self) -> None:
-        """Record the classes that a small job loads, so that later JVMs need not parse them."""
 
     def _wait_for_port(self, server: str) -> None:
         def listens() -> bool:
@@ -180,7 +183,8 @@ class Cluster(Layout):
             time.sleep(0.3)
 
     def _failure(self, server: str) -> ClusterError:
-        said = (self.logs / f"{server}.log").read_text(errors="replace")[-3000:]
+        lines = (self.logs / f"{server}.log").read_text(errors="replace").splitlines()
+        said = "\n".join([line[:300] for line in lines if not line.startswith("\tat ")][-25:])
         return ClusterError(f"{server} did not start. Its log ends:\n{said}")
 
 
@@ -194,18 +198,26 @@ def _account_of(server: str) -> pwd.struct_passwd:
 @contextmanager
 def running() -> Iterator[Cluster]:
     """A new cluster. Its processes and files, what was stored in it included, end with the block."""
+    installing.check_tools()
+    pool = ThreadPoolExecutor()
     cluster = Cluster(Path(tempfile.mkdtemp(prefix="minicluster-")))
     umask = os.umask(0o022)
     try:
         cluster.root.chmod(0o755)
-        installing.install_servers(cluster)
-        settings.write(cluster)
-        with ThreadPoolExecutor() as pool:
-            nodes = pool.submit(installing.install_skyjoin, cluster)
-            cluster.start_all()
-            nodes.result()
+        for together in (
+            (installing.install_hadoop, installing.install_conda_packages, settings.write),
+            (installing.install_skyjoin, Cluster.start_all),
+        ):
+            for done in as_completed([pool.submit(part, cluster) for part in together]):
+                done.result()
         yield cluster
     finally:
         os.umask(umask)
+        # A part that is still starting fails once its processes are killed.
+        waiting = threading.Thread(target=pool.shutdown)
+        waiting.start()
+        while waiting.is_alive():
+            cluster.kill()
+            waiting.join(0.1)
         cluster.kill()
         shutil.rmtree(cluster.root, ignore_errors=True)

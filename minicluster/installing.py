@@ -4,10 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from minicluster.layout import Layout
+from minicluster.layout import MARK, Layout
 
 _HERE = Path(__file__).parent
 _BOOTSTRAP = _HERE.parent / "bootstrap"
@@ -18,29 +17,27 @@ class ClusterError(Exception):
     """The cluster could not be installed or started."""
 
 
-def run(*command: str | Path, **variables: str) -> None:
-    done = subprocess.run(
-        command, env=os.environ | variables, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
+def run(layout: Layout, *command: str | Path, **variables: str) -> None:
+    environment = os.environ | variables | {MARK: str(layout.root / "set-up")}
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise ClusterError(f"{Path(command[0]).name} failed:\n{(done.stdout + done.stderr)[-3000:]}")
 
 
-def install_servers(layout: Layout) -> None:
+def check_tools() -> None:
     if missing := [name for program, name in _NEEDED.items() if not shutil.which(program)]:
         raise ClusterError(f"The cluster needs {' and '.join(missing)} on the PATH.")
-    channel = ("--override-channels", "--channel", "conda-forge")
-    packages = ("seaweedfs>=4.18", "python=3.11")
-    with ThreadPoolExecutor() as pool:
-        hadoop = pool.submit(_install_hadoop, layout)
-        # Copies, since another user could not follow a link into this one's cache.
-        run("micromamba", "create", "--yes", "--always-copy", "--prefix", layout.conda, *channel, *packages)
-        hadoop.result()
 
 
-def _install_hadoop(layout: Layout) -> None:
+def install_conda_packages(layout: Layout) -> None:
+    # Copies, since another user could not follow a link into this one's cache.
+    options = ("--yes", "--always-copy", "--override-channels", "--channel", "conda-forge")
+    run(layout, "micromamba", "create", *options, "--prefix", layout.conda, "seaweedfs>=4.18", "python=3.11")
+
+
+def install_hadoop(layout: Layout) -> None:
     goal = ("dependency:copy-dependencies", f"-DoutputDirectory={layout.jars}", "-DincludeScope=runtime")
-    run("mvn", "--batch-mode", "--quiet", "--file", _HERE / "pom.xml", *goal)
+    run(layout, "mvn", "--batch-mode", "--quiet", "--file", _HERE / "pom.xml", *goal)
     home = layout.hadoop_home
     # mrjob looks for the streaming jar where Apache's release has it.
     (tools := home / "share/hadoop/tools/lib").mkdir(parents=True)
@@ -49,12 +46,12 @@ def _install_hadoop(layout: Layout) -> None:
     for name in ("hdfs", "yarn", "mapred"):
         (home / "bin" / name).symlink_to("hadoop")
     (home / "jdk").symlink_to(Path(shutil.which("java") or "").resolve().parents[1])
-    run("cc", "-shared", "-fPIC", "-o", layout.root / "loopback.so", _HERE / "loopback.c")
+    run(layout, "cc", "-shared", "-fPIC", "-o", layout.root / "loopback.so", _HERE / "loopback.c")
 
 
 def install_skyjoin(layout: Layout) -> None:
     """Stage this checkout, and run the bootstrap action that EMR's nodes run."""
     options = ("--no-dependencies", "--node-python", layout.node_python)
-    run(sys.executable, _BOOTSTRAP / "stage.py", layout.staged, *options)
+    run(layout, sys.executable, _BOOTSTRAP / "stage.py", layout.staged, *options)
     prefix, python = layout.node_python.parents[1], layout.conda / "bin/python"
-    run(_BOOTSTRAP / "full.sh", layout.staged, SKYJOIN_PREFIX=str(prefix), SKYJOIN_PYTHON=str(python))
+    run(layout, _BOOTSTRAP / "full.sh", layout.staged, SKYJOIN_PREFIX=str(prefix), SKYJOIN_PYTHON=str(python))

@@ -9,6 +9,8 @@ from pathlib import Path
 
 HOST = "127.0.0.1"
 NODES = (1, 2)
+MARK = "MINICLUSTER_PROCESS"
+"""The variable by which a cluster's processes, and all that they start, are found again."""
 _PORT_NAMES = [
     *("namenode", "namenode-web", "history", "history-web", "history-admin"),
     *("yarn", "yarn-scheduler", "yarn-tracker", "yarn-admin", "yarn-web"),

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
-from minicluster.layout import HOST, Layout
+from minicluster.layout import HOST, MARK, Layout
 
 ACCESS_KEY, SECRET_KEY, REGION = "minicluster", "minicluster-secret", "us-east-1"
-MARK = "MINICLUSTER_PROCESS"
-"""The variable by which the servers, and all that they start, are found again."""
 
 _TASK_MB, _MASTER_MB = 3072, 1536
 _LOG4J = """\
@@ -24,6 +22,9 @@ log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
 
 def write(layout: Layout) -> None:
     layout.conf.mkdir(parents=True)
+    # HDFS's servers need these folders. The pages that belong in them are not in the jars.
+    for name in ("hdfs", "datanode", "static"):
+        (layout.conf / "webapps" / name).mkdir(parents=True)
     (layout.conf / "log4j.properties").write_text(_LOG4J)
     (layout.conf / "java-options").write_text(_java_options(layout))
     _write_xml(layout.conf / "core-site.xml", _core(layout))
