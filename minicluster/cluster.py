@@ -149,7 +149,7 @@ class Cluster(Layout):
 
     def _live_datanodes(self) -> int:
         [state] = self.ask("namenode", "jmx", qry="Hadoop:service=NameNode,name=FSNamesystemState")["beans"]
-        return int(state["NumLiveDataNodes"]) * (state["FSState"] == "Operational")
+        return int(state["NumLiveDataNodes"]) if state["FSState"] == "Operational" else 0
 
     def _is_registered(self, nodemanager: str) -> bool:
         nodes = (self.ask("yarn", "ws/v1/cluster/nodes", states="RUNNING")["nodes"] or {}).get("node", [])
@@ -160,9 +160,11 @@ class Cluster(Layout):
         user = getpass.getuser()
         admin: dict[str, Any] = {"user.name": _account_of("namenode").pw_name}
         shared = ("tmp", "tmp/logs", "tmp/hadoop-yarn/staging", "tmp/hadoop-yarn/staging/history")
-        for folder, permission in (*((name, 1777) for name in shared), (f"user/{user}", 700)):
+        for folder, permission in (*((name, 1777) for name in shared), ("user", 755), (f"user/{user}", 700)):
             for operation in ("MKDIRS", "SETPERMISSION"):
-                self.ask("namenode", f"webhdfs/v1/{folder}", "PUT", op=operation, permission=permission, **admin)
+                self.ask(
+                    "namenode", f"webhdfs/v1/{folder}", "PUT", op=operation, permission=permission, **admin
+                )
         self.ask("namenode", f"webhdfs/v1/user/{user}", "PUT", op="SETOWNER", owner=user, **admin)
 
     def _wait_for_port(self, server: str) -> None:

@@ -18,7 +18,7 @@ class ClusterError(Exception):
 
 
 def run(layout: Layout, *command: str | Path, **variables: str) -> None:
-    environment = os.environ | variables | {MARK: str(layout.root / "set-up")}
+    environment = os.environ | variables | {MARK: str(layout.root / "set-up"), "PYTHONPATH": ""}
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise ClusterError(f"{Path(command[0]).name} failed:\n{(done.stdout + done.stderr)[-3000:]}")

@@ -1,6 +1,7 @@
 """The configuration files of Hadoop, the S3 server and mrjob. What is not named here is Hadoop's default."""
 
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
@@ -27,17 +28,24 @@ def write(layout: Layout) -> None:
         (layout.conf / "webapps" / name).mkdir(parents=True)
     (layout.conf / "log4j.properties").write_text(_LOG4J)
     (layout.conf / "java-options").write_text(_java_options(layout))
-    _write_xml(layout.conf / "core-site.xml", _core(layout))
-    _write_xml(layout.conf / "hdfs-site.xml", _hdfs(layout))
-    _write_xml(layout.conf / "yarn-site.xml", _yarn(layout))
-    _write_xml(layout.conf / "mapred-site.xml", _mapreduce(layout))
+    write_xml(layout.conf / "core-site.xml", _core(layout))
+    write_xml(layout.conf / "hdfs-site.xml", _hdfs(layout))
+    write_xml(layout.conf / "yarn-site.xml", _yarn(layout))
+    write_xml(layout.conf / "mapred-site.xml", _mapreduce(layout))
     queues = {"root.queues": "default", "root.default.capacity": 100, "maximum-am-resource-percent": 0.34}
-    _write_xml(layout.conf / "capacity-scheduler.xml", _under("yarn.scheduler.capacity", queues))
+    write_xml(layout.conf / "capacity-scheduler.xml", _under("yarn.scheduler.capacity", queues))
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
     identity = {"name": "user", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
     (layout.root / "s3.json").write_text(json.dumps({"identities": [identity]}))
     runner = {"python_bin": [str(layout.node_python)]}
     (layout.root / "mrjob.conf").write_text(json.dumps({"runners": {"hadoop": runner}}))
+
+
+def through(layout: Layout, relay_port: int, folder: Path) -> Path:
+    """A copy of the configuration, in which the NameNode answers HTTP through a relay."""
+    shutil.copytree(layout.conf, folder)
+    write_xml(folder / "hdfs-site.xml", _hdfs(layout) | {"dfs.namenode.http-address": f"{HOST}:{relay_port}"})
+    return folder
 
 
 def of_datanode(layout: Layout, name: str) -> dict[str, object]:
@@ -158,7 +166,7 @@ def _under(prefix: str, settings: Mapping[str, object]) -> dict[str, object]:
     return {f"{prefix}.{name}": value for name, value in settings.items()}
 
 
-def _write_xml(path: Path, settings: Mapping[str, object]) -> None:
+def write_xml(path: Path, settings: Mapping[str, object]) -> None:
     configuration = ElementTree.Element("configuration")
     for name, value in settings.items():
         entry = ElementTree.SubElement(configuration, "property")

@@ -11,12 +11,24 @@ def warm_up(layout: Layout, environment: dict[str, str]) -> None:
     (lists := layout.root / "class-lists").mkdir()
     lists.chmod(0o1777)
     record = f"-XX:DumpLoadedClassList={lists}/%p"
-    processes = ("mapreduce.map.java.opts", "mapreduce.reduce.java.opts", "yarn.app.mapreduce.am.command-opts")
+    processes = (
+        "mapreduce.map.java.opts",
+        "mapreduce.reduce.java.opts",
+        "yarn.app.mapreduce.am.command-opts",
+    )
     options = [f"-D{name}=-Xmx512m {record}" for name in processes]
     options += ["-input", "/tmp/first-job/in", "-output", "/tmp/first-job/out", "-mapper", "cat"]
     programs, variables = layout.hadoop_home / "bin", environment | {"HADOOP_OPTS": record}
     run(layout, programs / "hadoop", "fs", "-mkdir", "/tmp/first-job", **variables)
-    run(layout, programs / "hadoop", "fs", "-put", layout.root / "ports.json", "/tmp/first-job/in", **variables)
+    run(
+        layout,
+        programs / "hadoop",
+        "fs",
+        "-put",
+        layout.root / "ports.json",
+        "/tmp/first-job/in",
+        **variables,
+    )
     run(layout, programs / "mapred", "streaming", *options, "-reducer", "cat", **variables)
     run(layout, programs / "hadoop", "fs", "-rm", "-r", "/tmp/first-job", **variables)
     lines = (line for path in lists.iterdir() for line in path.read_text().splitlines())

@@ -24,17 +24,9 @@ def s3():
 
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
-    os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    yield boto3.client("s3")
+    os.environ["AWS_ENDPOINT_URL"] = endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    yield boto3.client("s3", endpoint_url=endpoint)
     server.stop()
-
-
-@pytest.fixture
-def hadoop(tmp_path_factory):
-    """An empty cluster on Hadoop's own engine. Mark the tests that use it with `pytest.mark.hadoop`."""
-    from tests.support.hadoop import engine
-
-    return engine.start(tmp_path_factory.mktemp("hadoop"))
 
 
 @pytest.fixture

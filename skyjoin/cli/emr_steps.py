@@ -29,6 +29,7 @@ def _run(
     quiet: bool,
     **options: Any,
 ) -> None:
+    import boto3
     from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError
 
@@ -36,9 +37,13 @@ def _run(
         raise UsageError(f"-D {wrong[0]} must be NAME=VALUE.")
     settings = Settings.of(name, options)
     try:
-        client = _client_for(cluster_id, region) if cluster_id else None
+        client = boto3.client("emr", region_name=region) if cluster_id else None
         region = client.meta.region_name if client else region
-        cluster = Cluster(code, python_bin, dict(one.split("=", 1) for one in jobconf), cluster_id, region)
+        # A wrong id or region should fail before anything is staged.
+        described = client.describe_cluster(ClusterId=cluster_id)["Cluster"] if client else {}
+        together = described.get("StepConcurrencyLevel", 1) > 1
+        hadoop_settings = dict(one.split("=", 1) for one in jobconf)
+        cluster = Cluster(code, python_bin, hadoop_settings, cluster_id, region, together)
         with progress.bars(not quiet) as bars:
             staged = emr_steps.stage(settings, [left] if right is None else [left, right], cluster, bars)
         said = f"Staged in {staged.home}."
@@ -51,15 +56,6 @@ def _run(
     click.echo(json.dumps(staged.steps, indent=2))
     if not quiet:
         click.echo(said, err=True)
-
-
-def _client_for(cluster_id: str, region: str | None) -> Any:
-    import boto3
-
-    client = boto3.client("emr", region_name=region)
-    # A wrong id or region should fail before anything is staged.
-    client.describe_cluster(ClusterId=cluster_id)
-    return client
 
 
 def _join_command(name: str) -> click.Command:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from joiner.boxes import runs_within
 from skyjoin import arrays
-from skyjoin.formats import faults, parquet_metadata, storage
+from skyjoin.formats import faults, parquet, parquet_metadata, storage
 from skyjoin.formats.blocks import TypedBlock
 from skyjoin.formats.opening import naming
 from skyjoin.formats.sources import Part, Source
@@ -95,6 +95,8 @@ def _read(
             column = [leaf.path for leaf in file.schema].index(time)
             needed &= [is_in_time(_span(group, column), times) for group in groups]
         numbers, step = np.flatnonzero(needed).tolist(), max(1, block_bytes // _GROUP_BYTES)
+        if storage.is_remote(part.uri):
+            storage.prefetch(stream, parquet.chunk_spans(file, numbers, schema.names))
         for start in range(0, len(numbers), step):
             table = file.read_row_groups(numbers[start : start + step], schema.names, use_threads=False)
             # Parquet has no exact form for a few types, such as times in seconds.

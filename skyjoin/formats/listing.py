@@ -28,13 +28,14 @@ class Listing(NamedTuple):
 
 def listing_of(name: str) -> Listing:
     if entries := storage.files_under(name):
-        return _folder(name, entries) if _is_folder(name, entries) else Listing(entries)
-    matches = storage.matches_of(name) if re.search(r"[*?\[]", name) else []
-    markers = (SCHEMA_FILE, SUCCESS_FILE)
-    entries = [
-        entry for match in matches if not match.endswith(markers) for entry in listing_of(match).entries
-    ]
-    if entries:
+        return _listing(name, entries)
+    matches = storage.matches_of(name) if re.search(r"[*?\[]", name) else {}
+    listings = (
+        _listing(match, found) if found else listing_of(match)
+        for match, found in matches.items()
+        if not match.endswith((SCHEMA_FILE, SUCCESS_FILE))
+    )
+    if entries := [entry for listing in listings for entry in listing.entries]:
         return Listing(entries)
     path = storage.local_path(name)
     if path.is_dir():
@@ -43,8 +44,9 @@ def listing_of(name: str) -> Listing:
     raise InputError(f"{name}: there is no such file.{suggestion(name, beside[:1000])}")
 
 
-def _is_folder(name: str, entries: list[Entry]) -> bool:
-    return entries[0].uri != name if storage.is_remote(name) else storage.local_path(name).is_dir()
+def _listing(name: str, entries: list[Entry]) -> Listing:
+    is_folder = entries[0].uri != name if storage.is_remote(name) else storage.local_path(name).is_dir()
+    return _folder(name, entries) if is_folder else Listing(entries)
 
 
 def _folder(name: str, entries: list[Entry]) -> Listing:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -23,6 +24,8 @@ from skyjoin.workspace import Workspace
 
 _SIGNATURE_BYTES = 1 << 14
 _TYPICAL_COMPRESSION = 4
+_ONE_IN_MEMORY = threading.Lock()
+"""Parts are opened together, but a format that cannot stream holds all of its file."""
 
 
 class _Opened(NamedTuple):
@@ -67,7 +70,8 @@ def open_source(
     if listing.result and not entries:
         schema = text_parts.of_result_folder(listing.result, FORMATS["tsv"]).schema
         return Source(name, schema.serialize().to_pybytes(), ())
-    source = _assembled(name, [opener.file(entry.uri, entry, listing) for entry in entries], listing.roles)
+    opened = storage.each(lambda entry: opener.file(entry.uri, entry, listing), entries, name)
+    source = _assembled(name, list(opened), listing.roles)
     if listing.folder is None:
         return source
     return partitions.with_folder_columns(
@@ -93,7 +97,7 @@ class _Opener(NamedTuple):
     def file(self, name: str, entry: Entry, listing: Listing | None) -> _Opened:
         uri = entry.uri if storage.is_remote(entry.uri) else str(storage.local_path(entry.uri).absolute())
         version = f"{entry.size_bytes}-{entry.modified_ns}"
-        with naming(name):
+        with naming(name), storage.kept_open(entry):
             try:
                 first_bytes = spooling.first_bytes_of(uri, _SIGNATURE_BYTES)
                 if compression := spooling.compression_of(first_bytes):
@@ -139,9 +143,10 @@ class _Opener(NamedTuple):
         path = Path(uri)
         if storage.is_remote(uri):
             path = self.workspace.spool((uri, version), partial(spooling.copy_from, uri, None))
-        loaded = format.whole_reader().load(path, self.options)
-        save = partial(arrow.save, loaded.schema, loaded.batches)
-        spooled = self.workspace.spool((uri, version, self.options), save)
+        with _ONE_IN_MEMORY:
+            loaded = format.whole_reader().load(path, self.options)
+            save = partial(arrow.save, loaded.schema, loaded.batches)
+            spooled = self.workspace.spool((uri, version, self.options), save)
         return self.ranged(name, str(spooled), FORMATS["arrow"], version)._replace(notes=loaded.notes)
 
 

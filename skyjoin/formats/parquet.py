@@ -1,6 +1,7 @@
 """Parquet and GeoParquet, read by ranges of rows and written a row group at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -78,6 +79,30 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch
         yield held
 
 
+def chunk_spans(file: pq.ParquetFile, groups: Iterable[int], columns: Sequence[str]) -> list[tuple[int, int]]:
+    """Where those columns of those row groups lie in the file."""
+    spans = []
+    for leaf in (leaf for group in groups for leaf in _leaves(file.metadata.row_group(group), columns)):
+        start = min(filter(None, [leaf.dictionary_page_offset, leaf.data_page_offset]), default=0)
+        spans.append((start, start + leaf.total_compressed_size))
+    return spans
+
+
+def _leaves(group: pq.RowGroupMetaData, columns: Sequence[str]) -> list[pq.ColumnChunkMetaData]:
+    wanted = tuple(f"{name}." for name in columns)
+    leaves = map(group.column, range(group.num_columns))
+    return [leaf for leaf in leaves if f"{leaf.path_in_schema}.".startswith(wanted)]
+
+
+def _groups_with(file: pq.ParquetFile, rows: range) -> dict[int, range]:
+    """The rows of each row group that has some of `rows`."""
+    counts = (file.metadata.row_group(number).num_rows for number in range(file.num_row_groups))
+    spans = enumerate(pairwise(accumulate(counts, initial=0)))
+    return {
+        n: range(start, stop) for n, (start, stop) in spans if max(start, rows.start) < min(stop, rows.stop)
+    }
+
+
 def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> Iterator[pa.RecordBatch]:
     # Unbuffered or pre-buffered, Arrow holds each column of a row group whole.
     buffer_bytes = max(block_bytes // max(len(columns), 1), 64 << 10)
@@ -89,6 +114,8 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
         masks = parquet_metadata.masks(file, stored)
         schema = pa.schema([normal.normal_field(stored[name]) for name in columns])
         needed = [*columns, *(masks[name] for name in columns if name in masks)]
+        if storage.is_remote(uri):
+            storage.prefetch(source, chunk_spans(file, _groups_with(file, rows), needed))
         for batch in _stored_batches(file, rows, needed, block_bytes):
             values = [normal.normal_column(batch[name], stored[name]) for name in columns]
             values = [
@@ -103,17 +130,10 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
 def _stored_batches(
     file: pq.ParquetFile, rows: range, columns: list[str], block_bytes: int
 ) -> Iterator[pa.RecordBatch]:
-    stop, batch_rows = 0, _FIRST_BATCH_ROWS
-    for number in range(file.num_row_groups):
-        group = file.metadata.row_group(number)
-        start, stop = stop, stop + group.num_rows
-        if max(start, rows.start) >= min(stop, rows.stop):
-            continue
-        leaves = map(group.column, range(group.num_columns))
-        wanted = tuple(f"{name}." for name in columns)
-        size_bytes = sum(
-            leaf.total_uncompressed_size for leaf in leaves if f"{leaf.path_in_schema}.".startswith(wanted)
-        )
+    batch_rows = _FIRST_BATCH_ROWS
+    for number, own_rows in _groups_with(file, rows).items():
+        group, start, stop = file.metadata.row_group(number), own_rows.start, own_rows.stop
+        size_bytes = sum(leaf.total_uncompressed_size for leaf in _leaves(group, columns))
         most_rows = max(group.num_rows * block_bytes // max(size_bytes, 1), 1)
         for batch in file.iter_batches(min(batch_rows, most_rows), [number], columns, use_threads=False):
             # Encoded sizes can understate rows by any factor, so each batch sets the size of the next.

@@ -7,6 +7,7 @@ import msgspec
 import pyarrow as pa
 
 from skyjoin import arrays
+from skyjoin.formats import storage
 from skyjoin.formats.registry import FORMATS
 from skyjoin.formats.text_layout import TextLayout
 
@@ -76,6 +77,10 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         return bool(self.parts) and self.parts[0].text is not None
 
     @property
+    def first_uri(self) -> str:
+        return self.parts[0].uri if self.parts else ""
+
+    @property
     def memory_bytes(self) -> int:
         return sum(part.memory_bytes for part in self.parts)
 
@@ -113,8 +118,9 @@ class Piece(msgspec.Struct, frozen=True, array_like=True):
 
 
 def pieces_of(source: Source, number: int, piece_bytes: int) -> Iterator[Piece]:
-    for part_number, part in enumerate(source.parts):
-        for start, stop in pairwise(_cuts(part, piece_bytes)):
+    cuts = storage.each(lambda part: _cuts(part, piece_bytes), source.parts, source.first_uri)
+    for part_number, (part, places) in enumerate(zip(source.parts, cuts, strict=True)):
+        for start, stop in pairwise(places):
             yield Piece(number, part_number, start, stop, part.first_id + start)
 
 

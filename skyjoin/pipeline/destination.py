@@ -42,11 +42,28 @@ def destination_of(uri: str | None, format_name: str | None) -> Destination:
                 f"A folder of parts can be uncompressed {', '.join(_PART_FORMATS)}. "
                 f"Write {uri} to a local file."
             )
-        if storage.files_under(uri):
-            raise UsageError(f"{uri} exists. A folder of parts must be new.")
+        with _writing():
+            if storage.files_under(uri):
+                raise UsageError(f"{uri} exists. A folder of parts must be new.")
     elif uri:
         check_writable(uri, "-o")
     return Destination(uri, format, is_folder)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"Cannot write {error}.") from None
+
+
+def try_writing(folder: str, scratch: Path) -> None:
+    """Find out now, and not when the first task ends, that a remote folder takes no file."""
+    (scratch / "empty").touch()
+    with _writing():
+        storage.put(scratch / "empty", uri := storage.child(folder, ".trial.partial"))
+        storage.remove([uri])
 
 
 def check_writable(path: str, option: str) -> None:
@@ -138,6 +155,8 @@ def remove_parts(folder: str) -> None:
 
 def publish(folder: str, format: Format, schema: pa.Schema, scratch: Path) -> None:
     """Mark a folder of parts as complete."""
+    # An attempt that was killed as it wrote could not remove its temporary file.
+    storage.remove([entry.uri for entry in storage.files_under(folder) if entry.uri.endswith(".partial")])
     serialized = base64.b64encode(schema.serialize()).decode()
     description = {"version": 1, "format": format.name, "columns": schema.names, "arrow_schema": serialized}
     for name, content in ((SCHEMA_FILE, json.dumps(description, indent=1)), (SUCCESS_FILE, "")):

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from skyjoin import workspace
 from skyjoin.errors import SkyjoinError, TaskError, UsageError
+from skyjoin.formats import storage
 from skyjoin.formats.opening import open_source
 from skyjoin.formats.sources import Source
 from skyjoin.formats.text_reader import RecordSpansPiecesError
@@ -71,6 +72,8 @@ def run(
     with disk_errors(), workspace.opened(settings.work_dir) as space, ExitStack() as snapshots:
         sources = open_inputs(settings, inputs, space, snapshots)
         destination.refuse_overwriting([settings.output, settings.rejects, settings.plot], sources)
+        if target and target.uri and storage.is_remote(target.uri) and not explaining:
+            destination.try_writing(target.uri, space.scratch)
         plan = request.plan_of(settings, wish, sources, budget, target.format.delimiter if target else None)
 
         def attempt(plan: Plan) -> tuple[object, Run]:

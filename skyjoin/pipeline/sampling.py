@@ -1,6 +1,7 @@
 """Reading a side in the driver: all of a small one, or positions from all over a large one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +18,13 @@ from skyjoin.rows import Rows
 # Files are often sorted by position, so a sample is many short windows. A remote one costs a request.
 _WINDOW_BYTES = {False: 1 << 12, True: 1 << 15}
 _MOST_WINDOWS = {False: 8192, True: 256}
+_WINDOWS_AT_ONCE = {False: 1024, True: 4}
 _SHARE_READ = 1 / 200
 _LEAST_BYTES = 1 << 20
 _TYPED_PIECE_BYTES = 1 << 18
 _MOST_TYPED_PIECES = 256
 _MOST_TYPED_ROWS = 4_000_000
+_MOST_BYTES_AHEAD = 2 << 20
 MOST_ROWS = 200_000
 
 
@@ -38,17 +41,28 @@ def no_rows(job: Job, side: int) -> Rows:
 def whole_side(job: Job, side: int, pieces: list[Piece], limit_bytes: int) -> Rows | None:
     """The rows that have a position, with the identities that tasks give them. None if they are too many."""
     number, batches = job.plan.sides[side].source, [no_rows(job, side).batch]
-    for piece in (piece for piece in pieces if piece.source == number):
-        for block in blocks.read_piece(
-            job.source_of(side), piece, job.columns_read(number), job.plan.budget.batch_bytes
-        ):
-            reading = locating.read(job, number, block, side)
-            locating.refuse_faults(job, piece, block, reading)
-            batches.append(reading.sides[0].placed.batch)
-            limit_bytes -= batches[-1].nbytes
-            if limit_bytes < 0:
-                return None
+    own = [piece for piece in pieces if piece.source == number]
+    for piece, block in _blocks_of(job, job.source_of(side), own):
+        reading = locating.read(job, number, block, side)
+        locating.refuse_faults(job, piece, block, reading)
+        batches.append(reading.sides[0].placed.batch)
+        limit_bytes -= batches[-1].nbytes
+        if limit_bytes < 0:
+            return None
     return Rows.joined(batches)
+
+
+def _blocks_of(job: Job, source: Source, pieces: list[Piece]) -> Iterator[tuple[Piece, Block]]:
+    def read(piece: Piece) -> tuple[Piece, Iterable[Block]]:
+        part = source.parts[piece.part]
+        found = blocks.read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.batch_bytes)
+        # Small pieces cost more in waiting than in reading, and several fit in memory.
+        share = 1 if part.compression else (piece.stop - piece.start) / max(part.extent, 1)
+        reads_ahead = storage.is_remote(part.uri) and part.memory_bytes * share <= _MOST_BYTES_AHEAD
+        return piece, chain(list(islice(found, reads_ahead)), found)
+
+    for piece, found in storage.each(read, pieces, source.first_uri):
+        yield from ((piece, block) for block in found)
 
 
 def can_sample(source: Source) -> bool:
@@ -77,29 +91,27 @@ def _text_windows(source: Source) -> Iterator[tuple[Block, float]]:
     )
     spacing, part_start = max(total / max(count, 1), width), 0
     starts = (np.arange(count) * spacing).astype(np.int64)
+    groups: list[tuple[Part, np.ndarray]] = []
     for part in source.parts:
         own = starts[(part_start <= starts) & (starts < part_start + part.memory_bytes)] - part_start
         part_start += part.memory_bytes
-        for group in np.array_split(own, len(own) // 1024 + 1):
-            if (
-                part.text
-                and len(group)
-                and (text := _lines_in_windows(part, group + part.text.data_start, width))
-            ):
-                records = text_records.split(text, part.text.dialect, True)
-                ids = part.first_id + group[0] + records.lines
-                yield (
-                    TextBlock(source.schema, ids, records.lines, 0, [], records.fields, "\t"),
-                    spacing / width,
-                )
+        size = _WINDOWS_AT_ONCE[remote]
+        groups += [(part, group) for group in np.array_split(own, len(own) // size + 1) if len(group)]
+    texts = storage.each(lambda group: _lines_in_windows(group[0], group[1], width), groups, source.first_uri)
+    for text, (part, group) in zip(texts, groups, strict=True):
+        if part.text and text:
+            records = text_records.split(text, part.text.dialect, True)
+            ids = part.first_id + group[0] + records.lines
+            yield TextBlock(source.schema, ids, records.lines, 0, [], records.fields, "\t"), spacing / width
 
 
 def _lines_in_windows(part: Part, starts: np.ndarray, width: int) -> bytearray:
     """The lines that begin in each window, unless they are so long that the sample would not be small."""
+    assert part.text
     text = bytearray()
     with storage.open_file(part.uri) as file:
-        for start in starts.tolist():
-            is_first = part.text is not None and start == part.text.data_start
+        for start in (starts + part.text.data_start).tolist():
+            is_first = start == part.text.data_start
             length = min(width, part.extent - start)
             window = file.read_at(
                 min(2 * width, part.extent - start + (not is_first)), start - (not is_first)
@@ -135,6 +147,5 @@ def _typed_pieces(job: Job, number: int) -> Iterator[tuple[Block, float]]:
     )
     chosen = ((np.arange(count) + 0.5) * len(pieces) / count).astype(int)
     stands_for = sum(part.extent for part in source.parts) / max(sizes[chosen].sum(), 1)
-    for piece in (pieces[place] for place in chosen):
-        for block in blocks.read_piece(some, piece, job.columns_read(number), job.plan.budget.batch_bytes):
-            yield block, stands_for
+    for _, block in _blocks_of(job, some, [pieces[place] for place in chosen]):
+        yield block, stands_for

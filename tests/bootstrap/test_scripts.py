@@ -49,7 +49,7 @@ def node(tmp_path):
 
 
 def test_the_scripts_pass_shellcheck():
-    scripts = [*REPOSITORY.glob("bootstrap/*.sh"), REPOSITORY / "tests/support/hadoop/bin/hadoop"]
+    scripts = [*REPOSITORY.glob("bootstrap/*.sh"), *REPOSITORY.glob("minicluster/bin/*")]
     subprocess.run(["shellcheck", *scripts], check=True)
 
 

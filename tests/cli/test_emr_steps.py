@@ -1,44 +1,12 @@
 import json
 import os
-import sys
 from http.server import BaseHTTPRequestHandler
-from pathlib import Path
 
 import pytest
 
 from tests.support.bucket import Bucket
-from tests.support.hadoop.emr import Emr
-from tests.support.runs import INFRARED, OPTICAL, PLANE, SKY, expected_lines, with_bad_rows
-
-
-@pytest.mark.hadoop
-def test_submitted_steps_finish_the_folder_with_no_driver(cli, hadoop, s3, monkeypatch):
-    emr, content = Emr(hadoop, s3), with_bad_rows(OPTICAL, 1777)
-    left = emr.write('it\'s "left" here.csv', content)
-    right = cli.file("right.csv", b"# from the archive\n" + INFRARED.read_bytes())
-    python = Path(cli.file("node's bin/python", f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')).absolute()
-    python.chmod(0o755)
-    no_waiting = {"runners": {"emr": {"check_cluster_every": 0.2, "cloud_fs_sync_secs": 0}}}
-    monkeypatch.setenv("MRJOB_CONF", cli.file("mrjob.conf", json.dumps(no_waiting)))
-    # The filter needs a column's type, which a job on the cluster finds before the steps are made.
-    mode = (right, "--x", "ra", "--y", "dec", "--find", "nearest", "--where1", "mag < 21")
-    places = ("-o", emr.uri("my pairs"), "--code", emr.uri("it's my, code"), "--rejects", emr.uri("bad.tsv"))
-    how = ("--python-bin", python, "--cluster-id", emr.start_cluster(), "--tile-rows", 500, "--workers", 1)
-    with emr.running():
-        done = cli("emr-steps", "join", left, *mode, *places, *how)
-    assert done.code == 0, done.err
-    emr.run_steps()
-    assert {step.state for step in emr.received} == {"COMPLETED"}, emr.last.stderr + hadoop.task_logs()
-    assert [step.args[1:] for step in emr.received[1:-1]] == [
-        step["Args"] for step in json.loads(done.out)[:-1]
-    ]
-
-    expected = expected_lines(cli, "join", cli.file("left.csv", content), *mode, "--rejects", "bad.tsv")
-    assert sorted(emr.result_lines("my pairs")) == expected
-    assert b"\t1777\t" in emr.read("bad.tsv")
-    [summary] = [key for key in emr.keys("it") if "/summary/" in key]
-    assert f"pairs\t{len(expected)}\n" in emr.read(summary).decode()
-    assert not list(hadoop.root.glob("hdfs/tmp/*"))
+from tests.support.emr import Emr
+from tests.support.runs import OPTICAL, PLANE, SKY
 
 
 def printed_steps(cli, bucket, *arguments):
@@ -87,6 +55,21 @@ def test_a_large_remote_input_is_only_sampled_and_its_size_sets_the_reducers(cli
 )
 def test_a_place_that_the_cluster_cannot_reach_is_refused(cli, s3, places, option):
     cli("emr-steps", *SKY, *places).fails(2, f"{option} must be")
+
+
+def test_submitted_steps_are_those_that_are_printed(cli, s3, monkeypatch):
+    bucket, emr = Bucket(s3), Emr(monkeypatch)
+    steps = printed_steps(cli, bucket, *SKY, "--cluster-id", cluster_id := emr.start_cluster())
+    assert [step.args for step in emr.clusters[cluster_id].steps] == [
+        ["hadoop-streaming"] * (step["Type"] == "STREAMING") + step["Args"] for step in steps
+    ]
+
+
+def test_no_cluster_is_started_that_would_lack_skyjoin(cli, s3):
+    bucket = Bucket(s3)
+    done = cli("xmatch", OPTICAL, "--radius", 1, "-r", "emr", "--no-conf", "--cloud-tmp-dir", bucket.uri(""))
+    done.fails(2, "--cluster-id", "bootstrap")
+    assert bucket.keys() == []
 
 
 def test_an_unknown_cluster_fails_before_anything_is_staged(cli, s3):

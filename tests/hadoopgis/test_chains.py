@@ -1,6 +1,5 @@
 """Whole joins against brute force and against the Hadoop-GIS authors' own result."""
 
-import json
 import shutil
 import subprocess
 from functools import partial
@@ -11,7 +10,7 @@ import pytest
 import shapely
 
 from tests.support import streaming
-from tests.support.real_data import REPOSITORY, real
+from tests.support.real_data import real
 
 WORLD = "-w -180 -s -90 -e 180 -n 90 -u 1 -g 5"
 TESTS = {
@@ -38,12 +37,6 @@ def sources(seed, spread_deg):
     ra[:100] = random.uniform(0, 360, 100)
     dec = np.where(abs(dec) > 90, np.sign(dec) * 180 - dec, dec)
     return [b"%d\t%.9f\t%.9f" % row for row in zip(range(len(ra)), ra, dec, strict=True)]
-
-
-def assert_the_authors_pairs(lines):
-    ids = [b"\t".join(row.split(b"\t")[0] for row in pair) for pair in streaming.printed_pairs(lines)]
-    assert len(ids) == 35_340
-    assert sorted(ids) == sorted(streaming.rows_of(real("plane/osm/hadoopgis_pairs.tsv")))
 
 
 @pytest.mark.parametrize("splits", [2, 8])
@@ -78,27 +71,6 @@ def test_the_sky_chain_equals_brute_force(chain, small_blocks, order, radius_arc
     assert streaming.printed_separations(printed) == pytest.approx(expected, abs=1e-7)
 
 
-@pytest.mark.parametrize(("name", "field"), [("osm", 5), ("pathology", 11)])
-def test_the_planar_step_definitions_equal_brute_force(run, name, field):
-    """Hadoop runs the sky's definition, which has the same form."""
-    staged, samples = "s3://BUCKET/skyjoin", [f"sampledata/{name}_{side}.tsv" for side in "ab"]
-    files = {f"{staged}/{sample}": streaming.rows_of(REPOSITORY / sample) for sample in samples}
-    expected = streaming.planar_pairs(*files.values(), shapely.intersects, field)
-    for step in json.loads((REPOSITORY / f"emr_configs/steps/{name}.json").read_text()):
-        flags = list(zip(step["Args"][::2], step["Args"][1::2], strict=True))
-        given = dict(flags)
-        programs = [REPOSITORY / uri.removeprefix(f"{staged}/") for uri in given["-files"].split(",")]
-        assert {path.name for path in programs if path.exists()} == {
-            given[task].split()[0] for task in ("-mapper", "-reducer")
-        }
-        inputs = [uri for flag, uri in flags if flag == "-input"]
-        mapped = [run(given["-mapper"], files[uri], map_input_file=f"{uri}/part-00000") for uri in inputs]
-        shuffled = sorted(line for task in mapped for line in task.lines)
-        files[given["-output"]] = run(given["-reducer"], shuffled).lines
-    assert len(expected) > 100
-    assert streaming.printed_pairs(files[f"s3://BUCKET/results/{name}/pairs"]) == expected
-
-
 def test_one_store_meets_fulton_county(run):
     shutil.copy(real("plane/libhadoopgis/fulton.tsv"), "hgskewinput")
     stores = streaming.rows_of(real("plane/libhadoopgis/atl.stores.tsv"))
@@ -114,24 +86,4 @@ def test_the_shell_chain_gives_the_authors_pairs(tmp_path):
           LC_ALL=C sort | resque -p st_intersects -i 5 -j 5 | LC_ALL=C sort | hgdeduplicater.py uniq
     """
     command = ["bash", "-eo", "pipefail", "-c", script, "chain", real("plane/osm")]
-    assert_the_authors_pairs(subprocess.check_output(command, cwd=tmp_path).splitlines())
-
-
-@pytest.mark.hadoop
-def test_the_four_hadoop_steps_give_the_authors_pairs(hadoop):
-    def step(inputs, output, mapper, reducer, reducers):
-        hadoop.stream(
-            *("-input", inputs, "-output", output, "-mapper", mapper, "-reducer", reducer),
-            *("-numReduceTasks", reducers),
-        )
-
-    # Tiles of about a kilometre, so that many shapes and pairs are in several.
-    tiler = f"hgtiler {WORLD} -x 36000 -y 18000"
-    step(real("plane/osm/planet.tsv").as_uri(), "/out1", "hgdeduplicater.py cat", tiler, 1)
-    step(real("plane/osm/europe.tsv").as_uri(), "/out10", "hgdeduplicater.py cat", tiler, 1)
-    hadoop.split_bytes = 4 << 20
-    step("/out1,/out10", "/joined", "tagmapper.py out1 out10", "resque -p st_intersects -i 5 -j 5", 2)
-    hadoop.split_bytes = 32 << 20
-    step("/joined", "/pairs", "hgdeduplicater.py cat", "hgdeduplicater.py uniq", 2)
-    assert len(hadoop.output_lines("hdfs:///joined")) > 35_340
-    assert_the_authors_pairs(hadoop.output_lines("hdfs:///pairs"))
+    streaming.assert_the_authors_pairs(subprocess.check_output(command, cwd=tmp_path).splitlines())

@@ -7,7 +7,6 @@ import pytest
 
 import skyjoin
 from skyjoin.pipeline.budget import Budget
-from tests.support.surveys import Database
 
 JOINED = "exp_id, dec, n_det FROM ps1_det, ps1_obj"
 # Code with no file behind it, as in a notebook.
@@ -70,20 +69,6 @@ def test_kernels_from_a_notebook_run_on_several_cores(db, tmp_path, monkeypatch)
 @pytest.mark.parametrize("runner", ["inline", "local"])
 def test_kernels_run_on_mrjob(db, expected, runner):
     assert dict(db.query(JOINED).execute(three_kernels(), runner=runner, workers=1)) == expected
-
-
-@pytest.mark.hadoop
-def test_kernels_and_matches_run_on_hadoop(tmp_path, hadoop, monkeypatch):
-    """The tables are tiny, since each leaf that a task reads from HDFS starts a JVM."""
-    db = Database(tmp_path)
-    db.add("a", {"n": [0, 1, 2], "ra": [45.0, 45.0, 225.0], "dec": [30.0, 31.0, 30.0]})
-    db.add("b", {"n": [7, 8], "ra": [45.0, 45.0], "dec": [31.0001, 50.0]})
-    hadoop.activate(monkeypatch)
-    kernels = [lambda blocks: [("n", int(block["n"].sum())) for block in blocks], lambda item: [sum(item[1])]]
-    options = {"runner": "hadoop", "workers": 1}
-    assert list(db.query("b.n + n AS n FROM a, b(matchedto=a)").execute(kernels, **options)) == [8]
-    pairs = skyjoin.xmatch("db:a", "db:b", radius=1, db=db.root, columns=["n_1", "n_2"], **options)
-    assert pairs.to_pylist() == [{"n_1": 1, "n_2": 7}]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A new bucket on the test run's mock of S3."""
+"""A new bucket on an S3 server of the test run's own."""
 
 import logging
 import os

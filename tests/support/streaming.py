@@ -3,6 +3,8 @@
 import numpy as np
 import shapely
 
+from tests.support.real_data import real
+
 
 def rows_of(path):
     return path.read_bytes().splitlines()
@@ -36,3 +38,9 @@ def printed_separations(lines):
     pairs, _, separations = zip(*(line.rpartition(b"\t") for line in lines), strict=True)
     assert len(set(pairs)) == len(pairs)
     return {printed_pairs([pair])[0]: float(arcsec) for pair, arcsec in zip(pairs, separations, strict=True)}
+
+
+def assert_the_authors_pairs(lines):
+    ids = [b"\t".join(row.split(b"\t")[0] for row in pair) for pair in printed_pairs(lines)]
+    assert len(ids) == 35_340
+    assert sorted(ids) == sorted(rows_of(real("plane/osm/hadoopgis_pairs.tsv")))

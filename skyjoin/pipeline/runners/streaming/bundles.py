@@ -53,7 +53,11 @@ def gather(
         _with_staged_inputs(job.plan, pieces, orders.home, folder, staged) if orders.on_cluster else job.plan
     )
     split_parts = {} if own_pieces else splits.chosen(plan, pieces, orders.runner)
-    orders = msgspec.structs.replace(orders, split_parts=split_parts)
+    read = (part.uri for source in plan.sources for part in source.parts)
+    environment = storage.environment_for(
+        [orders.home, orders.parts_folder or "", orders.rejects or "", *read]
+    )
+    orders = msgspec.structs.replace(orders, split_parts=split_parts, environment=environment)
     cut_by_runner = set(split_parts.values())
     listed = [piece for piece in pieces if (piece.source, piece.part) not in cut_by_runner]
     # A file of one line is one split, so manifests and plain text can be the input of one job.

@@ -1,5 +1,6 @@
 """From a job that failed to the error that the user gets."""
 
+import re
 import traceback
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -27,10 +28,9 @@ class FailedJob(NamedTuple):
         step, note = self.watcher.step, None
         if step is None:
             return refusal(raised, self.watcher)
-        with suppress(TaskError):
-            note = failures.first_of(
-                self.site.lines_in(self.bundle.orders.failures_folder), step and step + 1
-            )
+        with suppress(TaskError, OSError):
+            notes = self.site.lines_in(self.bundle.orders.failures_folder)
+            note = failures.first_of(notes, step and step + 1, self.watcher.failed_task)
         if isinstance(raised, TaskDiedError) and not (note and note.task == raised.args[1]):
             stage, task, code = raised.args
             said = self.runner.log_path(stage, task).read_text(errors="replace").splitlines()
@@ -38,15 +38,31 @@ class FailedJob(NamedTuple):
             cause = "".join(last_words) or f"its process ended with code {code}, perhaps for lack of memory"
             return self._task_error(stage, task, "", cause)
         if note is None:
-            said = "\n".join(self.watcher.complaints) or str(raised)
+            said = self._cause_outside_python() or "\n".join(self.watcher.complaints) or str(raised)
             logs = f"\nIts logs: {self._logs()}" * self.bundle.orders.on_cluster
-            return TaskError(f"The {self.watcher.step_names[step]} step failed:\n{said}{logs}")
+            return TaskError(f"The {self.watcher.step_names[step]} step failed: {said}{logs}")
         if (error := failures.error_of(note)) is not None:
             return self._placed(error)
         if not self.bundle.orders.on_cluster and not isinstance(raised, TaskDiedError):
             with suppress(OSError), self.runner.log_path(note.sender.stage, note.task).open("a") as log:
                 traceback.print_exception(raised, file=log)
         return self._task_error(note.sender.stage, note.task, note.attempt, note.message)
+
+    def _cause_outside_python(self) -> str | None:
+        """Why a task on Hadoop left no note: it was killed, or it never started."""
+        if self.watcher.failed_task is None:
+            return None
+        said = self.watcher.diagnostics.get(self.watcher.failed_task, "").strip()
+        if memory := re.search(r"beyond .* memory limit.*? used\.", said):
+            return (
+                f"YARN killed a task that ran {memory[0]} Lower --memory, or raise "
+                "mapreduce.map.memory.mb and mapreduce.reduce.memory.mb with -D."
+            )
+        words = self.runner.last_words(self._application_id())
+        return " ".join(filter(None, [words, f"({said})" if words and said else said])) or None
+
+    def _application_id(self) -> str:
+        return (self.watcher.job_id or "job_ID").replace("job_", "application_")
 
     def _placed(self, error: SkyjoinError) -> SkyjoinError:
         """The driver words errors about rows, but does not know where the runner cut the input."""
@@ -77,8 +93,7 @@ class FailedJob(NamedTuple):
             if self.site.options["cluster_id"]:
                 return f"{cluster}/containers/ under the cluster's log URI"
             return f"{self.site.options['cloud_log_dir']}{cluster}/containers/"
-        application = (self.watcher.job_id or "job_ID").replace("job_", "application_")
-        return f"yarn logs -applicationId {application}"
+        return f"yarn logs -applicationId {self._application_id()}"
 
 
 def refusal(raised: Exception, watcher: Watcher) -> TaskError:

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from skyjoin import workspace
@@ -26,6 +25,7 @@ from skyjoin.workspace import Workspace
 
 Step = dict[str, Any]
 _COMMAND_RUNNER = "command-runner.jar"
+_SCRIPT_FILE = "steps.sh"
 
 
 class Cluster(NamedTuple):
@@ -35,6 +35,8 @@ class Cluster(NamedTuple):
     jobconf: Mapping[str, str]
     id: str | None
     region: str | None
+    runs_steps_together: bool
+    """Whether its `StepConcurrencyLevel` is above 1."""
 
 
 class Staged(NamedTuple):
@@ -53,14 +55,18 @@ def stage(settings: Settings, inputs: Sequence[object], cluster: Cluster, progre
     target = destination.destination_of(settings.output, settings.format)
     name = f"skyjoin-{os.urandom(6).hex()}"
     home = storage.child(cluster.code, name)
-    with workspace.opened(None) as space:
+    with driver.disk_errors(), workspace.opened(None) as space:
         job, pieces = _planned(replace(settings, runner="emr"), inputs, target, cluster, space, progress)
         orders = Orders("emr", home, {}, target.uri, target.format.name, settings.rejects)
         folder = space.scratch / name
         bundle = bundles.gather(job, pieces, False, orders, folder, {})
-        for entry in storage.files_under(str(folder)):
-            storage.put(Path(entry.uri), storage.child(home, Path(entry.uri).relative_to(folder).as_posix()))
-    return Staged(home, _steps(job.plan, bundle, python, cluster.jobconf, f"hdfs:///tmp/{name}"))
+        steps = _steps(job.plan, bundle, python, cluster.jobconf, f"hdfs:///tmp/{name}")
+        if cluster.runs_steps_together:
+            script = "".join(f"{shlex.join(for_api(step)['HadoopJarStep']['Args'])}\n" for step in steps)
+            (folder / _SCRIPT_FILE).write_text(script)
+            steps = [_script_step(storage.child(home, _SCRIPT_FILE))]
+        storage.put_folder(folder, home)
+    return Staged(home, steps)
 
 
 def _planned(
@@ -121,6 +127,20 @@ def _steps(plan: Plan, bundle: Bundle, python: str, jobconf: Mapping[str, str], 
         steps.append(_step(names[number], Type="STREAMING", Args=arguments))
     removal = ["hadoop", "fs", "-rm", "-r", "-f", "-skipTrash", temporary]
     return [*steps, _step("clean up", Type="CUSTOM_JAR", Jar=_COMMAND_RUNNER, Args=removal)]
+
+
+def _script_step(uri: str) -> Step:
+    """Where steps run side by side, only the commands of one step keep their order."""
+    command = [
+        "bash",
+        "-c",
+        'script=$(hadoop fs -cat "$1") && bash -ec "$script"',
+        "bash",
+        quoting.unglobbed(uri),
+    ]
+    return _step(
+        "all steps", Type="CUSTOM_JAR", Jar=_COMMAND_RUNNER, Args=command, ActionOnFailure="CONTINUE"
+    )
 
 
 def _step(name: str, **fields: object) -> Step:

@@ -41,9 +41,14 @@ def _plain(value: Any) -> object:
     return value.item() if hasattr(value, "item") else str(value)
 
 
-def first_of(lines: Iterator[bytes], least_stage: int) -> Note | None:
-    """The first fault in the input. Notes of earlier steps are from attempts that were made good."""
-    notes = (msgspec.json.decode(line, type=Note) for line in lines)
+def first_of(lines: Iterator[bytes], least_stage: int, failed_task: str | None) -> Note | None:
+    """The first fault in the input. Notes of earlier steps are from attempts that were made good.
+
+    So may any note be, if the task that the job failed for left none.
+    """
+    notes = [msgspec.json.decode(line, type=Note) for line in lines]
+    if not any(note.attempt.startswith(failed_task or "") for note in notes):
+        return None
     return min(
         (note for note in notes if note.sender.stage >= least_stage),
         key=lambda note: (not note.classes, note.sender),

@@ -19,6 +19,8 @@ class Orders(msgspec.Struct, frozen=True):
     parts_format: str = "tsv"
     rejects: str | None = None
     """Where a closing step writes rejected rows, in a job that has no driver."""
+    environment: dict[str, str] = {}
+    """How to find the storage that the driver found. A node's own variables come first."""
 
     @property
     def on_cluster(self) -> bool:

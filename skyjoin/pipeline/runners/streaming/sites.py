@@ -1,10 +1,13 @@
 """Where mrjob runs: its options there, and a temporary folder that the driver and the tasks share."""
 
+import io
 import json
+import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -94,9 +97,10 @@ class Site:
 
     def lines_in(self, folder: str) -> Iterator[bytes]:
         """The lines of the files `part-*`, if there are any."""
-        for path in Path(folder).glob("part-*"):
-            with path.open("rb", BUFFER_BYTES) as file:
-                yield from file
+        for entry in storage.files_under(folder):
+            if entry.size_bytes and entry.uri.startswith(storage.child(folder, "part-")):
+                with io.BufferedReader(storage.open_stream(entry.uri), BUFFER_BYTES) as file:
+                    yield from file
 
     def cleanup_modes(self, failed: bool) -> set[str]:
         modes = set(self.options["cleanup_on_failure" if failed else "cleanup"])
@@ -130,9 +134,14 @@ def _for_any_path(runner_class: Any) -> Any:
 
 
 class Hadoop(Site):
-    """Each `hadoop` command starts a JVM, so a folder is written and read with one."""
+    """Without WebHDFS each request starts a JVM, so then a folder is written and read with one."""
+
+    # mrjob cannot read the logs as YARN gathers them.
+    _DEFAULTS = Site._DEFAULTS | {"read_logs": False}
 
     def __init__(self, *arguments: Any) -> None:
+        from skyjoin.formats.storage import webhdfs
+
         super().__init__(*arguments)
         if not shutil.which(command := self._keeper.get_hadoop_bin()[0]):
             raise UsageError(
@@ -140,18 +149,13 @@ class Hadoop(Site):
             )
         if not self._keeper.get_hadoop_streaming_jar():
             raise UsageError("Hadoop's streaming jar was not found. Name it with --hadoop-streaming-jar.")
+        is_hdfs = storage.scheme_of(self.shared_folder) == "hdfs"
+        self._webhdfs = webhdfs.connected(self.shared_folder) if is_hdfs else None
 
     def _runner_class(self, runner: str) -> Any:
-        from mrjob.hadoop import HadoopJobRunner
+        from skyjoin.pipeline.runners.streaming import yarn
 
-        class Runner(HadoopJobRunner):  # type: ignore[misc]
-            def _upload_local_files(self) -> None:
-                """mrjob would make folders for its uploads even when there are none."""
-                files = [*self._working_dir_mgr.paths(), *self._upload_mgr.path_to_uri()]
-                if not all(map(storage.scheme_of, files)):
-                    super()._upload_local_files()
-
-        return _for_any_path(Runner)
+        return _for_any_path(yarn.Runner)
 
     @property
     def shared_folder(self) -> str:
@@ -161,10 +165,16 @@ class Hadoop(Site):
         return {"hadoop_tmp_dir": home, "hadoop_streaming_jar": self._keeper.get_hadoop_streaming_jar()}
 
     def put(self, folder: Path, uri: str) -> None:
+        if self._webhdfs:
+            storage.put_folder(folder, uri)
+            return
         self._keeper.fs.hadoop.invoke_hadoop(["fs", "-mkdir", "-p", self.shared_folder])
         self._keeper.fs.put(folder.as_uri(), uri)
 
     def lines_in(self, folder: str) -> Iterator[bytes]:
+        if self._webhdfs:
+            yield from super().lines_in(folder)
+            return
         command = [*self._keeper.get_hadoop_bin(), "fs", "-cat", storage.child(folder, "part-*")]
         log = self.local_folder / "cat.log"
         with (
@@ -176,6 +186,13 @@ class Hadoop(Site):
             yield from process.stdout or ()
         if process.returncode:
             raise TaskError(f"Cannot read {folder}: {log.read_text(errors='replace').strip()[-500:]}")
+
+    def close(self, failed: bool) -> None:
+        if self._webhdfs and {"TMP", "HADOOP_TMP"} & self.cleanup_modes(failed):
+            with suppress(OSError):
+                self._webhdfs.remove_folder(self.shared_folder)
+            self._keeper._hadoop_tmp_dir = None
+        super().close(failed)
 
 
 class Emr(Site):
@@ -190,8 +207,14 @@ class Emr(Site):
         "read_logs": False,
     }
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(
+        self, runner: str, arguments: Sequence[str], defaults: Mapping[str, Any], scratch: Path
+    ) -> None:
+        import boto3
+
+        # mrjob would take us-west-2, whatever the user's default.
+        region = boto3.Session().region_name or os.environ.get("AWS_REGION")
+        super().__init__(runner, arguments, {**defaults, "region": region}, scratch)
         if not any(
             self.options[name] for name in ("cluster_id", "bootstrap_actions", "bootstrap", "image_id")
         ):
@@ -201,14 +224,9 @@ class Emr(Site):
             )
 
     def _runner_class(self, runner: str) -> Any:
-        from mrjob.emr import EMRJobRunner
+        from skyjoin.pipeline.runners.streaming import emr
 
-        class Runner(EMRJobRunner):  # type: ignore[misc]
-            def get_hadoop_version(self) -> str:
-                """A step with no reducer needs one, and a cluster's description may not have it."""
-                return str(super().get_hadoop_version() or "3")
-
-        return _for_any_path(Runner)
+        return _for_any_path(emr.Runner)
 
     @property
     def shared_folder(self) -> str:

@@ -1,5 +1,6 @@
 """One streaming task: text, a manifest or lines of mail in, and lines of mail out."""
 
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -53,6 +54,10 @@ class Task:
         self._counts: Counter[str] = Counter()
 
     def run(self) -> None:
+        if self._orders.on_cluster:
+            # Without Kerberos a task runs as the NodeManager's user, who has no right to the job's files.
+            user = {"HADOOP_USER_NAME": self._container.setting("mapreduce.job.user.name")}
+            os.environ.update(self._orders.environment | user | os.environ)
         with self._loaded() as job:
             if self._stage == len(job.plan.steps):
                 from skyjoin.pipeline.runners.streaming import closing

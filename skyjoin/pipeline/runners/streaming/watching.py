@@ -14,6 +14,8 @@ _STEP_STARTS = re.compile(r"(?:Running|Waiting for) [Ss]tep (\d+) of")
 _JOB_ID = re.compile(r"\b(?:job_\w*\d+_\d+|j-[A-Z0-9]{8,})\b")
 _COMPLAINT = re.compile(r"^(?!\s+at ).*(?:Error|Exception|FAILED|TERMINAT).*", re.MULTILINE)
 _JAVA_FRAME = re.compile(r"\n\s+at .*")
+_ATTEMPT_FAILS = re.compile(r"Task Id : (attempt\w+)_\d+, Status : FAILED\s*(?:\[[^]]*\])?(.*)")
+_TASK_FAILS = re.compile(r"Task failed task(\w+)")
 _LINES_KEPT = 8
 
 
@@ -25,6 +27,10 @@ class Watcher(logging.Handler):
         """The step that was started last."""
         self.job_id: str | None = None
         """Hadoop's job, or EMR's cluster."""
+        self.failed_task: str | None = None
+        """The task for which Hadoop gave the job up, as the names of its attempts start."""
+        self.diagnostics: dict[str, str] = {}
+        """What Hadoop said of each task's latest failed attempt."""
         self.complaints: deque[str] = deque(maxlen=_LINES_KEPT)
         self._progress, self._is_verbose = progress, is_verbose
 
@@ -37,10 +43,14 @@ class Watcher(logging.Handler):
             self.step = int(started[1]) - 1
             self.complaints.clear()
             self._progress.start(self.step_names[self.step], 1)
+        elif attempt := _ATTEMPT_FAILS.match(message):
+            self.diagnostics[attempt[1]] = attempt[2]
         elif record.levelno >= logging.ERROR:
             self.complaints.append(_JAVA_FRAME.sub("", message))
         else:
             self.complaints.extend(_COMPLAINT.findall(message))
+        if failed := _TASK_FAILS.search(message):
+            self.failed_task = f"attempt{failed[1]}"
         if named := _JOB_ID.search(message):
             self.job_id = named[0]
 

@@ -1,0 +1,102 @@
+"""mrjob's runner for Hadoop, with a job that stops when its driver does and logs that can be asked for."""
+
+import logging
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mrjob.hadoop import HadoopJobRunner
+from mrjob.logs.step import _interpret_hadoop_jar_command_stderr
+
+from skyjoin.formats import storage
+
+_JOB_ID = re.compile(rb"\bjob_\d+_\d+\b")
+_COMMAND_LIMIT_S = 60
+_LOG_ATTEMPTS, _LOG_WAIT_S = 5, 3
+_LOG = re.compile(
+    r"^Container: (\S+).*?^LogType:(\w+)$.*?^Log ?Contents:$(.*?)^End of LogType", re.DOTALL | re.M
+)
+_TASK_FAILED = "Exception running child"
+_NOT_THE_TASKS = ("reporter:", "log4j:", "SLF4J:", "WARNING: ")
+
+
+class Runner(HadoopJobRunner):  # type: ignore[misc]
+    def _upload_local_files(self) -> None:
+        """mrjob would make folders for its uploads even when there are none."""
+        files = [*self._working_dir_mgr.paths(), *self._upload_mgr.path_to_uri()]
+        if not all(map(storage.scheme_of, files)):
+            super()._upload_local_files()
+
+    def _run_hadoop(self, hadoop_args: list[str], env: dict[str, str], record_callback: Any) -> Any:
+        """Hadoop's client only watches the job, which runs on when the client is gone."""
+        job_ids: list[bytes] = []
+        client = subprocess.Popen(
+            hadoop_args,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+        def lines() -> Iterator[bytes]:
+            for line in client.stdout or ():
+                job_ids.extend(_JOB_ID.findall(line))
+                yield line
+
+        with client:
+            try:
+                found = _interpret_hadoop_jar_command_stderr(lines(), record_callback=record_callback)
+                code = client.wait()
+            except BaseException:
+                with suppress(ProcessLookupError):
+                    os.killpg(client.pid, signal.SIGKILL)
+                # The client names the job before it submits it, so no job can be missed.
+                list(lines())
+                if job_ids:
+                    self._kill(job_ids[-1].decode())
+                raise
+        if code < 0 and job_ids:
+            self._kill(job_ids[-1].decode())
+        return code, found
+
+    def _kill(self, job_id: str) -> None:
+        if self._ask(*self.get_hadoop_bin(), "job", "-kill", job_id) is None:
+            message = f"{job_id} may still be running. Stop it with: mapred job -kill {job_id}"
+            logging.getLogger("skyjoin").warning(message)
+
+    def last_words(self, application_id: str) -> str | None:
+        """The last line that a task printed before it failed, if YARN has gathered the logs."""
+        yarn = Path(self.get_hadoop_bin()[0]).with_name("yarn")
+        ends = ("-log_files", "stderr", "syslog", "-size", "-4096")
+        # They are gathered when the application ends, some seconds after its job does.
+        for _ in range(_LOG_ATTEMPTS if shutil.which(yarn) else 0):
+            time.sleep(_LOG_WAIT_S)
+            printed = self._ask(str(yarn), "logs", "-applicationId", application_id, *ends)
+            logs = {(container, kind): text for container, kind, text in _LOG.findall(printed or "")}
+            if failed := [container for (container, _), text in logs.items() if _TASK_FAILED in text]:
+                lines = logs.get((max(failed), "stderr"), "").splitlines()
+                said = [line for line in lines if line.strip() and not line.startswith(_NOT_THE_TASKS)]
+                return said[-1].strip() if said else None
+        return None
+
+    def _ask(self, *command: str) -> str | None:
+        """What a command printed, or None if it failed."""
+        try:
+            return subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_COMMAND_LIMIT_S,
+                check=True,
+                start_new_session=True,
+            ).stdout.decode(errors="replace")
+        except (OSError, subprocess.SubprocessError):
+            return None

@@ -1,0 +1,61 @@
+"""One cluster for all these tests: a new one or, after `. .cluster/env`, the one of `make cluster`."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import boto3
+import pytest
+
+from minicluster import installing, settings
+from minicluster.cluster import Cluster, running
+from minicluster.relay import relaying
+from tests.support.bucket import Bucket
+from tests.support.hadoop import Hadoop
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if root := os.environ.get("MINICLUSTER"):
+        installing.install_skyjoin(found := Cluster(Path(root)))
+        yield found
+        return
+    with running() as new:
+        yield new
+
+
+@pytest.fixture
+def hadoop(cluster, monkeypatch):
+    """Points this process and its children at the cluster. A test must leave no job and no temporary file."""
+    monkeypatch.delenv("SKYJOIN_HADOOP_BIN", raising=False)
+    for name, value in cluster.environment().items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", os.environ["AWS_ENDPOINT_URL"])
+    found = Hadoop(cluster)
+    before = found.temporary_folders()
+    yield found
+    assert found.temporary_folders() == before
+    found.wait_until_idle()
+
+
+@pytest.fixture
+def bucket(hadoop):
+    return Bucket(boto3.Session().client("s3"))
+
+
+@pytest.fixture
+def public(cluster):
+    """A folder that tasks can read and write."""
+    folder = Path(tempfile.mkdtemp(dir=cluster.root))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def hdfs_relay(hadoop, cluster, tmp_path, monkeypatch):
+    """What this process asks of WebHDFS. Tasks go round it."""
+    with relaying(cluster.ports["namenode-web"]) as relay:
+        monkeypatch.setenv("HADOOP_CONF_DIR", str(settings.through(cluster, relay.port, tmp_path / "conf")))
+        yield relay

@@ -1,0 +1,137 @@
+"""Remote files, with no cluster: what they cost in requests, and how they fail."""
+
+import gzip
+import io
+import socket
+from urllib.parse import urlsplit
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from minicluster import settings
+from minicluster.relay import CUT, relaying
+from skyjoin.errors import UsageError
+from skyjoin.formats import parquet, storage
+from skyjoin.formats.storage import hadoop_settings
+from tests.support.bucket import Bucket
+from tests.support.runs import INFRARED, OPTICAL, SKY, expected_lines, lines_of
+
+
+@pytest.fixture
+def bucket(s3):
+    return Bucket(s3)
+
+
+@pytest.fixture
+def relay(s3, monkeypatch):
+    with relaying(urlsplit(s3.meta.endpoint_url).port) as found:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", found.url)
+        yield found
+
+
+@pytest.mark.parametrize("name", ["parts", "parts/*.csv"])
+def test_opening_a_part_takes_one_request(cli, bucket, relay, name):
+    header, *rows = OPTICAL.read_bytes().splitlines(keepends=True)
+    for number in range(40):
+        bucket.write(f"parts/{number:02}.csv", header + b"".join(rows[number::40]))
+    command = ("xmatch", bucket.uri(name), INFRARED, *SKY[3:], "--workers", 1)
+    assert cli(*command, "--tile-rows", 500, "--explain").code == 0
+    # The sample takes a few more.
+    assert 40 <= len(relay.seen) < 55
+    assert lines_of(cli(*command)) == expected_lines(cli, *SKY)
+
+
+def test_a_large_compressed_object_comes_in_megabytes(bucket, relay):
+    content = np.random.default_rng(0).bytes(20_000_000)
+    with storage.open_stream(bucket.write("large.gz", gzip.compress(content, 0)), "gzip") as stream:
+        assert b"".join(iter(lambda: stream.read(50_000), b"")) == content
+    assert len(relay.seen) <= 6
+
+
+def test_parquet_s_column_chunks_come_together_and_others_stay(bucket, relay):
+    random = np.random.default_rng(0)
+    narrow = {f"c{number}": random.random(20_000) for number in range(50)}
+    table = pa.table(narrow | {"wide": [random.bytes(600) for _ in range(20_000)]})
+    pq.write_table(table, file := io.BytesIO(), row_group_size=5000)
+    batches = parquet.read(
+        bucket.write("t.parquet", file.getvalue()), 0, range(6000, 14_000), [*narrow], 10**5
+    )
+    assert pa.Table.from_batches(batches).equals(table.select([*narrow])[6000:14_000])
+    assert len(relay.seen) <= 5 and sum(exchange.answer_bytes for exchange in relay.seen) < 6_000_000
+
+
+def test_any_reads_of_a_remote_file_equal_those_of_its_bytes(bucket):
+    random = np.random.default_rng(0)
+    content = random.bytes(500_000)
+    with storage.open_file(bucket.write("file", content)) as file:
+        file.seek(600_000)
+        assert file.read(10) == b""
+        storage.prefetch(file, [(100_000, 150_000), (450_000, 700_000)])
+        for start, count in zip(random.integers(0, 510_000, 40), random.geometric(2e-5, 40), strict=True):
+            assert file.read_at(count, start) == content[start : start + count]
+
+
+def test_passing_faults_are_retried(bucket, relay, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    uri = bucket.write("file", content := bytes(range(256)) * 100)
+    relay.faults += [503, 500, CUT, 502, 504, CUT]
+    assert storage.read_bytes(uri) == content and not relay.faults
+    relay.faults += [503] * 20
+    with pytest.raises(OSError, match=f"{uri}.*503"):
+        storage.read_bytes(uri)
+
+
+def test_an_object_that_is_replaced_while_it_is_read_is_an_error(bucket):
+    with storage.open_file(bucket.write("file", b"a" * 500_000)) as file:
+        assert file.read(1) == b"a"
+        bucket.write("file", b"b" * 500_000)
+        with pytest.raises(OSError, match="changed while it was read"):
+            file.read_at(1, 400_000)
+
+
+def test_a_server_that_is_down_is_named(cli, s3, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        cli(*SKY, "-o", "s3://b/pairs").fails(1, "Cannot write s3://b/pairs", "Could not connect")
+        cli("xmatch", "s3://b/left.csv", "--radius", 1).fails(1, "s3://b/left.csv", "Could not connect")
+        cli("emr-steps", *SKY, "-o", "s3://b/pairs", "--code", "s3://b/code").fails(1, "Could not connect")
+
+
+@pytest.mark.parametrize(
+    ("given", "authority", "expected"),
+    [
+        ({}, "", ["http://127.0.0.1:9870", "http://127.0.0.1:50070"]),
+        ({"dfs.namenode.http-address": "0.0.0.0:1"}, "localhost", ["http://localhost:1"]),
+        ({"dfs.namenode.https-address": "web:2", "dfs.http.policy": "HTTPS_ONLY"}, "", ["https://web:2"]),
+        ({"dfs.namenode.http-address": "web:1"}, "127.0.0.1:9000", []),
+        ({"fs.defaultFS": "s3a://bucket"}, "", []),
+        (
+            {"fs.defaultFS": "hdfs://pair", "dfs.ha.namenodes.pair": "a, b"}
+            | {"dfs.namenode.http-address.pair.a": "a:1", "dfs.namenode.http-address.pair.b": "b:1"},
+            "",
+            ["http://a:1", "http://b:1"],
+        ),
+    ],
+)
+def test_only_the_namenodes_of_the_named_cluster_are_tried(tmp_path, given, authority, expected):
+    settings.write_xml(tmp_path / "core-site.xml", {"fs.defaultFS": "hdfs://127.0.0.1:8020/"} | given)
+    assert hadoop_settings.web_addresses(tmp_path, authority) == expected
+
+
+def test_a_download_by_the_command_that_breaks_off_is_an_error(tmp_path, monkeypatch):
+    (command := tmp_path / "hadoop").write_text("#!/bin/sh\necho half; echo 'cat: No block' >&2; exit 1\n")
+    command.chmod(0o755)
+    monkeypatch.setenv("SKYJOIN_HADOOP_BIN", str(command))
+    with pytest.raises(OSError, match="No block"):
+        storage.read_bytes("hdfs:///file")
+
+
+def test_a_missing_hadoop_says_what_to_set(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKYJOIN_HADOOP_BIN", str(tmp_path / "none"))
+    with pytest.raises(UsageError, match="HADOOP_HOME"):
+        storage.read_bytes("hdfs:///file")
+    cli(*SKY, "-r", "hadoop", "--no-conf", "--hadoop-bin", "./hadoop").fails(2, "HADOOP_HOME", "--hadoop-bin")
