@@ -11,14 +11,14 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks import comparisons, memory, task_loads
+from benchmarks import comparisons, memory, remote, task_loads
 from benchmarks.comparisons import Command, Comparison
 from benchmarks.inputs import REPOSITORY, STANDARD, Inputs
 from benchmarks.measuring import Measured, measure
 
 _PACKAGES = ("numpy", "pyarrow", "scipy", "shapely", "astropy", "sedonadb", "lsdb")
 _QUICK_CHECKS = ("task-loads", "cone")
-_CHECKS = (*_QUICK_CHECKS, "memory")
+_CHECKS = (*_QUICK_CHECKS, "memory", "storage", "yarn")
 
 
 def _run(command: Command, output: Path) -> tuple[Measured, int]:
@@ -97,6 +97,12 @@ def main(
         click.echo(f"\nA cone takes {found['cone_s']:.3f} s, {share:.3f} of a full scan. Goal: under 0.1.")
     if "memory" in names:
         _strain_memory(inputs)
+    if {"storage", "yarn"} & {*names}:
+        with remote.cluster_in_use() as cluster:
+            if "storage" in names:
+                remote.storage_costs(inputs, cluster)
+            if "yarn" in names:
+                remote.sky_on_yarn(inputs)
     if chart:
         from benchmarks.chart import draw
 

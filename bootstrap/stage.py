@@ -26,8 +26,8 @@ LAUNCHERS = (
     "dedup/hgdeduplicater.py",
 )
 NODE_PYTHON_VERSION = "3.11"
-# Amazon Linux 2023 has glibc 2.34, and so runs wheels for that or any earlier one.
-NODE_PLATFORMS = ("manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 35)))
+# Wheels for glibc 2.28 or earlier run on Amazon Linux 2023, and on RHEL 8 and its like.
+NODE_PLATFORMS = ("manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 29)))
 
 
 def main() -> None:

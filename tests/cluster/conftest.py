@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -37,6 +38,22 @@ def hadoop(cluster, monkeypatch):
     yield found
     assert found.temporary_folders() == before
     found.wait_until_idle()
+
+
+@pytest.fixture
+def start_driver(hadoop):
+    """Starts `skyjoin` as a terminal would, even where the tests were started with Ctrl-C ignored."""
+    started = []
+
+    def start(*arguments, **options):
+        command = ["env", "--default-signal=INT", "skyjoin", *map(str, arguments)]
+        started.append(subprocess.Popen(command, start_new_session=True, text=True, **options))
+        return started[-1]
+
+    yield start
+    for driver in started:
+        driver.terminate()
+        driver.wait()
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 
 import pytest
 
@@ -54,13 +53,16 @@ def test_a_malformed_remote_row_is_named_by_its_split_and_a_given_cluster_stays(
     line = 1777 - content.count(b"\n", 0, content.index(b"\n", start) + 1)
     done.fails(1, f"{left}, line {line} of the split at byte {start}", "'east'")
     assert [cluster.state for cluster in emr.clusters.values()] == ["RUNNING"]
+    assert emr.regions == {REGION}
 
 
-def test_ctrl_c_stops_the_step_and_its_job_on_a_given_cluster(emr, hadoop, bucket, public, options):
+def test_ctrl_c_stops_the_step_and_its_job_on_a_given_cluster(
+    emr, hadoop, bucket, public, options, start_driver
+):
     python = hadoop.python(public, f"touch {public}/started; sleep 300")
     how = ("--cluster-id", emr.start_cluster(), "--python-bin", python, "--tile-rows", "500")
     with emr.running():
-        driver = subprocess.Popen(["skyjoin", *SKY, *options, *how], start_new_session=True)
+        driver = start_driver(*SKY, *options, *how)
         wait_for((public / "started").exists)
         os.killpg(driver.pid, signal.SIGINT)
         assert driver.wait(60)
@@ -70,8 +72,8 @@ def test_ctrl_c_stops_the_step_and_its_job_on_a_given_cluster(emr, hadoop, bucke
     assert cluster.state == "RUNNING" and bucket.keys("tmp/") == []
 
 
-def test_ctrl_c_ends_a_cluster_that_the_driver_started(emr, options):
-    driver = subprocess.Popen(["skyjoin", *SKY, *options], start_new_session=True)
+def test_ctrl_c_ends_a_cluster_that_the_driver_started(emr, options, start_driver):
+    driver = start_driver(*SKY, *options)
     wait_for(lambda: any(cluster.steps for cluster in list(emr.clusters.values())))
     os.killpg(driver.pid, signal.SIGINT)
     assert driver.wait(60)

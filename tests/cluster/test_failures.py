@@ -23,11 +23,13 @@ def command(hadoop):
     return ["xmatch", *inputs, *SKY[3:], *TILED, "-o", hadoop.uri("pairs")]
 
 
-def test_servers_and_tasks_listen_on_loopback_and_tasks_are_another_user(cli, hadoop, public, command):
+def test_servers_and_tasks_listen_on_loopback_and_tasks_are_another_user(
+    cli, hadoop, public, command, start_driver
+):
     require(os.getuid() == 0, "only root can start servers as other users")
     private = Path(cli.file("private.csv", "")).absolute()
     script = f"(id -un; cat {private}) >{public}/new 2>&1; mv {public}/new {public}/seen; sleep 300"
-    driver = subprocess.Popen(["skyjoin", *command, "--python-bin", hadoop.python(public, script)])
+    driver = start_driver(*command, "--python-bin", hadoop.python(public, script))
     wait_for((public / "seen").exists)
     sockets = [socket for process in hadoop.cluster.processes() for socket in process.net_connections()]
     driver.terminate()
@@ -48,16 +50,16 @@ def test_every_task_fails_once_after_its_work(cli, hadoop, public, command):
     assert first["failedMapAttempts"] >= 2 and first["failedReduceAttempts"] == 2
 
 
-def test_a_speculative_attempt_overtakes_one_that_has_written_its_part(cli, hadoop, public, command):
-    # Hadoop judges by how much of its input a task has taken, so the slow one reads from the other's copy.
+def test_a_speculative_attempt_overtakes_a_slow_one(cli, hadoop, public, command):
     script = f"""
-        [[ $attempt == r_000000_0 && $arguments$* == *step-num=0* ]] || {{ task; exit; }}
+        [[ $attempt == r_000000_0 && $* == *step-num=0* ]] || {{ task; exit; }}
         touch {public}/slow; sleep 300
     """
     eager = (
         "-Dmapreduce.reduce.speculative=true",
         "-Dmapreduce.job.speculative.retry-after-no-speculate=200",
     )
+    # Hadoop judges a task by the share of its input that it has taken, which must be more than a pipe holds.
     header, _, rows = OPTICAL.read_bytes().partition(b"\n")
     command[1] = hadoop.write("many.csv", header + b"\n" + rows * 30)
     done = cli(*command, "--python-bin", hadoop.python(public, script), *eager, "--tile-rows", 5000)
@@ -71,13 +73,13 @@ def test_a_speculative_attempt_overtakes_one_that_has_written_its_part(cli, hado
     )
 
 
-def test_a_nodemanager_and_a_datanode_are_lost_in_mid_job(cli, hadoop, public, command):
+def test_a_nodemanager_and_a_datanode_are_lost_in_mid_job(cli, hadoop, public, command, start_driver):
     cluster = hadoop.cluster
     script = f"""
         [[ $attempt == r_* ]] && touch {public}/$NM_PORT && until [[ -e {public}/go ]]; do sleep 0.1; done
         task
     """
-    driver = subprocess.Popen(["skyjoin", *command, "--python-bin", hadoop.python(public, script)])
+    driver = start_driver(*command, "--python-bin", hadoop.python(public, script))
     wait_for(lambda: len(list(public.glob("[0-9]*"))) == 2)
     [application] = hadoop.applications()
     master_is_on_1 = application["amHostHttpAddress"].endswith(f":{cluster.ports['nodemanager-1-web']}")
@@ -97,10 +99,9 @@ def test_a_nodemanager_and_a_datanode_are_lost_in_mid_job(cli, hadoop, public, c
     assert first["killedReduceAttempts"] + first["failedReduceAttempts"] >= 1
 
 
-def test_ctrl_c_kills_the_job_and_takes_back_its_parts(hadoop, public, command):
+def test_ctrl_c_kills_the_job_and_takes_back_its_parts(hadoop, public, command, start_driver):
     script = f"task; [[ $attempt == r_* ]] && touch {public}/written && sleep 300; true"
-    arguments = ["skyjoin", *command, "--python-bin", hadoop.python(public, script)]
-    driver = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    driver = start_driver(*command, "--python-bin", hadoop.python(public, script), stderr=subprocess.PIPE)
     wait_for((public / "written").exists)
     assert hadoop.names_in("pairs")
     os.killpg(driver.pid, signal.SIGINT)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -63,7 +64,7 @@ def test_tiles_from_hdfs_to_hdfs_equal_brute_force(hadoop, tmp_path):
     expected = sorted(f"{left['id'][i]}\t{right['id'][j]}" for i, j in close if i + 2 not in (2, 1999))
     assert sorted(hadoop.result_lines("my pairs")) == expected
     assert (tmp_path / "bad.tsv").read_text().count("east") >= 2
-    assert f"pairs={len(expected)}\n" in done.stderr or "pairs=" in done.stderr
+    assert sum(map(int, re.findall(r"\spairs=(\d+)", done.stderr))) == len(expected)
     first = hadoop.jobs()[0]
     assert first["mapsTotal"] >= 5 and first["reducesTotal"] == 2
     owners = {hadoop.status(f"my pairs/{name}")["owner"] for name in hadoop.names_in("my pairs")}
@@ -91,7 +92,7 @@ def test_a_broadcast_left_side_one_to_one_from_parquet_in_s3_to_parquet_in_s3(cl
     assert "left side" in cli(*command, *HADOOP, "--explain").out
     done = cli(*command, *HADOOP, "-o", bucket.uri("pairs"), "--format", "parquet")
     assert done.code == 0, done.err
-    assert "pairs/_SUCCESS" in bucket.keys()
+    assert bucket.keys("pairs/_SUCCESS")
     parts = (
         pyarrow.parquet.read_table(pa.BufferReader(bucket.read(key))) for key in bucket.keys("pairs/part-")
     )

@@ -18,8 +18,18 @@ _OPEN = ("PENDING", "RUNNING")
 class Emr:
     def __init__(self, monkeypatch):
         monkeypatch.setenv("AWS_DEFAULT_REGION", REGION)
+        # boto3 would keep to the region and keys of an earlier test.
+        monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
         self.received, self.said, self._process = [], "", None
-        self.clusters = emr_backends[DEFAULT_ACCOUNT_ID][REGION].clusters
+        # moto keeps all clusters in this region, so only a request's signature shows which one was meant.
+        self.clusters = emr_backends[DEFAULT_ACCOUNT_ID]["us-east-1"].clusters
+        self.regions, describe = set(), ElasticMapReduceResponse.describe_cluster
+
+        def describe_cluster(request):
+            self.regions.add(request.headers["Authorization"].split("/")[2])
+            return describe(request)
+
+        monkeypatch.setattr(ElasticMapReduceResponse, "describe_cluster", describe_cluster)
         self.clusters.clear()
         monkeypatch.setattr(ElasticMapReduceResponse, "cancel_steps", self._canceller(), raising=False)
 
@@ -71,9 +81,11 @@ class Emr:
 
     def _succeeds(self, step):
         assert step.jar == "command-runner.jar"
-        self._process = subprocess.Popen(step.args, stderr=subprocess.PIPE, text=True, start_new_session=True)
+        self._process = subprocess.Popen(
+            step.args, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+        )
         self.received.append(step)
-        self.said += self._process.communicate()[1]
+        self.said += self._process.communicate()[0]
         return self._process.returncode == 0
 
     @contextmanager

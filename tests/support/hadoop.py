@@ -56,7 +56,7 @@ class Hadoop:
         return [line.decode() for line in self.output_lines(name)]
 
     def temporary_folders(self):
-        return [found for found in self.files.glob(f"/user/{self._user}/tmp/mrjob/*")]
+        return self.files.glob(f"/user/{self._user}/tmp/mrjob/*")
 
     def run(self, *command):
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
@@ -78,7 +78,7 @@ class Hadoop:
         return [self.cluster.ask("history", f"ws/v1/history/mapreduce/jobs/{id}")["job"] for id in ids]
 
     def python(self, folder, script):
-        """The nodes' Python behind a shell script, in which `task` runs it and $attempt is like r_000000_0."""
+        """The nodes' Python behind a script, in which `task` runs it and $attempt is like r_000000_0."""
         path = folder / "python"
         path.write_text(
             f'#!/bin/bash\narguments=("$@")\ntask() {{ {self.cluster.node_python} "${{arguments[@]}}"; }}\n'
