@@ -131,7 +131,7 @@ def sky_on_yarn(inputs: Inputs) -> None:
         embedded_s = measure(command).seconds
         expected = sorted(output.read_bytes().splitlines()[1:])
     click.echo(
-        f"\n| `sky` on YARN | Time | Times embedded's | {' | '.join(_COUNTERS)} |\n|---|--:|--:|--:|--:|--:|"
+        f"\n| `sky` on YARN | Time | Ratio | {' | '.join(_COUNTERS)} |\n|---|--:|--:|--:|--:|--:|"
     )
     for number, options in enumerate([[], ["--tile-rows", "2000"]]):
         command = [SKYJOIN, "xmatch", *(f"{folder}/{side}" for side in SIDES), "--radius", "1", *options]

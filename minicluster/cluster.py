@@ -194,7 +194,7 @@ def _account_of(server: str) -> pwd.struct_passwd:
     """As on a real cluster, tasks are neither the user nor HDFS's superuser. Only root can arrange that."""
     if os.getuid():
         return pwd.getpwuid(os.getuid())
-    return pwd.getpwnam("daemon" if server.startswith(("namenode", "datanode")) else "nobody")
+    return pwd.getpwnam("daemon" if server.startswith(("namenode", "datanode", "history")) else "nobody")
 
 
 @contextmanager

@@ -118,6 +118,8 @@ def _yarn(layout: Layout) -> dict[str, object]:
         "resource.memory-mb": _MASTER_MB + _TASK_MB,
         "pmem-check-enabled": "true",
         "vmem-check-enabled": "true",
+        # Otherwise YARN leaves both checks to cgroups, which are not in use, and nothing is checked.
+        "resource.memory.enforced": "false",
         "container-monitor.interval-ms": 500,
         "disk-health-checker.max-disk-utilization-per-disk-percentage": 99,
     }
