@@ -122,7 +122,7 @@ def storage_costs(inputs: Inputs, cluster: Cluster) -> None:
 
 
 def sky_on_yarn(inputs: Inputs) -> None:
-    """Hadoop's own counters for `sky`, HDFS to HDFS, in the planned tiles and in those of a far larger job."""
+    """Hadoop's counters for `sky`, HDFS to HDFS, in the planned tiles and in those of a far larger job."""
     local, folder = inputs.standard("sky"), f"hdfs:///tmp/bench-{os.urandom(4).hex()}"
     subprocess.run(["hadoop", "fs", "-put", local, folder], check=True)
     with tempfile.TemporaryDirectory(dir=inputs.folder) as scratch:
@@ -130,9 +130,7 @@ def sky_on_yarn(inputs: Inputs) -> None:
         command = [SKYJOIN, "xmatch", *(local / side for side in SIDES), "--radius", 1, "-q", "-o", output]
         embedded_s = measure(command).seconds
         expected = sorted(output.read_bytes().splitlines()[1:])
-    click.echo(
-        f"\n| `sky` on YARN | Time | Ratio | {' | '.join(_COUNTERS)} |\n|---|--:|--:|--:|--:|--:|"
-    )
+    click.echo(f"\n| `sky` on YARN | Time | Ratio | {' | '.join(_COUNTERS)} |\n|---|--:|--:|--:|--:|--:|")
     for number, options in enumerate([[], ["--tile-rows", "2000"]]):
         command = [SKYJOIN, "xmatch", *(f"{folder}/{side}" for side in SIDES), "--radius", "1", *options]
         command += ["-r", "hadoop", "-o", f"{folder}/{number}"]

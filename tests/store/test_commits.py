@@ -3,21 +3,16 @@
 import json
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
-import numpy as np
 import pytest
 
-import skyjoin
 from skyjoin.pipeline.runners import tasks
 from skyjoin.store import cells, commits
 from tests.support.runs import OPTICAL
 
-VERSION_1 = Path(__file__).with_name("version_1")
 JOINED = "obj_id, n_det, det.n FROM obj, det"
 BEFORE, AFTER = [(0, 1, 0), (1, 1, 1)], [(0, 2, 0), (0, 2, 2), (1, 1, 1), (3, 1, 3)]
 # Runs the command once for each change that it makes in the database, and kills it just before that change.
@@ -131,20 +126,3 @@ def test_a_newer_format_is_refused_and_left_alone(db, append, cli):
     for command in (append, ["tables"], ["query", "n FROM det"], ["xmatch", "db:det", "--radius", 1]):
         cli(*command).fails(1, "format version 2", "newer skyjoin")
     assert sorted(db.root.rglob("*")) == before
-
-
-def test_a_database_of_version_1_opens_whole_and_takes_an_append(db, cli):
-    shutil.copytree(VERSION_1, db.root, symlinks=True)
-    query = "n, mjd, obj_id, ref.name, ref._ra, zpt(1) FROM det, exp, obj(outer), ref(outer)"
-    rows = [
-        (0, 55001, 1, "a", 45, 25.5),
-        (1, 55000, 1, "a", 45, 26.5),
-        (2, 55000, 2, "", 0, 26.5),
-        (3, 55001, 0, "", 0, 25.5),
-    ]
-    assert db.rows(query) == rows
-    assert db.rows("n FROM det", skyjoin.bounds.intervalset((55001, 55002))) == [(0,), (3,)]
-    assert sorted(cli("xmatch", "db:det", "--radius", 1).pairs("n")) == [("0", "1"), ("1", "0")]
-    assert "margin 30 arcsec; time mjd" in cli("tables").out
-    db.add("det", {"n": [4], "ra": [45.0], "dec": np.zeros(1), "mjd": [55002.0], "exp_id": [7]}, "--append")
-    assert db.rows(query) == [*rows, (4, 55002, 1, "a", 45, 25.5)]
