@@ -4,7 +4,8 @@ import codecs
 import csv
 import re
 from collections import Counter
-from itertools import pairwise
+from functools import cache
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -23,7 +24,10 @@ _VALUE = re.compile(
     r"|(srid=\d+;\s*)?(multi)?(point|linestring|polygon|geometrycollection)[\szm]*(\(.*|empty)",
     re.IGNORECASE | re.DOTALL,
 )
+_DECORATION = re.compile(DECORATION)
+_SHAPE = re.compile(r"(?i)(srid=\d+;)?\b[a-z]+[ zm]*(\([-+\de., ()]*|empty\b)")
 _DASHES = re.compile(r"[-=+|;,\s]*--[-=+|;,\s]*")
+_POINT_NUMBER = re.compile(r"[-+]?\d*\.\d+")
 _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _QUOTED = re.compile(r'(?<![^,;|\t\n])"(?:[^"\t]++|"")*+"(?![^,;|\t\r\n])')
 _LISTED_COLUMN = re.compile(r"# +(\d{1,4}) ([A-Z][A-Z\d_]*)(?: .*?(?:\[([^\[\]]*)\])?)?")
@@ -55,11 +59,14 @@ class _Line(NamedTuple):
 
 def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None = None) -> Heading:
     """Read the first whole lines of a table."""
+    head = _enough_of(head)
     bom = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     raw_lines = head[bom:].split(b"\n")
     texts = _records_on_first_lines(head[bom:].decode(errors="replace"))
-    numbers = [n for n, text in enumerate(texts) if text.strip(" \t,;|\x1a") and not text.startswith("#")]
-    body = {n: _shortened(texts[n]) for n in numbers[:LINES_EXAMINED] if not re.match(DECORATION, texts[n])}
+    numbers = (n for n, text in enumerate(texts) if text.strip(" \t,;|\x1a") and not text.startswith("#"))
+    body = {
+        n: _shortened(texts[n]) for n in islice(numbers, LINES_EXAMINED) if not _DECORATION.match(texts[n])
+    }
     comments = [n for n, text in enumerate(texts[: min(body, default=None)]) if re.match(r"#.*\w", text)]
     delimiter = _given_delimiter(options.delimiter) or _likeliest_delimiter(
         list(body.values()) or [texts[n] for n in comments[-1:]], preferred_delimiter
@@ -92,20 +99,40 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
             f"line {header.number + 1} is not UTF-8. Name the encoding, such as --encoding cp1252."
         )
 
-    values = [field for row in rows for field in row.fields if _is_value(field)]
-    padded = any(field != field.strip(" ") for field in values + (header.fields[1:] if header else []))
+    fields = [field for row in rows for field in row.fields]
+    padded = any(map(_is_value, [field for field in fields if field != field.strip(" ")]))
+    padded |= any(name != name.strip(" ") for name in (header.fields[1:] if header else []))
     padded |= delimiter != SPACES and any(f"{delimiter} " in row.text for row in [header] if row)
     titles = [line for line in lines if line.number < (header.number if header else first)]
     notes = [f"skipped the title {excerpt(line.text)}" for line in titles[:3]]
     data_start = min(bom + sum(len(line) + 1 for line in raw_lines[:first]), len(head))
     layout = TextLayout(Dialect(delimiter, len(units), padded, has_dashes), data_start, first)
-    comma = options.decimal == "," if options.decimal else _has_decimal_commas(values, delimiter)
+    comma = options.decimal == "," if options.decimal else _has_decimal_commas(fields, delimiter)
     return Heading(layout, _names(header, len(units)), units, header is not None, comma, notes)
+
+
+def _enough_of(head: bytes) -> bytes:
+    """Under the names of a position, bare rows of one width say no more than their first few.
+
+    That is the usual case, and a folder may have thousands of such parts.
+    """
+    top = head[: head.find(b"\n") + 1]
+    delimiter = b"\t" if b"\t" in top else b","
+    names = top.decode(errors="replace").split(delimiter.decode())
+    if not (column_names.names_a_position(names) and all(map(_is_word, names))):
+        return head
+    line = rb"[\w.:+-]++(?:%s[\w.:+-]*+){%d}\r?\n" % (delimiter, len(names) - 1)
+    is_bare = re.match(rb"((?:%s){8})(?:%s){%d}" % (line, line, LINES_EXAMINED - 8), head)
+    return is_bare[1] if is_bare else head
 
 
 def _records_on_first_lines(text: str) -> list[str]:
     """The lines, with those that a quoted field runs on to added to its record's first."""
-    text = _QUOTED.sub(lambda field: field[0].replace("\n", "\0"), text.replace("\0", "?"))
+    text = text.replace("\0", "?")
+    if '"' in text:
+        text = _QUOTED.sub(lambda field: field[0].replace("\n", "\0"), text)
+    if "\0" not in text:
+        return [line.rstrip("\r") for line in text.split("\n")]
     lines: list[str] = []
     for record in text.split("\n"):
         lines += [re.sub("\r?\0", " ", record.rstrip("\r")), *[_RUN_ON] * record.count("\0")]
@@ -114,7 +141,7 @@ def _records_on_first_lines(text: str) -> list[str]:
 
 def _shortened(text: str) -> str:
     """A shape's many vertices say nothing about the layout."""
-    return re.sub(r"(\([-+\d., ]{20})[-+\d., ()]{100,}\)", r"\1)", text)
+    return text if "(" not in text else re.sub(r"(\([-+\d., ]{20})[-+\d., ()]{100,}\)", r"\1)", text)
 
 
 def _given_delimiter(given: str | None) -> str | None:
@@ -127,6 +154,8 @@ def _given_delimiter(given: str | None) -> str | None:
 def _fields(text: str, delimiter: str) -> list[str]:
     if delimiter == SPACES:
         text = text.replace("\t", " ").strip()
+    if text and len(text) <= 999 and '"' not in text and "\r" not in text:
+        return list(filter(None, text.split(" "))) if delimiter == SPACES else text.split(delimiter)
     # Spaces are kept, to show padding, unless they stand before a quote.
     text = re.sub(f'(?<={re.escape(delimiter)}) +(?=")', "", text.replace("\r", " ").replace("\0", "?"))
     if len(text) > 999:
@@ -139,9 +168,13 @@ def _fields(text: str, delimiter: str) -> list[str]:
 
 def _likeliest_delimiter(texts: list[str], preferred: str | None) -> str:
     """The one that gives most lines the same number of fields. What is in brackets is a shape, not fields."""
-    texts = [re.sub(r"(?i)(srid=\d+;)?\b[a-z]+[ zm]*(\([-+\de., ()]*|empty\b)", "0", text) for text in texts]
+    texts = [_SHAPE.sub("0", text) if "(" in text or "empty" in text.lower() else text for text in texts]
+    whole = "".join(texts)
 
+    @cache
     def agreement(delimiter: str) -> tuple[bool, bool, int]:
+        if delimiter not in whole and delimiter != SPACES:
+            return False, False, 0
         split = [_fields(text, delimiter) for text in texts]
         widths = Counter(len(fields) for fields in split if len(fields) > 1)
         names_positions = any(len(row) > 1 and column_names.names_a_position(row) for row in split)
@@ -153,7 +186,10 @@ def _likeliest_delimiter(texts: list[str], preferred: str | None) -> str:
             max(widths.values(), default=0),
         )
 
-    best = max(sorted(_DELIMITERS, key=lambda delimiter: delimiter != preferred), key=agreement)
+    candidates = sorted(_DELIMITERS, key=lambda delimiter: delimiter != preferred)
+    # Spaces cannot beat a delimiter that shows the names of a position.
+    candidates = [one for one in candidates if one != SPACES and agreement(one)[0]] or candidates
+    best = max(candidates, key=agreement)
     return best if agreement(best)[1] else preferred or "\t"
 
 
@@ -258,11 +294,12 @@ def _is_unit_row(rows: list[_Line], width: int) -> bool:
     return above_dashes or (angular >= 2 and not any(map(_is_value, fields)))
 
 
-def _has_decimal_commas(values: list[str], delimiter: str) -> bool:
+def _has_decimal_commas(fields: list[str], delimiter: str) -> bool:
     """`1,234` alone could be a thousand, but not in a file that also has `0,5` or is split by `;`."""
-    commas = [value.strip() for value in values if _COMMA_NUMBER.fullmatch(value.strip())]
-    has_points = any(re.fullmatch(r"[-+]?\d*\.\d+", value.strip()) for value in values)
-    return not has_points and (delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas)))
+    if any(_POINT_NUMBER.fullmatch(field.strip()) for field in fields):
+        return False
+    commas = [field.strip() for field in fields if "," in field and _COMMA_NUMBER.fullmatch(field.strip())]
+    return delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas))
 
 
 def _names(header: _Line | None, width: int) -> list[str]:

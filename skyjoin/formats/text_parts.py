@@ -42,7 +42,8 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
             "holds NUL bytes. If it is text, name its --encoding, such as utf-16. Otherwise name its "
             "--input-format, or convert it: of compressions, gzip, bzip2 and zstd are read."
         )
-    sections = _sections(uri, compression) if _TABLE_MARK.search(head) else [_Section(0, 0, ())]
+    has_marks = b"#Table\t" in head and _TABLE_MARK.search(head)
+    sections = _sections(uri, compression) if has_marks else [_Section(0, 0, ())]
     number = _chosen(sections, options.table)
     start, lines_before, _ = sections[number]
     stop = sections[number + 1].start if number + 1 < len(sections) else None

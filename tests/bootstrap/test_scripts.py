@@ -54,6 +54,7 @@ def test_the_scripts_pass_shellcheck():
 
 
 @pytest.mark.parametrize("script", ["full.sh", "light.sh"])
+@pytest.mark.slow
 def test_a_script_installs_the_staged_build_and_what_it_lacks(script, staged, node, tmp_path):
     wheel = write_wheel(tmp_path, "cloudpickle", "99", "py3-none-any")
     if script == "full.sh":

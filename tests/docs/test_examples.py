@@ -17,6 +17,7 @@ LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_examples_run_as_shown(page, tmp_path, monkeypatch):
     (tmp_path / "sampledata").symlink_to(REPOSITORY / "sampledata")
     monkeypatch.chdir(tmp_path)

@@ -12,7 +12,8 @@ import pytest
 from astropy.coordinates import SkyCoord
 
 import skyjoin
-from skyjoin.formats import text_records
+from skyjoin.formats import text_layout, text_records
+from skyjoin.formats.contract import ReadOptions
 from skyjoin.formats.text_records import Dialect
 
 CLEAN = "name,ra,dec\nα,10.5,-0.5\nb,187.5,45.25\nc,300,1\n"
@@ -266,3 +267,10 @@ def test_sextractor_lists_its_columns_above_the_rows(match):
     done = match(header + "   1  7 8  187.5 45.25\n   2  5 6  300 1\n")
     assert (done.column("name_1"), done.column("FLUX_APER_1_2")) == (["b", "c"], ["8", "6"])
     assert "ALPHA_J2000 (deg)" in done.err
+
+
+@pytest.mark.parametrize("late_row", ["b\t10\t20", "b\t10 \t 20", "b\t10,0\t20,5"])
+def test_a_row_far_down_has_its_say_in_the_layout(late_row):
+    head = "id\tra\tdec\n" + "a\t1\t2\n" * 150 + f"{late_row}\n" + "a\t1\t2\n" * 100
+    heading = text_layout.examine(head.encode(), ReadOptions())
+    assert (heading.layout.dialect.padded, heading.decimal_comma) == (" " in late_row, "," in late_row)

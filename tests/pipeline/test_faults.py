@@ -88,6 +88,7 @@ def finished_tasks():
 
 
 @pytest.mark.parametrize("stage", ["tile", "join"])
+@pytest.mark.slow
 def test_a_killed_run_resumes(start, big, stage):
     command = [*big, "-o", "out.tsv", "--work-dir", "work"]
     process = start(*command)

@@ -26,6 +26,7 @@ def test_an_endless_line_is_refused(cli, rows_before):
     )
 
 
+@pytest.mark.slow
 def test_a_coastline_of_50_megabytes_is_joined(cli):
     angle = np.linspace(0, 2 * np.pi, 1_350_000, endpoint=False)
     coast = shapely.Polygon(np.column_stack([np.cos(angle), np.sin(angle)])).wkt

@@ -57,6 +57,7 @@ def lines_of(name, delimiter="\t"):
         ),
     ],
 )
+@pytest.mark.slow
 def test_sky_counts(names, options, counts):
     for find, count in zip(["all", "nearest", "nearest-right", "one-to-one"], counts, strict=False):
         assert len(xmatch(names, find=find, tile_rows=1000, **options)) == count
@@ -89,6 +90,7 @@ def test_matches_that_lsdb_expects(ending, radius, neighbors):
 @pytest.mark.parametrize(
     ("find", "theirs"), [("all", "all"), ("nearest", "best1"), ("nearest-right", "best2")]
 )
+@pytest.mark.slow
 def test_stilts_agrees(find, theirs, tmp_path):
     require(shutil.which("stilts"), "needs STILTS")
     gaia, twomass = (real(f"sky/{name}") for name in NGC188)
@@ -152,6 +154,7 @@ def test_the_pairs_of_the_hadoop_gis_authors(tile_rows):
         (("naturalearth/rivers_50m", "naturalearth/countries_110m"), {"predicate": "within"}, 307),
     ],
 )
+@pytest.mark.slow
 def test_planar_counts(names, options, count):
     assert len(join(names, tile_rows=4000 if names is OSM else 200, columns="col1_1", **options)) == count
 
@@ -168,6 +171,7 @@ def test_a_row_with_a_field_too_many_is_named(cli):
 
 
 @pytest.mark.parametrize("name", sorted(set(PREDICATES) - {"st_adjacent"}))
+@pytest.mark.slow
 def test_the_jts_suite(cli, name):
     shapes = {case: {"a": a, "b": b} for case, _, a, b, _ in lines_of("plane/relate/cases.tsv")}
     expected, sides = set(), defaultdict(list)

@@ -199,6 +199,7 @@ def test_rows_come_one_by_one_in_blocks_or_as_a_file(db, cli, monkeypatch):
     assert query.fetch(cone(20, 20, 0)).dtype == blocks[0].dtype
 
 
+@pytest.mark.slow
 def test_real_catalogs(tmp_path):
     db, files = (
         Database(tmp_path),

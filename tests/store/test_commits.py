@@ -52,6 +52,7 @@ def leftovers(db):
     return sum(len(os.listdir(db.root / ".skyjoin" / name)) for name in ("versions", "data")) - 5
 
 
+@pytest.mark.slow
 def test_kill_9_at_any_moment_leaves_the_old_state_or_the_new(db, append):
     environment = os.environ | {"TMPDIR": str(db.folder)}
     subprocess.run(

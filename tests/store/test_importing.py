@@ -48,6 +48,7 @@ def test_leaves_and_margins_follow_hats(db, parts):
     assert db.rows("n FROM stars") == [(n,) for n in range(600)]
 
 
+@pytest.mark.slow
 def test_lsdb_opens_a_table_with_its_margin_and_cross_matches_it(db):
     import lsdb
 
@@ -149,6 +150,7 @@ def test_a_table_may_start_with_no_rows(db, cli):
     assert db.rows("n_det, mjd FROM o, t") == [(1, 3)]
 
 
+@pytest.mark.slow
 def test_cells_larger_than_memory_are_sorted_on_disk(db, monkeypatch):
     monkeypatch.setattr(Budget, "of", lambda *_, **__: Budget(1, 30_000))
     pile = {"n": np.arange(3000), "ra": np.where(np.arange(3000) % 3, 10.0, 10.0001), "dec": np.zeros(3000)}

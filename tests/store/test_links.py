@@ -14,6 +14,7 @@ CUTS = [(0, 150), (150, 153), (153, 220)]
 @pytest.mark.parametrize(
     ("find", "neighbors"), [("nearest", None), ("all", None), ("nearest-right", 2), ("one-to-one", None)]
 )
+@pytest.mark.slow
 def test_a_link_follows_appends_to_either_table(db, find, neighbors):
     rng = np.random.default_rng(4)
     a, b = (awkward_tables.catalog(rng, 220, 200) for _ in "ab")
@@ -76,6 +77,7 @@ def test_objects_and_their_links_after_appends_are_those_from_scratch(db, tmp_pa
 
 
 @pytest.mark.parametrize("links", [12, 40], ids=["followed row by row", "so long that all is done anew"])
+@pytest.mark.slow
 def test_a_chain_carries_an_append_far_beyond_the_touched_cell(db, links):
     # Gaps widen along the equator, so each row takes the one before it, unless that one is taken.
     ra = 20 + np.cumsum(1 + np.arange(2 * links) / 1000)
