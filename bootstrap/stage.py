@@ -13,7 +13,7 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError
 
 from skyjoin.errors import SkyjoinError
-from skyjoin.formats import storage
+from skyjoin.io import storage
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 SOURCES = ("skyjoin", "tiler", "joiner", "dedup", "setup.cfg", "pyproject.toml", "README.md")

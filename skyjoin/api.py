@@ -70,7 +70,7 @@ def density(
 def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
     # Imported here, so that `import skyjoin` and the streaming executables start quickly.
     from skyjoin import commands, progress
-    from skyjoin.formats import frames
+    from skyjoin.io.sources import frames
     from skyjoin.settings import Settings
 
     options = dict(options)

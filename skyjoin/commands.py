@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from skyjoin.errors import UsageError
-from skyjoin.pipeline import delivery, destination, driver, explanation
+from skyjoin.io.sinks import destination
+from skyjoin.pipeline import delivery, driver, explanation
 from skyjoin.pipeline.driver import Outcome
 from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.settings import Settings
@@ -19,7 +20,7 @@ def execute(
 
         plot.format_of(settings.plot)
     if settings.command == "density":
-        from skyjoin.formats import maps
+        from skyjoin.io.sinks import maps
 
         if settings.output:
             maps.writer_for(settings.output)

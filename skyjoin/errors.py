@@ -1,7 +1,8 @@
 """The errors that skyjoin raises. Each message is written for the user to read."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class SkyjoinError(Exception):
@@ -44,3 +45,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def excerpt(value: str, length: int = 80) -> str:
     """A value quoted for a message: cut short, with control characters escaped."""
     return repr(value if len(value) <= length else value[:length] + "...")
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put the file's name before what a reader has to say about it."""
+    try:
+        yield
+    except (InputError, UsageError) as error:
+        if type(error) not in (InputError, UsageError):
+            raise
+        raise type(error)(f"{name}: {error}") from None

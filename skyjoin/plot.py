@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skyjoin import arrays, pictures
+from skyjoin import arrays
 from skyjoin.errors import UsageError
+from skyjoin.io.sinks import pictures
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.reports import Reports
 from skyjoin.pipeline.results import PLOT_COLUMNS, is_plotted

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from joiner.indexes import INDEXES
 from skyjoin.errors import UsageError, suggestion
-from skyjoin.formats.contract import ReadOptions
+from skyjoin.io.contract import ReadOptions
 
 XMATCH, JOIN, GROUP, DENSITY = ("xmatch",), ("join",), ("group",), ("density",)
 _MATCHES = XMATCH + JOIN

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.formats import text_numbers
+from skyjoin.io.text import numbers as text_numbers
 from skyjoin.wording import count_of
 
 Value = Any

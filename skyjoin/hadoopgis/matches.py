@@ -11,7 +11,7 @@ from joiner.shapes import Shapes
 from skyjoin.hadoopgis import positions
 from skyjoin.hadoopgis.lines import Lines
 from skyjoin.hadoopgis.positions import Positions
-from skyjoin.spaces import wkt
+from skyjoin.io.columns import wkt
 
 Items = TypeVar("Items")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import excerpt
-from skyjoin.formats import text_numbers
 from skyjoin.hadoopgis.lines import Lines
-from skyjoin.spaces import wkt
+from skyjoin.io.columns import wkt
+from skyjoin.io.text import numbers as text_numbers
 
 
 class Positions(NamedTuple):

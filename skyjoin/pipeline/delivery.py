@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.formats import storage
-from skyjoin.pipeline import destination, output_columns
-from skyjoin.pipeline.destination import Destination
+from skyjoin.io import storage
+from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.destination import Destination
+from skyjoin.pipeline import output_columns
 from skyjoin.pipeline.driver import Run
 from skyjoin.settings import Settings
 
@@ -39,7 +40,7 @@ def to_destination(settings: Settings, target: Destination, run: Run) -> None:
 
 
 def to_map(settings: Settings, run: Run) -> np.ndarray:
-    from skyjoin.formats import maps
+    from skyjoin.io.sinks import maps
 
     grid = run.job.plan.grid
     assert grid

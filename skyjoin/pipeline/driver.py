@@ -9,15 +9,16 @@ from typing import NamedTuple, TypeVar
 import msgspec
 import pyarrow as pa
 
-from skyjoin import workspace
 from skyjoin.errors import SkyjoinError, TaskError, UsageError
-from skyjoin.formats import storage
-from skyjoin.formats.opening import open_source
-from skyjoin.formats.sources import Source
-from skyjoin.formats.text_reader import RecordSpansPiecesError
-from skyjoin.pipeline import destination, faults, planner, request
+from skyjoin.io import storage, workspace
+from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.destination import Destination
+from skyjoin.io.sources.opening import open_source
+from skyjoin.io.sources.source import Source
+from skyjoin.io.text.reader import RecordSpansPiecesError
+from skyjoin.io.workspace import Workspace
+from skyjoin.pipeline import faults, planner, request
 from skyjoin.pipeline.budget import Budget
-from skyjoin.pipeline.destination import Destination
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import RESULT
 from skyjoin.pipeline.plan import Plan
@@ -25,7 +26,6 @@ from skyjoin.pipeline.reports import Reports
 from skyjoin.pipeline.runners.contract import Progress, Runner
 from skyjoin.pipeline.runners.embedded import EmbeddedRunner
 from skyjoin.settings import Settings
-from skyjoin.workspace import Workspace
 
 Value = TypeVar("Value")
 

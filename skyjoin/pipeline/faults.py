@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import InputError, SkyjoinError
-from skyjoin.formats import blocks, storage
-from skyjoin.formats.sources import Piece
+from skyjoin.io import storage
+from skyjoin.io.sources.reading import place_of, read_piece
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline.job import Job
 from skyjoin.spaces.contract import UntestableRowsError
 
@@ -19,7 +20,7 @@ class MalformedRowError(InputError):
 def worded(error: SkyjoinError, job: Job, pieces: Sequence[Piece]) -> SkyjoinError:
     if isinstance(error, MalformedRowError):
         source, part, start, line, reason = error.args
-        place = blocks.place_of(job.plan.sources[source].parts[part], start, line)
+        place = place_of(job.plan.sources[source].parts[part], start, line)
         end = "" if reason.endswith("?") else "."
         return InputError(f"{place}: {reason}{end} To set such rows aside, give --rejects FILE.")
     if isinstance(error, UntestableRowsError):
@@ -41,9 +42,9 @@ def _place_of_id(job: Job, pieces: Sequence[Piece], side: int, row_id: int) -> s
         return f"a row of {part.name} after byte {row_id - part.first_id}"
     part = source.parts[piece.part]
     if not storage.is_remote(part.uri):
-        for block in blocks.read_piece(source, piece, job.space.columns(side), job.plan.budget.block_bytes):
+        for block in read_piece(source, piece, job.space.columns(side), job.plan.budget.block_bytes):
             if len(found := np.flatnonzero(block.ids == row_id)):
-                return blocks.place_of(part, piece.start, int(block.lines[found[0]]))
+                return place_of(part, piece.start, int(block.lines[found[0]]))
     return f"a row of {part.name} after {'byte' if part.text else 'row'} {piece.start}"
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from skyjoin.expressions.evaluation import Filter
-from skyjoin.formats import blocks
-from skyjoin.formats.sources import Source
+from skyjoin.io.sources import blocks
+from skyjoin.io.sources.source import Source
 from skyjoin.pipeline import spill
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.routing import Router

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline import faults, mail
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import DRIVER, SIDE_KINDS, Mail

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from skyjoin import column_names
 from skyjoin.errors import UsageError
 from skyjoin.expressions.evaluation import Filter
-from skyjoin.formats.contract import CRS, DECIMAL, GEOMETRY, ROLE, UNIT, tag, tagged
-from skyjoin.formats.sources import Source
+from skyjoin.io.columns import names as column_names
+from skyjoin.io.columns.tags import CRS, DECIMAL, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.io.sources.source import Source
 from skyjoin.pipeline.mail import SIDE_KINDS
 from skyjoin.pipeline.plan import OutputColumn, Plan
 from skyjoin.settings import Settings

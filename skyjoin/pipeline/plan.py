@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from skyjoin.formats.sources import Source
+from skyjoin.io.sources.source import Source
 from skyjoin.pipeline.budget import Budget
 from skyjoin.spaces.contract import Match
 from skyjoin.spaces.plane_columns import PlaneColumns

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from skyjoin.formats import storage
-from skyjoin.formats.sources import Piece, pieces_of
+from skyjoin.io import storage
+from skyjoin.io.sources.source import Piece, pieces_of
 from skyjoin.pipeline import output_columns, routing, sampling, steps, surveying
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import SIDE_KINDS

@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from dedup.one_to_one import IdSet
 from skyjoin import arrays
-from skyjoin.formats import storage, text_fields, text_writer
+from skyjoin.io import storage
+from skyjoin.io.text import fields as text_fields
+from skyjoin.io.text import writer as text_writer
 from skyjoin.pipeline import sorting, spill
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail

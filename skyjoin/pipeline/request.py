@@ -6,7 +6,7 @@ from typing import NamedTuple
 from joiner.plane import PREDICATE_NAMES, predicate_named
 from skyjoin import angles
 from skyjoin.errors import UsageError, suggestion
-from skyjoin.formats.sources import Source
+from skyjoin.io.sources.source import Source
 from skyjoin.pipeline import output_columns
 from skyjoin.pipeline.budget import Budget
 from skyjoin.pipeline.plan import Grid, Output, Plan, Side

@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 
 from joiner.boxes import runs_within
 from skyjoin import arrays
-from skyjoin.formats import text_fields, text_numbers, text_writer
-from skyjoin.formats.blocks import has_decimal_comma
-from skyjoin.formats.text_fields import Fields
+from skyjoin.io.sources.blocks import has_decimal_comma
+from skyjoin.io.text import fields as text_fields
+from skyjoin.io.text import numbers as text_numbers
+from skyjoin.io.text import writer as text_writer
+from skyjoin.io.text.fields import Fields
 from skyjoin.pipeline import mail, output_columns
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import DRIVER, RESULT, SIDE_KINDS, Mail

@@ -6,10 +6,12 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from skyjoin.formats import blocks, storage, text_records
-from skyjoin.formats.blocks import Block, TextBlock, TypedBlock
-from skyjoin.formats.sources import Part, Piece, Source, pieces_of
-from skyjoin.formats.text_fields import Fields
+from skyjoin.io import storage
+from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
+from skyjoin.io.sources.reading import read_piece
+from skyjoin.io.sources.source import Part, Piece, Source, pieces_of
+from skyjoin.io.text import records as text_records
+from skyjoin.io.text.fields import Fields
 from skyjoin.pipeline import locating
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.thinning import Thinner
@@ -55,7 +57,7 @@ def whole_side(job: Job, side: int, pieces: list[Piece], limit_bytes: int) -> Ro
 def _blocks_of(job: Job, source: Source, pieces: list[Piece]) -> Iterator[tuple[Piece, Block]]:
     def read(piece: Piece) -> tuple[Piece, Iterable[Block]]:
         part = source.parts[piece.part]
-        found = blocks.read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.batch_bytes)
+        found = read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.batch_bytes)
         # Small pieces cost more in waiting than in reading, and several fit in memory.
         share = 1 if part.compression else (piece.stop - piece.start) / max(part.extent, 1)
         reads_ahead = storage.is_remote(part.uri) and part.memory_bytes * share <= _MOST_BYTES_AHEAD

@@ -15,7 +15,7 @@ import xxhash
 from dedup.ranks import starts_of_runs
 from skyjoin import arrays
 from skyjoin.errors import TaskError
-from skyjoin.formats import storage
+from skyjoin.io import storage
 from skyjoin.pipeline import page_cache
 from skyjoin.pipeline.mail import Mail, gathered
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import NamedTuple, cast
 
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail
 from skyjoin.pipeline.spill import Inbox

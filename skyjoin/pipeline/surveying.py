@@ -7,9 +7,9 @@ from typing import NamedTuple
 import msgspec
 import pyarrow as pa
 
-from skyjoin.formats import text_numbers
-from skyjoin.formats.sources import Piece
-from skyjoin.formats.text_numbers import Seen
+from skyjoin.io.sources.source import Piece
+from skyjoin.io.text import numbers as text_numbers
+from skyjoin.io.text.numbers import Seen
 from skyjoin.pipeline import sampling
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import SIDE_KINDS

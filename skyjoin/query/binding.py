@@ -9,7 +9,7 @@ from skyjoin.errors import suggestion
 from skyjoin.expressions.evaluation import plain_name, unknown
 from skyjoin.expressions.operations import CONSTANTS, Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
-from skyjoin.formats.sources import Source
+from skyjoin.io.sources.source import Source
 from skyjoin.query.parser import FromTable, Item, Name, Statement
 from skyjoin.query.program import DIST, ISNULL, NR, Member
 from skyjoin.store.manifest import Table

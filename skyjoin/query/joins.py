@@ -10,9 +10,10 @@ from dedup import ranks
 from joiner.boxes import runs_within
 from skyjoin import arrays
 from skyjoin.bounds import Times
-from skyjoin.formats import leaves, simple
-from skyjoin.formats.leaves import ID, KEY
-from skyjoin.formats.sources import Source
+from skyjoin.io.columns import plain_types
+from skyjoin.io.sources import leaves
+from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.io.sources.source import Source
 from skyjoin.pipeline.job import Job
 from skyjoin.query.program import DIST, ISNULL, NR, Member, Program
 from skyjoin.rows import Rows
@@ -101,7 +102,7 @@ def absent(source: Source, member: Member, rows: int) -> dict[str, pa.Array]:
 
 def _zeros(kind: pa.DataType, rows: int) -> pa.Array:
     if pa.types.is_fixed_size_list(kind):
-        return simple.nested(_zeros(kind.value_type, rows * kind.list_size), rows, (kind.list_size,))
+        return plain_types.nested(_zeros(kind.value_type, rows * kind.list_size), rows, (kind.list_size,))
     if pa.types.is_struct(kind):
         return pa.StructArray.from_arrays([_zeros(field.type, rows) for field in kind], fields=list(kind))
     if pa.types.is_nested(kind):

@@ -14,8 +14,8 @@ import pyarrow as pa
 import xxhash
 
 from skyjoin.errors import SkyjoinError, UsageError
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline import mail, sorting
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import RESULT, Mail

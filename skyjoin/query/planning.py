@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from skyjoin.errors import UsageError
 from skyjoin.expressions.syntax import ExpressionError, Node
-from skyjoin.formats import leaves
-from skyjoin.formats.contract import ROLE, UNIT, tag, tagged
-from skyjoin.formats.sources import Source
+from skyjoin.io.columns.tags import ROLE, UNIT, tag, tagged
+from skyjoin.io.sources import leaves
+from skyjoin.io.sources.source import Source
 from skyjoin.query import functions, joins, limits, parser
 from skyjoin.query.binding import Binding
 from skyjoin.query.program import DIST, ISNULL, Member, Program, shown

@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.formats import simple
+from skyjoin.io.columns import plain_types
 
 
 def values_of(column: pa.Array) -> np.ndarray:
     """A missing float is NaN and missing text is None. Whole numbers and flags are masked where missing."""
-    item, shape, is_variable = simple.layout_of(column.type)
+    item, shape, is_variable = plain_types.layout_of(column.type)
     if shape and not is_variable:
-        return values_of(simple.items(column)).reshape(len(column), *shape)
+        return values_of(plain_types.items(column)).reshape(len(column), *shape)
     if column.null_count and not is_variable and (pa.types.is_integer(item) or pa.types.is_boolean(item)):
         filled = column.fill_null(pa.scalar(0).cast(item))
         return np.ma.MaskedArray(arrays.numbers(filled), arrays.numbers(column.is_null()))

@@ -11,9 +11,10 @@ import msgspec
 import pyarrow as pa
 
 from skyjoin.errors import UsageError
-from skyjoin.formats import arrow
-from skyjoin.formats.sources import Piece, Source
-from skyjoin.pipeline import destination, steps
+from skyjoin.io import arrow
+from skyjoin.io.sinks import destination
+from skyjoin.io.sources.source import Piece, Source
+from skyjoin.pipeline import steps
 from skyjoin.pipeline.mail import RESULT
 from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.query import planning

@@ -7,9 +7,10 @@ from itertools import chain
 import pyarrow as pa
 
 from skyjoin.errors import UsageError
-from skyjoin.formats import leaves, text_writer
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources import leaves
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Piece
+from skyjoin.io.text import writer as text_writer
 from skyjoin.pipeline import mail
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import RESULT, Mail

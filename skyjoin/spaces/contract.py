@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import InputError
-from skyjoin.formats.blocks import Block
+from skyjoin.io.sources.blocks import Block
 from skyjoin.rows import Rows
 from tiler.placement import Placement
 

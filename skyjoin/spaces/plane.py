@@ -11,9 +11,9 @@ from joiner import nearest, plane, predicates
 from joiner.boxes import Boxes
 from joiner.shapes import Shapes
 from skyjoin.errors import excerpt
-from skyjoin.formats.blocks import Block
+from skyjoin.io.columns import plain_wkt, wkt
+from skyjoin.io.sources.blocks import Block
 from skyjoin.rows import Rows
-from skyjoin.spaces import plain_wkt, wkt
 from skyjoin.spaces.contract import LEFT, Located, Match, Pairs, UntestableRowsError
 from skyjoin.spaces.plane_columns import PlaneColumns
 from tiler import kd

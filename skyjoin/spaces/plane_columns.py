@@ -7,11 +7,13 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skyjoin import arrays, column_names
+from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
-from skyjoin.formats import blocks, crs
-from skyjoin.formats.contract import CRS, GEOMETRY, tag
-from skyjoin.formats.sources import Piece, Source
+from skyjoin.io.columns import crs
+from skyjoin.io.columns import names as column_names
+from skyjoin.io.columns.tags import CRS, GEOMETRY, tag
+from skyjoin.io.sources.reading import read_piece
+from skyjoin.io.sources.source import Piece, Source
 from skyjoin.settings import InputSettings
 
 _GLANCE_BYTES = 1 << 14
@@ -104,9 +106,7 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
 def _first_values(source: Source, names: Sequence[str]) -> dict[str, pa.Array]:
     if not source.parts or not names:
         return {}
-    with closing(
-        blocks.read_piece(source, Piece(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)
-    ) as read:
+    with closing(read_piece(source, Piece(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)) as read:
         block = next((block for block in read if len(block)), None)
     return {name: block.column(name) for name in names} if block else {}
 
@@ -123,7 +123,7 @@ def _columns_of_shapes(source: Source) -> list[str]:
 
 
 def _crs(source: Source, column: str) -> str | None:
-    from skyjoin.spaces import wkt
+    from skyjoin.io.columns import wkt
 
     declared = tag(source.schema.field(column), CRS)
     values = {} if declared else _first_values(source, [column])

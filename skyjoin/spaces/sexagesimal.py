@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.formats import text_numbers
+from skyjoin.io.text import numbers as text_numbers
 
 _NUMBER = r"\d{1,30}(?:\.\d*)?"
 _PATTERN = (

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from joiner import nearest, sphere
-from skyjoin.formats.blocks import Block
+from skyjoin.io.sources.blocks import Block
 from skyjoin.rows import Rows
 from skyjoin.spaces import sky_positions
 from skyjoin.spaces.contract import LEFT, RIGHT, Located, Match, Pairs

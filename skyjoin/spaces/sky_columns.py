@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 import msgspec
 import pyarrow as pa
 
-from skyjoin import angles, column_names
+from skyjoin import angles
 from skyjoin.errors import UsageError
-from skyjoin.formats import crs
-from skyjoin.formats.contract import CRS, FRAME, ROLE, UNIT, tag
-from skyjoin.formats.sources import Source
+from skyjoin.io.columns import crs
+from skyjoin.io.columns import names as column_names
+from skyjoin.io.columns.tags import CRS, FRAME, ROLE, UNIT, tag
+from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings
 
 _SEXAGESIMAL_UNITS = {

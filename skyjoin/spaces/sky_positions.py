@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from joiner import sphere
 from skyjoin import angles, arrays
 from skyjoin.errors import excerpt
-from skyjoin.formats.blocks import Block
+from skyjoin.io.sources.blocks import Block
 from skyjoin.spaces import sexagesimal
 from skyjoin.spaces.contract import Located
 from skyjoin.spaces.sky_columns import Measure, Motion, SkyColumns
@@ -68,7 +68,7 @@ class _Reader:
         return ra_deg, dec_deg
 
     def points(self, column: str) -> tuple[np.ndarray, np.ndarray]:
-        from skyjoin.spaces import wkt
+        from skyjoin.io.columns import wkt
 
         bounds, wkb, self.faults = wkt.parse(self._block.column(column))
         self._reject(wkt.other_than_points(bounds, wkb), column, "is not a point. For other shapes, use join")

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import xxhash
 
 from skyjoin import arrays
-from skyjoin.formats import leaves
-from skyjoin.formats.leaves import ID, KEY
-from skyjoin.formats.sources import Source
+from skyjoin.io.sources import leaves
+from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.io.sources.source import Source
 from skyjoin.pipeline import mail, sorting, spill
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail

@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from skyjoin import column_names
 from skyjoin.errors import InputError, UsageError
-from skyjoin.formats.contract import DECIMAL, ROLE, UNIT, tag, tagged
-from skyjoin.formats.leaves import ID, KEY
-from skyjoin.formats.sources import Source
+from skyjoin.io.columns import names as column_names
+from skyjoin.io.columns.tags import DECIMAL, ROLE, UNIT, tag, tagged
+from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
 from skyjoin.spaces import sky_columns
 from skyjoin.spaces.sky_columns import SkyColumns

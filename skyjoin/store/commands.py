@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from skyjoin import angles
 from skyjoin.errors import UsageError
-from skyjoin.formats.contract import UNIT, tag
+from skyjoin.io.columns.tags import UNIT, tag
 from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.settings import Settings
 from skyjoin.store import commits, importing, links, objects, snapshots, updates

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from skyjoin.errors import OutputError, UsageError
-from skyjoin.formats import storage
+from skyjoin.io import storage
 from skyjoin.store import hats_files, snapshots
 from skyjoin.store.manifest import MANIFEST_FILE, TABLE_FILE, Manifest, Table, check_name
 from skyjoin.store.snapshots import CURRENT, DATA, VERSIONS, Snapshot

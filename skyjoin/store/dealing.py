@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import InputError
-from skyjoin.formats import text_numbers
-from skyjoin.formats.blocks import Block, TextBlock, has_decimal_comma
-from skyjoin.formats.leaves import ID, KEY
-from skyjoin.formats.sources import Piece, Source
+from skyjoin.io.sources.blocks import Block, TextBlock, has_decimal_comma
+from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.text import numbers as text_numbers
 from skyjoin.pipeline import locating, mail
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import hpgeom
 import numpy as np
 
-from skyjoin import arrays, pictures
+from skyjoin import arrays
 from skyjoin.errors import UsageError
-from skyjoin.formats import leaves
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.sources import Piece
-from skyjoin.pipeline import destination, mail
+from skyjoin.io.sinks import destination, pictures
+from skyjoin.io.sources import leaves
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Piece
+from skyjoin.pipeline import mail
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import RESULT, Mail
 from skyjoin.pipeline.runners.contract import Progress

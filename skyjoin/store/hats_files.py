@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skyjoin import __version__
-from skyjoin.formats import leaves
+from skyjoin.io.sources import leaves
 from skyjoin.store.manifest import Leaf, Table
 from tiler.healpix import FINEST_ORDER, PIXEL_COUNT
 

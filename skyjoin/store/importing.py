@@ -7,8 +7,9 @@ import msgspec
 
 from skyjoin import angles, arrays
 from skyjoin.errors import SkyjoinError, UsageError
-from skyjoin.formats import opening
-from skyjoin.pipeline import destination, driver, faults, planner, sampling, surveying
+from skyjoin.io.sinks import destination
+from skyjoin.io.sources import opening
+from skyjoin.pipeline import driver, faults, planner, sampling, surveying
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.plan import Plan, Side
 from skyjoin.pipeline.reports import Reports

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from joiner.boxes import BATCH_PAIRS, Candidates, members_of_ranges, runs_within
 from skyjoin import arrays
-from skyjoin.formats import leaves, simple
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.leaves import ID, KEY
-from skyjoin.formats.sources import Piece
+from skyjoin.io.columns import plain_types
+from skyjoin.io.sources import leaves
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline import mail
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import SIDE_KINDS, Mail
@@ -52,7 +53,7 @@ def keys(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
 
 
 def _as_text(column: pa.Array) -> pa.Array:
-    text = simple.as_type(column, pa.field("", column.type), pa.large_string())
+    text = plain_types.as_type(column, pa.field("", column.type), pa.large_string())
     if not pa.types.is_floating(column.type):
         return text
     # Arrow prints a large whole number with an exponent.

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from skyjoin import column_names
 from skyjoin.errors import UsageError
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.leaves import ID, KEY
-from skyjoin.formats.sources import Piece, Source
+from skyjoin.io.columns import names as column_names
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.io.sources.source import Piece, Source
 from skyjoin.pipeline import planner
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail

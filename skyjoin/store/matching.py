@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from joiner import sphere
 from skyjoin import arrays
-from skyjoin.formats import leaves
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.sources import Part, Piece
+from skyjoin.io.sources import leaves
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Part, Piece
 from skyjoin.pipeline import locating, mail, sampling, spill
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import SIDE_KINDS, Mail

@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from skyjoin.formats.sources import Piece, Source
+from skyjoin.io.sources.source import Piece, Source
 from skyjoin.pipeline import steps
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.plan import Plan

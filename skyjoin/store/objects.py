@@ -8,10 +8,10 @@ import pyarrow as pa
 from dedup.ranks import starts_of_runs
 from joiner import sphere
 from skyjoin import arrays
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.contract import ROLE, UNIT, tagged
-from skyjoin.formats.leaves import ID, KEY
-from skyjoin.formats.sources import Piece
+from skyjoin.io.columns.tags import ROLE, UNIT, tagged
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline import mail, sorting
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail

@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.formats import arrow, opening
-from skyjoin.formats.contract import ReadOptions
-from skyjoin.formats.leaves import KEY
-from skyjoin.formats.sources import Source
-from skyjoin.pipeline import destination, driver, output_columns
+from skyjoin.io import arrow
+from skyjoin.io.contract import ReadOptions
+from skyjoin.io.sinks import destination
+from skyjoin.io.sources import opening
+from skyjoin.io.sources.leaves import KEY
+from skyjoin.io.sources.source import Source
+from skyjoin.pipeline import driver, output_columns
 from skyjoin.pipeline.driver import Run
 from skyjoin.settings import Settings
 from skyjoin.store.manifest import Table

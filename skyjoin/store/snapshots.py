@@ -18,8 +18,8 @@ import msgspec
 import numpy as np
 
 from skyjoin.errors import InputError, UsageError, excerpt, suggestion
-from skyjoin.formats import storage
-from skyjoin.formats.sources import Part, Source, Stored
+from skyjoin.io import storage
+from skyjoin.io.sources.source import Part, Source, Stored
 from skyjoin.store.manifest import FORMAT_VERSION, MANIFEST_FILE, TABLE_FILE, Leaf, Link, Manifest, Table
 from tiler import ranges
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from skyjoin import workspace
-from skyjoin.formats.sources import Piece, Source
+from skyjoin.io import workspace
+from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.workspace import Workspace
 from skyjoin.pipeline import driver
 from skyjoin.pipeline.budget import Budget
 from skyjoin.pipeline.job import Job
@@ -16,7 +17,6 @@ from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners.contract import Progress, Runner
 from skyjoin.settings import Settings
 from skyjoin.spaces.contract import Match
-from skyjoin.workspace import Workspace
 
 
 class Work(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.reports import Reports

@@ -8,7 +8,7 @@ import pytest
 
 from minicluster import settings
 from minicluster.relay import CUT
-from skyjoin.formats import storage
+from skyjoin.io import storage
 from tests.support.runs import INFRARED, OPTICAL, SKY, expected_lines, lines_of
 
 

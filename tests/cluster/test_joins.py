@@ -14,7 +14,7 @@ import pyarrow.parquet
 from astropy.table import Table
 
 import skyjoin
-from skyjoin.pipeline import destination
+from skyjoin.io.sinks import destination
 from tests.support import brute_force
 from tests.support.runs import (
     INFRARED,

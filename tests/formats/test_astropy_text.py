@@ -6,8 +6,9 @@ import pytest
 from astropy.table import Table
 
 from skyjoin.errors import InputError, OutputError
-from skyjoin.formats import ecsv, ipac, votable
-from skyjoin.formats.contract import DESCRIPTION, ROLE, UNIT, ReadOptions, tag
+from skyjoin.io.columns.tags import DESCRIPTION, ROLE, UNIT, tag
+from skyjoin.io.contract import ReadOptions
+from skyjoin.io.vo import ecsv, ipac, votable
 from tests.support.real_data import real
 from tests.support.typed_files import read, write
 

@@ -3,7 +3,7 @@ import sys
 import pyproj
 import pytest
 
-from skyjoin.formats import crs
+from skyjoin.io.columns import crs
 
 MERCATOR = pyproj.CRS(3857)
 

@@ -8,8 +8,9 @@ from astropy.io.fits import BinTableHDU, Column, CompImageHDU, HDUList, PrimaryH
 from astropy.table import MaskedColumn, Table
 
 from skyjoin.errors import InputError, OutputError, UsageError
-from skyjoin.formats import fits
-from skyjoin.formats.contract import DESCRIPTION, UNIT, ReadOptions, tag
+from skyjoin.io import fits
+from skyjoin.io.columns.tags import DESCRIPTION, UNIT, tag
+from skyjoin.io.contract import ReadOptions
 from tests.support.real_data import real
 from tests.support.typed_files import read, write
 

@@ -11,9 +11,9 @@ from astropy.table import MaskedColumn, QTable
 from astropy.time import Time
 
 from skyjoin.errors import InputError, UsageError
-from skyjoin.formats import crs
-from skyjoin.formats.contract import CRS, GEOMETRY, ROLE, UNIT, tag
-from skyjoin.formats.frames import to_arrow, to_user
+from skyjoin.io.columns import crs
+from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, UNIT, tag
+from skyjoin.io.sources.frames import to_arrow, to_user
 
 VALUES = {"id": [2**62 + 1, None], "name": ["a", "b"]}
 TABLE = pa.table(VALUES)

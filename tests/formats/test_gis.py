@@ -6,8 +6,10 @@ import pytest
 import shapely
 
 from skyjoin.errors import InputError, UsageError
-from skyjoin.formats import crs, gis
-from skyjoin.formats.contract import CRS, GEOMETRY, ROLE, ReadOptions, tag
+from skyjoin.io import gis
+from skyjoin.io.columns import crs
+from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tag
+from skyjoin.io.contract import ReadOptions
 from tests.support.typed_files import read
 
 SHAPES = [shapely.Point(1, 2), None]

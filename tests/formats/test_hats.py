@@ -2,7 +2,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from skyjoin.errors import InputError
-from skyjoin.formats import hats, storage
+from skyjoin.io import storage
+from skyjoin.io.sources import hats
 from tests.support.real_data import real
 
 PROPERTIES = "#HATS catalog\nhats_col_ra = RA\\:2000\nhats_col_dec=DE\r\n"

@@ -12,8 +12,11 @@ import shapely
 from astropy.table import MaskedColumn, Table
 
 from skyjoin.errors import InputError, OutputError
-from skyjoin.formats import crs, geoparquet, parquet
-from skyjoin.formats.contract import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, ReadOptions, tag
+from skyjoin.io import parquet
+from skyjoin.io.columns import crs
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag
+from skyjoin.io.contract import ReadOptions
+from skyjoin.io.parquet import geoparquet
 from tests.support.typed_files import read, with_tags, write
 
 POINT = shapely.Point(1, 2)
@@ -67,7 +70,7 @@ def test_plain_parquet_needs_no_slow_library(path):
     write(parquet, with_tags(pa.table({"a": [1.0], "b": ["x"]}), a={UNIT: "deg"}), path)
     script = f"""
 import sys
-from skyjoin.formats import contract, parquet
+from skyjoin.io import contract, parquet
 found = parquet.describe({str(path)!r}, contract.ReadOptions())
 parquet.write(found.schema, parquet.read({str(path)!r}, 0, range(1), ["a", "b"], 99), {f"{path}2"!r}, None)
 print({{"astropy", "pandas", "shapely"}} & set(sys.modules))

@@ -10,8 +10,9 @@ import shapely
 from astropy.table import Table
 
 from skyjoin.errors import InputError, OutputError, UsageError
-from skyjoin.formats import ecsv, fits, parquet, votable
-from skyjoin.formats.contract import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag
+from skyjoin.io import fits, parquet
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag
+from skyjoin.io.vo import ecsv, votable
 from tests.support.typed_files import read, with_tags, write
 
 SUFFIXES = {parquet: "parquet", fits: "fits", ecsv: "ecsv", votable: "vot"}

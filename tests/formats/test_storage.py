@@ -13,8 +13,8 @@ import pytest
 from minicluster import settings
 from minicluster.relay import CUT, relaying
 from skyjoin.errors import UsageError
-from skyjoin.formats import parquet, storage
-from skyjoin.formats.storage import hadoop_settings
+from skyjoin.io import parquet, storage
+from skyjoin.io.storage import hadoop_settings
 from tests.support.bucket import Bucket
 from tests.support.runs import INFRARED, OPTICAL, SKY, expected_lines, lines_of
 

@@ -12,9 +12,10 @@ import pytest
 from astropy.coordinates import SkyCoord
 
 import skyjoin
-from skyjoin.formats import text_layout, text_records
-from skyjoin.formats.contract import ReadOptions
-from skyjoin.formats.text_records import Dialect
+from skyjoin.io.contract import ReadOptions
+from skyjoin.io.text import layout as text_layout
+from skyjoin.io.text import records as text_records
+from skyjoin.io.text.records import Dialect
 
 CLEAN = "name,ra,dec\nα,10.5,-0.5\nb,187.5,45.25\nc,300,1\n"
 VIZIER = (

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from skyjoin.formats import text_writer
+from skyjoin.io.text import writer as text_writer
 
 RNG = np.random.default_rng(0)
 POWERS = 10.0 ** np.arange(-9, 23)

@@ -4,7 +4,7 @@ import pytest
 import shapely
 
 from joiner import discs, predicates
-from skyjoin.spaces import wkt
+from skyjoin.io.columns import wkt
 
 
 def shapes_of(geometries):

@@ -7,7 +7,7 @@ from astropy.units import arcmin
 
 import skyjoin
 from skyjoin.bounds import cone, intervalset, rectangle
-from skyjoin.formats import leaves
+from skyjoin.io.sources import leaves
 from skyjoin.pipeline import mail
 from skyjoin.pipeline.budget import Budget
 from tests.support import brute_force

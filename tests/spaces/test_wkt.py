@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 import shapely
 
-from skyjoin.spaces import plain_wkt, wkt
+from skyjoin.io.columns import plain_wkt, wkt
 
 SEEDS = [
     "POINT (1.5 -2)",

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from skyjoin.formats.contract import ReadOptions
+from skyjoin.io.contract import ReadOptions
 
 
 def write(module, table, path, batch_rows=2):

@@ -4,8 +4,8 @@ from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from skyjoin.formats import blocks
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources.reading import read_piece
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline import steps
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail
@@ -36,5 +36,5 @@ class Progress:
 
 def map_piece(job: Job, piece: Piece) -> Iterator[Mail]:
     source = job.plan.sources[piece.source]
-    read = blocks.read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.block_bytes)
+    read = read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.block_bytes)
     return steps.mapper(job.plan.steps[0])(job, piece, read)

@@ -14,8 +14,9 @@ import xxhash
 
 from skyjoin import __version__
 from skyjoin.errors import TaskError
-from skyjoin.formats import storage
-from skyjoin.formats.sources import Piece
+from skyjoin.io import storage
+from skyjoin.io.sources.source import Piece
+from skyjoin.io.workspace import Workspace
 from skyjoin.pipeline import spill
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail
@@ -25,7 +26,6 @@ from skyjoin.pipeline.runners.appending import CannotAppendError
 from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.pipeline.runners.post import Post
 from skyjoin.pipeline.runners.tasks import Task
-from skyjoin.workspace import Workspace
 
 # Less input than this is done before workers could start.
 _LEAST_BYTES_FOR_WORKERS = 12_000_000

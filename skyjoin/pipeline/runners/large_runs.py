@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from skyjoin.formats import storage
+from skyjoin.io import storage
 from skyjoin.pipeline import page_cache
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners.tasks import Task

@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from skyjoin.errors import SkyjoinError
-from skyjoin.formats import storage
-from skyjoin.formats.sources import Piece
-from skyjoin.pipeline import destination, spill
-from skyjoin.pipeline.destination import Destination
+from skyjoin.io import storage
+from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.destination import Destination
+from skyjoin.io.sources.source import Piece
+from skyjoin.io.workspace import Workspace
+from skyjoin.pipeline import spill
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import DRIVER, RESULT, Mail
 from skyjoin.pipeline.runners.contract import Progress
@@ -19,7 +21,6 @@ from skyjoin.pipeline.runners.streaming.orders import CLUSTERS, Orders
 from skyjoin.pipeline.runners.streaming.sites import Site
 from skyjoin.pipeline.runners.streaming.watching import Watcher
 from skyjoin.settings import Settings
-from skyjoin.workspace import Workspace
 
 
 class MrjobRunner:

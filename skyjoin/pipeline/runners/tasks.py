@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skyjoin.errors import SkyjoinError, TaskError, cause_of
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline import spill, steps
 from skyjoin.pipeline.job import PLAN_FILE, SHIPPED_FILE, Job
 from skyjoin.pipeline.mail import Mail

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from joiner import density
 from skyjoin import arrays
-from skyjoin.formats.blocks import Block
-from skyjoin.formats.sources import Piece
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Piece
 from skyjoin.pipeline import locating, mail
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import Mail

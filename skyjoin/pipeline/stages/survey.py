@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skyjoin.formats import text_numbers
-from skyjoin.formats.blocks import Block, has_decimal_comma
-from skyjoin.formats.sources import Piece
-from skyjoin.formats.text_numbers import Seen
+from skyjoin.io.sources.blocks import Block, has_decimal_comma
+from skyjoin.io.sources.source import Piece
+from skyjoin.io.text import numbers as text_numbers
+from skyjoin.io.text.numbers import Seen
 from skyjoin.pipeline import locating, mail
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.mail import DRIVER, SIDE_KINDS, Mail

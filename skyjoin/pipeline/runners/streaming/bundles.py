@@ -9,8 +9,8 @@ from urllib.parse import quote
 import msgspec
 
 from skyjoin.errors import UsageError
-from skyjoin.formats import storage
-from skyjoin.formats.sources import Part, Piece
+from skyjoin.io import storage
+from skyjoin.io.sources.source import Part, Piece
 from skyjoin.pipeline.job import PLAN_FILE, Job
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners import workers

@@ -2,8 +2,9 @@
 
 from typing import IO
 
-from skyjoin.formats.registry import FORMATS
-from skyjoin.pipeline import destination, output_columns
+from skyjoin.io.registry import FORMATS
+from skyjoin.io.sinks import destination
+from skyjoin.pipeline import output_columns
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.reports import Reports
 from skyjoin.pipeline.runners.streaming import lines

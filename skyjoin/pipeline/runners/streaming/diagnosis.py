@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from skyjoin.errors import SkyjoinError, TaskError
-from skyjoin.formats.text_reader import RecordSpansPiecesError
+from skyjoin.io.text.reader import RecordSpansPiecesError
 from skyjoin.pipeline import faults
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.runners.streaming import failures, splits

@@ -7,12 +7,13 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from skyjoin import workspace
 from skyjoin.errors import SkyjoinError, UsageError
-from skyjoin.formats import storage
-from skyjoin.pipeline import destination, driver, faults, planner, request
+from skyjoin.io import storage, workspace
+from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.destination import Destination
+from skyjoin.io.workspace import Workspace
+from skyjoin.pipeline import driver, faults, planner, request
 from skyjoin.pipeline.budget import Budget
-from skyjoin.pipeline.destination import Destination
 from skyjoin.pipeline.job import Job
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners.contract import Progress, Runner
@@ -21,7 +22,6 @@ from skyjoin.pipeline.runners.streaming import bundles, quoting
 from skyjoin.pipeline.runners.streaming.bundles import LAUNCHER_FILE, REDUCERS, Bundle
 from skyjoin.pipeline.runners.streaming.orders import Orders
 from skyjoin.settings import Settings
-from skyjoin.workspace import Workspace
 
 Step = dict[str, Any]
 _COMMAND_RUNNER = "command-runner.jar"

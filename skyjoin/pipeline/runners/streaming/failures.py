@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from skyjoin.errors import SkyjoinError, cause_of
-from skyjoin.formats import storage
+from skyjoin.io import storage
 from skyjoin.pipeline.runners.streaming.lines import Sender
 from skyjoin.pipeline.runners.streaming.orders import Orders
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from skyjoin.formats import storage
+from skyjoin.io import storage
 
 ORDERS_FILE = "orders.json"
 CLUSTERS = ("hadoop", "emr")

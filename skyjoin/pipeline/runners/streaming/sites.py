@@ -15,7 +15,7 @@ from mrjob.conf import find_mrjob_conf
 from mrjob.util import to_lines
 
 from skyjoin.errors import TaskError, UsageError
-from skyjoin.formats import storage
+from skyjoin.io import storage
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners.streaming import bundles, quoting
 from skyjoin.pipeline.runners.streaming.bundles import LAUNCHER_FILE, NODE_PYTHON, Bundle
@@ -140,7 +140,7 @@ class Hadoop(Site):
     _DEFAULTS = Site._DEFAULTS | {"read_logs": False}
 
     def __init__(self, *arguments: Any) -> None:
-        from skyjoin.formats.storage import webhdfs
+        from skyjoin.io.storage import webhdfs
 
         super().__init__(*arguments)
         if not shutil.which(command := self._keeper.get_hadoop_bin()[0]):

@@ -8,8 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import IO, cast
 
 from skyjoin.errors import InputError
-from skyjoin.formats import blocks, storage, text_reader
-from skyjoin.formats.sources import Part, Piece
+from skyjoin.io import storage
+from skyjoin.io.sources import blocks
+from skyjoin.io.sources.reading import text_blocks
+from skyjoin.io.sources.source import Part, Piece
+from skyjoin.io.text import reader as text_reader
 from skyjoin.pipeline.plan import Plan
 from skyjoin.pipeline.runners.streaming.orders import CLUSTERS, Orders
 
@@ -92,4 +95,4 @@ def blocks_in(stream: IO[bytes], plan: Plan, piece: Piece) -> Iterator[blocks.Bl
             raise InputError(f"{source.parts[piece.part].name}, line 1: {text_reader.TOO_LONG}")
         ahead = b"" if layout.lines_before_data else first_line.removeprefix(codecs.BOM_UTF8)
     lines = text_reader.whole_lines(cast(text_reader.Stream, stream), plan.budget.block_bytes, ahead)
-    return blocks.text_blocks(source, piece, lines)
+    return text_blocks(source, piece, lines)

@@ -12,10 +12,12 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from skyjoin.formats import spooling, storage
-from skyjoin.formats.registry import FORMATS
-from skyjoin.formats.sources import Piece
-from skyjoin.pipeline import destination, faults, output_columns, spill, steps
+from skyjoin.io import storage
+from skyjoin.io.registry import FORMATS
+from skyjoin.io.sinks import destination
+from skyjoin.io.sources import spooling
+from skyjoin.io.sources.source import Piece
+from skyjoin.pipeline import faults, output_columns, spill, steps
 from skyjoin.pipeline.faults import MalformedRowError
 from skyjoin.pipeline.job import PLAN_FILE, SHIPPED_FILE, Job
 from skyjoin.pipeline.mail import DRIVER, RESULT, Mail, gathered

@@ -15,7 +15,7 @@ from typing import Any
 from mrjob.hadoop import HadoopJobRunner
 from mrjob.logs.step import _interpret_hadoop_jar_command_stderr
 
-from skyjoin.formats import storage
+from skyjoin.io import storage
 
 _JOB_ID = re.compile(rb"\bjob_\d+_\d+\b")
 _COMMAND_LIMIT_S = 60

@@ -1,1 +1,0 @@
-"""File formats: each is one reader and one writer, listed in `registry.py`."""

@@ -1,0 +1,1 @@
+"""Reading and writing tables. Each format is listed in `registry.py`."""

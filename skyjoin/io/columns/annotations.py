@@ -1,0 +1,86 @@
+"""Units, descriptions and UCDs, as astronomical formats spell them."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag, tagged
+
+_UCDS = {"ra": "pos.eq.ra;meta.main", "dec": "pos.eq.dec;meta.main"}
+_ROLES = {ucd: role for role, ucd in _UCDS.items()} | {"pos_eq_ra_main": "ra", "pos_eq_dec_main": "dec"}
+
+
+def annotated(
+    field: pa.Field, unit: object = None, description: object = None, ucd: object = None
+) -> pa.Field:
+    """The field with whichever of these are given and not yet tagged."""
+    found = {
+        UNIT: respelled(str(unit)) if unit is not None and not tag(field, UNIT) else None,
+        DESCRIPTION: str(description or ""),
+        ROLE: _ROLES.get(str(ucd).lower().replace(" ", "")),
+    }
+    for key, value in found.items():
+        if value and not tag(field, key):
+            field = tagged(field, key, value)
+    return field
+
+
+def other_frame(system: object, equinox: object) -> str | None:
+    """What to call an equatorial frame, unless it is ICRS or as good as that.
+
+    >>> other_frame("eq_FK4", None), other_frame("FK5", 1975.0), other_frame("eq_FK5", "J2000")
+    ('B1950', 'equinox 1975.0', None)
+    """
+    if equinox and system != "ICRS" and not re.fullmatch(r"J?2000(\.0*)?", str(equinox)):
+        return f"equinox {equinox}"
+    return "B1950" if "FK4" in str(system) else None
+
+
+def ucd_of(field: pa.Field) -> str | None:
+    return _UCDS.get(tag(field, ROLE) or "")
+
+
+def shape_tags(field: pa.Field) -> dict[str, str]:
+    """The tags that say that a column holds shapes, for formats with no words of their own for that."""
+    keys = (GEOMETRY, CRS, ROLE) if tag(field, GEOMETRY) else ()
+    return {key.decode(): value for key in keys if (value := tag(field, key))}
+
+
+def with_shape_tags(field: pa.Field, tags: Mapping[str, Any]) -> pa.Field:
+    """The converse of `shape_tags`."""
+    for key in (GEOMETRY, CRS, ROLE) if tags.get("geometry") in ("text", "wkb") else ():
+        field = tagged(field, key, str(tags.get(key.decode(), "")))
+    return field
+
+
+def respelled(unit: str, dialect: str = "generic") -> str:
+    """A unit in one of astropy's dialects, or unchanged if astropy cannot say it so.
+
+    >>> respelled("mas yr-1"), respelled("mas / yr", "fits"), respelled("furlongs")
+    ('mas / yr', 'mas yr-1', 'furlongs')
+    """
+    if not unit.strip():
+        return ""
+    from astropy import units
+
+    with warnings.catch_warnings(action="ignore"):
+        for source in ("generic", "cds"):
+            try:
+                return str(units.Unit(unit, format=source).to_string(dialect))
+            except (ValueError, TypeError, units.UnitsError):
+                continue
+    return unit
+
+
+def astropy_columns(header: str | bytes) -> dict[str, dict[str, Any]]:
+    """By column name, the entries of the YAML header that astropy puts in ECSV, FITS and Parquet files."""
+    import yaml
+
+    try:
+        # This loader builds only text, lists and mappings, whatever tags the header has.
+        return {column["name"]: column for column in yaml.load(header, yaml.BaseLoader)["datatype"]}
+    except (yaml.YAMLError, KeyError, TypeError) as error:
+        raise ValueError(f"its YAML header is damaged: {error}") from None

@@ -1,0 +1,69 @@
+"""GeoArrow, the convention by which Arrow fields declare that they hold shapes."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjoin import arrays
+from skyjoin.errors import InputError
+from skyjoin.io.columns import crs
+from skyjoin.io.columns.tags import CRS, GEOMETRY, tag, tagged
+
+EXTENSION_NAME = b"ARROW:extension:name"
+EXTENSION_METADATA = b"ARROW:extension:metadata"
+NATIVE = ("point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon")
+"""The encodings that hold coordinates in nested lists."""
+
+
+def declared(field: pa.Field, encoding: str, system: Any) -> pa.Field:
+    """The field, marked as GeoArrow. `system` is PROJJSON, a name or None."""
+    field = field.with_type(getattr(field.type, "storage_type", field.type))
+    field = tagged(field, EXTENSION_NAME, f"geoarrow.{encoding}")
+    return tagged(field, EXTENSION_METADATA, json.dumps({"crs": system} if system else {}))
+
+
+def encoding_of(field: pa.Field) -> str | None:
+    name = getattr(field.type, "extension_name", None) or tag(field, EXTENSION_NAME) or ""
+    family, _, encoding = name.partition(".")
+    return encoding if family in ("geoarrow", "ogc") and encoding in ("wkb", "wkt", *NATIVE) else None
+
+
+def with_tags(field: pa.Field) -> pa.Field:
+    """The field with what GeoArrow says of it put in the `GEOMETRY` and `CRS` tags."""
+    encoding = encoding_of(field)
+    if encoding is None:
+        return field
+    is_registered = isinstance(field.type, pa.ExtensionType)
+    details = field.type.__arrow_ext_serialize__() if is_registered else tag(field, EXTENSION_METADATA)
+    field = tagged(field, CRS, crs.from_json(json.loads(details or "{}").get("crs")))
+    field = tagged(field, GEOMETRY, "text" if encoding == "wkt" else "wkb")
+    return field.with_type(pa.large_binary()) if encoding in NATIVE else field
+
+
+def to_wkb(column: pa.Array, encoding: str) -> pa.Array:
+    """A column in one of the `NATIVE` encodings, as WKB."""
+    import shapely
+
+    given = column.drop_null()
+    offsets: list[np.ndarray] = []
+    while pa.types.is_list(given.type) or pa.types.is_large_list(given.type):
+        offsets.insert(0, np.concatenate([[0], np.cumsum(arrays.numbers(pc.list_value_length(given)))]))
+        given = given.flatten()
+    if pa.types.is_struct(given.type):
+        axes = "".join(axis.name for axis in given.type)
+        vertices = np.column_stack([arrays.numbers(axis) for axis in given.flatten()])
+    else:
+        axes = given.type.value_field.name
+        vertices = arrays.numbers(given.flatten()).reshape(-1, given.type.list_size)
+    if axes in ("xym", "xyzm"):
+        raise InputError("GeoArrow coordinates with M values are not supported. Save the shapes as WKB.")
+    shapes = np.full(len(column), None, object)
+    if column.null_count < len(column):
+        kind = shapely.GeometryType[encoding.upper()]
+        with np.errstate(invalid="ignore"):
+            built = shapely.from_ragged_array(kind, np.array(vertices), tuple(offsets) or None)
+        shapes[arrays.flags(column.is_valid())] = built
+    return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.large_binary())

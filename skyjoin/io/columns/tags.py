@@ -1,0 +1,28 @@
+"""The keys of a field's metadata, which all formats share."""
+
+import pyarrow as pa
+
+UNIT = b"unit"
+"""As astropy prints it, such as `deg` or `mas / yr`."""
+DESCRIPTION = b"description"
+GEOMETRY = b"geometry"
+"""`wkb` on a binary column of shapes; `text` on a column of WKT, EWKT or hex WKB."""
+CRS = b"crs"
+"""A geometry column's coordinate system, as PROJJSON or `AUTHORITY:CODE`. Absent if undeclared."""
+FRAME = b"frame"
+"""On a column of angles, its frame, where the file declares one that is neither ICRS nor J2000."""
+DECIMAL = b"decimal"
+"""`,` on a text column whose numbers have decimal commas."""
+ROLE = b"role"
+"""`ra`, `dec` or `geometry`, where the file itself says which column holds the position."""
+
+
+def tag(field: pa.Field, key: bytes) -> str | None:
+    value = (field.metadata or {}).get(key)
+    return value.decode() if value else None
+
+
+def tagged(field: pa.Field, key: bytes, value: str | None) -> pa.Field:
+    """The field with one key of its metadata set or, for None, removed."""
+    others = {name: text for name, text in (field.metadata or {}).items() if name != key}
+    return field.with_metadata(others | ({key: value.encode()} if value else {}))

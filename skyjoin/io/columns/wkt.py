@@ -1,0 +1,167 @@
+"""Columns of WKT, EWKT, hex WKB or WKB, read into boxes and WKB."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+
+from joiner.boxes import Boxes
+from joiner.discs import MAX_VERTICES, Rings
+from joiner.shapes import Shapes
+from skyjoin import arrays
+from skyjoin.errors import excerpt
+from skyjoin.io.columns import plain_wkt
+
+MAX_NESTING = 100
+"""GEOS recurses once for each level of brackets."""
+_SRID = r"(?i)^SRID=(?P<srid>\d+);\s*"
+_NO_SHAPE = ["", "null", "none", "nan", "na", "n/a", "\\n"]
+
+
+class Parsed(NamedTuple):
+    bounds: np.ndarray
+    """Shape (4, rows): least x and y, then greatest. NaN where a row has no position."""
+    wkb: pa.Array
+    """Null or empty for a point, whose bounds say it all."""
+    faults: dict[int, str]
+    """Why each unreadable row is so."""
+
+
+def parse(column: pa.Array, make_valid: bool = False) -> Parsed:
+    if not make_valid and arrays.is_text(column.type):
+        plain = plain_wkt.parse(column.cast(pa.large_string()))
+        if plain is not None:
+            return Parsed(*plain, {})
+    return parse_with_geos(column, make_valid)
+
+
+def parse_with_geos(column: pa.Array, make_valid: bool = False) -> Parsed:
+    geometries, faults = to_geometries(column)
+    _drop_empty_members(geometries)
+    bounds = np.ascontiguousarray(shapely.bounds(geometries).reshape(-1, 4).T)
+    vertices, owners = shapely.get_coordinates(geometries, return_index=True)
+    broken = np.unique(owners[~np.isfinite(vertices).all(axis=1)])
+    is_point = shapely.get_type_id(geometries) == shapely.GeometryType.POINT
+    for row in broken[~(is_point[broken] & ~np.isinf(bounds[:, broken]).any(axis=0))].tolist():
+        faults[row] = f"the shape {excerpt(geometries[row].wkt)} has a coordinate that is not finite"
+    geometries[broken], bounds[:, broken] = None, np.nan
+    if make_valid:
+        invalid = np.flatnonzero(~shapely.is_valid(geometries) & ~shapely.is_missing(geometries))
+        geometries[invalid] = shapely.make_valid(geometries[invalid])
+        bounds[:, invalid] = shapely.bounds(geometries[invalid]).reshape(-1, 4).T
+    geometries[is_point] = None
+    wkb = shapely.to_wkb(geometries, output_dimension=2, byte_order=1)
+    return Parsed(bounds, pa.array(wkb, pa.large_binary()), faults)
+
+
+def _drop_empty_members(geometries: np.ndarray) -> np.ndarray:
+    """A prepared GEOS test crashes the process on `MULTIPOINT (EMPTY, (0 0))`. Returns the rows changed."""
+    kinds = shapely.get_type_id(geometries)
+    rows = np.flatnonzero((kinds >= shapely.GeometryType.MULTIPOINT) & ~shapely.is_empty(geometries))
+    if not len(rows):
+        return rows
+    members, owner = shapely.get_parts(geometries[rows], return_index=True)
+    owner, is_empty = rows[owner], shapely.is_empty(members)
+    changed = np.union1d(owner[is_empty], owner[_drop_empty_members(members)])
+    makers = (
+        shapely.multipoints,
+        shapely.multilinestrings,
+        shapely.multipolygons,
+        shapely.geometrycollections,
+    )
+    for kind, make in enumerate(makers, shapely.GeometryType.MULTIPOINT):
+        kept = ~is_empty & np.isin(owner, changed) & (kinds[owner] == kind)
+        make(members[kept], indices=owner[kept], out=geometries)
+    return changed
+
+
+def to_geometries(column: pa.Array) -> tuple[np.ndarray, dict[int, str]]:
+    """Shapely objects, with None for a blank or unreadable row, and why each unreadable row is so."""
+    geometries = np.full(len(column), None, object)
+    faults: dict[int, str] = {}
+    if arrays.is_binary(column.type):
+        given = arrays.flags(pc.greater(pc.binary_length(column), 0))
+        _read(shapely.from_wkb, column, given, geometries, faults)
+        return geometries, faults
+    text = pc.replace_substring_regex(pc.ascii_trim_whitespace(column.cast(pa.large_string())), _SRID, "")
+    given = arrays.flags(pc.is_valid(text)) & ~arrays.flags(
+        pc.is_in(pc.ascii_lower(text), pa.array(_NO_SHAPE))
+    )
+    too_deep = _nesting(text) > MAX_NESTING
+    faults |= dict.fromkeys(
+        np.flatnonzero(too_deep).tolist(), f"the shape is nested deeper than the limit of {MAX_NESTING}"
+    )
+    is_hex = arrays.flags(pc.match_substring_regex(text, r"^(\\x)?0[01][0-9A-Fa-f]*$"))
+    # GEOS reads up to the first NUL, and would not see what follows it.
+    text = pc.replace_substring(text, "\0", "?")
+    _read(shapely.from_wkt, text, given & ~is_hex & ~too_deep, geometries, faults)
+    if is_hex.any():
+        _read(shapely.from_wkb, pc.ascii_ltrim(text, "\\x"), is_hex, geometries, faults)
+    return geometries, faults
+
+
+def declared_srid(column: pa.Array) -> int | None:
+    """The SRID of the first row, if it is EWKT or EWKB."""
+    first = column.drop_null()[:1]
+    if len(first) and arrays.is_text(first.type):
+        found = pc.extract_regex(pc.ascii_trim_whitespace(first), _SRID)[0].as_py()
+        if found:
+            return int(found["srid"]) or None
+    srids = shapely.get_srid(to_geometries(first)[0])
+    return int(srids[0]) if len(srids) and srids[0] > 0 else None
+
+
+def other_than_points(bounds: np.ndarray, wkb: pa.Array) -> np.ndarray:
+    return np.asarray((np.diff(arrays.bytes_and_offsets(wkb)[1]) > 0) & ~np.isnan(bounds[0]))
+
+
+def to_shapes(bounds: np.ndarray, wkb: pa.Array) -> Shapes:
+    """Rows that all have a position, as the join kernels take them."""
+    sizes = np.diff(arrays.bytes_and_offsets(wkb)[1])
+    boxes = Boxes(bounds[:2], bounds[2:])
+    return Shapes(
+        boxes, sizes, lambda rows: shapely.from_wkb(arrays.numbers(wkb.take(rows))), partial(_rings, wkb)
+    )
+
+
+def _rings(wkb: pa.Array) -> Rings:
+    head = plain_wkt.ONE_RING_HEAD
+    data, offsets = arrays.bytes_and_offsets(wkb)
+    rows = np.flatnonzero(arrays.flags(pc.starts_with(wkb, head)) & (np.diff(offsets) <= 16 * MAX_VERTICES))
+    starts, stops = offsets[rows] + len(head) + 4, offsets[rows + 1]
+    coordinates, _ = arrays.bytes_and_offsets(arrays.slices(data, starts, stops))
+    return Rings(rows, (stops - starts) // 16, coordinates.view("<c16"))
+
+
+def _nesting(text: pa.Array) -> np.ndarray:
+    """Each row's deepest bracket, or 0 where the row has too few brackets to matter."""
+    depths = np.zeros(len(text), np.int64)
+    suspects = np.flatnonzero(arrays.flags(pc.greater(pc.count_substring(text, "("), MAX_NESTING)))
+    if len(suspects):
+        data, offsets = arrays.bytes_and_offsets(text.take(suspects))
+        brackets = np.flatnonzero(data | 1 == ord(")"))
+        depth = np.concatenate([[0], np.cumsum(np.where(data[brackets] == ord("("), 1, -1))])
+        firsts = np.searchsorted(brackets, offsets[:-1])
+        depths[suspects] = np.maximum.reduceat(depth, firsts) - depth[firsts]
+    return depths
+
+
+def _read(
+    reader: np.ufunc, column: pa.Array, chosen: np.ndarray, geometries: np.ndarray, faults: dict[int, str]
+) -> None:
+    rows = np.flatnonzero(chosen)
+    values = arrays.numbers(column.take(rows))
+    with np.errstate(all="ignore"):
+        try:
+            geometries[rows] = reader(values, on_invalid="ignore")
+        except NotImplementedError:
+            # One curved shape makes shapely refuse the whole array.
+            for half in np.array_split(rows, 2) if len(rows) > 1 else ():
+                _read(reader, column, np.isin(np.arange(len(column)), half), geometries, faults)
+    unread = shapely.is_missing(geometries[rows])
+    for row, value in zip(rows[unread].tolist(), values[unread], strict=True):
+        shown = excerpt(value if isinstance(value, str) else value[:50].hex())
+        faults[row] = f"{shown} is not a valid point, line or polygon in WKT or WKB"

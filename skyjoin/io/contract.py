@@ -1,0 +1,87 @@
+"""What a file format provides.
+
+A typed format is a module with `write` and with either `load`, or `describe`, `cuts` and `read`.
+`registry.py` lists the modules.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, cast
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user has said about an input. None leaves a matter to the file."""
+
+    header: bool | None = None
+    delimiter: str | None = None
+    input_format: str | None = None
+    table: str | None = None
+    """A name, or a number from 1, among the file's tables or layers."""
+    encoding: str | None = None
+    decimal: str | None = None
+
+
+class Description(NamedTuple):
+    schema: pa.Schema
+    rows: int
+    memory_bytes: int
+    """About how large the rows are once read."""
+    table: int = 0
+    """The reader's own number for the chosen table, handed back to `cuts` and `read`."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the summary, such as which of several tables is used."""
+
+
+class Loaded(NamedTuple):
+    schema: pa.Schema
+    batches: Iterable[pa.RecordBatch]
+    notes: tuple[str, ...] = ()
+
+
+class RangeReader(Protocol):
+    """A format of which tasks read ranges of rows, from any storage, in bounded memory."""
+
+    def describe(self, uri: str, options: ReadOptions) -> Description: ...
+
+    def cuts(self, uri: str, table: int, piece_bytes: int) -> list[int]:
+        """Row numbers from 0 to the row count, about `piece_bytes` apart, where reading starts cheaply."""
+
+    def read(
+        self, uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int
+    ) -> Iterator[pa.RecordBatch]:
+        """Exactly those rows and columns, in that order, with the types that `describe` gave."""
+
+
+class WholeReader(Protocol):
+    """A format that can only be read from its start. The driver reads it once into the work folder."""
+
+    def load(self, path: Path, options: ReadOptions) -> Loaded: ...
+
+
+class Writer(Protocol):
+    def write(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
+        """Write to a new local file. `batches` can be read once; `scratch` is a folder for spills."""
+
+
+class Format(NamedTuple):
+    name: str
+    suffixes: tuple[str, ...]
+    reading: Literal["text", "ranges", "whole"]
+    reader_module: str | None = None
+    writer_module: str | None = None
+    magic: tuple[bytes, ...] = ()
+    delimiter: str | None = None
+
+    def range_reader(self) -> RangeReader:
+        return cast(RangeReader, import_module(f".{self.reader_module}", __package__))
+
+    def whole_reader(self) -> WholeReader:
+        return cast(WholeReader, import_module(f".{self.reader_module}", __package__))
+
+    def writer(self) -> Writer:
+        return cast(Writer, import_module(f".{self.writer_module}", __package__))

@@ -1,0 +1,176 @@
+"""Parquet and GeoParquet, read by ranges of rows and written a row group at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from skyjoin import arrays
+from skyjoin.errors import InputError, OutputError
+from skyjoin.io import faults, storage
+from skyjoin.io.columns import uniform_types
+from skyjoin.io.contract import Description, ReadOptions
+from skyjoin.io.parquet import metadata as parquet_metadata
+
+ROW_GROUP_BYTES = 32 << 20
+_MAX_PIECES_PER_GROUP = 4
+"""A piece that starts inside a row group has to decode the rows before it."""
+_FIRST_BATCH_ROWS = 64
+_VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
+
+
+def describe(uri: str, options: ReadOptions) -> Description:
+    faults.choose_table([""], options.table)
+    with faults.reading("Parquet"), storage.open_file(uri) as source:
+        file = pq.ParquetFile(source)
+        stored = parquet_metadata.stored_fields(file)
+        flags = set(parquet_metadata.masks(file, stored).values())
+        fields = [uniform_types.uniform_field(field) for name, field in stored.items() if name not in flags]
+        schema = pa.schema(parquet_metadata.annotated(file, fields))
+        return Description(schema, file.metadata.num_rows, sum(size for _, size in _groups(file.metadata)))
+
+
+def cuts(uri: str, table: int, piece_bytes: int) -> list[int]:
+    with faults.reading("Parquet"), storage.open_file(uri) as source:
+        groups = _groups(pq.read_metadata(source))
+    found, start, held_bytes = {0}, 0, 0
+    for rows, size_bytes in groups:
+        if held_bytes + size_bytes > piece_bytes:
+            pieces = min(size_bytes // piece_bytes, _MAX_PIECES_PER_GROUP) or 1
+            found.update(start + rows * piece // pieces for piece in range(pieces))
+            held_bytes = 0
+        start, held_bytes = start + rows, held_bytes + size_bytes
+    return sorted(found | {start})
+
+
+def read(
+    uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int
+) -> Iterator[pa.RecordBatch]:
+    return faults.reading_each("Parquet", _read(uri, rows, columns, block_bytes))
+
+
+def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
+    schema = schema.with_metadata(parquet_metadata.file_metadata(schema))
+    # Dictionaries of measurements cost time and save nothing.
+    coded = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    try:
+        writer = pq.ParquetWriter(path, schema, use_dictionary=coded, write_page_checksum=True)
+    except pa.ArrowNotImplementedError as error:
+        raise OutputError(f"Parquet cannot hold one of the columns: {error}") from None
+    with writer:
+        for group in _gathered(batches):
+            writer.write_table(pa.Table.from_batches(group, schema))
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    held: list[pa.RecordBatch] = []
+    held_bytes = 0
+    for batch in batches:
+        step = max(len(batch) * ROW_GROUP_BYTES // max(batch.nbytes, 1), 1)
+        for start in range(0, len(batch), step):
+            piece = batch.slice(start, step)
+            if held and held_bytes + piece.nbytes > ROW_GROUP_BYTES:
+                yield held
+                held, held_bytes = [], 0
+            held.append(piece)
+            held_bytes += piece.nbytes
+    if held:
+        yield held
+
+
+def chunk_spans(file: pq.ParquetFile, groups: Iterable[int], columns: Sequence[str]) -> list[tuple[int, int]]:
+    """Where those columns of those row groups lie in the file."""
+    spans = []
+    for leaf in (leaf for group in groups for leaf in _leaves(file.metadata.row_group(group), columns)):
+        start = min(filter(None, [leaf.dictionary_page_offset, leaf.data_page_offset]), default=0)
+        spans.append((start, start + leaf.total_compressed_size))
+    return spans
+
+
+def _leaves(group: pq.RowGroupMetaData, columns: Sequence[str]) -> list[pq.ColumnChunkMetaData]:
+    wanted = tuple(f"{name}." for name in columns)
+    leaves = map(group.column, range(group.num_columns))
+    return [leaf for leaf in leaves if f"{leaf.path_in_schema}.".startswith(wanted)]
+
+
+def _groups_with(file: pq.ParquetFile, rows: range) -> dict[int, range]:
+    """The rows of each row group that has some of `rows`."""
+    counts = (file.metadata.row_group(number).num_rows for number in range(file.num_row_groups))
+    spans = enumerate(pairwise(accumulate(counts, initial=0)))
+    return {
+        n: range(start, stop) for n, (start, stop) in spans if max(start, rows.start) < min(stop, rows.stop)
+    }
+
+
+def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> Iterator[pa.RecordBatch]:
+    # Unbuffered or pre-buffered, Arrow holds each column of a row group whole.
+    buffer_bytes = max(block_bytes // max(len(columns), 1), 64 << 10)
+    with storage.open_file(uri) as source:
+        file = pq.ParquetFile(
+            source, buffer_size=buffer_bytes, pre_buffer=False, page_checksum_verification=True
+        )
+        stored = parquet_metadata.stored_fields(file)
+        masks = parquet_metadata.masks(file, stored)
+        schema = pa.schema([uniform_types.uniform_field(stored[name]) for name in columns])
+        needed = [*columns, *(masks[name] for name in columns if name in masks)]
+        if storage.is_remote(uri):
+            storage.prefetch(source, chunk_spans(file, _groups_with(file, rows), needed))
+        for batch in _stored_batches(file, rows, needed, block_bytes):
+            values = [uniform_types.uniform_column(batch[name], stored[name]) for name in columns]
+            values = [
+                pc.if_else(batch[masks[name]], pa.nulls(len(batch), column.type), column)
+                if name in masks
+                else column
+                for name, column in zip(columns, values, strict=True)
+            ]
+            yield pa.RecordBatch.from_arrays(values, schema=schema) if columns else batch
+
+
+def _stored_batches(
+    file: pq.ParquetFile, rows: range, columns: list[str], block_bytes: int
+) -> Iterator[pa.RecordBatch]:
+    batch_rows = _FIRST_BATCH_ROWS
+    for number, own_rows in _groups_with(file, rows).items():
+        group, start, stop = file.metadata.row_group(number), own_rows.start, own_rows.stop
+        size_bytes = sum(leaf.total_uncompressed_size for leaf in _leaves(group, columns))
+        most_rows = max(group.num_rows * block_bytes // max(size_bytes, 1), 1)
+        for batch in file.iter_batches(min(batch_rows, most_rows), [number], columns, use_threads=False):
+            # Encoded sizes can understate rows by any factor, so each batch sets the size of the next.
+            batch_rows = max(len(batch) * block_bytes // max(batch.nbytes, len(batch), 1), 1)
+            file.reader.set_batch_size(min(batch_rows, most_rows))
+            first, last = max(rows.start - start, 0), min(rows.stop - start, len(batch))
+            if first < last:
+                yield _checked(batch.slice(first, last - first))
+            start += len(batch)
+            if start >= rows.stop:
+                return
+        if start != stop:
+            raise InputError(f"row group {number + 1} is damaged: {stop - start} of its rows are missing.")
+
+
+def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Arrow's reader takes it on trust that text is UTF-8."""
+    for column in batch.columns:
+        if arrays.is_text(column.type):
+            column.validate(full=True)
+    return batch
+
+
+def _groups(metadata: pq.FileMetaData) -> list[tuple[int, int]]:
+    """Each row group's rows, and about how many bytes they take once read."""
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    first = next((group for group in groups if group.num_rows), None)
+    if first is None:
+        return []
+    row_bytes = sum(_decoded_bytes(first.column(leaf)) for leaf in range(first.num_columns)) / first.num_rows
+    return [(group.num_rows, max(group.total_byte_size, int(group.num_rows * row_bytes))) for group in groups]
+
+
+def _decoded_bytes(leaf: pq.ColumnChunkMetaData) -> int:
+    value_bytes = _VALUE_BYTES.get(leaf.physical_type, 8)
+    if leaf.physical_type == "BYTE_ARRAY" and leaf.is_stats_set and leaf.statistics.has_min_max:
+        value_bytes += (len(leaf.statistics.min_raw) + len(leaf.statistics.max_raw)) // 2
+    return int(max(leaf.num_values * value_bytes, leaf.total_uncompressed_size))

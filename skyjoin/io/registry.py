@@ -1,0 +1,68 @@
+"""The formats, and which one a file is in. A format's module is imported only when it is used."""
+
+import re
+from pathlib import PurePosixPath
+
+from skyjoin.errors import UsageError, suggestion
+from skyjoin.io.contract import Format
+
+_ALL = (
+    Format("tsv", (".tsv", ".tab"), "text", delimiter="\t"),
+    Format("csv", (".csv",), "text", delimiter=","),
+    Format("text", (), "text"),
+    Format("parquet", (".parquet", ".pq", ".parq"), "ranges", "parquet", "parquet", (b"PAR1",)),
+    Format("geoparquet", (".geoparquet",), "ranges", "parquet", "parquet.geoparquet"),
+    Format("fits", (".fits", ".fit", ".fts"), "ranges", "fits", "fits", (b"SIMPLE  =",)),
+    Format("ecsv", (".ecsv",), "whole", "vo.ecsv", "vo.ecsv", (b"# %ECSV",)),
+    Format(
+        "votable", (".vot", ".votable", ".xml"), "whole", "vo.votable", "vo.votable", (b"<?xml", b"<VOTABLE")
+    ),
+    Format("ipac", (".ipac",), "whole", "vo.ipac", magic=(b"\\", b"|")),
+    Format("geojson", (".geojson", ".json"), "whole", "gis", magic=(b"{",)),
+    Format("geopackage", (".gpkg",), "whole", "gis", magic=(b"SQLite format 3",)),
+    Format("shapefile", (".shp", ".zip"), "whole", "gis"),
+    Format("arrow", (".arrow", ".feather"), "ranges", "arrow", magic=(b"ARROW1",)),
+)
+FORMATS = {format.name: format for format in _ALL}
+OUTPUT_FORMATS = tuple(format.name for format in _ALL if format.writer_module or format.delimiter)
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+COMPRESSION_MAGIC = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+# Under an IPAC table's names stand types, not numbers, and its rows have no bars.
+_BOXED_TEXT = re.compile(rb"\|.*\n\|.*(\d|---)")
+
+
+def plain_suffix(name: str) -> str:
+    """The extension, in lower case, under any that names a compression."""
+    path = PurePosixPath(name.lower())
+    return path.with_suffix("").suffix if path.suffix in COMPRESSIONS else path.suffix
+
+
+def _by_suffix(name: str) -> Format | None:
+    return next((format for format in _ALL if plain_suffix(name) in format.suffixes), None)
+
+
+def _by_name(name: str, known: tuple[str, ...], option: str) -> Format:
+    if name.lower() not in known:
+        raise UsageError(f"{option} {name!r} is none of {', '.join(known)}.{suggestion(name, known)}")
+    return FORMATS[name.lower()]
+
+
+def for_input(name: str, first_bytes: bytes, given: str | None) -> Format:
+    if given:
+        return _by_name(given, tuple(FORMATS), "--input-format")
+    by_content = (format for format in _ALL if format.magic and first_bytes.startswith(format.magic))
+    is_boxed = _BOXED_TEXT.match(first_bytes) and not re.search(rb"\n[^|\r\n]", first_bytes)
+    return _by_suffix(name) or (FORMATS["text"] if is_boxed else next(by_content, FORMATS["text"]))
+
+
+def for_output(name: str | None, given: str | None) -> Format:
+    if given:
+        return _by_name(given, OUTPUT_FORMATS, "--format")
+    if name is None or plain_suffix(name) in ("", ".txt", ".dat"):
+        return FORMATS["tsv"]
+    format = _by_suffix(name)
+    if format is None or format.name not in OUTPUT_FORMATS:
+        raise UsageError(
+            f"Cannot write {plain_suffix(name)} files. Give --format: {', '.join(OUTPUT_FORMATS)}."
+        )
+    return format

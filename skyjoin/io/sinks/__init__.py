@@ -1,0 +1,1 @@
+"""Outputs: where results go, and how they are committed."""

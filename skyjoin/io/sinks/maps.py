@@ -1,0 +1,53 @@
+"""Grids of counts as FITS images, numpy files and pictures."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from skyjoin.errors import UsageError
+from skyjoin.io.sinks import pictures
+
+MapWriter = Callable[[np.ndarray, Sequence[float], Path], None]
+
+
+def _fits(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
+    from astropy.io import fits
+
+    image = fits.PrimaryHDU(counts)
+    for axis, pixels in enumerate(counts.shape[::-1]):
+        step = (extent[axis + 2] - extent[axis]) / pixels
+        cards = {"CTYPE": "XY"[axis], "CRPIX": 1.0, "CRVAL": extent[axis] + step / 2, "CDELT": step}
+        image.header.update({f"{key}{axis + 1}": value for key, value in cards.items()})
+    image.header["BUNIT"] = "count"
+    with path.open("wb") as file:
+        image.writeto(file)
+
+
+def _npy(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
+    with path.open("wb") as file:
+        np.save(file, counts)
+
+
+def _png(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
+    figure = pictures.new_figure(7.5, 6.2)
+    axes = figure.subplots()
+    x0, y0, x1, y1 = extent
+    image = axes.imshow(
+        np.maximum(counts, 0.5), origin="lower", extent=(x0, x1, y0, y1), cmap="inferno", norm="log"
+    )
+    axes.set(xlabel="x", ylabel="y")
+    figure.colorbar(image, label="points within the radius")
+    figure.savefig(path, format="png")
+
+
+_WRITERS: dict[str, MapWriter] = {".fits": _fits, ".fit": _fits, ".npy": _npy, ".png": _png}
+
+
+def writer_for(name: str) -> MapWriter:
+    suffix = Path(name).suffix.lower()
+    if suffix not in _WRITERS or "://" in name:
+        raise UsageError(f"-o {name}: a map is a local .fits, .npy or .png file.")
+    if suffix == ".png":
+        pictures.require_matplotlib()
+    return _WRITERS[suffix]

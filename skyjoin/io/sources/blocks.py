@@ -1,0 +1,105 @@
+"""A block of rows. Text and typed formats look alike from here on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from skyjoin import arrays
+from skyjoin.io.columns.tags import DECIMAL, tag
+from skyjoin.io.sources.source import Source
+from skyjoin.io.text import numbers as text_numbers
+from skyjoin.io.text import writer as text_writer
+from skyjoin.io.text.fields import Fields
+from skyjoin.io.text.records import Fault
+
+
+@dataclass
+class Block(ABC):
+    schema: pa.Schema
+    ids: np.ndarray
+    lines: np.ndarray
+    """Each row's line or, in a typed format, its row, counted from 0 in the piece."""
+    line_count: int
+    faults: list[Fault]
+    """Rows that could not be cut into fields, and are not among the others."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @abstractmethod
+    def column(self, name: str) -> pa.Array:
+        """As it is in the file."""
+
+    @abstractmethod
+    def payload(self, names: Sequence[str]) -> pa.Array:
+        """Those columns, in file order, as the one column that travels with the rows."""
+
+    @abstractmethod
+    def printed(self, rows: np.ndarray) -> list[str]: ...
+
+    def typed(self, name: str) -> pa.Array:
+        return self.column(name)
+
+    def floats(self, name: str, comma_is_decimal: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The values, with NaN where there is none, and the rows that hold something other than a number."""
+        column = self.column(name)
+        if arrays.is_text(column.type):
+            return text_numbers.floats(column, comma_is_decimal or has_decimal_comma(self.schema.field(name)))
+        return arrays.numbers(column.cast(pa.float64(), safe=False)), np.zeros(0, np.int64)
+
+
+def has_decimal_comma(column: pa.Field) -> bool:
+    return tag(column, DECIMAL) == ","
+
+
+@dataclass
+class TextBlock(Block):
+    fields: Fields
+    delimiter: str
+
+    def column(self, name: str) -> pa.Array:
+        return self.fields.text(self.schema.get_field_index(name))
+
+    def typed(self, name: str) -> pa.Array:
+        column = self.schema.field(name)
+        return text_numbers.typed(self.column(name), column.type, has_decimal_comma(column))
+
+    def payload(self, names: Sequence[str]) -> pa.Array:
+        columns = [self.schema.get_field_index(name) for name in names]
+        return self.fields.rows(columns) if columns else pa.nulls(len(self))
+
+    def printed(self, rows: np.ndarray) -> list[str]:
+        return _printed([self.payload(self.schema.names).take(rows)], self.delimiter)
+
+
+@dataclass
+class TypedBlock(Block):
+    batch: pa.RecordBatch
+
+    def column(self, name: str) -> pa.Array:
+        return self.batch[name]
+
+    def payload(self, names: Sequence[str]) -> pa.Array:
+        return (
+            pa.StructArray.from_arrays([self.batch[name] for name in names], names)
+            if names
+            else pa.nulls(len(self))
+        )
+
+    def printed(self, rows: np.ndarray) -> list[str]:
+        plain = [pa.field(name, self.batch[name].type) for name in self.batch.schema.names]
+        return _printed([text_writer.as_rows(self.batch[one.name].take(rows), one) for one in plain], "\t")
+
+
+def _printed(parts: list[pa.Array], delimiter: str) -> list[str]:
+    lines = text_writer.lines(parts, "," if delimiter == "," else "\t").to_pylist()
+    return [line[:-1].decode().replace("\t", delimiter) for line in lines]
+
+
+def payload_type(source: Source, names: Sequence[str]) -> pa.DataType:
+    if not names:
+        return pa.null()
+    return pa.large_binary() if source.is_text else pa.struct((n, source.schema.field(n).type) for n in names)

@@ -1,0 +1,104 @@
+"""Tables in memory: from the libraries that users hold them in, and back."""
+
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from skyjoin.errors import InputError, UsageError
+from skyjoin.io.columns import astropy_tables, crs, geoarrow, uniform_types
+from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tag, tagged
+
+
+def to_arrow(value: object) -> pa.Table:
+    """An Arrow, pandas, GeoPandas, polars or astropy table, with normal types and the project's tags."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return uniform_types.uniform_batch(_converted(value))
+    except (pa.ArrowException, OverflowError) as error:
+        reason = "; ".join(map(str, error.args))
+        raise InputError(f"the {type(value).__name__} has values that Arrow cannot hold: {reason}") from None
+
+
+def to_user(table: pa.Table) -> pa.Table:
+    """The table with its WKB columns marked as GeoArrow, as `GeoDataFrame.from_arrow` needs."""
+    fields = [
+        geoarrow.declared(field, "wkb", _system(field)) if tag(field, GEOMETRY) == "wkb" else field
+        for field in table.schema
+    ]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
+
+
+def _system(field: pa.Field) -> Any:
+    system = tag(field, CRS)
+    return crs.to_json(system) if system else None
+
+
+def _converted(value: Any) -> pa.Table:
+    if isinstance(value, pa.Table):
+        return value
+    if isinstance(value, pa.RecordBatch):
+        return pa.Table.from_batches([value])
+    if isinstance(value, pa.RecordBatchReader):
+        return value.read_all()
+    if _is_instance(value, "pandas", "DataFrame"):
+        return _from_pandas(value)
+    if _is_instance(value, "polars", "DataFrame"):
+        return value.to_arrow()
+    if _is_instance(value, "polars", "LazyFrame"):
+        return value.collect().to_arrow()
+    if _is_instance(value, "astropy.table", "Table"):
+        return astropy_tables.to_arrow(value)
+    if _is_instance(value, "astropy.coordinates", "SkyCoord"):
+        return astropy_tables.of_coordinates(value)
+    raise UsageError(
+        f"A {type(value).__name__} is not a table. "
+        "Give a path, or an Arrow, pandas, GeoPandas, polars or astropy table."
+    )
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """A value cannot belong to a library that nobody has imported."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    primary = (
+        getattr(frame, "active_geometry_name", None)
+        if _is_instance(frame, "geopandas", "GeoDataFrame")
+        else None
+    )
+    levels = [level for level, name in enumerate(frame.index.names) if name is not None and name not in frame]
+    named = [(frame.index.names[level], frame.index.get_level_values(level)) for level in levels]
+    fields, columns = [], []
+    for name, series in [*named, *frame.items()]:
+        if series.dtype.name == "geometry":
+            values = pa.array(_wkb(series), pa.large_binary())
+            system = series.array.crs
+            field = tagged(pa.field(str(name), values.type), GEOMETRY, "wkb")
+            field = tagged(field, CRS, system.to_json() if system else None)
+            field = tagged(field, ROLE, "geometry" if name == primary else None)
+        else:
+            values = _pandas_values(name, series)
+            field = pa.field(str(name), values.type)
+        fields.append(field)
+        columns.append(values)
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def _wkb(series: Any) -> Any:
+    import shapely
+
+    return shapely.to_wkb(series.to_numpy(), flavor="iso")
+
+
+def _pandas_values(name: object, series: Any) -> pa.Array:
+    # Frames made from FITS files hold big-endian numbers, which Arrow refuses.
+    if isinstance(series.dtype, np.dtype) and not series.dtype.isnative:
+        series = series.to_numpy().astype(series.dtype.newbyteorder("="))
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError) as error:
+        raise InputError(f"column {name!r} has values that Arrow cannot hold: {error}") from None

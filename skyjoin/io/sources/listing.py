@@ -1,0 +1,69 @@
+"""Which files an input's name stands for: a file, a folder of parts, a glob or a HATS catalog."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from skyjoin.errors import InputError, suggestion
+from skyjoin.io import storage
+from skyjoin.io.sources import hats
+from skyjoin.io.storage import Entry
+
+SCHEMA_FILE, SUCCESS_FILE = "_schema.json", "_SUCCESS"
+# What other tools leave beside the parts of a table.
+_NOT_A_PART = re.compile(
+    r"(?i)(^|/)([._]|readme|licen[cs]e|md5sum)|\.(md|crc|shx|dbf|prj|cpg|qix)$|_\$folder\$$"
+)
+
+
+class Listing(NamedTuple):
+    entries: list[Entry]
+    roles: dict[str, str] = {}  # noqa: RUF012
+    """Column names by role, where the folder says which hold the position."""
+    result: dict[str, object] | None = None
+    """The `_schema.json` of a folder that skyjoin wrote."""
+    folder: str | None = None
+    """What each entry's URI starts with, for a plain folder of parts."""
+
+
+def listing_of(name: str) -> Listing:
+    if entries := storage.files_under(name):
+        return _listing(name, entries)
+    matches = storage.matches_of(name) if re.search(r"[*?\[]", name) else {}
+    listings = (
+        _listing(match, found) if found else listing_of(match)
+        for match, found in matches.items()
+        if not match.endswith((SCHEMA_FILE, SUCCESS_FILE))
+    )
+    if entries := [entry for listing in listings for entry in listing.entries]:
+        return Listing(entries)
+    path = storage.local_path(name)
+    if path.is_dir():
+        raise InputError(f"{name}: the folder is empty.")
+    beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    raise InputError(f"{name}: there is no such file.{suggestion(name, beside[:1000])}")
+
+
+def _listing(name: str, entries: list[Entry]) -> Listing:
+    is_folder = entries[0].uri != name if storage.is_remote(name) else storage.local_path(name).is_dir()
+    return _folder(name, entries) if is_folder else Listing(entries)
+
+
+def _folder(name: str, entries: list[Entry]) -> Listing:
+    if hats.is_catalog(name, entries):
+        leaves = hats.leaves(name, entries)
+        roles = {"ra": leaves.ra_column, "dec": leaves.dec_column}
+        return Listing(leaves.entries, {role: column for role, column in roles.items() if column})
+    folder = name.rstrip("/") if storage.is_remote(name) else str(Path(storage.local_path(name)))
+    by_name = {entry.uri.removeprefix(f"{folder}/"): entry for entry in entries}
+    parts = [entry for inner, entry in by_name.items() if not _NOT_A_PART.search(inner)]
+    if SCHEMA_FILE not in by_name:
+        if not parts:
+            raise InputError(f"{name}: the folder holds no table.")
+        return Listing(parts, folder=folder)
+    if SUCCESS_FILE not in by_name:
+        raise InputError(
+            f"{name}: there is no {SUCCESS_FILE}, so the run that wrote this folder did not finish."
+        )
+    return Listing(parts, result=json.loads(storage.read_bytes(by_name[SCHEMA_FILE].uri)))

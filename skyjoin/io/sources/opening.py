@@ -1,0 +1,176 @@
+"""From what a user names, or hands over in memory, to a source that tasks can read in pieces."""
+
+import os
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import pyarrow as pa
+
+from skyjoin.errors import InputError, naming
+from skyjoin.io import arrow, registry, storage
+from skyjoin.io.columns import names as column_names
+from skyjoin.io.columns.tags import CRS, DECIMAL, ROLE, UNIT, tag, tagged
+from skyjoin.io.contract import Format, ReadOptions
+from skyjoin.io.registry import FORMATS
+from skyjoin.io.sources import partitions, spooling
+from skyjoin.io.sources.listing import Listing, listing_of
+from skyjoin.io.sources.source import Part, Source
+from skyjoin.io.storage import Entry
+from skyjoin.io.text import tables as text_tables
+from skyjoin.io.workspace import Workspace
+
+_SIGNATURE_BYTES = 1 << 14
+_TYPICAL_COMPRESSION = 4
+_ONE_IN_MEMORY = threading.Lock()
+"""Parts are opened together, but a format that cannot stream holds all of its file."""
+
+
+class _Opened(NamedTuple):
+    part: Part
+    schema: pa.Schema
+    notes: tuple[str, ...]
+
+
+def open_source(
+    given: object, options: ReadOptions, workspace: Workspace, on_cluster: bool = False
+) -> Source:
+    """Compressed text is spooled, to be cut in pieces. On a cluster a remote file stays where it is."""
+    opener = _Opener(options, workspace, on_cluster)
+    if not isinstance(given, str | os.PathLike):
+        from skyjoin.io.sources import frames
+
+        name, table = f"the {type(given).__name__}", frames.to_arrow(given)
+        path = workspace.spool(None, partial(arrow.save, table.schema, table.to_batches()))
+        return _assembled(name, [opener.ranged(name, str(path), FORMATS["arrow"], path.name)], {})
+    name = os.fspath(given)
+    if name == "-" or _is_pipe(name):
+        name = "standard input" if name == "-" else name
+        with open(sys.stdin.fileno() if given == "-" else name, "rb", closefd=given != "-") as stream:
+            path = workspace.spool(None, partial(spooling.copy, stream))
+        return _assembled(name, [opener.file(name, Entry(str(path), path.stat().st_size, 0), None)], {})
+    listing = listing_of(name)
+    # Hadoop and Spark write an empty part for a task with no rows.
+    entries = [entry for entry in listing.entries if entry.size_bytes] or listing.entries[
+        : not listing.result
+    ]
+    if listing.result and not entries:
+        schema = text_tables.of_result_folder(listing.result, FORMATS["tsv"]).schema
+        return Source(name, schema.serialize().to_pybytes(), ())
+    opened = storage.each(lambda entry: opener.file(entry.uri, entry, listing), entries, name)
+    source = _assembled(name, list(opened), listing.roles)
+    if listing.folder is None:
+        return source
+    return partitions.with_folder_columns(
+        source, [entry.uri.removeprefix(listing.folder) for entry in entries]
+    )
+
+
+def concatenated(sources: list[Source]) -> Source:
+    """Several inputs as the parts of one."""
+    opened = [_Opened(part, source.schema, source.notes) for source in sources for part in source.parts]
+    return _assembled(sources[0].name, opened, {}) if opened else sources[0]
+
+
+def _is_pipe(name: str) -> bool:
+    return os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name)
+
+
+class _Opener(NamedTuple):
+    options: ReadOptions
+    workspace: Workspace
+    on_cluster: bool
+
+    def file(self, name: str, entry: Entry, listing: Listing | None) -> _Opened:
+        uri = entry.uri if storage.is_remote(entry.uri) else str(storage.local_path(entry.uri).absolute())
+        version = f"{entry.size_bytes}-{entry.modified_ns}"
+        with naming(name), storage.kept_open(entry):
+            try:
+                first_bytes = storage.first_bytes_of(uri, _SIGNATURE_BYTES)
+                if compression := spooling.compression_of(first_bytes):
+                    first_bytes = storage.first_bytes_of(uri, _SIGNATURE_BYTES, compression)
+            except OSError as error:
+                raise InputError(f"cannot be read, or is cut short ({error})") from None
+            result = listing.result if listing else None
+            given = str(result["format"]) if result else self.options.input_format
+            format = registry.for_input(name, first_bytes, given)
+            recoded = format.reading == "text" and not spooling.is_utf8(self.options.encoding)
+            old_line_ends = format.reading == "text" and text_tables.has_only_carriage_returns(first_bytes)
+            stays = self.on_cluster and storage.is_remote(uri) and format.reading == "text"
+            if compression and (recoded or old_line_ends or not stays):
+                copy = partial(spooling.copy_from, uri, compression)
+                uri, compression = str(self.workspace.spool((uri, version), copy)), None
+            if recoded or old_line_ends:
+                encoding = self.options.encoding or "utf-8"
+                recode = partial(spooling.recode, uri, encoding, None if old_line_ends else "")
+                uri = str(self.workspace.spool((uri, version, encoding), recode))
+            if format.reading == "ranges":
+                return self.ranged(name, uri, format, version)
+            if format.reading == "whole":
+                return self._loaded(name, uri, format, version)
+            size = entry.size_bytes if storage.is_remote(uri) else os.path.getsize(uri)
+            if result:
+                table = text_tables.of_result_folder(result, format)
+            else:
+                table = text_tables.describe(uri, compression, format, self.options)
+        extent = table.stop or (sys.maxsize if compression else size)
+        memory_bytes = size * _TYPICAL_COMPRESSION if compression else extent - table.layout.data_start
+        splittable = not compression and storage.is_seekable(uri)
+        part = Part(
+            name, uri, format.name, extent, memory_bytes, version, 0, 0, table.layout, compression, splittable
+        )
+        return _Opened(part, table.schema, tuple(table.notes))
+
+    def ranged(self, name: str, uri: str, format: Format, version: str) -> _Opened:
+        found = format.range_reader().describe(uri, self.options)
+        part = Part(name, uri, format.name, found.rows, found.memory_bytes, version, table=found.table)
+        return _Opened(part, found.schema, found.notes)
+
+    def _loaded(self, name: str, uri: str, format: Format, version: str) -> _Opened:
+        path = Path(uri)
+        if storage.is_remote(uri):
+            path = self.workspace.spool((uri, version), partial(spooling.copy_from, uri, None))
+        with _ONE_IN_MEMORY:
+            loaded = format.whole_reader().load(path, self.options)
+            save = partial(arrow.save, loaded.schema, loaded.batches)
+            spooled = self.workspace.spool((uri, version, self.options), save)
+        return self.ranged(name, str(spooled), FORMATS["arrow"], version)._replace(notes=loaded.notes)
+
+
+def _assembled(name: str, opened: list[_Opened], roles: dict[str, str]) -> Source:
+    schema, parts, first_id = opened[0].schema, [], 0
+    if len(set(schema.names)) < len(schema):
+        raise InputError(f"{name}: two columns have the same name. {column_names.listed(schema.names)}")
+    for other in opened:
+        schema = _unified(schema, opened[0].part, other)
+        parts.append(msgspec.structs.replace(other.part, first_id=first_id))
+        first_id += other.part.id_count
+    role_of = {column: role for role, column in roles.items()}
+    fields = [tagged(field, ROLE, role_of.get(field.name, tag(field, ROLE))) for field in schema]
+    serialized = pa.schema(field.with_nullable(True) for field in fields).serialize().to_pybytes()
+    return Source(name, serialized, tuple(parts), opened[0].notes)
+
+
+def _unified(schema: pa.Schema, first: Part, other: _Opened) -> pa.Schema:
+    problem = f"{other.part.name}: its columns differ from those of {first.name}"
+    if other.schema.names != schema.names:
+        raise InputError(f"{problem}. {column_names.listed(other.schema.names)}")
+    if (other.part.text is None) != (first.text is None):
+        raise InputError(f"{problem}: one file is text and the other is not.")
+    if other.schema.equals(schema, check_metadata=True):
+        return schema
+    for ours, theirs in zip(schema, other.schema, strict=True):
+        for key in (UNIT, CRS):
+            if tag(ours, key) and tag(theirs, key) and tag(ours, key) != tag(theirs, key):
+                raise InputError(f"{problem}: {ours.name!r} has another {key.decode()}.")
+    try:
+        unified = pa.unify_schemas([schema, other.schema], promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(f"{problem}: {error}") from None
+    pairs = zip(unified, other.schema, strict=True)
+    return pa.schema(
+        tagged(ours, DECIMAL, tag(ours, DECIMAL) or tag(theirs, DECIMAL)) for ours, theirs in pairs
+    )

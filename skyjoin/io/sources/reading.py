@@ -1,0 +1,107 @@
+"""Reading a piece of a source, block by block."""
+
+from collections.abc import Generator, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from skyjoin.errors import InputError, naming
+from skyjoin.io import storage
+from skyjoin.io.registry import FORMATS
+from skyjoin.io.sources import partitions
+from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
+from skyjoin.io.sources.source import Part, Piece, Source
+from skyjoin.io.text import reader as text_reader
+
+
+def read_piece(
+    source: Source, piece: Piece, columns: Sequence[str], block_bytes: int
+) -> Generator[Block, None, None]:
+    """A typed format reads only `columns`."""
+    part = source.parts[piece.part]
+    if part.text:
+        yield from text_blocks(source, piece, _lines_of(part, piece, block_bytes))
+        return
+    schema = pa.schema(source.schema.field(name) for name in columns)
+    rows, done = range(piece.start, piece.stop), 0
+    if source.stored:
+        # Parquet's library is loaded only for the inputs that need it.
+        from skyjoin.io.sources import leaves
+
+        for batch in leaves.read(source, [part], columns, block_bytes, rows=rows):
+            yield leaves.block_of(source, batch, done)
+            done += len(batch)
+        return
+    in_file = [name for name in columns if name not in dict(part.constants)]
+    with naming(part.name):
+        for batch in (
+            FORMATS[part.format].range_reader().read(part.uri, part.table, rows, in_file, block_bytes)
+        ):
+            batch = partitions.completed(batch, part, schema) if part.constants else batch
+            places = np.arange(done, done + len(batch))
+            done += len(batch)
+            try:
+                batch = batch if batch.schema.types == schema.types else batch.cast(schema)
+            except pa.ArrowInvalid as error:
+                raise InputError(
+                    f"a column does not fit the type that the other parts have ({error})"
+                ) from None
+            yield TypedBlock(source.schema, piece.first_id + places, places, len(batch), [], batch)
+
+
+def text_blocks(source: Source, piece: Piece, lines: Iterator[bytearray]) -> Iterator[Block]:
+    """Blocks from a piece's lines. Those of a file's first piece start after its header."""
+    part = source.parts[piece.part]
+    assert part.text
+    dialect, next_id = part.text.dialect, piece.first_id
+    next_line, counted_lines = part.text.lines_before_data * (piece.start == 0), 0
+    try:
+        for records in text_reader.records_in(lines, dialect, piece.stop >= part.extent):
+            places = np.arange(len(records.lines))
+            if records.faults:
+                places += np.searchsorted(sorted(fault.line for fault in records.faults), records.lines)
+            faults = [fault._replace(line=fault.line + next_line) for fault in records.faults]
+            end_line = next_line + records.line_count
+            yield TextBlock(
+                source.schema, next_id + places, next_line + records.lines, end_line - counted_lines, faults,
+                records.fields, dialect.delimiter,
+            )  # fmt: skip
+            next_id, next_line, counted_lines = next_id + len(places) + len(faults), end_line, end_line
+    except text_reader.LineTooLongError:
+        raise InputError(f"{place_of(part, piece.start, next_line)}: {text_reader.TOO_LONG}") from None
+
+
+def _lines_of(part: Part, piece: Piece, block_bytes: int) -> Iterator[bytearray]:
+    assert part.text
+    seeks = part.compression is None and storage.is_seekable(part.uri)
+    position, ahead = piece.start or part.text.data_start, b""
+    try:
+        with (
+            storage.open_file(part.uri)
+            if seeks
+            else storage.open_stream(part.uri, part.compression) as stream
+        ):
+            stream.seek(position) if seeks else stream.read(position)
+            if piece.start:
+                skipped, ahead = text_reader.rest_of_line(stream)
+                position += len(skipped)
+            yield from text_reader.whole_lines(
+                stream, block_bytes, ahead, min(piece.stop + 1, part.extent) - position
+            )
+    except OSError as error:
+        raise InputError(f"{part.name}: cannot be read, or is cut short ({error})") from None
+
+
+def place_of(part: Part, piece_start: int, line: int) -> str:
+    """The file and line for a message. Only a local file is worth reading again to count its lines."""
+    if part.text is None:
+        return f"{part.name}, row {piece_start + line + 1}"
+    if piece_start == 0:
+        return f"{part.name}, line {line + 1}"
+    if storage.is_remote(part.uri):
+        return f"{part.name}, line {line + 1} of the split at byte {piece_start}"
+    with storage.open_file(part.uri) as file:
+        before = sum(
+            lines.count(b"\n") for lines in text_reader.whole_lines(file, 1 << 22, length=piece_start + 1)
+        )
+    return f"{part.name}, line {before + line + 1}"

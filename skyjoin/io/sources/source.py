@@ -1,0 +1,134 @@
+"""An input as tasks see it: its columns, its files, and the pieces into which they are cut."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import msgspec
+import pyarrow as pa
+
+from skyjoin import arrays
+from skyjoin.io import storage
+from skyjoin.io.registry import FORMATS
+from skyjoin.io.text.layout import TextLayout
+
+_IDS_PER_COMPRESSED_PART = 1 << 36
+
+
+class Part(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One file."""
+
+    name: str
+    """As the user knows it."""
+    uri: str
+    """Where tasks open it, which may be a spooled or uploaded copy."""
+    format: str
+    extent: int
+    """Where the table ends: in bytes for text, and in rows otherwise."""
+    memory_bytes: int
+    version: str
+    """Changes when the file does."""
+    first_id: int = 0
+    table: int = 0
+    text: TextLayout | None = None
+    compression: str | None = None
+    splittable: bool = True
+    multiline: bool = False
+    """Whether a record is known to run over several lines."""
+    keys: tuple[int, int] | None = None
+    """In a stored table, the start and stop of the file's cell."""
+    times: tuple[float, float] | None = None
+    constants: tuple[tuple[str, str], ...] = ()
+    """Columns that the file's path gives, with their values as text."""
+
+    @property
+    def id_count(self) -> int:
+        return _IDS_PER_COMPRESSED_PART if self.compression else self.extent + 1
+
+
+class Stored(msgspec.Struct, frozen=True):
+    """What a stored table has besides its leaves."""
+
+    position: tuple[str, str] | None
+    time: str | None
+    hidden: tuple[str, ...]
+    """The columns that the store added."""
+    id_count: int
+    cell_starts: tuple[int, ...]
+    margin_deg: float
+    margins: tuple[Part, ...]
+    only: bytes | None = None
+    """Ranges of keys, outside which no row is read."""
+
+
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    schema_bytes: bytes
+    """For text, columns have the string type until a survey has found better."""
+    parts: tuple[Part, ...]
+    notes: tuple[str, ...] = ()
+    stored: Stored | None = None
+
+    @property
+    def schema(self) -> pa.Schema:
+        return arrays.schema_from(self.schema_bytes)
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.parts) and self.parts[0].text is not None
+
+    @property
+    def first_uri(self) -> str:
+        return self.parts[0].uri if self.parts else ""
+
+    @property
+    def memory_bytes(self) -> int:
+        return sum(part.memory_bytes for part in self.parts)
+
+    @property
+    def visible(self) -> "Source":
+        """Without the columns that the store added."""
+        hidden = self.stored.hidden if self.stored else ()
+        return self.with_schema(pa.schema(field for field in self.schema if field.name not in hidden))
+
+    @property
+    def numbered_names(self) -> list[str]:
+        """In the order that column numbers count: as in the user's file, then those that the store added."""
+        hidden = self.stored.hidden if self.stored else ()
+        return sorted(self.schema.names, key=hidden.__contains__)
+
+    def with_stored(self, **changes: object) -> "Source":
+        stored = self.stored and msgspec.structs.replace(self.stored, **changes)
+        return msgspec.structs.replace(self, stored=stored)
+
+    def with_schema(self, schema: pa.Schema) -> "Source":
+        return msgspec.structs.replace(self, schema_bytes=schema.serialize().to_pybytes())
+
+
+class Piece(msgspec.Struct, frozen=True, array_like=True):
+    """A range of a part. As on Hadoop, text has the lines that begin after `start` and not after `stop`.
+
+    A row's identity is its piece's `first_id` plus its place in the piece, so identities sort in file order.
+    """
+
+    source: int
+    part: int
+    start: int
+    stop: int
+    first_id: int
+
+
+def pieces_of(source: Source, number: int, piece_bytes: int) -> Iterator[Piece]:
+    cuts = storage.each(lambda part: _cuts(part, piece_bytes), source.parts, source.first_uri)
+    for part_number, (part, places) in enumerate(zip(source.parts, cuts, strict=True)):
+        for start, stop in pairwise(places):
+            yield Piece(number, part_number, start, stop, part.first_id + start)
+
+
+def _cuts(part: Part, piece_bytes: int) -> list[int]:
+    if not part.splittable or part.memory_bytes <= piece_bytes:
+        return [0, part.extent]
+    if part.text is None:
+        return FORMATS[part.format].range_reader().cuts(part.uri, part.table, piece_bytes)
+    first = part.text.data_start
+    count = -(-(part.extent - first) // piece_bytes)
+    return [0, *(first + (part.extent - first) * n // count for n in range(1, count)), part.extent]

@@ -1,0 +1,205 @@
+"""Files by path or URI: local, `file://`, `s3://` and `hdfs://`."""
+
+import fnmatch
+import glob
+import os
+import re
+import shutil
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+
+from skyjoin.errors import UsageError
+from skyjoin.io.storage import remote_file
+from skyjoin.io.storage.contract import Entry, Remote
+from skyjoin.io.storage.remote_file import Buffered, RemoteFile
+
+__all__ = ["Entry"]
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_S3_SCHEMES = ("s3", "s3a", "s3n")
+_REQUESTS_AT_ONCE = 16
+_KEPT_OPEN: ContextVar[tuple[str, Buffered] | None] = ContextVar("kept_open", default=None)
+
+
+def scheme_of(uri: str) -> str | None:
+    match = _SCHEME.match(uri)
+    return match[1].lower() if match else None
+
+
+def is_remote(uri: str) -> bool:
+    return scheme_of(uri) not in (None, "file")
+
+
+def is_seekable(uri: str) -> bool:
+    """Whether reading from the middle costs no more than reading from the start."""
+    if scheme_of(uri) != "hdfs":
+        return True
+    from skyjoin.io.storage import webhdfs
+
+    return webhdfs.connected(uri) is not None
+
+
+def local_path(uri: str) -> Path:
+    return Path(uri.removeprefix("file://"))
+
+
+def child(folder: str, name: str) -> str:
+    return f"{folder.rstrip('/')}/{name}"
+
+
+def open_file(uri: str) -> pa.NativeFile:
+    """Open for reading anywhere, without decompressing."""
+    if not is_remote(uri):
+        return pa.OSFile(str(local_path(uri)))
+    return remote_file.opened(_buffered(uri), reads_ahead=False)
+
+
+def open_stream(uri: str, compression: str | None = None) -> pa.NativeFile:
+    """Open for reading from the start."""
+    if not is_remote(uri):
+        return pa.input_stream(str(local_path(uri)), compression=compression)
+    stream = _remote(uri).stream(uri) or remote_file.opened(_buffered(uri), reads_ahead=True)
+    return pa.input_stream(stream, compression=compression)
+
+
+def prefetch(file: pa.NativeFile, spans: Iterable[tuple[int, int]]) -> None:
+    """Say which bytes will be read next, from start to stop, so that near ones come in one request."""
+    if isinstance(file, RemoteFile):
+        file.reader.prefetch(spans)
+
+
+@contextmanager
+def kept_open(entry: Entry) -> Iterator[None]:
+    """In this block, opening the file again asks for neither its size nor the bytes that were just read."""
+    uri = entry.uri
+    kept = (uri, Buffered(_remote(uri).ranges(uri), entry.size_bytes)) if is_remote(uri) else None
+    token = _KEPT_OPEN.set(kept)
+    try:
+        yield
+    finally:
+        _KEPT_OPEN.reset(token)
+
+
+def each(read: Callable[[Item], Value], items: Iterable[Item], uri: str) -> Iterator[Value]:
+    """`map`, with several requests under way if the files are remote, as `uri` is."""
+    if not (is_remote(uri) and is_seekable(uri)):
+        yield from map(read, items)
+        return
+    pending: deque[Future[Value]] = deque()
+    # Threads that silence warnings at the same time could leave them silenced.
+    with warnings.catch_warnings(), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        for item in items:
+            pending.append(pool.submit(read, item))
+            if len(pending) == _REQUESTS_AT_ONCE:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def first_bytes_of(uri: str, size: int, compression: str | None = None) -> bytes:
+    with open_stream(uri, compression) as stream:
+        return bytes(stream.read(size))
+
+
+def read_bytes(uri: str) -> bytes:
+    with open_stream(uri) as stream:
+        return b"".join(iter(lambda: stream.read(1 << 20), b""))
+
+
+def files_under(uri: str) -> list[Entry]:
+    """The file itself, or all files below the folder, in order of name. Empty if there is nothing."""
+    if is_remote(uri):
+        return sorted(_remote(uri).files_under(uri))
+    path = local_path(uri)
+    walked = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
+    paths = sorted(walked) if path.is_dir() else [path] * path.exists()
+    return [Entry(str(found), (stat := found.stat()).st_size, stat.st_mtime_ns) for found in paths]
+
+
+def matches_of(pattern: str) -> dict[str, list[Entry]]:
+    """The files and folders that a glob names, each with its `files_under`."""
+    if not is_remote(pattern):
+        return {
+            path: files_under(path) for path in sorted(glob.glob(str(local_path(pattern)), recursive=True))
+        }
+    folder = re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+    wanted = pattern.rstrip("/").split("/")
+    matches: dict[str, list[Entry]] = {}
+    for entry in files_under(f"{folder}/"):
+        parts = entry.uri.split("/")[: len(wanted)]
+        if len(parts) == len(wanted) and all(map(fnmatch.fnmatchcase, parts, wanted)):
+            matches.setdefault("/".join(parts), []).append(entry)
+    return dict(sorted(matches.items()))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name beside `path`, which takes its place only if the block succeeds."""
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def put(source: Path, uri: str) -> None:
+    """Copy a local file to `uri`, where it appears whole or not at all."""
+    if is_remote(uri):
+        _remote(uri).put(source, uri)
+        return
+    local_path(uri).parent.mkdir(parents=True, exist_ok=True)
+    with replacing(local_path(uri)) as temporary:
+        shutil.copyfile(source, temporary)
+
+
+def put_folder(source: Path, uri: str) -> None:
+    def put_file(entry: Entry) -> None:
+        put(Path(entry.uri), child(uri, Path(entry.uri).relative_to(source).as_posix()))
+
+    deque(each(put_file, files_under(str(source)), uri), maxlen=0)
+
+
+def remove(uris: Sequence[str]) -> None:
+    """Remove files that are all in one kind of storage."""
+    if uris and is_remote(uris[0]):
+        _remote(uris[0]).remove(uris)
+        return
+    for uri in uris:
+        local_path(uri).unlink(missing_ok=True)
+
+
+def environment_for(uris: Iterable[str]) -> dict[str, str]:
+    """The variables with which a task on another machine finds these files."""
+    if not any(scheme_of(uri) in _S3_SCHEMES for uri in uris):
+        return {}
+    from skyjoin.io.storage import s3
+
+    return s3.environment()
+
+
+def _buffered(uri: str) -> Buffered:
+    kept = _KEPT_OPEN.get()
+    return kept[1] if kept and kept[0] == uri else Buffered(_remote(uri).ranges(uri))
+
+
+def _remote(uri: str) -> Remote:
+    if (scheme := scheme_of(uri)) in _S3_SCHEMES:
+        from skyjoin.io.storage.s3 import S3
+
+        return S3()
+    if scheme == "hdfs":
+        from skyjoin.io.storage import hadoop_fs, webhdfs
+
+        return webhdfs.connected(uri) or hadoop_fs.HadoopFs()
+    raise UsageError(f"{uri}: {scheme}:// is not supported. Use a local path, s3:// or hdfs://.")

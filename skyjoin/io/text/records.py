@@ -1,0 +1,199 @@
+"""Blocks of delimited text, cut into records and fields."""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from joiner.boxes import expand_ranges
+from skyjoin import arrays
+from skyjoin.io.text.fields import NEWLINE, STAND_INS, TAB, Fields, escaped
+from skyjoin.wording import count_of
+
+_QUOTE, _SPACE, _HASH = b'" #'
+SPACES = " "
+"""As a delimiter: any run of spaces and tabs."""
+DECORATION = r"^(\+[-=+]+\+|\(\d+ rows?\))\s*$"
+"""The rule of a boxed table, or the count that psql prints below one."""
+_BYTES_PER_SCAN = 1 << 19  # Keeps the masks in cache.
+
+
+class Dialect(msgspec.Struct, frozen=True):
+    delimiter: str
+    width: int
+    padded: bool = False
+    """Whether spaces around fields are layout, to be dropped."""
+    comments: bool = False
+    """Whether a line that starts with `#` is a comment even if it has a row's number of fields."""
+
+
+class Fault(NamedTuple):
+    line: int
+    """Counted from 0 in the block."""
+    reason: str
+    text: str
+
+
+class Records(NamedTuple):
+    fields: Fields
+    lines: np.ndarray
+    """The line, from 0, on which each row starts."""
+    faults: list[Fault]
+    line_count: int
+    unfinished: bytes = b""
+    """The last lines, where a quoted field is still open."""
+
+
+def split(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
+    """Split whole lines, which are overwritten."""
+    if b"\r" in text and b"\r" in (text := text.replace(b"\r\n", b"\n")):
+        return split_any(text, dialect, ends_file)
+    return _split_clean(text, dialect) or split_any(text, dialect, ends_file)
+
+
+def _undecodable(text: bytes | bytearray) -> bool:
+    try:
+        return not text.isascii() and not text.decode()
+    except UnicodeDecodeError:
+        return True
+
+
+def _split_clean(text: bytearray, dialect: Dialect) -> Records | None:
+    """The fast path, for a block in which every line is a row and no field is quoted."""
+    delimiter, width = ord(dialect.delimiter), dialect.width
+    if dialect.padded or dialect.delimiter == SPACES or width == 1 or _undecodable(text):
+        return None
+    if delimiter != TAB and b"\t" in text:
+        return None
+    data = np.frombuffer(text, np.uint8)
+    marks, kinds = [], []
+    for start in range(0, len(data), _BYTES_PER_SCAN):
+        part = data[start : start + _BYTES_PER_SCAN]
+        found = np.flatnonzero(
+            part <= NEWLINE if delimiter == TAB else (part == delimiter) | (part == NEWLINE)
+        )
+        kinds.append(part.take(found).tobytes())
+        marks.append(np.add(found, start, out=found))
+    ends = np.concatenate(marks)
+    if b"".join(kinds) != (bytes([delimiter]) * (width - 1) + b"\n") * (len(ends) // width):
+        return None
+    tabs = ends.reshape(-1, width)
+    line_ends = tabs[:, -1].copy()
+    starts = np.concatenate([[0], line_ends[:-1] + 1])
+    first_bytes = data[starts]
+    if dialect.comments and (first_bytes == _HASH).any():
+        return None
+    if b'"' in text and (data[0] == _QUOTE or (data[ends[:-1] + 1] == _QUOTE).any()):
+        return None
+    maybe_blank = np.flatnonzero((first_bytes == delimiter) | (first_bytes == _SPACE))
+    if (
+        len(maybe_blank)
+        and _blank(arrays.slices(data, starts[maybe_blank], line_ends[maybe_blank]), dialect).any()
+    ):
+        return None
+    data[line_ends if delimiter == TAB else ends] = TAB
+    return Records(Fields(data, tabs), np.arange(len(tabs)), [], len(tabs))
+
+
+def split_any(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
+    data = np.frombuffer(text, np.uint8)
+    is_mark = (data == ord(dialect.delimiter)) | (data == NEWLINE)
+    if dialect.delimiter == SPACES:
+        is_mark |= data == TAB
+    marks = np.flatnonzero(is_mark)
+    newlines = marks[data[marks] == NEWLINE]
+    if b'"' in text:
+        marks = marks[~_in_quotes(data, marks, is_mark, dialect, ends_file)]
+    last_fields = np.flatnonzero(data[marks] == NEWLINE)
+    stops = marks[: last_fields[-1] + 1 if len(last_fields) else 0]
+    used = int(stops[-1]) + 1 if len(stops) else 0
+    starts = np.concatenate([[0], stops + 1])[:-1]
+    counts = np.diff(last_fields, prepend=-1)
+    record_starts = starts[last_fields - counts + 1]
+    records = arrays.slices(data, record_starts, stops[last_fields])
+    if dialect.delimiter == SPACES:
+        filled = stops > starts
+        counts = np.diff(np.cumsum(filled)[last_fields], prepend=0)
+        starts, stops = starts[filled], stops[filled]
+
+    fits = counts == dialect.width
+    is_comment = (data[record_starts] == _HASH) & (~fits | dialect.comments | (dialect.delimiter == SPACES))
+    is_row = ~is_comment & ~_blank(records, dialect)
+    misfits = np.flatnonzero(is_row & ~fits)
+    is_row[misfits] = ~arrays.flags(pc.match_substring_regex(records.take(misfits), DECORATION))
+    lines = np.searchsorted(newlines, record_starts)
+    reasons = {
+        row: f"has {count_of(counts[row], 'field')} where the table has {dialect.width}"
+        for row in np.flatnonzero(is_row & ~fits).tolist()
+    }
+    if _undecodable(text):
+        # Each byte that is not UTF-8 decodes to a code point from U+DC00.
+        decoded = np.frombuffer(
+            text.decode(errors="surrogateescape").encode("utf-32-le", "surrogatepass"), "<u4"
+        )
+        bad_lines = np.searchsorted(np.flatnonzero(decoded == NEWLINE), np.flatnonzero(decoded >> 8 == 0xDC))
+        bad = np.unique(np.searchsorted(lines, bad_lines[newlines[bad_lines] < used], side="right") - 1)
+        reason = "is not UTF-8. Name the file's encoding, such as --encoding cp1252"
+        reasons |= dict.fromkeys(bad[is_row[bad]].tolist(), reason)
+    faults = [
+        Fault(int(lines[row]), why, records[row].as_py().decode(errors="replace"))
+        for row, why in reasons.items()
+    ]
+    is_row[list(reasons)] = False
+    chosen = expand_ranges((np.cumsum(counts) - counts)[is_row], counts[is_row])
+    fields = _as_fields(arrays.slices(data, starts[chosen], stops[chosen]), dialect, b'"' in text)
+    return Records(fields, lines[is_row], faults, int(np.searchsorted(newlines, used)), bytes(text[used:]))
+
+
+def _blank(records: pa.Array, dialect: Dialect) -> np.ndarray:
+    rest = pc.ascii_ltrim(records.view(pa.large_string()), f" \t\r\x1a{dialect.delimiter}")
+    return np.asarray(arrays.numbers(pc.binary_length(rest)) == 0)
+
+
+def _in_quotes(
+    data: np.ndarray, marks: np.ndarray, is_mark: np.ndarray, dialect: Dialect, ends_file: bool
+) -> np.ndarray:
+    """Which delimiters and line ends lie inside a quoted field.
+
+    Only a run of an odd number of quotes matters. At the start of a field it opens or closes one;
+    anywhere else it closes one or is plain text, and leaves us outside either way.
+    """
+    quotes = np.flatnonzero(data == _QUOTE)
+    run_starts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+    lengths = np.diff(run_starts, append=len(quotes))
+    runs, lengths = quotes[run_starts[lengths % 2 == 1]], lengths[lengths % 2 == 1]
+    before = runs - 1
+    while dialect.padded and (spaced := (data[before] == _SPACE) & ~is_mark[before]).any():
+        before -= spaced
+    # A lone quote in one of two lines that are whole rows is text, and must not swallow the rows after it.
+    line_ends = np.flatnonzero(data[marks] == NEWLINE)
+    whole = np.diff(line_ends, prepend=-1) == dialect.width
+    line_of_run = np.searchsorted(marks[line_ends], runs)
+    stray = (
+        whole & np.append(whole[1:], ends_file) & (np.bincount(line_of_run, minlength=len(whole)) % 2 == 1)
+    )
+    is_text = stray[line_of_run] & (dialect.width > 1)
+    if dialect.delimiter != "\t":
+        # Only TSV is often written with no thought of quotes. Elsewhere a well-closed field is a field.
+        is_text &= ~np.append(is_mark[runs + lengths][1:], False)
+    toggles = is_mark[before] & ~is_text
+    count = np.cumsum(toggles)
+    inside = (count - np.maximum.accumulate(np.where(toggles, 0, count))) % 2 == 1
+    return np.asarray(np.concatenate([[False], inside])[np.searchsorted(runs, marks)])
+
+
+def _as_fields(values: pa.Array, dialect: Dialect, has_quotes: bool) -> Fields:
+    values = values.view(pa.large_string())
+    if dialect.padded:
+        values = pc.ascii_trim(values, " ")
+    if has_quotes:
+        quoted = pc.match_substring_regex(values, r'^"([^"]|"")*"$')
+        inner = pc.binary_slice(values.filter(quoted).view(pa.large_binary()), 1, -1).view(pa.large_string())
+        values = pc.replace_with_mask(values, quoted, pc.replace_substring(inner, '""', '"'))
+    values = values.view(pa.large_binary())
+    if arrays.bytes_and_offsets(values)[0].min(initial=255) <= max(map(ord, STAND_INS)):
+        values = escaped(values)
+    data, offsets = arrays.bytes_and_offsets(arrays.joined(values, b"\t"))
+    return Fields(data, (offsets[1:] - 1).reshape(-1, dialect.width))

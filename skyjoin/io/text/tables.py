@@ -1,0 +1,117 @@
+"""Opening a text file: which of its tables is meant, and what that table's columns are."""
+
+import base64
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from skyjoin import arrays
+from skyjoin.errors import InputError, UsageError
+from skyjoin.io import storage
+from skyjoin.io.columns import names as column_names
+from skyjoin.io.columns.tags import DECIMAL, UNIT, tagged
+from skyjoin.io.contract import Format, ReadOptions
+from skyjoin.io.text import layout as text_layout
+from skyjoin.io.text import reader
+from skyjoin.io.text.layout import TextLayout
+from skyjoin.io.text.records import Dialect
+
+_FIRST_LOOK_BYTES = 1 << 16
+_ROWS_WANTED = 5
+# VizieR puts each of its tables under such a line.
+_TABLE_MARK = re.compile(rb"^#Table\t([^\r\n]*?):?\r?\n(?:#Name: *([^\r\n]*))?", re.MULTILINE)
+
+
+class TextTable(NamedTuple):
+    schema: pa.Schema
+    layout: TextLayout
+    stop: int | None
+    """Where the next table starts."""
+    notes: list[str]
+
+
+class _Section(NamedTuple):
+    start: int
+    lines_before: int
+    names: tuple[str, ...]
+
+
+def describe(uri: str, compression: str | None, format: Format, options: ReadOptions) -> TextTable:
+    head = _head(uri, compression, 0)
+    if b"\0" in head[:1000]:
+        raise InputError(
+            "holds NUL bytes. If it is text, name its --encoding, such as utf-16. Otherwise name its "
+            "--input-format, or convert it: of compressions, gzip, bzip2 and zstd are read."
+        )
+    has_marks = b"#Table\t" in head and _TABLE_MARK.search(head)
+    sections = _sections(uri, compression) if has_marks else [_Section(0, 0, ())]
+    number = _chosen(sections, options.table)
+    start, lines_before, _ = sections[number]
+    stop = sections[number + 1].start if number + 1 < len(sections) else None
+    if start or stop:
+        head = _head(uri, compression, start)[: stop and stop - start]
+    heading = text_layout.examine(head, options, format.delimiter if format.name == "tsv" else None)
+    fields = []
+    for name, unit in zip(heading.names, heading.units, strict=True):
+        field = tagged(pa.field(name, pa.large_string()), UNIT, unit or column_names.unit_in_name(name))
+        fields.append(tagged(field, DECIMAL, "," if heading.decimal_comma else None))
+    notes = heading.notes + ["has no header"] * (not heading.has_header)
+    if len(sections) > 1 and options.table is None:
+        notes.append(f"has {len(sections)} tables; using the first. --table picks another")
+    found = heading.layout
+    layout = TextLayout(found.dialect, start + found.data_start, lines_before + found.lines_before_data)
+    return TextTable(pa.schema(fields), layout, stop, notes)
+
+
+def of_result_folder(description: Mapping[str, object], format: Format) -> TextTable:
+    """The headerless parts of a folder that skyjoin wrote."""
+    schema = arrays.schema_from(base64.b64decode(str(description["arrow_schema"])))
+    fields = [field.with_type(pa.large_string()) for field in schema]
+    dialect = Dialect(format.delimiter or "\t", len(fields))
+    return TextTable(pa.schema(fields), TextLayout(dialect, 0, 0), None, [])
+
+
+def has_only_carriage_returns(first_bytes: bytes) -> bool:
+    return b"\r" in first_bytes.rstrip(b"\r") and b"\n" not in first_bytes
+
+
+def _head(uri: str, compression: str | None, start: int) -> bytes:
+    """Whole lines from `start`, past any comments and into the rows."""
+    size = _FIRST_LOOK_BYTES
+    while True:
+        head = storage.first_bytes_of(uri, start + size, compression)[start:]
+        whole = head[: head.rfind(b"\n") + 1]
+        if len(head) < size:
+            return head
+        if len(head) - len(whole) > reader.MAX_LINE_BYTES:
+            raise InputError(f"line {whole.count(10) + 1} {reader.TOO_LONG}")
+        rows = len(re.findall(rb"\n[^#\r\n]", b"\n" + whole))
+        if rows >= _ROWS_WANTED or (rows >= 2 and size > 1 << 22) or size > reader.MAX_LINE_BYTES:
+            return whole
+        size = min(4 * size, len(whole) + reader.MAX_LINE_BYTES + 1)
+
+
+def _sections(uri: str, compression: str | None) -> list[_Section]:
+    sections, offset, lines = [], 0, 0
+    with storage.open_stream(uri, compression) as stream:
+        for block in reader.whole_lines(stream, 1 << 22):
+            for mark in _TABLE_MARK.finditer(block) if b"#Table\t" in block else ():
+                names = tuple(name.decode(errors="replace").strip() for name in mark.groups() if name)
+                sections.append(
+                    _Section(offset + mark.start(), lines + block.count(10, 0, mark.start()), names)
+                )
+            offset, lines = offset + len(block), lines + block.count(10)
+    return [sections[0]._replace(start=0, lines_before=0), *sections[1:]]
+
+
+def _chosen(sections: list[_Section], table: str | None) -> int:
+    for number, section in enumerate(sections):
+        short_names = [name.rpartition("/")[2] for name in section.names]
+        if (table or "1").lower() in map(str.lower, (str(number + 1), *section.names, *short_names)):
+            return number
+    known = ", ".join(
+        " ".join((str(number), *section.names[-1:])) for number, section in enumerate(sections, 1)
+    )
+    raise UsageError(f"has no table {table!r}. Its tables are: {known}.")

@@ -1,0 +1,99 @@
+"""Rows as TSV or CSV lines."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjoin import arrays
+from skyjoin.io.columns import plain_types
+from skyjoin.io.text import fields as text_fields
+from skyjoin.io.text.fields import FIRST_STAND_IN, NEWLINE, TAB
+
+# TSV is often read with no thought of quotes, so it quotes only what a reader would otherwise change.
+_NEEDS_QUOTES = {"\t": r'[\t\r\n]|^"([^"]|"")*"?$', ",": r'[,"\r\n]'}
+
+
+def as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
+    """A typed column as one-field rows."""
+    is_double = column.type == pa.float64() and len(column) > 0
+    return _doubles_as_rows(column, field) if is_double else _any_as_rows(column, field)
+
+
+def _doubles_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
+    """orjson finds the same shortest digits as Arrow in a quarter of the time, and lays most out alike."""
+    values = np.require(arrays.numbers(column), requirements=["C", "A"])
+    data = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    ends = np.append(np.flatnonzero(data == ord(",")), len(data) - 1)
+    data[ends] = TAB
+    rows = arrays.from_bytes(data, np.append(0, ends + 1))
+    # The two differ on where exponents begin, on whole numbers, and on NaN, which a null is here too.
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(values)
+        unlike = ~((sizes >= 1e-4) & (sizes < 1e10)) | (values == np.floor(values))
+    if not unlike.any():
+        return rows
+    places = np.where(unlike, np.cumsum(unlike) + len(rows) - 1, np.arange(len(rows)))
+    return arrays.taken(pa.concat_arrays([rows, _any_as_rows(column.filter(unlike), field)]), places)
+
+
+def _any_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
+    text = (
+        _as_json(column)
+        if pa.types.is_nested(column.type)
+        else plain_types.as_type(column, field, pa.large_string())
+    )
+    text = pc.fill_null(text, "") if text.null_count else text
+    is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+    return arrays.joined(text.view(pa.large_binary()) if is_number else text_fields.escaped(text), b"\t")
+
+
+def _as_json(column: pa.Array) -> pa.Array:
+    kind = column.type
+    if kind.num_fields == 1 and pa.types.is_primitive(kind.field(0).type) and not pa.types.is_struct(kind):
+        lists = column.cast(pa.large_list(pa.large_string()))
+        items = pa.LargeListArray.from_arrays(lists.offsets, pc.fill_null(lists.values, "null"))
+        text = pc.binary_join(items, pa.scalar(",", pa.large_string())).view(pa.large_binary())
+        return pc.if_else(column.is_valid(), arrays.joined(b"[", text, b"]"), None).view(pa.large_string())
+    # Arrow has no kernel that prints deeper structures.
+    values = [None if value is None else json.dumps(value, default=str) for value in column.to_pylist()]
+    return pa.array(values, pa.large_string())
+
+
+def lines(parts: Sequence[pa.Array], delimiter: str) -> pa.Array:
+    """Join rows in the form of `text_fields` side by side, and finish them as lines."""
+    data, offsets = arrays.bytes_and_offsets(arrays.joined(*parts))
+    if not data.flags.writeable:
+        data = data.copy()
+    if _may_need_quotes(data, delimiter):
+        return _quoted_lines(data, offsets, delimiter)
+    if delimiter != "\t":
+        data[data == TAB] = ord(delimiter)
+    data[offsets[1:] - 1] = NEWLINE
+    return arrays.from_bytes(data, offsets)
+
+
+def header_line(names: Sequence[str], delimiter: str) -> bytes:
+    fields = arrays.joined(text_fields.escaped(pa.array(names, pa.large_string())), b"\t")
+    data, _ = arrays.bytes_and_offsets(fields)
+    return bytes(lines([arrays.from_bytes(data, np.array([0, len(data)]))], delimiter)[0].as_py())
+
+
+def _may_need_quotes(data: np.ndarray, delimiter: str) -> bool:
+    special = b'"' if delimiter == "\t" else b'",'
+    return data.max(initial=0) >= FIRST_STAND_IN or any((data == byte).any() for byte in special)
+
+
+def _quoted_lines(data: np.ndarray, offsets: np.ndarray, delimiter: str) -> pa.Array:
+    tabs = np.flatnonzero(data == TAB)
+    values = text_fields.unescaped(arrays.slices(data, np.concatenate([[0], tabs[:-1] + 1]), tabs))
+    risky = pc.match_substring_regex(values, _NEEDS_QUOTES[delimiter])
+    inner = pc.replace_substring(values.filter(risky), '"', '""').view(pa.large_binary())
+    values = pc.replace_with_mask(values.view(pa.large_binary()), risky, arrays.joined(b'"', inner, b'"'))
+    data, field_offsets = arrays.bytes_and_offsets(arrays.joined(values, delimiter.encode()))
+    data, offsets = data.copy(), field_offsets[np.searchsorted(tabs, offsets)]
+    data[offsets[1:] - 1] = NEWLINE
+    return arrays.from_bytes(data, offsets)

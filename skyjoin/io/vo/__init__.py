@@ -1,0 +1,1 @@
+"""The text formats of astronomy's archives: VOTable, ECSV and IPAC."""

@@ -1,0 +1,163 @@
+"""VOTable: astropy reads it whole, and it is written as TABLEDATA a block at a time."""
+
+import io
+import json
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape, quoteattr
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjoin import arrays
+from skyjoin.io import faults
+from skyjoin.io.columns import annotations, astropy_tables, plain_types
+from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UNIT, tag, tagged
+from skyjoin.io.contract import Loaded, ReadOptions
+from skyjoin.io.vo import cells
+
+_DATATYPES = {"bool": "boolean", "uint8": "unsignedByte", "int16": "short", "int32": "int", "int64": "long"}
+_DATATYPES |= {"float": "float", "double": "double", "large_string": "char"}
+_WIDER = {pa.int8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.int64()}
+_NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+_XML_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
+_SHAPES_PARAM = "skyjoin_geometry"
+"""Holds, as JSON by column name, the tags of the columns of shapes."""
+_LOSSES = ("W30", "W46", "W51", "E02")
+"""astropy's warnings that a value was unreadable, cut short, out of range or of the wrong size."""
+_OPENING = """<?xml version="1.0" encoding="utf-8"?>
+<VOTABLE version="1.4" xmlns="http://www.ivoa.net/xml/VOTable/v1.3">
+<RESOURCE type="results">
+<TABLE nrows="{rows}">
+{fields}
+<DATA><TABLEDATA>
+"""
+_CLOSING = "</TABLEDATA></DATA>\n</TABLE>\n</RESOURCE>\n</VOTABLE>\n"
+
+
+def load(path: Path, options: ReadOptions) -> Loaded:
+    from astropy.io import votable
+
+    with faults.reading("VOTable"), _as_declared(path, options.encoding) as source:
+        for code in _LOSSES:
+            warnings.simplefilter("error", getattr(votable.exceptions, code))
+        document = votable.parse(source, verify="warn", filename="table")
+        tables = list(document.iter_tables())
+        frames = {one.ID: annotations.other_frame(one.system, one.equinox) for one in document.iter_coosys()}
+        index, notes = faults.choose_table([table.name or table.ID or "" for table in tables], options.table)
+        return astropy_tables.loaded(_to_arrow(tables[index], frames), notes)
+
+
+def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
+    schema, batches = plain_types.simplified(schema, batches, "VOTable")
+    columns, rows = [_Column(field) for field in schema], 0
+    # The fields come first in the file, but depend on the values.
+    with tempfile.TemporaryFile(dir=scratch) as body, path.open("wb") as file:
+        for batch in batches:
+            texts = [column.text(values) for column, values in zip(columns, batch.columns, strict=True)]
+            row = cells.joined(*(text.fill_null(cells.constant("")) for text in texts), separator="</TD><TD>")
+            cells.write_all(cells.joined("<TR><TD>", row, "</TD></TR>\n"), body)
+            rows += len(batch)
+        elements = [column.element() for column in columns]
+        if shapes := {field.name: tags for field in schema if (tags := annotations.shape_tags(field))}:
+            value = quoteattr(json.dumps(shapes))
+            elements.append(f'<PARAM name="{_SHAPES_PARAM}" datatype="char" arraysize="*" value={value}/>')
+        file.write(_OPENING.format(rows=rows, fields="\n".join(elements)).encode())
+        body.seek(0)
+        shutil.copyfileobj(body, file)
+        file.write(_CLOSING.encode())
+
+
+def _as_declared(path: Path, encoding: str | None) -> io.BufferedIOBase:
+    """The file, in the encoding that its XML declaration gives."""
+    if encoding is None:
+        return path.open("rb")
+    text = re.sub(r"\A\ufeff?(<\?xml[^>]*>)?", "", path.read_bytes().decode(encoding))
+    return io.BytesIO(f'<?xml version="1.0" encoding="utf-8"?>{text}'.encode())
+
+
+def _to_arrow(table: Any, frames: dict[str, str | None]) -> pa.Table:
+    shapes: dict[str, Any] = next(
+        (json.loads(param.value) for param in table.params if param.name == _SHAPES_PARAM), {}
+    )
+    fields, columns = [], []
+    for declared, key in zip(table.fields, table.array.dtype.names or (), strict=True):
+        name = declared.name or declared.ID
+        values = astropy_tables.to_array(name, table.array[key])
+        if arrays.is_text(values.type):
+            values = pc.if_else(pc.equal(values, ""), None, values)
+        field = annotations.annotated(
+            pa.field(name, values.type), declared.unit, declared.description, declared.ucd
+        )
+        field = tagged(field, FRAME, frames.get(declared.ref))
+        fields.append(annotations.with_shape_tags(field, shapes.get(name, {})))
+        columns.append(values)
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+class _Column:
+    """A column's cells, and the FIELD element that fits all that it has been given."""
+
+    def __init__(self, field: pa.Field) -> None:
+        self.field = field
+        item, self.shape, self.is_variable = plain_types.layout_of(field.type)
+        self.item = _WIDER.get(item, item)
+        self.is_array = plain_types.is_list(field.type)
+        if self.is_array and arrays.is_text(item):
+            raise plain_types.refusal(field, "VOTable", "arrays of text")
+        if re.search(_NOT_XML, field.name):
+            raise plain_types.refusal(field, "VOTable", "a control character in its name")
+        # Inside an array, a missing integer has to be spelled as a number.
+        self.null: int | None = None
+        if self.is_array and pa.types.is_integer(item):
+            self.null = 255 if item == pa.uint8() else int(np.iinfo(self.item.to_pandas_dtype()).min)
+        self.is_ascii, self.uses_null, self.holds_null_value = True, False, False
+
+    def text(self, column: pa.Array) -> pa.Array:
+        text = self._item_texts(plain_types.items(column))
+        if not self.is_array:
+            return text
+        text = text.fill_null(cells.constant("?" if self.item == pa.bool_() else str(self.null or "NaN")))
+        if self.shape:
+            size = int(np.prod(self.shape))
+            text = cells.listed(text, plain_types.nested(text, len(text) // max(size, 1), (size,)), " ")
+        return cells.listed(text, column, " ") if self.is_variable else text
+
+    def element(self) -> str:
+        axes = [*map(str, reversed(self.shape)), *["*"] * (self.is_variable or arrays.is_text(self.item))]
+        attributes = {
+            "name": self.field.name,
+            "datatype": _DATATYPES[str(self.item)] if self.is_ascii else "unicodeChar",
+            "arraysize": "x".join(axes),
+            "unit": annotations.respelled(tag(self.field, UNIT) or "", "vounit"),
+            "ucd": annotations.ucd_of(self.field),
+        }
+        opening = " ".join(f"{key}={quoteattr(value)}" for key, value in attributes.items() if value)
+        description = tag(self.field, DESCRIPTION)
+        inner = f"<DESCRIPTION>{escape(description)}</DESCRIPTION>" if description else ""
+        inner += f'<VALUES null="{self.null}"/>' if self.uses_null else ""
+        return re.sub(_NOT_XML, " ", f"<FIELD {opening}>{inner}</FIELD>")
+
+    def _item_texts(self, items: pa.Array) -> pa.Array:
+        if arrays.is_text(self.item):
+            if pc.any(pc.match_substring_regex(items, _NOT_XML)).as_py():
+                raise plain_types.refusal(self.field, "VOTable", "a control character in its text")
+            self.is_ascii &= pc.all(pc.string_is_ascii(items), min_count=0).as_py()
+            return cells.replaced(items, _XML_ESCAPES)
+        if items.type == pa.uint64() and (pc.max(items).as_py() or 0) >= 1 << 63:
+            raise plain_types.refusal(self.field, "VOTable", "integers of 2**63 or more")
+        if self.null is not None:
+            self.uses_null |= items.null_count > 0
+            self.holds_null_value |= pc.any(pc.equal(items.cast(self.item), self.null), min_count=0).as_py()
+            if self.uses_null and self.holds_null_value:
+                raise plain_types.refusal(self.field, "VOTable", f"arrays with both nulls and {self.null}")
+        text = items.cast(pa.large_string())
+        if pa.types.is_floating(self.item):
+            return cells.replaced(text, {"nan": "NaN", "-inf": "-Inf", "inf": "+Inf"})
+        return cells.replaced(text, {"true": "T", "false": "F"}) if self.item == pa.bool_() else text

@@ -1,0 +1,62 @@
+"""The folder in which a run keeps its spools and spills."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xxhash
+
+from skyjoin.errors import UsageError
+from skyjoin.io import storage
+
+
+class Workspace:
+    """`kept` outlasts the run if the user named a work folder. `scratch` never does."""
+
+    def __init__(self, kept: Path, scratch: Path) -> None:
+        self.kept, self.scratch = kept, scratch
+
+    @property
+    def resumes(self) -> bool:
+        return self.kept != self.scratch
+
+    def spool(self, identity: object, write: Callable[[Path], None]) -> Path:
+        """A file made by `write`, unless an earlier run made it.
+
+        An input with no `identity`, such as a pipe, is known by what it turns out to hold.
+        """
+        path = self.kept / f"spool-{xxhash.xxh3_128_hexdigest(repr(identity).encode())}"
+        if identity is not None and path.exists():
+            return path
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            written = Path(folder, "spool")
+            write(written)
+            if identity is None:
+                path = self.kept / f"spool-{_digest(written)}"
+            if not path.exists():
+                written.replace(path)
+        return path
+
+
+def _digest(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+@contextmanager
+def opened(work_dir: str | None) -> Iterator[Workspace]:
+    if work_dir and storage.is_remote(work_dir):
+        raise UsageError(f"--work-dir {work_dir} must be a local folder.")
+    kept = Path(work_dir).absolute() if work_dir else None
+    if kept:
+        kept.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix="skyjoin-", dir=kept)).absolute()
+    try:
+        yield Workspace(kept or scratch, scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
