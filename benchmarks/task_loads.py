@@ -7,7 +7,7 @@ import numpy as np
 
 import skyjoin
 from benchmarks.inputs import SIDES
-from skyjoin.pipeline import spill
+from skyjoin.engine.shuffle import spill
 
 
 def largest_over_mean(sky: Path) -> float:

@@ -69,7 +69,8 @@ def density(
 
 def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
     # Imported here, so that `import skyjoin` and the streaming executables start quickly.
-    from skyjoin import commands, progress
+    from skyjoin import commands
+    from skyjoin.engine import progress
     from skyjoin.io.sources import frames
     from skyjoin.settings import Settings
 

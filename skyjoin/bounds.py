@@ -36,7 +36,7 @@ class Region:
     def _nears(self, ra: np.ndarray, dec: np.ndarray, reach_deg: float) -> np.ndarray:
         """Which positions may be within reach of the region. With no reach, exactly those inside."""
         if self._is_galactic:
-            from skyjoin.spaces.sky_positions import to_galactic
+            from skyjoin.geometry.sky.positions import to_galactic
 
             ra, dec = to_galactic(ra, dec)
         return np.asarray(self._test(ra % 360, dec, reach_deg))

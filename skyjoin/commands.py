@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
+from skyjoin.engine.runner import Progress
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import destination
-from skyjoin.pipeline import delivery, driver, explanation
-from skyjoin.pipeline.driver import Outcome
-from skyjoin.pipeline.runners.contract import Progress
+from skyjoin.operations import delivery, driver, explanation
+from skyjoin.operations.driver import Outcome
 from skyjoin.settings import Settings
 
 
@@ -16,7 +16,7 @@ def execute(
 ) -> Outcome:
     """With no output named, the result goes to standard output if `streams`, and is returned otherwise."""
     if settings.plot:
-        from skyjoin import plot
+        from skyjoin.operations.match import plot
 
         plot.format_of(settings.plot)
     if settings.command == "density":

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from skyjoin import progress
 from skyjoin.cli.options import click_options, quiet_option
+from skyjoin.engine import progress
 from skyjoin.errors import TaskError, UsageError
-from skyjoin.pipeline.runners.streaming import emr_steps
-from skyjoin.pipeline.runners.streaming.bundles import NODE_PYTHON
-from skyjoin.pipeline.runners.streaming.emr_steps import Cluster
+from skyjoin.runners.mrjob import emr_steps
+from skyjoin.runners.mrjob.bundles import NODE_PYTHON
+from skyjoin.runners.mrjob.emr_steps import Cluster
 from skyjoin.settings import Settings, options_of
 
 _NEED_A_DRIVER = ("runner", "work_dir", "plot")

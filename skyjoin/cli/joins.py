@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from skyjoin import commands, progress
+from skyjoin import commands
 from skyjoin.cli.options import PassingCommand, click_options, quiet_option
+from skyjoin.engine import progress
 from skyjoin.settings import Settings
 
 _TWO_INPUTS = """

@@ -9,8 +9,9 @@ from typing import NoReturn
 
 import click
 
-from skyjoin import __version__, startup
+from skyjoin import __version__
 from skyjoin.errors import SkyjoinError, UsageError
+from skyjoin.runners import startup
 
 # Each module has `command(name)`, and is imported only when one of its commands is wanted.
 _MODULES = {

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from skyjoin import progress
 from skyjoin.cli.options import PassingCommand, click_options, quiet_option
+from skyjoin.engine import progress
 from skyjoin.settings import Settings
 
 _HELP = """Select rows from stored tables.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from skyjoin.pipeline.runners import tasks
+from skyjoin.runners.embedded import tasks
 
 
 @click.command("rerun")

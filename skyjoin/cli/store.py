@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from skyjoin import progress
 from skyjoin.cli.options import click_options, quiet_option
+from skyjoin.engine import progress
 from skyjoin.settings import Settings
 
 _HELP = {

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from skyjoin import startup
 from skyjoin.errors import SkyjoinError, UsageError, excerpt
+from skyjoin.runners import startup
 
 
 def run(parser: argparse.ArgumentParser, work: Callable[[argparse.Namespace], None]) -> NoReturn:

@@ -13,7 +13,7 @@ from skyjoin.errors import UsageError
 from skyjoin.query import kernels as kernel_steps
 from skyjoin.query import planning, records, running
 from skyjoin.settings import Settings
-from skyjoin.store import snapshots
+from skyjoin.store.layout import snapshots
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Opened = TypeVar("Opened")

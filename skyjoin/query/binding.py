@@ -12,8 +12,8 @@ from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.sources.source import Source
 from skyjoin.query.parser import FromTable, Item, Name, Statement
 from skyjoin.query.program import DIST, ISNULL, NR, Member
-from skyjoin.store.manifest import Table
-from skyjoin.store.snapshots import Snapshot
+from skyjoin.store.layout.manifest import Table
+from skyjoin.store.layout.snapshots import Snapshot
 
 
 class Binding:

@@ -10,18 +10,18 @@ from dedup import ranks
 from joiner.boxes import runs_within
 from skyjoin import arrays
 from skyjoin.bounds import Times
+from skyjoin.engine.job import Job
+from skyjoin.geometry.contract import Match
+from skyjoin.geometry.rows import Rows
+from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.geometry.sky.geometry import Sky
 from skyjoin.io.columns import plain_types
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
-from skyjoin.pipeline.job import Job
 from skyjoin.query.program import DIST, ISNULL, NR, Member, Program
-from skyjoin.rows import Rows
-from skyjoin.spaces.contract import Match
-from skyjoin.spaces.sky import Sky
-from skyjoin.spaces.sky_columns import SkyColumns
 from skyjoin.store.key_join import equal_pairs
-from skyjoin.store.manifest import DISTANCE, OTHER_ID, OTHER_KEY
+from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, OTHER_KEY
 from tiler import ranges
 from tiler.healpix import PIXEL_COUNT
 

@@ -13,14 +13,14 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging, sorting
+from skyjoin.engine.shuffle.messaging import RESULT, Mail
+from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.engine.steps import LATER_KERNELS
 from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Piece
-from skyjoin.pipeline import mail, sorting
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import RESULT, Mail
-from skyjoin.pipeline.spill import Inbox
-from skyjoin.pipeline.steps import LATER_KERNELS
 from skyjoin.query import records, scan
 
 _BATCH_BYTES = 1 << 20
@@ -75,9 +75,9 @@ def _run(job: Job, number: int, inputs: Iterable[object]) -> Iterator[Mail]:
             {"hash": np.array(hashes, np.int64), "pickle": pa.array(pickles, pa.large_binary())}
         )
         if is_last:
-            return iter([Mail(mail.DRIVER, 0, RESULT, batch)])
-        buckets = mail.scattered(np.array(hashes, np.int64), job.plan.buckets)
-        return mail.addressed(LATER_KERNELS[number], str(number + 1), buckets, batch)
+            return iter([Mail(messaging.DRIVER, 0, RESULT, batch)])
+        buckets = messaging.scattered(np.array(hashes, np.int64), job.plan.buckets)
+        return messaging.addressed(LATER_KERNELS[number], str(number + 1), buckets, batch)
 
     for value in (value for given in inputs for value in _called(kernel, given, *arguments)):
         hashes.append(0 if is_last else _hash_of_pair(value, kernel))

@@ -15,7 +15,7 @@ from skyjoin.io.sources.source import Source
 from skyjoin.query import functions, joins, limits, parser
 from skyjoin.query.binding import Binding
 from skyjoin.query.program import DIST, ISNULL, Member, Program, shown
-from skyjoin.store.snapshots import Snapshot
+from skyjoin.store.layout.snapshots import Snapshot
 from tiler import ranges
 
 _TRIAL_BYTES, _TRIAL_ROWS = 1 << 20, 256

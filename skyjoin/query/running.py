@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow as pa
 
+from skyjoin.engine import steps
+from skyjoin.engine.runner import Progress
+from skyjoin.engine.shuffle.messaging import RESULT
 from skyjoin.errors import UsageError
 from skyjoin.io import arrow
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources.source import Piece, Source
-from skyjoin.pipeline import steps
-from skyjoin.pipeline.mail import RESULT
-from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.query import planning
 from skyjoin.query.planning import Planned
 from skyjoin.settings import Settings
-from skyjoin.store import commits, manifest, snapshots
 from skyjoin.store import work as works
-from skyjoin.store.snapshots import Snapshot
+from skyjoin.store.layout import commits, manifest, snapshots
+from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.work import Work
 from skyjoin.wording import count_of
 

@@ -6,14 +6,14 @@ from itertools import chain
 
 import pyarrow as pa
 
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import RESULT, Mail
 from skyjoin.errors import UsageError
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Piece
 from skyjoin.io.text import writer as text_writer
-from skyjoin.pipeline import mail
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import RESULT, Mail
 from skyjoin.query import joins
 from skyjoin.query.program import Program
 
@@ -57,4 +57,4 @@ def select(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
             rows = text_writer.lines(list(map(text_writer.as_rows, batch.columns, batch.schema)), delimiter)
         else:
             rows = batch.to_struct_array()
-        yield mail.report(RESULT, row=rows)
+        yield messaging.report(RESULT, row=rows)

@@ -16,15 +16,15 @@ import pyarrow.compute as pc
 import xxhash
 
 from skyjoin import arrays
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging, sorting, spill
+from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.spill import Bag, Inbox
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
-from skyjoin.pipeline import mail, sorting, spill
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import Mail
-from skyjoin.pipeline.spill import Bag, Inbox
-from skyjoin.store import hats_files
-from skyjoin.store.manifest import DISTANCE, OTHER_ID, PAIRS, Leaf, Table
+from skyjoin.store.layout import hats_files
+from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, PAIRS, Leaf, Table
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
@@ -66,7 +66,7 @@ class Target:
     def deal(self, kind: str, batch: pa.RecordBatch) -> Iterator[Mail]:
         """`ROWS` are to be added. Of the rows that are `GONE`, keys and identities are enough."""
         for suffix, cells, rows in _placed(self.table, self.tiling, batch):
-            yield from mail.addressed("cells", kind + suffix, cells * self.count + self.number, rows)
+            yield from messaging.addressed("cells", kind + suffix, cells * self.count + self.number, rows)
 
 
 def divided(table: Table, keys: np.ndarray, fills: np.ndarray) -> HealpixTiling:
@@ -116,7 +116,9 @@ def cells(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
         for batch in _content(job, target, keys, inbox, suffix):
             whole = [(suffix, np.zeros(len(batch), np.int64), batch)]
             for place, own, rows in _placed(target.table, tiling, batch) if tiling else whole:
-                yield from (one for one in mail.addressed("", ROWS + place, own, rows) if one.key in smaller)
+                yield from (
+                    one for one in messaging.addressed("", ROWS + place, own, rows) if one.key in smaller
+                )
 
     written: dict[str, list[Leaf]] = {suffix: [] for suffix in changed}
     with spill.sorted_locally(chain.from_iterable(map(routed, changed)), job.scratch) as inboxes:
@@ -124,7 +126,7 @@ def cells(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
             for suffix in (suffix for suffix in changed if bags[ROWS + suffix]):
                 yield from _file(job, target, smaller[own], suffix, bags[ROWS + suffix], written[suffix])
     report = Rewritten(keys, [start for start, _ in smaller.values()], written.get(""), written.get(_RIM))
-    yield mail.report("rewritten", target=[number], json=[msgspec.json.encode(report)])
+    yield messaging.report("rewritten", target=[number], json=[msgspec.json.encode(report)])
 
 
 def _content(
@@ -174,7 +176,7 @@ def _file(
         leaves.write(target.table.schema, map(noted, batches), Path(file.name))
         while data := file.read(budget.block_bytes):
             checksum.update(data)
-            yield mail.report("file", target=[target.number], path=[name], data=[data])
+            yield messaging.report("file", target=[target.number], path=[name], data=[data])
     known = [float(time) for time in times if time is not None and time == time]
     span = (min(known), max(known)) if known and np.isfinite(known).all() else None
     written.append(Leaf(name, keys, sum(counts), bag.nbytes, checksum.hexdigest(), span))

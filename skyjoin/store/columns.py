@@ -6,14 +6,14 @@ from typing import Any
 import pyarrow as pa
 
 from skyjoin.errors import InputError, UsageError
+from skyjoin.geometry.sky import columns as sky_columns
+from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import DECIMAL, ROLE, UNIT, tag, tagged
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
-from skyjoin.spaces import sky_columns
-from skyjoin.spaces.sky_columns import SkyColumns
-from skyjoin.store.manifest import ADDED_DEC, ADDED_RA, Table, serialized
+from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA, Table, serialized
 
 _POSITION_OPTIONS = ("ra", "dec", "geom", "frame", "ra_unit")
 _ADDED = (ADDED_RA, ADDED_DEC)

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from skyjoin import angles
+from skyjoin.engine.runner import Progress
 from skyjoin.errors import UsageError
 from skyjoin.io.columns.tags import UNIT, tag
-from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.settings import Settings
-from skyjoin.store import commits, importing, links, objects, snapshots, updates
+from skyjoin.store import importing, links, objects, updates
 from skyjoin.store import work as works
-from skyjoin.store.commits import Commit
-from skyjoin.store.manifest import Link, Table
-from skyjoin.store.snapshots import Snapshot
+from skyjoin.store.layout import commits, snapshots
+from skyjoin.store.layout.commits import Commit
+from skyjoin.store.layout.manifest import Link, Table
+from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.work import Work
 from skyjoin.wording import count_of
 from tiler.healpix import PIXEL_COUNT

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from skyjoin.engine import locating
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import Mail
 from skyjoin.errors import InputError
+from skyjoin.geometry.rows import Rows
+from skyjoin.geometry.sky import positions as sky_positions
+from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources.blocks import Block, TextBlock, has_decimal_comma
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Piece, Source
 from skyjoin.io.text import numbers as text_numbers
-from skyjoin.pipeline import locating, mail
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import Mail
-from skyjoin.rows import Rows
-from skyjoin.spaces import sky_positions
-from skyjoin.spaces.sky_columns import SkyColumns
 from skyjoin.store import cells
-from skyjoin.store.manifest import ADDED_DEC, ADDED_RA
+from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA
 from tiler import healpix
 
 
@@ -38,7 +39,9 @@ def deal(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
             reading = locating.read(job, piece.source, block)
             yield from locating.accounts(job, piece, block, reading)
             if not reading.sides:
-                yield mail.count(left_rows=len(block) + len(block.faults), left_rejected=len(block.faults))
+                yield messaging.count(
+                    left_rows=len(block) + len(block.faults), left_rejected=len(block.faults)
+                )
             values = _values(job, block, reading, schema)
         fitted = [_fitted(values[field.name], field, source) for field in schema]
         yield from target.deal(cells.ROWS, pa.RecordBatch.from_arrays(fitted, schema=schema))

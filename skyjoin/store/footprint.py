@@ -8,18 +8,18 @@ import hpgeom
 import numpy as np
 
 from skyjoin import arrays
+from skyjoin.engine.job import Job
+from skyjoin.engine.runner import Progress
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import RESULT, Mail
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Piece
-from skyjoin.pipeline import mail
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import RESULT, Mail
-from skyjoin.pipeline.runners.contract import Progress
 from skyjoin.settings import Settings
-from skyjoin.store import snapshots
 from skyjoin.store import work as works
+from skyjoin.store.layout import snapshots
 from tiler import ranges
 from tiler.healpix import FINEST_ORDER
 
@@ -87,7 +87,7 @@ def cover(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
     for batch in leaves.read(source, [source.parts[piece.part]], [], job.plan.budget.block_bytes):
         pixels = arrays.numbers(batch[leaves.KEY]) >> 2 * (FINEST_ORDER - job.brief)
         pixels, counts = _summed(pixels, np.ones(len(pixels), np.int64))
-        yield mail.report(RESULT, pixel=pixels, count=counts)
+        yield messaging.report(RESULT, pixel=pixels, count=counts)
 
 
 def _summed(ascending: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

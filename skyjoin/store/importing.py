@@ -6,17 +6,19 @@ from typing import NamedTuple
 import msgspec
 
 from skyjoin import angles, arrays
+from skyjoin.engine import faults
+from skyjoin.engine.job import Job
+from skyjoin.engine.output.reports import Reports
+from skyjoin.engine.plan import Plan, Side
+from skyjoin.engine.planning import planner, sampling, surveying
 from skyjoin.errors import SkyjoinError, UsageError
+from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources import opening
-from skyjoin.pipeline import driver, faults, planner, sampling, surveying
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.plan import Plan, Side
-from skyjoin.pipeline.reports import Reports
-from skyjoin.spaces.sky_columns import SkyColumns
+from skyjoin.operations import driver
 from skyjoin.store import cells, columns, dealing, updates, writing
-from skyjoin.store.commits import Commit
-from skyjoin.store.manifest import Table
+from skyjoin.store.layout.commits import Commit
+from skyjoin.store.layout.manifest import Table
 from skyjoin.store.work import Work, whole_parts
 from skyjoin.store.writing import Written
 from tiler import healpix

@@ -8,15 +8,15 @@ import pyarrow.compute as pc
 
 from joiner.boxes import BATCH_PAIRS, Candidates, members_of_ranges, runs_within
 from skyjoin import arrays
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.columns import plain_types
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Piece
-from skyjoin.pipeline import mail
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import SIDE_KINDS, Mail
-from skyjoin.pipeline.spill import Inbox
 from skyjoin.store import cells, links
 from tiler import ranges
 from tiler.placement import counting_runs
@@ -48,8 +48,8 @@ def keys(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
         batch = batch.filter(pc.invert(pc.is_null(batch[name], nan_is_null=True)))
         text = _as_text(batch[name])
         keyed = pa.record_batch({KEY: batch[KEY], ID: batch[ID], "value": text})
-        buckets = mail.scattered(_hashes(text), job.plan.buckets)
-        yield from mail.addressed("equate", SIDE_KINDS[piece.source], buckets, keyed)
+        buckets = messaging.scattered(_hashes(text), job.plan.buckets)
+        yield from messaging.addressed("equate", SIDE_KINDS[piece.source], buckets, keyed)
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -66,7 +66,7 @@ def _as_text(column: pa.Array) -> pa.Array:
 
 def _hashes(text: pa.Array) -> np.ndarray:
     data, offsets = arrays.bytes_and_offsets(text)
-    weights = mail.scattered(np.arange(1, 65), 1 << 31)[counting_runs(np.diff(offsets)) % 64]
+    weights = messaging.scattered(np.arange(1, 65), 1 << 31)[counting_runs(np.diff(offsets)) % 64]
     return np.asarray(np.diff(np.append(0, np.cumsum(data * weights))[offsets]))
 
 

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from skyjoin.engine.job import Job
+from skyjoin.engine.planning import planner
+from skyjoin.engine.shuffle.messaging import Mail
 from skyjoin.errors import UsageError
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Piece, Source
-from skyjoin.pipeline import planner
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import Mail
 from skyjoin.store import cells, regions, writing
-from skyjoin.store.commits import Commit
-from skyjoin.store.manifest import OTHER_ID, OTHER_KEY, PAIRS, Link, Table, serialized
-from skyjoin.store.snapshots import Snapshot
+from skyjoin.store.layout.commits import Commit
+from skyjoin.store.layout.manifest import OTHER_ID, OTHER_KEY, PAIRS, Link, Table, serialized
+from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.work import Work
 from skyjoin.store.writing import Cells, Written
 from tiler import ranges

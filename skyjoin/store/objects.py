@@ -8,17 +8,17 @@ import pyarrow as pa
 from dedup.ranks import starts_of_runs
 from joiner import sphere
 from skyjoin import arrays
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging, sorting
+from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.columns.tags import ROLE, UNIT, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Piece
-from skyjoin.pipeline import mail, sorting
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import Mail
-from skyjoin.pipeline.spill import Inbox
 from skyjoin.store import cells, links, regions
-from skyjoin.store.commits import Commit
-from skyjoin.store.manifest import Link, Table, serialized
+from skyjoin.store.layout.commits import Commit
+from skyjoin.store.layout.manifest import Link, Table, serialized
 from skyjoin.store.work import Work
 from skyjoin.store.writing import Cells
 from tiler import healpix, ranges
@@ -74,7 +74,9 @@ def members(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
         times = np.nan_to_num(block.floats(time)[0], nan=np.inf) if time else np.zeros(len(block))
         columns = {"group": groups, "time": times, KEY: block.column(KEY), ID: block.column(ID)}
         batch = pa.record_batch(columns | {"ra": block.floats(ra)[0], "dec": block.floats(dec)[0]})
-        yield from mail.addressed("average", "members", mail.scattered(groups, job.plan.buckets), batch)
+        yield from messaging.addressed(
+            "average", "members", messaging.scattered(groups, job.plan.buckets), batch
+        )
 
 
 def average(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:

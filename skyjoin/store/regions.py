@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
+from skyjoin.engine.output import columns as output_columns
 from skyjoin.io import arrow
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.leaves import KEY
 from skyjoin.io.sources.source import Source
-from skyjoin.pipeline import driver, output_columns
-from skyjoin.pipeline.driver import Run
+from skyjoin.operations import driver
+from skyjoin.operations.driver import Run
 from skyjoin.settings import Settings
-from skyjoin.store.manifest import Table
-from skyjoin.store.snapshots import Snapshot
+from skyjoin.store.layout.manifest import Table
+from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.work import Work
 from skyjoin.store.writing import Cells
 from tiler import ranges

@@ -2,8 +2,8 @@
 
 from skyjoin.errors import UsageError
 from skyjoin.store import links, objects
-from skyjoin.store.commits import Commit
-from skyjoin.store.manifest import Link, Manifest
+from skyjoin.store.layout.commits import Commit
+from skyjoin.store.layout.manifest import Link, Manifest
 from skyjoin.store.work import Work
 from skyjoin.store.writing import Cells
 

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import cloudpickle
 
+from skyjoin.engine.budget import Budget
+from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.runner import Progress, Runner
+from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.geometry.contract import Match
 from skyjoin.io import workspace
 from skyjoin.io.sources.source import Piece, Source
 from skyjoin.io.workspace import Workspace
-from skyjoin.pipeline import driver
-from skyjoin.pipeline.budget import Budget
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.mail import Mail
-from skyjoin.pipeline.plan import Plan
-from skyjoin.pipeline.runners.contract import Progress, Runner
+from skyjoin.operations import driver
 from skyjoin.settings import Settings
-from skyjoin.spaces.contract import Match
 
 
 class Work(NamedTuple):

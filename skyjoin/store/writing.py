@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from skyjoin.engine.job import Job
+from skyjoin.engine.output.reports import Reports
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.runner import Runner
 from skyjoin.io.sources.source import Piece
-from skyjoin.pipeline.job import Job
-from skyjoin.pipeline.plan import Plan
-from skyjoin.pipeline.reports import Reports
-from skyjoin.pipeline.runners.contract import Runner
 from skyjoin.store.cells import Rewritten, Target
-from skyjoin.store.commits import Commit
-from skyjoin.store.manifest import Leaf, Table
+from skyjoin.store.layout.commits import Commit
+from skyjoin.store.layout.manifest import Leaf, Table
 from skyjoin.store.work import Work, briefed
 from tiler.healpix import PIXEL_COUNT
 

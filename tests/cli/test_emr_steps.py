@@ -38,7 +38,7 @@ def test_a_large_remote_input_is_only_sampled_and_its_size_sets_the_reducers(cli
         send(request, name, value)
 
     monkeypatch.setattr(BaseHTTPRequestHandler, "send_header", counting)
-    monkeypatch.setattr("skyjoin.pipeline.runners.streaming.bundles._TASK_BYTES", len(content) / 4.5)
+    monkeypatch.setattr("skyjoin.runners.mrjob.bundles._TASK_BYTES", len(content) / 4.5)
     arguments = printed_steps(cli, bucket, "xmatch", left, "--radius", 1, "--workers", 1)[0]["Args"]
     assert 0 < sum(sent_bytes) < len(content) / 5
     assert left in arguments and "mapreduce.job.reduces=5" in arguments

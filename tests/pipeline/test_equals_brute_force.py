@@ -11,7 +11,7 @@ from astropy.coordinates import SkyCoord
 
 import skyjoin
 from joiner.predicates import PREDICATES
-from skyjoin.pipeline.budget import Budget
+from skyjoin.engine.budget import Budget
 from tests.support import awkward_tables, brute_force
 
 FINDS = [

@@ -19,8 +19,8 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
-from skyjoin.pipeline.runners import tasks
-from skyjoin.pipeline.stages import dedup
+from skyjoin.operations.match import dedup
+from skyjoin.runners.embedded import tasks
 from tests.support import geos
 
 ROWS = 300_000

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from skyjoin.pipeline import spill
+from skyjoin.engine.shuffle import spill
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import skyjoin
-from skyjoin.pipeline.budget import Budget
+from skyjoin.engine.budget import Budget
 
 JOINED = "exp_id, dec, n_det FROM ps1_det, ps1_obj"
 # Code with no file behind it, as in a notebook.

@@ -7,9 +7,9 @@ from astropy.units import arcmin
 
 import skyjoin
 from skyjoin.bounds import cone, intervalset, rectangle
+from skyjoin.engine.budget import Budget
+from skyjoin.engine.shuffle import messaging
 from skyjoin.io.sources import leaves
-from skyjoin.pipeline import mail
-from skyjoin.pipeline.budget import Budget
 from tests.support import brute_force
 from tests.support.real_data import real
 from tests.support.surveys import Database
@@ -188,7 +188,7 @@ def test_only_the_cells_and_columns_needed_are_read(tmp_path, monkeypatch):
 
 
 def test_rows_come_one_by_one_in_blocks_or_as_a_file(db, cli, monkeypatch):
-    monkeypatch.setattr(mail, "_HELD_BYTES", 0)
+    monkeypatch.setattr(messaging, "_HELD_BYTES", 0)
     query = db.query("n, g FROM sdss")
     blocks, rows = list(query.iterate(return_blocks=True)), sorted(query.fetch().tolist())
     assert len(blocks) > 5 and sorted(np.concatenate(blocks).tolist()) == rows

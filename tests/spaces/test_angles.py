@@ -8,7 +8,7 @@ from astropy.coordinates import Angle
 
 from skyjoin import angles
 from skyjoin.errors import UsageError
-from skyjoin.spaces import sexagesimal
+from skyjoin.geometry.sky import sexagesimal
 
 
 def test_a_radius_is_what_astropy_reads_or_a_usage_error():

@@ -9,8 +9,9 @@ import sys
 
 import pytest
 
-from skyjoin.pipeline.runners import tasks
-from skyjoin.store import cells, commits
+from skyjoin.runners.embedded import tasks
+from skyjoin.store import cells
+from skyjoin.store.layout import commits
 from tests.support.runs import OPTICAL
 
 JOINED = "obj_id, n_det, det.n FROM obj, det"
@@ -20,7 +21,7 @@ KILLER = """
 import itertools, os, shutil, signal, sys
 from skyjoin.cli import main
 from skyjoin.store import commands
-import pyarrow.acero, skyjoin.store.matching, skyjoin.store.matching_plan
+import pyarrow.acero, skyjoin.operations.match.stored, skyjoin.operations.match.stored_plan
 
 def hook(event, args):
     locks = event == "open" and args[1] == "a"

@@ -10,7 +10,7 @@ from astropy.coordinates import SkyCoord
 from astropy.io import fits
 
 import skyjoin
-from skyjoin.pipeline.budget import Budget
+from skyjoin.engine.budget import Budget
 from tests.support import awkward_tables, brute_force
 from tests.support.real_data import real
 from tests.support.runs import OPTICAL

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import skyjoin
-from skyjoin.pipeline import routing
-from skyjoin.pipeline.budget import Budget
+from skyjoin.engine import routing
+from skyjoin.engine.budget import Budget
 from tests.support import awkward_tables, brute_force
 from tests.support.real_data import real
 from tests.support.surveys import Database

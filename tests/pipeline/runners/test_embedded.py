@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from skyjoin.pipeline import mail, page_cache
-from skyjoin.pipeline.runners import embedded, large_runs
-from skyjoin.pipeline.runners.appending import appended
+from skyjoin.engine.shuffle import messaging, page_cache
+from skyjoin.runners.embedded import large_runs, runner
+from skyjoin.runners.embedded.appending import appended
 
 LINES = [f"line {number}\n".encode() for number in range(6)]
 
@@ -26,12 +26,12 @@ def test_lines_keep_their_order_whenever_the_turn_comes(tmp_path, turn_comes_at,
             if number == turn_comes_at:
                 assert output.read_bytes() == b"header\n"
                 turn.touch()
-            yield mail.count(written=1)
+            yield messaging.count(written=1)
             if line:
-                yield mail.report(mail.RESULT, row=pa.array([line], pa.large_binary()))
+                yield messaging.report(messaging.RESULT, row=pa.array([line], pa.large_binary()))
 
     spilled = list(appended(task(), output, turn, limit_bytes))
-    lines = [letter.batch["row"][0].as_py() for letter in spilled if letter.kind == mail.RESULT]
+    lines = [letter.batch["row"][0].as_py() for letter in spilled if letter.kind == messaging.RESULT]
     assert output.read_bytes() + b"".join(lines) == b"header\n" + b"".join(LINES)
     assert len(spilled) - len(lines) == len(LINES) + 1
     most_held = {0: 0, 5000: 2, 10**6: len(LINES)}[limit_bytes]
@@ -44,8 +44,8 @@ def command(cli, monkeypatch):
     rng = np.random.default_rng(0)
     table = pa.table({"ra": rng.uniform(0, 360, 100_000), "dec": rng.uniform(-60, 60, 100_000)})
     pa.csv.write_csv(table, "stars.csv")
-    monkeypatch.setattr(embedded, "_LEAST_BYTES_FOR_WORKERS", 0)
-    monkeypatch.setattr(embedded, "_LEAST_TASK_BYTES", 0)
+    monkeypatch.setattr(runner, "_LEAST_BYTES_FOR_WORKERS", 0)
+    monkeypatch.setattr(runner, "_LEAST_TASK_BYTES", 0)
     return ["xmatch", "stars.csv", "--radius", "20arcmin", "--tile-rows", 10_000, "--workers", 3]
 
 

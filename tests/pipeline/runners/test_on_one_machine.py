@@ -17,7 +17,7 @@ import pytest
 import shapely
 
 import skyjoin
-from skyjoin.pipeline.stages import join
+from skyjoin.operations.match import join
 from tests.support import geos
 from tests.support.bucket import Bucket
 from tests.support.runs import (

@@ -5,10 +5,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from skyjoin.pipeline.mail import DRIVER, Mail
-from skyjoin.pipeline.runners.streaming import lines
-from skyjoin.pipeline.runners.streaming.lines import DRIVER_STAGE, Sender
-from skyjoin.pipeline.spill import DamagedSpillError
+from skyjoin.engine.shuffle.messaging import DRIVER, Mail
+from skyjoin.engine.shuffle.spill import DamagedSpillError
+from skyjoin.runners.mrjob.tasks import lines
+from skyjoin.runners.mrjob.tasks.lines import DRIVER_STAGE, Sender
 
 
 def lines_of(batch, sender=(0, 0, 0), number=0, key=7, stage=1):

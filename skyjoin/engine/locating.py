@@ -1,0 +1,84 @@
+"""From a block of input to located rows, for each side that reads it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from skyjoin.engine import faults
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Mail
+from skyjoin.geometry.contract import Located
+from skyjoin.geometry.rows import Rows
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Piece
+
+
+class Sorted(NamedTuple):
+    """One side's rows of a block."""
+
+    side: int
+    placed: Rows
+    unplaced: Rows
+    """Rows with no position."""
+    filtered: int
+
+
+class Reading(NamedTuple):
+    sides: list[Sorted]
+    faults: dict[int, str]
+
+
+def read(job: Job, source: int, block: Block, only_side: int | None = None) -> Reading:
+    """A row that is malformed for either side is left out of both."""
+    sides = job.sides_of(source)
+    located: dict[int, Located] = {}
+    for side in sides:
+        twin = side != sides[0] and job.plan.sides[side].position == job.plan.sides[sides[0]].position
+        located[side] = located[sides[0]] if twin else job.space.locate(side, block)
+    malformed = {row: reason for side in sides for row, reason in located[side].faults.items()}
+    well_formed = np.ones(len(block), bool)
+    well_formed[list(malformed)] = False
+    outcome = []
+    for side in sides if only_side is None else [only_side]:
+        positions, present, _ = located[side]
+        condition = job.filters[side]
+        wanted = well_formed & condition.keeps(block.typed, len(block)) if condition else well_formed
+        rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
+        placed = rows if (wanted & present).all() else rows.take(np.flatnonzero(wanted & present))
+        unplaced = rows.take(np.flatnonzero(wanted & ~present))
+        outcome.append(Sorted(side, placed, unplaced, int(np.count_nonzero(well_formed & ~wanted))))
+    return Reading(outcome, malformed)
+
+
+def refuse_faults(job: Job, piece: Piece, block: Block, reading: Reading) -> None:
+    if not job.plan.keeps_rejects and (block.faults or reading.faults):
+        found = [(fault.line, fault.reason) for fault in block.faults]
+        found += [(int(block.lines[row]), reason) for row, reason in reading.faults.items()]
+        raise faults.MalformedRowError(piece.source, piece.part, piece.start, *min(found))
+
+
+def accounts(job: Job, piece: Piece, block: Block, reading: Reading) -> Iterator[Mail]:
+    """What the driver needs to know of a block: its counts and its rejected rows."""
+    refuse_faults(job, piece, block, reading)
+    rejected = len(block.faults) + len(reading.faults)
+    for side, _, unplaced, filtered in reading.sides:
+        counts = {
+            "rows": len(block) + len(block.faults),
+            "unplaced": len(unplaced),
+            "filtered": filtered,
+            "rejected": rejected,
+        }
+        yield messaging.count(**{f"{SIDE_KINDS[side]}_{name}": count for name, count in counts.items()})
+    if job.plan.keeps_rejects:
+        yield messaging.report(
+            "lines", source=[piece.source], part=[piece.part], start=[piece.start], lines=[block.line_count]
+        )
+    if rejected:
+        rows = np.array(list(reading.faults), np.int64)
+        found = [
+            *block.faults,
+            *zip(block.lines[rows].tolist(), reading.faults.values(), block.printed(rows), strict=True),
+        ]
+        yield Mail(DRIVER, 0, "rejects", faults.rejects_of(piece, *zip(*found, strict=True)))

@@ -1,0 +1,1 @@
+"""From finished rows to results, and what tasks report besides them."""

@@ -1,0 +1,107 @@
+"""What tasks tell the driver besides results: counts, rejected rows, and samples for a picture."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dedup.one_to_one import IdSet
+from skyjoin import arrays
+from skyjoin.engine.job import Job
+from skyjoin.engine.output.results import is_plotted
+from skyjoin.engine.shuffle import sorting, spill
+from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.io import storage
+from skyjoin.io.text import fields as text_fields
+from skyjoin.io.text import writer as text_writer
+
+_MOST_PAIRS_PLOTTED = 1_000_000
+
+
+class Reports:
+    def __init__(self, job: Job) -> None:
+        self.counts: Counter[str] = Counter()
+        self.plotted: dict[str, list[pa.RecordBatch]] = defaultdict(list)
+        self.share_of_pairs_plotted = job.plan.output.plot_share
+        self._job = job
+        self._lines: Counter[tuple[int, int, int]] = Counter()
+        self._seen_once, self._seen_twice = IdSet(), IdSet()
+        self._rejects: list[Path] = []
+
+    def take(self, letter: Mail) -> None:
+        batch = letter.batch
+        if letter.kind == "counts":
+            for name, count in zip(batch["name"].to_pylist(), batch["count"].to_pylist(), strict=True):
+                self.counts[name] += count
+        elif letter.kind == "tally":
+            self._tally(arrays.numbers(batch["id"]))
+        elif letter.kind == "lines":
+            for entry in batch.to_pylist():
+                self._lines[entry["source"], entry["part"], entry["start"]] += entry["lines"]
+        elif letter.kind == "rejects":
+            self._rejects.append(self._job.scratch / f"rejects-{len(self._rejects)}")
+            spill.write([letter], self._rejects[-1])
+        elif letter.kind == "plot_pairs":
+            self._keep_pairs(batch)
+        else:
+            self.plotted[letter.kind].append(batch)
+
+    def _tally(self, mentions: np.ndarray) -> None:
+        ids, counts = np.unique(mentions, return_counts=True)
+        several = ids[((counts > 1) | self._seen_once.holds(ids)) & ~self._seen_twice.holds(ids)]
+        self.counts["several"] += len(several)
+        self._seen_once.add(ids)
+        self._seen_twice.add(several)
+
+    def _keep_pairs(self, batch: pa.RecordBatch) -> None:
+        def thinned(pairs: pa.RecordBatch) -> pa.RecordBatch:
+            return pairs.filter(is_plotted(arrays.numbers(pairs["left_id"]), self.share_of_pairs_plotted))
+
+        kept = self.plotted["plot_pairs"]
+        kept.append(thinned(batch))
+        while sum(map(len, kept)) > _MOST_PAIRS_PLOTTED:
+            self.share_of_pairs_plotted /= 2
+            kept[:] = [thinned(pa.concat_batches(kept))]
+
+    def write_rejects(self, uri: str) -> None:
+        delimiter = "," if uri.lower().endswith(".csv") else "\t"
+        path = self._job.scratch / "rejects"
+        with path.open("wb") as file:
+            file.write(text_writer.header_line(["file", "line", "reason", "row"], delimiter))
+            for fields in self._rejected_rows():
+                file.write(arrays.bytes_and_offsets(text_writer.lines(fields, delimiter))[0].data)
+        storage.put(path, uri)
+
+    def _rejected_rows(self) -> Iterator[list[pa.Array | bytes]]:
+        plan, frames = self._job.plan, [np.zeros(0, spill.FRAME)]
+        for number, path in enumerate(self._rejects):
+            frames.append(spill.index_of(path))
+            frames[-1]["file"] = number
+        lines_before, running = {}, Counter[tuple[int, int]]()
+        for (source, part, start), lines in sorted(self._lines.items()):
+            lines_before[source, part, start] = running[source, part]
+            running[source, part] += lines
+        bag = spill.Bag(list(map(str, self._rejects)), np.concatenate(frames))
+        keys = ("source", "part", "start", "line")
+        for batch in sorting.sorted_batches(bag, keys, plan.budget.block_bytes, self._job.scratch):
+            pieces, piece_of = np.unique(
+                [arrays.numbers(batch[key]) for key in keys[:3]], axis=1, return_inverse=True
+            )
+            known = [tuple(piece) for piece in pieces.T.tolist()]
+            names = pa.array(
+                [plan.sources[source].parts[part].name for source, part, _ in known], pa.large_string()
+            )
+            numbers = (
+                np.array([lines_before[piece] for piece in known])[piece_of]
+                + arrays.numbers(batch["line"])
+                + 1
+            )
+            columns = (
+                names.take(piece_of),
+                pa.array(numbers).cast(pa.large_string()),
+                batch["reason"],
+                batch["row"],
+            )
+            yield [arrays.joined(text_fields.escaped(column), b"\t") for column in columns]

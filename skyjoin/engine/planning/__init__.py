@@ -1,0 +1,1 @@
+"""Learning about the inputs, and choosing splits and tiles."""

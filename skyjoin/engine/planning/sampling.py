@@ -1,0 +1,153 @@
+"""Reading a side in the driver: all of a small one, or positions from all over a large one."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+
+from skyjoin.engine import locating
+from skyjoin.engine.job import Job
+from skyjoin.engine.planning.thinning import Thinner
+from skyjoin.geometry.rows import Rows
+from skyjoin.io import storage
+from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
+from skyjoin.io.sources.reading import read_piece
+from skyjoin.io.sources.source import Part, Piece, Source, pieces_of
+from skyjoin.io.text import records as text_records
+from skyjoin.io.text.fields import Fields
+
+# Files are often sorted by position, so a sample is many short windows. A remote one costs a request.
+_WINDOW_BYTES = {False: 1 << 12, True: 1 << 15}
+_MOST_WINDOWS = {False: 8192, True: 256}
+_WINDOWS_AT_ONCE = {False: 1024, True: 4}
+_SHARE_READ = 1 / 200
+_LEAST_BYTES = 1 << 20
+_TYPED_PIECE_BYTES = 1 << 18
+_MOST_TYPED_PIECES = 256
+_MOST_TYPED_ROWS = 4_000_000
+_MOST_BYTES_AHEAD = 2 << 20
+MOST_ROWS = 200_000
+
+
+def no_rows(job: Job, side: int) -> Rows:
+    """The columns that a side's rows have."""
+    source, none = job.source_of(side), np.zeros(0, np.int64)
+    fields = Fields(np.zeros(0, np.uint8), none.reshape(0, len(source.schema)))
+    batch = pa.RecordBatch.from_pylist([], source.schema)
+    common = (source.schema, none, none, 0)
+    block = TextBlock(*common, [], fields, "\t") if source.is_text else TypedBlock(*common, [], batch)
+    return locating.read(job, job.plan.sides[side].source, block, side).sides[0].placed
+
+
+def whole_side(job: Job, side: int, pieces: list[Piece], limit_bytes: int) -> Rows | None:
+    """The rows that have a position, with the identities that tasks give them. None if they are too many."""
+    number, batches = job.plan.sides[side].source, [no_rows(job, side).batch]
+    own = [piece for piece in pieces if piece.source == number]
+    for piece, block in _blocks_of(job, job.source_of(side), own):
+        reading = locating.read(job, number, block, side)
+        locating.refuse_faults(job, piece, block, reading)
+        batches.append(reading.sides[0].placed.batch)
+        limit_bytes -= batches[-1].nbytes
+        if limit_bytes < 0:
+            return None
+    return Rows.joined(batches)
+
+
+def _blocks_of(job: Job, source: Source, pieces: list[Piece]) -> Iterator[tuple[Piece, Block]]:
+    def read(piece: Piece) -> tuple[Piece, Iterable[Block]]:
+        part = source.parts[piece.part]
+        found = read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.batch_bytes)
+        # Small pieces cost more in waiting than in reading, and several fit in memory.
+        share = 1 if part.compression else (piece.stop - piece.start) / max(part.extent, 1)
+        reads_ahead = storage.is_remote(part.uri) and part.memory_bytes * share <= _MOST_BYTES_AHEAD
+        return piece, chain(list(islice(found, reads_ahead)), found)
+
+    for piece, found in storage.each(read, pieces, source.first_uri):
+        yield from ((piece, block) for block in found)
+
+
+def can_sample(source: Source) -> bool:
+    return all(
+        part.text is None or (part.compression is None and storage.is_seekable(part.uri))
+        for part in source.parts
+    )
+
+
+def sample(job: Job, side: int) -> Rows:
+    """Rows as a `Thinner` gives them. Malformed ones are left for the tasks to report."""
+    number, source = job.plan.sides[side].source, job.source_of(side)
+    thinner = Thinner(MOST_ROWS)
+    thinner.add(no_rows(job, side))
+    for block, stands_for in _text_windows(source) if source.is_text else _typed_pieces(job, number):
+        thinner.add(locating.read(job, number, block, side).sides[0].placed, stands_for)
+    assert thinner.rows is not None
+    return thinner.rows
+
+
+def _text_windows(source: Source) -> Iterator[tuple[Block, float]]:
+    remote = any(storage.is_remote(part.uri) for part in source.parts)
+    width, total = _WINDOW_BYTES[remote], source.memory_bytes
+    count = min(
+        int(max(total * _SHARE_READ, _LEAST_BYTES)) // width, _MOST_WINDOWS[remote], -(-total // width)
+    )
+    spacing, part_start = max(total / max(count, 1), width), 0
+    starts = (np.arange(count) * spacing).astype(np.int64)
+    groups: list[tuple[Part, np.ndarray]] = []
+    for part in source.parts:
+        own = starts[(part_start <= starts) & (starts < part_start + part.memory_bytes)] - part_start
+        part_start += part.memory_bytes
+        size = _WINDOWS_AT_ONCE[remote]
+        groups += [(part, group) for group in np.array_split(own, len(own) // size + 1) if len(group)]
+    texts = storage.each(lambda group: _lines_in_windows(group[0], group[1], width), groups, source.first_uri)
+    for text, (part, group) in zip(texts, groups, strict=True):
+        if part.text and text:
+            records = text_records.split(text, part.text.dialect, True)
+            ids = part.first_id + group[0] + records.lines
+            yield TextBlock(source.schema, ids, records.lines, 0, [], records.fields, "\t"), spacing / width
+
+
+def _lines_in_windows(part: Part, starts: np.ndarray, width: int) -> bytearray:
+    """The lines that begin in each window, unless they are so long that the sample would not be small."""
+    assert part.text
+    text = bytearray()
+    with storage.open_file(part.uri) as file:
+        for start in (starts + part.text.data_start).tolist():
+            is_first = start == part.text.data_start
+            length = min(width, part.extent - start)
+            window = file.read_at(
+                min(2 * width, part.extent - start + (not is_first)), start - (not is_first)
+            )
+            first = 0 if is_first else window.find(b"\n", 0, length) + 1
+            end = window.find(b"\n", length - is_first) + 1
+            if (first or is_first) and not end and len(window) == 2 * width:
+                window += file.read_at(
+                    min(_LEAST_BYTES, part.extent - start - len(window)), start - (not is_first) + len(window)
+                )
+                end = window.find(b"\n", length - is_first) + 1
+            if first or is_first:
+                text += window[first : end or window.rfind(b"\n") + 1]
+    return text
+
+
+def _typed_pieces(job: Job, number: int) -> Iterator[tuple[Block, float]]:
+    """Evenly spaced pieces. Where a format cannot be cut finely, fewer of them."""
+    source = job.plan.sources[number]
+    parts = np.unique(
+        np.linspace(0, len(source.parts) - 1, min(len(source.parts), _MOST_TYPED_PIECES)).astype(int)
+    )
+    some = Source(source.name, source.schema_bytes, tuple(source.parts[part] for part in parts))
+    pieces = list(pieces_of(some, number, max(_TYPED_PIECE_BYTES, source.memory_bytes // 100_000)))
+    sizes = np.array([piece.stop - piece.start for piece in pieces])
+    if not sizes.sum():
+        return
+    count = min(
+        max(int(len(pieces) * _SHARE_READ), 32),
+        _MOST_TYPED_PIECES,
+        max(_MOST_TYPED_ROWS // sizes.max(), 4),
+        len(pieces),
+    )
+    chosen = ((np.arange(count) + 0.5) * len(pieces) / count).astype(int)
+    stands_for = sum(part.extent for part in source.parts) / max(sizes[chosen].sum(), 1)
+    for _, block in _blocks_of(job, some, [pieces[place] for place in chosen]):
+        yield block, stands_for

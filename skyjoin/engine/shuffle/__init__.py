@@ -1,0 +1,1 @@
+"""Messages between stages, in memory and on disk."""

@@ -1,0 +1,1 @@
+"""Where a row is, and which tiles its reach touches."""

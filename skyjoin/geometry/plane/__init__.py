@@ -1,0 +1,1 @@
+"""Shapes on a plane, in k-d cells."""

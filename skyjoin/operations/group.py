@@ -1,0 +1,139 @@
+"""Friends-of-friends. Tiles finish the groups that lie wholly inside them, one reducer merges the rest
+from identities alone, and a last step labels their rows.
+
+The catalog is both sides of a self-join. Identities are row numbers from 0, and only the left carries rows.
+"""
+
+import tempfile
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from dedup.groups import Forest
+from dedup.ranks import starts_of_runs
+from skyjoin import arrays
+from skyjoin.engine import chunks
+from skyjoin.engine.job import Job
+from skyjoin.engine.output import results
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.geometry.rows import Rows
+
+
+def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.ndarray) -> Iterator[Mail]:
+    """Finish rows, given the identity of each one's first group member and the group's size."""
+    is_first = arrays.numbers(rows["id"]) == first_ids
+    yield messaging.count(groups=int(is_first.sum()), groups_of_several=int((is_first & (sizes > 1)).sum()))
+    columns = {"left_id": rows["id"], "right_id": rows["id"], "left": rows["payload"]}
+    batch = pa.record_batch(columns | {"group_id": first_ids + 1, "group_size": sizes})
+    batch = batch.filter(is_first) if job.plan.output.first_of_group else batch
+    step = max(1, len(batch) * job.plan.budget.batch_bytes // max(batch.nbytes, 1))
+    for start in range(0, len(batch), step):
+        yield from results.finished(job, batch.slice(start, step))
+
+
+def connect(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+    for left, right in chunks.portions(job, inbox):
+        if left:
+            yield from _connect(job, left, right or Rows(left.batch.slice(0, 0)))
+
+
+def _connect(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
+    ids, node = np.unique(np.concatenate([left.ids, right.ids]), return_inverse=True)
+    left_node, right_node = node[: len(left)], node[len(left) :]
+    forest = Forest(np.zeros(len(ids), np.int64))
+    # Rows at one position are friends, and one of them can find the others' friends too.
+    (i_first, i_twin), (j_first, j_twin) = (_twins(job, rows) for rows in (left, right))
+    forest.link(left_node, left_node[i_twin])
+    forest.link(right_node, right_node[j_twin])
+    for i, j, _ in job.space.pairs(left.take(i_first), right.take(j_first)) if len(right) else ():
+        forest.link(left_node[i_first[i]], right_node[j_first[j]])
+    root = forest.roots(np.arange(len(ids)))
+    # All a row's friends are here if its left copy is only here. Other tiles know it by either copy.
+    whole, private = np.zeros((2, len(ids)), bool)
+    whole[left_node[~left.copied]] = True
+    private[right_node[~right.copied]] = True
+    is_open = np.zeros(len(ids), bool)
+    is_open[root[~whole]] = True
+    own_root = root[left_node]
+    sizes = np.bincount(own_root[left.home], minlength=len(ids))
+
+    closed = ~is_open[own_root]
+    yield from labelled(job, left.batch.filter(closed), ids[own_root[closed]], sizes[own_root[closed]])
+    waiting = np.flatnonzero(~closed & left.home)
+    rows = (
+        left.batch.select(["id", "payload"])
+        .take(waiting)
+        .append_column("root", pa.array(ids[own_root[waiting]]))
+    )
+    yield from messaging.addressed(
+        "label", "rows", messaging.scattered(ids[own_root[waiting]], job.plan.buckets), rows
+    )
+    shared = np.flatnonzero(is_open[root] & ~(whole & private) & (root != np.arange(len(ids))))
+    yield Mail("merge", 0, "links", pa.record_batch({"id": ids[shared], "root": ids[root[shared]]}))
+    parts = np.flatnonzero(is_open & (sizes > 0))
+    yield Mail("merge", 0, "parts", pa.record_batch({"root": ids[parts], "size": sizes[parts]}))
+
+
+def _twins(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are no point's repeat, and for every row the one that it repeats, or itself."""
+    x, y = job.space.coordinates(rows)
+    order = np.argsort(x)
+    is_point = job.space.are_points(rows)[order]
+    is_new = starts_of_runs(x[order], y[order], is_point) | ~is_point
+    twin = np.empty(len(rows), np.int64)
+    twin[order] = order[is_new][np.cumsum(is_new) - 1]
+    return order[is_new], twin
+
+
+def merge(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+    chunk_bytes = job.plan.budget.block_bytes
+
+    def columns(kind: str, *names: str) -> Iterator[list[np.ndarray]]:
+        return ([arrays.numbers(batch[name]) for name in names] for batch in inbox[kind].chunks(chunk_bytes))
+
+    with tempfile.TemporaryFile(dir=job.scratch) as file:
+        if inbox.nbytes <= job.plan.budget.held_bytes:
+            mentioned = [*columns("links", "id", "root"), *columns("parts", "root")]
+            ids: np.ndarray | None = np.unique(
+                np.concatenate([column for batch in mentioned for column in batch])
+            )
+            steps, sizes = np.zeros((2, len(ids)), np.int64)  # type: ignore[arg-type]
+        else:
+            # One slot for every row of the input, in a file that the system pages in and out.
+            last_ids = (
+                batch[0].max()
+                for kind, name in (("links", "id"), ("parts", "root"))
+                for batch in columns(kind, name)
+            )
+            ids, rows = None, int(max(last_ids)) + 1
+            steps, sizes = np.memmap(file, np.int64, "w+", shape=(2, rows))
+
+        def nodes(of: np.ndarray) -> np.ndarray:
+            return of if ids is None else np.searchsorted(ids, of)
+
+        forest = Forest(steps)
+        for members, roots in columns("links", "id", "root"):
+            forest.link(nodes(members), nodes(roots))
+        for roots, counts in columns("parts", "root", "size"):
+            np.add.at(sizes, forest.roots(nodes(roots)), counts)
+        for (roots,) in columns("parts", "root"):
+            first = forest.roots(nodes(roots))
+            groups = {
+                "root": roots,
+                "first": first if ids is None else ids[first],
+                "size": np.asarray(sizes[first]),
+            }
+            yield from messaging.addressed(
+                "label", "groups", messaging.scattered(roots, job.plan.buckets), pa.record_batch(groups)
+            )
+
+
+def label(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+    groups = inbox["groups"].whole().sort_by("root")
+    roots, first_ids, sizes = (arrays.numbers(groups[name]) for name in ("root", "first", "size"))
+    for rows in inbox["rows"].chunks(job.plan.budget.block_bytes):
+        group = np.searchsorted(roots, arrays.numbers(rows["root"]))
+        yield from labelled(job, rows, first_ids[group], sizes[group])

@@ -1,0 +1,1 @@
+"""Pairs of rows: `xmatch` and `join`."""

@@ -1,0 +1,39 @@
+"""Pairs of copied rows: drop the repeats by identity, and rank what several tiles found for one row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from dedup import ranks
+from joiner.boxes import runs_within
+from skyjoin import arrays
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import sorting
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.operations.match import ledger
+
+
+def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+    match, budget = job.plan.match, job.plan.budget
+    owner, partner = (f"{SIDE_KINDS[side]}_id" for side in (match.owner, 1 - match.owner))
+    # The last pair of the batch before, since one row's pairs may run over several batches.
+    last_owner, last_partner, last_rank = -1, -1, 0
+    for batch in sorting.sorted_batches(
+        inbox["pairs"], (owner, "distance", partner), budget.held_bytes, job.scratch
+    ):
+        owners, partners = arrays.numbers(batch[owner]), arrays.numbers(batch[partner])
+        kept = np.flatnonzero(
+            ranks.starts_of_runs(np.append(last_owner, owners), np.append(last_partner, partners))[1:]
+        )
+        rank = ranks.ranks_in_runs(owners[kept]) + last_rank * (owners[kept] == last_owner)
+        if len(kept):
+            last_owner, last_partner, last_rank = owners[-1], partners[-1], rank[-1]
+        if match.wants_nearest:
+            kept, rank = kept[rank <= match.neighbors], rank[rank <= match.neighbors]
+        sizes = np.broadcast_to(arrays.row_bytes(batch.to_struct_array()), len(batch))[kept]
+        for run in runs_within(sizes, budget.batch_bytes):
+            yield from ledger.finish_late(
+                job, batch.take(kept[run]).append_column("rank", pa.array(rank[run]))
+            )

@@ -1,0 +1,104 @@
+"""The reduce step of a tile: find its pairs, finish those that it can decide, and pass on the rest."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from dedup import ranks
+from skyjoin import arrays
+from skyjoin.engine import chunks
+from skyjoin.engine.job import Job
+from skyjoin.engine.output import results
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.geometry.contract import Pairs
+from skyjoin.geometry.rows import Rows
+from skyjoin.operations.match import one_to_one, unmatched
+from skyjoin.operations.match.ledger import Ledger
+
+
+def join(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+    for left, right in chunks.portions(job, inbox):
+        if left and right:
+            yield from join_rows(job, left, right)
+            continue
+        for side, rows in enumerate((left, right)):
+            if rows and job.plan.match.keeps_unmatched(side):
+                nobody = np.zeros(len(rows), bool)
+                yield from unmatched.account_for(job, side, rows, matched=nobody, pending=nobody)
+
+
+def join_rows(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
+    """Where many neighbours are wanted, a few rows choose at a time, so that their pairs fit in memory."""
+    match, sides = job.plan.match, [left, right]
+    owners, partners = sides[match.owner], sides[1 - match.owner]
+    step = max(1, job.plan.budget.pairs_held // min(match.neighbors, len(partners) + 1))
+    if match.neighbors == 1 or len(owners) <= step:
+        yield from _join_at_once(job, left, right)
+        return
+    for start in range(0, len(owners), step):
+        sides[match.owner] = Rows(owners.batch.slice(start, step))
+        sides[1 - match.owner] = partners.as_copies(True, start == 0)
+        yield from _join_at_once(job, sides[0], sides[1])
+
+
+def _join_at_once(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
+    ledger = Ledger(job, left, right)
+    pairs = job.space.pairs(left, right) if len(left) and len(right) else iter(())
+    if job.plan.match.is_self:
+        pairs = (batch.where(left.ids[batch.left] != right.ids[batch.right]) for batch in pairs)
+    yield from _FINDS[job.plan.match.find](ledger, pairs)
+    yield from ledger.closing()
+
+
+def _all(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
+    """Only a pair of two copies can be found again in another tile."""
+    left, right = ledger.sides
+    for batch in pairs:
+        may_repeat = left.copied[batch.left] & right.copied[batch.right]
+        yield from ledger.finish(batch.where(~may_repeat))
+        yield from _to_dedup(ledger, batch.where(may_repeat))
+
+
+def _nearest(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
+    """A row that is not copied has seen all its partners."""
+    match = ledger.job.plan.match
+    owners, partners = ledger.sides[match.owner], ledger.sides[1 - match.owner]
+
+    def best_of(batches: list[Pairs]) -> tuple[Pairs, np.ndarray]:
+        found = Pairs.joined(batches)
+        rank = ranks.ranks(found[match.owner], found.distance, partners.ids[found[1 - match.owner]])
+        return found.where(rank <= match.neighbors), rank[rank <= match.neighbors]
+
+    held: list[Pairs] = []
+    held_pairs, limit = 0, ledger.job.plan.budget.pairs_held
+    for batch in pairs:
+        held.append(batch)
+        held_pairs += len(batch.left)
+        if held_pairs > limit:
+            held = [best_of(held)[0]]
+            held_pairs = len(held[0].left)
+            limit = max(limit, 2 * held_pairs)
+    best, rank = best_of(held)
+    decided = ~owners.copied[best[match.owner]]
+    yield from ledger.finish(best.where(decided), rank[decided])
+    yield from _to_dedup(ledger, best.where(~decided))
+
+
+def _to_dedup(ledger: Ledger, pairs: Pairs) -> Iterator[Mail]:
+    job = ledger.job
+    ledger.defer(pairs)
+    for batch in results.paired(job, *ledger.sides, pairs):
+        owner_ids = arrays.numbers(batch[f"{SIDE_KINDS[job.plan.match.owner]}_id"])
+        yield from messaging.addressed(
+            "dedup", "pairs", messaging.scattered(owner_ids, job.plan.buckets), batch
+        )
+
+
+_FINDS: dict[str, Callable[[Ledger, Iterator[Pairs]], Iterator[Mail]]] = {
+    "all": _all,
+    "nearest": _nearest,
+    "nearest-right": _nearest,
+    "one-to-one": one_to_one.in_tile,
+}

@@ -1,1 +1,0 @@
-"""The plan, the stages and the runners that move blocks between them."""

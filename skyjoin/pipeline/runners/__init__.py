@@ -1,1 +1,0 @@
-"""The runners. A runner only moves blocks between stages."""

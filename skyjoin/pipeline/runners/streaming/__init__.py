@@ -1,1 +1,0 @@
-"""The stages as Hadoop Streaming tasks, which is what every runner of mrjob runs."""

@@ -1,1 +1,0 @@
-"""The stages: functions from blocks to mail, the same on every runner."""

@@ -1,0 +1,1 @@
+"""What moves messages between tasks. Each runner is listed in `registry.py`."""

@@ -1,0 +1,45 @@
+"""A run whose files would fill the page cache reuses a few pages instead, which costs less than new ones."""
+
+import os
+from pathlib import Path
+
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.shuffle import page_cache
+from skyjoin.io import storage
+from skyjoin.runners.embedded.tasks import Task
+
+# Linux lets about this share of memory wait to be written, so larger spills go to the disk in any case.
+_LEAST_SHARE_OF_MEMORY = 0.2
+_FILES_PER_TASK = 16
+_TASKS_UNTIL_WRITTEN = 8
+
+
+def strains_memory(plan: Plan) -> bool:
+    """A plan of one step has no spills, and may be a survey, after which the input is read again."""
+    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return len(plan.steps) > 1 and plan.input_bytes > _LEAST_SHARE_OF_MEMORY * memory_bytes
+
+
+def give_up_pages(plan: Plan, finished: Task, text_file: Path | None) -> None:
+    read = list(_bytes_read(plan, finished).items())
+    # A task reads a little of many spill files, so they take turns.
+    turns = len(read) // _FILES_PER_TASK + 1
+    for path, stop in read[finished.number % turns :: turns]:
+        page_cache.give_up(path, stop)
+    if finished.pieces:
+        for number in (finished.number, max(finished.number - _TASKS_UNTIL_WRITTEN, 0)):
+            page_cache.give_up(finished._replace(number=number).path("mail"))
+    elif text_file:
+        page_cache.give_up(text_file)
+
+
+def _bytes_read(plan: Plan, task: Task) -> dict[str, int]:
+    """How much of each file the tasks up to this one are done with. Pieces and keys ascend within a file."""
+    read: dict[str, int] = {}
+    for piece in task.pieces:
+        part = plan.sources[piece.source].parts[piece.part]
+        if part.text and not storage.is_remote(part.uri):
+            read[str(storage.local_path(part.uri))] = piece.stop
+    for bag in task.inboxes[-1][1].values() if task.inboxes else ():
+        read |= bag.first_offsets()
+    return read

@@ -1,0 +1,165 @@
+"""The runner for one machine: all its cores, with mail spilled to the work folder."""
+
+import shlex
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import xxhash
+
+from skyjoin import __version__
+from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.runner import Progress
+from skyjoin.engine.shuffle import spill
+from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.errors import TaskError
+from skyjoin.io import storage
+from skyjoin.io.sources.source import Piece
+from skyjoin.io.workspace import Workspace
+from skyjoin.runners.embedded import large_runs, tasks, workers
+from skyjoin.runners.embedded.appending import CannotAppendError
+from skyjoin.runners.embedded.shuffle import Post
+from skyjoin.runners.embedded.tasks import Task
+
+# Less input than this is done before workers could start.
+_LEAST_BYTES_FOR_WORKERS = 12_000_000
+_LEAST_TASK_BYTES = 1_000_000
+_TASKS_AHEAD_PER_WORKER = 3
+_FILES_REMOVED_AT_ONCE = 8
+
+Item = TypeVar("Item")
+
+
+class EmbeddedRunner:
+    def __init__(self, plan: Plan, workspace: Workspace, progress: Progress) -> None:
+        self._workspace, self._progress, self._workers = workspace, progress, plan.budget.workers
+        self._pool: Executor | None = None
+        if plan.input_bytes >= _LEAST_BYTES_FOR_WORKERS:
+            self._pool = workers.start(self._workers)
+
+    def close(self) -> None:
+        if self._pool:
+            workers.stop(self._pool)
+
+    def run(
+        self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False, text_file: Path | None = None
+    ) -> Generator[Mail, None, None]:
+        folder = self._folder_for(job, pieces)
+        # A task that is kept must keep its results.
+        text_file = None if self._workspace.resumes else text_file
+        first, *later = job.plan.steps
+        post = Post(later, kept=self._workspace.resumes)
+        try:
+            batches = _batched(pieces, partial(_piece_bytes, job.plan))
+            todo = [Task(folder, first, number, some, []) for number, some in enumerate(batches)]
+            yield from self._step(job, first, todo, post, text_file)
+            for step in later:
+                keys = _batched(post.inboxes(step), lambda entry: entry[1].nbytes)
+                todo = [Task(folder, step, number, [], some) for number, some in enumerate(keys)]
+                yield from self._step(job, step, todo, post, text_file)
+        except spill.DamagedSpillError as error:
+            Path(error.path).unlink(missing_ok=True)
+            raise
+        if not self._workspace.resumes:
+            # Removing a large file is mostly waiting for the disk.
+            with ThreadPoolExecutor(_FILES_REMOVED_AT_ONCE) as threads:
+                list(threads.map(Path.unlink, folder.iterdir()))
+
+    def _step(
+        self, job: Job, step: str, todo: list[Task], post: Post, text_file: Path | None
+    ) -> Iterator[Mail]:
+        spares_cache = large_runs.strains_memory(job.plan)
+        self._progress.start(step, len(todo))
+        for task in self._in_turn(job, todo, text_file):
+            yield from post.collect(task.path("mail"))
+            if spares_cache:
+                large_runs.give_up_pages(job.plan, task, text_file)
+            self._progress.advance()
+
+    def _folder_for(self, job: Job, pieces: Sequence[Piece]) -> Path:
+        """Named for all that the tasks' results depend on, so that old work is never mixed with new."""
+        files, digest = job.files(), xxhash.xxh3_128(msgspec.json.encode([__version__, pieces]))
+        for content in files.values():
+            digest.update(content)
+        folder = self._workspace.kept / f"run-{digest.hexdigest()}"
+        folder.mkdir(exist_ok=True)
+        for name, content in files.items():
+            with storage.replacing(folder / name) as temporary:
+                temporary.write_bytes(content)
+        return folder
+
+    def _in_turn(self, job: Job, todo: list[Task], text_file: Path | None) -> Iterator[Task]:
+        """Each task once it is done, in order, so that the first error reported is the first in the input."""
+        started: deque[tuple[Task, Callable[[], None]]] = deque()
+        for task in todo:
+            started.append((task, self._start(job, task, text_file)))
+            if len(started) > _TASKS_AHEAD_PER_WORKER * self._workers:
+                yield self._finish(*started.popleft(), text_file)
+        while started:
+            yield self._finish(*started.popleft(), text_file)
+
+    def _start(self, job: Job, task: Task, text_file: Path | None) -> Callable[[], None]:
+        """What to call to see the task done."""
+        if task.path("mail").exists():
+            return lambda: None
+        if self._pool is None:
+            return partial(tasks.run, task, job, text_file)
+        try:
+            return self._pool.submit(tasks.run, task, job.scratch, text_file).result
+        except BrokenExecutor as error:
+            broken: Future[None] = Future()
+            broken.set_exception(error)
+            return broken.result
+
+    def _finish(self, task: Task, wait: Callable[[], None], text_file: Path | None) -> Task:
+        if text_file:
+            # The caller has taken, and written, the results of every earlier task.
+            task.path("turn").touch()
+        try:
+            wait()
+        except CannotAppendError as error:
+            raise error.args[0] from None
+        except tasks.TaskFailedError as error:
+            raise self._failure(task, *error.args) from None
+        except BrokenExecutor as error:
+            raise self._failure(
+                task, "a worker died, perhaps killed for lack of memory", str(error)
+            ) from None
+        return task
+
+    def _failure(self, task: Task, cause: str, log: str) -> TaskError:
+        message = f"Task {task.number} of the {task.step} stage failed: {cause}."
+        if not self._workspace.resumes:
+            return TaskError(
+                f"{message}\nTo keep its log, rerun it alone and resume the run, add --work-dir FOLDER."
+            )
+        with suppress(OSError):
+            tasks.save(task, log)
+            message += f"\nIts log: {task.path('log')}"
+            message += f"\nTo rerun it alone: skyjoin rerun {shlex.quote(str(task.path('task')))} [--pdb]"
+        return TaskError(f"{message}\nRun the same command again to resume.")
+
+
+def _piece_bytes(plan: Plan, piece: Piece) -> int:
+    part = plan.sources[piece.source].parts[piece.part]
+    return part.memory_bytes * (piece.stop - piece.start) // max(part.extent, 1)
+
+
+def _batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Small items share a task."""
+    held: list[Item] = []
+    held_bytes = 0
+    for item in items:
+        held.append(item)
+        held_bytes += size_of(item)
+        if held_bytes >= _LEAST_TASK_BYTES:
+            yield held
+            held, held_bytes = [], 0
+    if held:
+        yield held

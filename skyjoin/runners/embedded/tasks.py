@@ -1,0 +1,71 @@
+"""One task of the embedded runner: some pieces or keys in, and one spill file out."""
+
+import pickle
+import traceback
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from skyjoin.engine import steps
+from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
+from skyjoin.engine.runner import map_piece
+from skyjoin.engine.shuffle import spill
+from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.errors import SkyjoinError, TaskError, cause_of
+from skyjoin.io.sources.source import Piece
+from skyjoin.runners.embedded.appending import appended
+
+
+class Task(NamedTuple):
+    folder: Path
+    step: str
+    number: int
+    pieces: list[Piece]
+    inboxes: list[tuple[int, Inbox]]
+
+    def path(self, suffix: str) -> Path:
+        return self.folder / f"{self.step}-{self.number:05}.{suffix}"
+
+    def mail(self, job: Job) -> Iterator[Mail]:
+        for piece in self.pieces:
+            yield from map_piece(job, piece)
+        for key, inbox in self.inboxes:
+            yield from steps.reducer(self.step)(job, key, inbox)
+
+
+class TaskFailedError(TaskError):
+    """Its arguments are the cause in a few words, and the traceback."""
+
+
+@lru_cache(maxsize=1)
+def job_in(folder: Path, scratch: Path) -> Job:
+    return Job.from_files(folder / PLAN_FILE, folder / SHIPPED_FILE, scratch)
+
+
+def run(task: Task, given: Job | Path, text_file: Path | None) -> None:
+    """`given` is the job, or the scratch folder where the task has to load the job itself."""
+    try:
+        job = given if isinstance(given, Job) else job_in(task.folder, given)
+        mails = task.mail(job)
+        if text_file:
+            mails = appended(mails, text_file, task.path("turn"), job.plan.budget.held_bytes // 4)
+        spill.write(mails, task.path("mail"))
+    except SkyjoinError:
+        raise
+    except Exception as error:
+        raise TaskFailedError(cause_of(error), traceback.format_exc()) from None
+
+
+def save(task: Task, log: str) -> None:
+    """Keep what is needed to look into a failure."""
+    task.path("log").write_text(log)
+    task.path("task").write_bytes(pickle.dumps(task))
+
+
+def rerun(path: Path, scratch: Path) -> Task:
+    """Run a saved task in this process, and let its errors through as they are."""
+    task: Task = pickle.loads(path.read_bytes())
+    spill.write(task.mail(job_in(task.folder, scratch)), task.path("mail"))
+    return task

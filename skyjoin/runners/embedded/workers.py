@@ -1,0 +1,98 @@
+"""Worker processes. None imports `__main__` again, so a notebook or a script with no guard can use them."""
+
+import gc
+import multiprocessing
+import os
+import re
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+import pyarrow as pa
+
+from skyjoin.runners import startup
+
+_ENVIRONMENT = {
+    **startup.LIBRARY_SETTINGS,
+    # A worker has one core, and should not start threads for all of them.
+    "OMP_NUM_THREADS": "1",
+}
+# Arrow imports numpy.ma when it is first given an array.
+_LOADED_EARLY = (
+    "skyjoin.operations.match.tile",
+    "skyjoin.geometry.sky.geometry",
+    "skyjoin.geometry.plane.geometry",
+    "numpy.ma",
+)
+_STATUS = Path("/proc/self/status")
+_MOST_KB_FORKED = 80_000
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def start(count: int) -> Executor:
+    import loky
+
+    context = multiprocessing.get_context("fork") if _can_fork() else None
+    pool: Executor = loky.ProcessPoolExecutor(
+        count, context=context, initializer=_prepare, initargs=(os.getpid(),), env=_ENVIRONMENT
+    )
+    try:
+        with _stop_signals_held():
+            # The first task starts the processes, which get ready while the driver plans.
+            pool.submit(int)
+    except BaseException:
+        stop(pool)
+        raise
+    return pool
+
+
+@contextmanager
+def _stop_signals_held() -> Iterator[None]:
+    """Python drops an exception that a signal raises in the middle of a fork."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _can_fork() -> bool:
+    """A fork has its libraries loaded. But it inherits memory, and any lock that another thread holds."""
+    if not (startup.is_command_line and _STATUS.exists()):
+        return False
+    status = dict(re.findall(rb"(\w+):\s+(\d+)", _STATUS.read_bytes()))
+    return status.get(b"Threads") == b"1" and int(status.get(b"RssAnon", _MOST_KB_FORKED)) < _MOST_KB_FORKED
+
+
+def stop(pool: Executor) -> None:
+    pool.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
+
+
+def _prepare(driver_pid: int) -> None:
+    import loky.process_executor
+
+    # Memory is bounded by the plan. loky would take its ups and downs for a leak, and restart the worker.
+    loky.process_executor._USE_PSUTIL = False
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    threading.Thread(target=_end_with, args=(driver_pid,), daemon=True).start()
+    os.environ.update(_ENVIRONMENT)
+    pa.set_cpu_count(1)
+    startup.without_pandas()
+    startup.keep_freed_memory()
+    for module in _LOADED_EARLY:
+        import_module(module)
+    # loky collects garbage every second, and need not search the libraries for it.
+    gc.freeze()
+
+
+def _end_with(driver_pid: int) -> None:
+    while os.getppid() == driver_pid:
+        time.sleep(0.2)
+    os._exit(1)

@@ -1,0 +1,145 @@
+"""All that a job's tasks fetch, gathered in one folder: the plan, a launcher, manifests and local inputs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from skyjoin.engine.job import PLAN_FILE, Job
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.steps import STEPS
+from skyjoin.errors import UsageError
+from skyjoin.io import storage
+from skyjoin.io.sources.source import Part, Piece
+from skyjoin.runners.embedded import workers
+from skyjoin.runners.mrjob import quoting
+from skyjoin.runners.mrjob.tasks import input_splits
+from skyjoin.runners.mrjob.tasks.config import ORDERS_FILE, Orders
+
+LAUNCHER_FILE = "skyjoin_task.py"
+NODE_PYTHON = "/opt/skyjoin/bin/python"
+REDUCERS = "mapreduce.job.reduces"
+TASK_ENVIRONMENT = workers._ENVIRONMENT
+_LAUNCHER = b"from skyjoin.runners.mrjob.tasks.process import main\n\nmain()\n"
+# Starting a task takes seconds, which should be a small share of its time.
+_TASK_BYTES = 256_000_000
+
+
+class Bundle(NamedTuple):
+    orders: Orders
+    file_names: list[str]
+    """What each task has in its working folder."""
+    inputs: list[str]
+    listed: list[Piece]
+    """The pieces in the manifests."""
+
+    def file_uri(self, name: str) -> str:
+        """As Hadoop's cache of job files takes it."""
+        uri = storage.child(self.orders.home, name)
+        return quote(uri, safe="/:[]@") if self.orders.on_cluster else uri
+
+
+def gather(
+    job: Job, pieces: Sequence[Piece], own_pieces: bool, orders: Orders, folder: Path, staged: dict[str, str]
+) -> Bundle:
+    """Fill a new local folder, which is to become `orders.home`.
+
+    `staged` has the URIs of local inputs that earlier jobs took along, and gets this one's.
+    """
+    (folder / "manifests").mkdir(parents=True)
+    plan = (
+        _with_staged_inputs(job.plan, pieces, orders.home, folder, staged) if orders.on_cluster else job.plan
+    )
+    split_parts = {} if own_pieces else input_splits.chosen(plan, pieces, orders.runner)
+    read = (part.uri for source in plan.sources for part in source.parts)
+    environment = storage.environment_for(
+        [orders.home, orders.parts_folder or "", orders.rejects or "", *read]
+    )
+    orders = msgspec.structs.replace(orders, split_parts=split_parts, environment=environment)
+    cut_by_runner = set(split_parts.values())
+    listed = [piece for piece in pieces if (piece.source, piece.part) not in cut_by_runner]
+    # A file of one line is one split, so manifests and plain text can be the input of one job.
+    tasks = _manifests(plan, listed) if pieces else [[]]
+    for number, manifest in enumerate(tasks):
+        (folder / "manifests" / f"{number:05}").write_bytes(msgspec.json.encode(manifest) + b"\n")
+    manifests = storage.child(orders.home, "manifests")
+    inputs = [*split_parts, *[quoting.unglobbed(manifests) if orders.on_cluster else manifests] * bool(tasks)]
+    files = job.files()
+    files |= {PLAN_FILE: plan.to_json(), ORDERS_FILE: msgspec.json.encode(orders), LAUNCHER_FILE: _LAUNCHER}
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return Bundle(orders, list(files), inputs, listed)
+
+
+def _with_staged_inputs(
+    plan: Plan, pieces: Sequence[Piece], home: str, folder: Path, staged: dict[str, str]
+) -> Plan:
+    for piece in pieces:
+        uri = plan.sources[piece.source].parts[piece.part].uri
+        if not storage.is_remote(uri) and uri not in staged:
+            name = f"input-{len(staged)}"
+            (folder / name).symlink_to(storage.local_path(uri).absolute())
+            staged[uri] = storage.child(home, name)
+    return moved(plan, staged)
+
+
+def moved(plan: Plan, new_uris: dict[str, str]) -> Plan:
+    """The plan with copies in place of some of its files."""
+    replace = msgspec.structs.replace
+
+    def copy_of(part: Part) -> Part:
+        if part.uri not in new_uris:
+            return part
+        # A spooled file's version is that of the compressed or recoded one that it came from.
+        is_local = not storage.is_remote(part.uri)
+        version = f"{storage.local_path(part.uri).stat().st_size}-copy" if is_local else part.version
+        return replace(part, uri=new_uris[part.uri], version=version)
+
+    return plan.but(
+        sources=tuple(replace(source, parts=tuple(map(copy_of, source.parts))) for source in plan.sources)
+    )
+
+
+def _task_count(plan: Plan, input_bytes: int) -> int:
+    """A multiple of the workers, so that on one machine they end together."""
+    return plan.budget.workers * max(1, math.ceil(input_bytes / _TASK_BYTES / plan.budget.workers))
+
+
+def _manifests(plan: Plan, pieces: Sequence[Piece]) -> list[list[Piece]]:
+    def size_bytes(piece: Piece) -> float:
+        part = plan.sources[piece.source].parts[piece.part]
+        return part.memory_bytes * (piece.stop - piece.start) / max(part.extent, 1) + 1
+
+    total_bytes = sum(map(size_bytes, pieces))
+    count, before_bytes = _task_count(plan, int(total_bytes)), 0.0
+    tasks: dict[int, list[Piece]] = {}
+    for piece in pieces:
+        middle = before_bytes + size_bytes(piece) / 2
+        tasks.setdefault(int(count * middle / total_bytes), []).append(piece)
+        before_bytes += size_bytes(piece)
+    return list(tasks.values())
+
+
+def step_names(stages: Sequence[str]) -> list[str]:
+    """The first step maps, and each step runs one reducing stage, if there is any."""
+    return ["+".join(stages[:2]), *stages[2:]]
+
+
+def step_settings(plan: Plan, jobconf: Mapping[str, object]) -> list[dict[str, str]]:
+    """Hadoop's settings for each step. A reducer count in the user's `jobconf` replaces the plan's."""
+    wanted = str(jobconf.get(REDUCERS, ""))
+    if wanted and not (wanted.isdecimal() and int(wanted)):
+        raise UsageError(f"{REDUCERS}={wanted} must be a whole number from 1.")
+    most = _task_count(plan, plan.input_bytes)
+    counts = [wanted or min(most, _key_count(plan, stage)) for stage in range(1, len(plan.steps))] or [0]
+    return [{REDUCERS: str(count), "mapreduce.output.fileoutputformat.compress": "false"} for count in counts]
+
+
+def _key_count(plan: Plan, stage: int) -> int:
+    if STEPS[plan.steps[stage]].single:
+        # One reducer does the work, and should not also carry all the rows that wait for the next stage.
+        return 1 + plan.buckets // 2
+    return plan.layout.task_count if stage == 1 and plan.layout else plan.buckets

@@ -1,0 +1,104 @@
+"""From a job that failed to the error that the user gets."""
+
+import re
+import traceback
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from skyjoin.engine import faults
+from skyjoin.engine.job import Job
+from skyjoin.errors import SkyjoinError, TaskError
+from skyjoin.geometry.contract import UntestableRowsError
+from skyjoin.io.text.reader import RecordSpansPiecesError
+from skyjoin.runners.mrjob.backends.backend import Site
+from skyjoin.runners.mrjob.backends.simulated import TaskDiedError
+from skyjoin.runners.mrjob.bundles import Bundle
+from skyjoin.runners.mrjob.tasks import failures, input_splits
+from skyjoin.runners.mrjob.watching import Watcher
+
+
+class FailedJob(NamedTuple):
+    job: Job
+    bundle: Bundle
+    site: Site
+    runner: Any
+    watcher: Watcher
+
+    def error(self, raised: Exception) -> SkyjoinError:
+        step, note = self.watcher.step, None
+        if step is None:
+            return refusal(raised, self.watcher)
+        with suppress(TaskError, OSError):
+            notes = self.site.lines_in(self.bundle.orders.failures_folder)
+            note = failures.first_of(notes, step and step + 1, self.watcher.failed_task)
+        if isinstance(raised, TaskDiedError) and not (note and note.task == raised.args[1]):
+            stage, task, code = raised.args
+            said = self.runner.log_path(stage, task).read_text(errors="replace").splitlines()
+            last_words = [line for line in said if not line.startswith("reporter:")][-1:] * (code > 0)
+            cause = "".join(last_words) or f"its process ended with code {code}, perhaps for lack of memory"
+            return self._task_error(stage, task, "", cause)
+        if note is None:
+            said = self._cause_outside_python() or "\n".join(self.watcher.complaints) or str(raised)
+            logs = f"\nIts logs: {self._logs()}" * self.bundle.orders.on_cluster
+            return TaskError(f"The {self.watcher.step_names[step]} step failed: {said}{logs}")
+        if (error := failures.error_of(note)) is not None:
+            return self._placed(error)
+        if not self.bundle.orders.on_cluster and not isinstance(raised, TaskDiedError):
+            with suppress(OSError), self.runner.log_path(note.sender.stage, note.task).open("a") as log:
+                traceback.print_exception(raised, file=log)
+        return self._task_error(note.sender.stage, note.task, note.attempt, note.message)
+
+    def _cause_outside_python(self) -> str | None:
+        """Why a task on Hadoop left no note: it was killed, or it never started."""
+        if self.watcher.failed_task is None:
+            return None
+        said = self.watcher.diagnostics.get(self.watcher.failed_task, "").strip()
+        if memory := re.search(r"beyond .* memory limit.*? used\.", said):
+            return (
+                f"YARN killed a task that ran {memory[0]} Lower --memory, or raise "
+                "mapreduce.map.memory.mb and mapreduce.reduce.memory.mb with -D."
+            )
+        words = self.runner.last_words(self._application_id())
+        return " ".join(filter(None, [words, f"({said})" if words and said else said])) or None
+
+    def _application_id(self) -> str:
+        return (self.watcher.job_id or "job_ID").replace("job_", "application_")
+
+    def _placed(self, error: SkyjoinError) -> SkyjoinError:
+        """The driver words errors about rows, but does not know where the runner cut the input."""
+        plan, orders = self.job.plan, self.bundle.orders
+        if isinstance(error, UntestableRowsError) and orders.split_parts:
+            cuts = () if orders.on_cluster else self.runner.input_splits
+            pieces = (
+                input_splits.piece_of(plan, orders, cut["file"], cut["start"], cut["length"]) for cut in cuts
+            )
+            return faults.worded(error, self.job, [*self.bundle.listed, *filter(None, pieces)])
+        if isinstance(error, faults.MalformedRowError) and orders.on_cluster:
+            source, number, start, line, _ = error.args
+            part = plan.sources[source].parts[number]
+            # The task before may have been stopped before it could say that its last field runs on.
+            if part.text and not part.multiline and start > 0 and line == 0:
+                return RecordSpansPiecesError("a quoted field may hold a line break")
+        return error
+
+    def _task_error(self, stage: int, task: int, attempt: str, cause: str) -> TaskError:
+        message = f"Task {task} of the {self.job.plan.steps[stage]} stage failed: {cause.rstrip('.')}."
+        if self.bundle.orders.on_cluster:
+            return TaskError(f"{message}\nIts log is the stderr of {attempt}: {self._logs()}")
+        if {"TMP", "LOCAL_TMP"} & self.site.cleanup_modes(failed=True):
+            return TaskError(f"{message}\nTo keep its log, add --cleanup-on-failure NONE.")
+        return TaskError(f"{message}\nIts log: {self.runner.log_path(stage, task)}")
+
+    def _logs(self) -> str:
+        if self.bundle.orders.runner == "emr":
+            cluster = self.runner.get_cluster_id()
+            if self.site.options["cluster_id"]:
+                return f"{cluster}/containers/ under the cluster's log URI"
+            return f"{self.site.options['cloud_log_dir']}{cluster}/containers/"
+        return f"yarn logs -applicationId {self._application_id()}"
+
+
+def refusal(raised: Exception, watcher: Watcher) -> TaskError:
+    """mrjob, Hadoop or AWS failed outside any step."""
+    cause = str(raised) or type(raised).__name__
+    return TaskError("\n".join([f"mrjob could not run the job: {cause}", *watcher.complaints]))

@@ -1,0 +1,1 @@
+"""A streaming task's own process. It does not import mrjob."""

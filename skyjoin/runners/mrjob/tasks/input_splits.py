@@ -1,0 +1,98 @@
+"""Which inputs the runner cuts into splits of its own, and which pieces those splits are."""
+
+import codecs
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import IO, cast
+
+from skyjoin.engine.plan import Plan
+from skyjoin.errors import InputError
+from skyjoin.io import storage
+from skyjoin.io.sources import blocks
+from skyjoin.io.sources.reading import text_blocks
+from skyjoin.io.sources.source import Part, Piece
+from skyjoin.io.text import reader as text_reader
+from skyjoin.runners.mrjob.tasks.config import CLUSTERS, Orders
+
+# Hadoop and mrjob would take such a name for a glob, a list, a hidden file or a compressed one.
+_MISREAD_NAME = re.compile(r"[,*?\[\]{}\\:%#\n]|//|/[._][^/]*$|\.(gz|bz2?|zstd?|deflate|snappy|lz[4o])$")
+# Apache's Hadoop has no s3://, and EMR's has. Tasks read any other scheme themselves.
+_SCHEMES = {"hadoop": ("file", "hdfs", "s3a"), "emr": ("hdfs", "s3", "s3n", "s3a")}
+# On one machine mrjob cuts a file line by line, in Python.
+_MOST_SIMULATED_BYTES = 16_000_000
+# EMR takes 10,240 characters of arguments for a step.
+_MOST_NAME_CHARACTERS = 6000
+
+
+def chosen(plan: Plan, pieces: Sequence[Piece], runner: str) -> dict[str, tuple[int, int]]:
+    """The source and part of each file that the runner can cut, by URI."""
+    wanted: Counter[tuple[int, int]] = Counter()
+    for piece in pieces:
+        wanted[piece.source, piece.part] += piece.stop - piece.start
+    parts = {place: plan.sources[place[0]].parts[place[1]] for place in wanted}
+    # A task could not tell which of two readings of one file it has.
+    readings = Counter(_location(part.uri)[1] for part in parts.values())
+    # The driver has read a broadcast side, and its rows keep the identities that they got there.
+    shipped = None if plan.broadcast is None else plan.sides[plan.broadcast].source
+    found = {
+        part.uri: place
+        for place, part in parts.items()
+        if place[0] != shipped
+        and wanted[place] == part.extent > 0
+        and readings[_location(part.uri)[1]] == 1
+        and _is_in_reach(part, runner)
+        and _is_plain_text(part)
+    }
+    return found if sum(len(uri) + len(" -input ") for uri in found) <= _MOST_NAME_CHARACTERS else {}
+
+
+def _is_in_reach(part: Part, runner: str) -> bool:
+    if _MISREAD_NAME.search(_location(part.uri)[1]):
+        return False
+    if runner in CLUSTERS:
+        return storage.scheme_of(part.uri) in _SCHEMES[runner]
+    return storage.scheme_of(part.uri) is None and part.extent <= _MOST_SIMULATED_BYTES
+
+
+def _is_plain_text(part: Part) -> bool:
+    if part.text is None or part.compression or part.multiline or part.text.lines_before_data > 1:
+        return False
+    # A table that ends before its file does is followed by another.
+    if storage.scheme_of(part.uri):
+        return part.version.startswith(f"{part.extent}-")
+    return os.path.getsize(part.uri) == part.extent
+
+
+def _location(uri: str) -> tuple[str, str]:
+    """The host or bucket, and the path."""
+    match = re.fullmatch(r"(?:[A-Za-z][A-Za-z0-9+.-]+:(?://([^/]*))?)?(.*)", uri, re.DOTALL)
+    assert match
+    return match[1] or "", match[2]
+
+
+def piece_of(plan: Plan, orders: Orders, uri: str, start: int, length: int) -> Piece | None:
+    """None for a split of a manifest. Hadoop spells a URI in its own way, and adds the default host."""
+    by_path = {_location(known)[1]: place for known, place in orders.split_parts.items()}
+    if (place := by_path.get(_location(uri)[1])) is None:
+        return None
+    part, stop = plan.sources[place[0]].parts[place[1]], start + length
+    if not orders.on_cluster:
+        # mrjob's own splits start with a line, where a piece starts with the end of the line before.
+        start, stop = max(start - 1, 0), stop - (stop < part.extent)
+    return Piece(*place, start, stop, part.first_id + start)
+
+
+def blocks_in(stream: IO[bytes], plan: Plan, piece: Piece) -> Iterator[blocks.Block]:
+    source = plan.sources[piece.source]
+    layout, ahead = source.parts[piece.part].text, b""
+    assert layout
+    if piece.start == 0:
+        # Hadoop drops a byte order mark and a line end's CR, so the header is skipped as a line.
+        first_line = stream.readline(text_reader.MAX_LINE_BYTES)
+        if len(first_line) == text_reader.MAX_LINE_BYTES:
+            raise InputError(f"{source.parts[piece.part].name}, line 1: {text_reader.TOO_LONG}")
+        ahead = b"" if layout.lines_before_data else first_line.removeprefix(codecs.BOM_UTF8)
+    lines = text_reader.whole_lines(cast(text_reader.Stream, stream), plan.budget.block_bytes, ahead)
+    return text_blocks(source, piece, lines)

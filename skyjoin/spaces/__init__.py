@@ -1,1 +1,0 @@
-"""The sky and the plane, behind the one contract in `contract.py`."""

@@ -1,0 +1,1 @@
+"""A database on disk: its format, its snapshots and its commits."""

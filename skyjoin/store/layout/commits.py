@@ -1,0 +1,145 @@
+"""Changing a database. New folders are filled out of sight, and one rename of a link publishes them all."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from skyjoin.errors import OutputError, UsageError
+from skyjoin.io import storage
+from skyjoin.store.layout import hats_files, snapshots
+from skyjoin.store.layout.manifest import MANIFEST_FILE, TABLE_FILE, Manifest, Table, check_name
+from skyjoin.store.layout.snapshots import CURRENT, DATA, VERSIONS, Snapshot
+
+
+class Commit(Snapshot):
+    """The database as it will be. Folder names are not random, so that a run that resumes finds its work."""
+
+    def __init__(self, root: Path, manifest: Manifest, number: int) -> None:
+        super().__init__(root, manifest)
+        self.number = number
+        self.notes: list[str] = []
+        """What the user should know of the commit's effects."""
+        self._new_folders: list[Path] = []
+
+    def check_target(self, name: str, append: bool, replace: bool) -> None:
+        check_name(name)
+        if append and replace:
+            raise UsageError("Give --append or --replace, not both.")
+        if name in self.manifest.tables:
+            if not (append or replace):
+                raise UsageError(f"The table {name} exists. Give --append or --replace.")
+        elif os.path.lexists(self.root / name):
+            raise UsageError(f"{self.root / name} exists and is no table. Choose another name.")
+
+    def new_folder(self) -> Path:
+        self._new_folders.append(self.root / DATA / f"{self.number}-{len(self._new_folders)}")
+        self._new_folders[-1].mkdir()
+        return self._new_folders[-1]
+
+    def finish_folder(self, folder: Path, table: Table) -> Table:
+        """Take over the files that were not written anew, as hard links, and describe them all."""
+        for leaf in table.leaves + table.margins:
+            if not (folder / leaf.path).exists():
+                (folder / leaf.path).parent.mkdir(parents=True, exist_ok=True)
+                os.link(self.root / DATA / table.folder / leaf.path, folder / leaf.path)
+        table = table.but(folder=folder.name)
+        (folder / TABLE_FILE).write_bytes(msgspec.json.encode(table))
+        if table.position:
+            hats_files.describe(table, folder)
+        return table
+
+    def publish(self) -> None:
+        version = self.root / VERSIONS / str(self.number)
+        version.mkdir()
+        (version / MANIFEST_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(self.manifest)))
+        for name, folder in self.manifest.tables.items():
+            (version / name).symlink_to(Path("..", "..", DATA.name, folder))
+            if not os.path.lexists(self.root / name):
+                (self.root / name).symlink_to(CURRENT / name)
+        for written in (*self._new_folders, version):
+            for parent, _, names in os.walk(written):
+                _flush(*(Path(parent, name) for name in names), Path(parent))
+        _flush(self.root / DATA, self.root / VERSIONS, self.root)
+        with storage.replacing(self.root / CURRENT) as temporary:
+            temporary.symlink_to(Path(VERSIONS.name, version.name))
+        _flush(self.root / CURRENT.parent)
+
+
+def _flush(*paths: Path) -> None:
+    """So that a power cut cannot leave the link without what it leads to."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def begun(root: Path, may_create: bool = False) -> Iterator[Commit]:
+    """The changes are published if the block ends well. The system frees the lock of a killed writer."""
+    if not may_create or os.path.lexists(root / CURRENT):
+        # A missing or newer database is refused before anything in its folder is touched.
+        with snapshots.opened(root):
+            pass
+    for folder in (VERSIONS, DATA):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    with (root / CURRENT.parent / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OutputError(
+                f"Another command is writing to {root}. Run this one when it is done."
+            ) from None
+        _clear_away(root)
+        number, path = _current_number(root), root / CURRENT / MANIFEST_FILE
+        commit = Commit(
+            root, snapshots.manifest_in(path.read_bytes(), path) if number else Manifest(), number + 1
+        )
+        try:
+            yield commit
+            commit.publish()
+        finally:
+            with suppress(OSError):
+                _clear_away(root)
+
+
+def _current_number(root: Path) -> int:
+    return int((root / CURRENT).readlink().name) if os.path.lexists(root / CURRENT) else 0
+
+
+def _clear_away(root: Path) -> None:
+    """Remove the versions that nobody reads, and what a killed writer left."""
+    current, needed = str(_current_number(root)), set()
+    for version in (root / VERSIONS).iterdir():
+        path = version / MANIFEST_FILE
+        if version.name == current or _outlives_removal(path):
+            needed |= snapshots.manifest_in(path.read_bytes(), path).folders()
+        elif version.name.isdecimal():
+            shutil.rmtree(version)
+    for folder in (root / DATA).glob("[0-9]*-[0-9]*"):
+        if folder.name not in needed:
+            shutil.rmtree(folder)
+    for entry in root.iterdir():
+        if entry.is_symlink() and entry.readlink() == CURRENT / entry.name and not entry.exists():
+            entry.unlink()
+    for temporary in (root / CURRENT.parent).glob(".*.partial"):
+        temporary.unlink()
+
+
+def _outlives_removal(manifest: Path) -> bool:
+    """Remove a version's manifest, unless a reader holds it."""
+    try:
+        with manifest.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            manifest.unlink()
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False

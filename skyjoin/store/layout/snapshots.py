@@ -1,0 +1,134 @@
+"""A database as one commit left it. While a snapshot is open, no writer removes its files.
+
+DB/NAME                  a link to .skyjoin/current/NAME
+DB/.skyjoin/current      a link to one of the versions: the only thing that a commit changes
+DB/.skyjoin/versions/N/  the manifest, and for each table a link to its folder
+DB/.skyjoin/data/FOLDER/ one state of a table or link, which never changes
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from skyjoin.errors import InputError, UsageError, excerpt, suggestion
+from skyjoin.io import storage
+from skyjoin.io.sources.source import Part, Source, Stored
+from skyjoin.store.layout.manifest import (
+    FORMAT_VERSION,
+    MANIFEST_FILE,
+    TABLE_FILE,
+    Leaf,
+    Link,
+    Manifest,
+    Table,
+)
+from tiler import ranges
+
+CURRENT, VERSIONS, DATA = (Path(".skyjoin", name) for name in ("current", "versions", "data"))
+Record = TypeVar("Record")
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def root_of(given: str | os.PathLike[str] | None) -> Path:
+    named = given or os.environ.get("SKYJOIN_DB") or os.environ.get("LSD_DB")
+    if not named:
+        raise UsageError("Name the database's folder with --db, SKYJOIN_DB or LSD_DB.")
+    if storage.is_remote(os.fspath(named)):
+        raise UsageError(f"{named}: a database is a local folder.")
+    return storage.local_path(os.fspath(named)).absolute()
+
+
+class Snapshot:
+    def __init__(self, root: Path, manifest: Manifest) -> None:
+        self.root, self.manifest = root, manifest
+
+    def table(self, name: str) -> Table:
+        if name not in self.manifest.tables:
+            known = self.manifest.tables
+            raise UsageError(f"{self.root} has no table {excerpt(name)}.{suggestion(name, known)}")
+        return self._in_folder(self.manifest.tables[name])
+
+    def pairs(self, link: Link, side: int) -> Table:
+        assert link.folders
+        return self._in_folder(link.folders[side])
+
+    def source(self, table: Table, only: np.ndarray | None = None) -> Source:
+        """The table as tasks read it. With `only`, it is as if no row had a key outside those ranges."""
+        folder = self.root / DATA / table.folder
+
+        def part(leaf: Leaf, rows_before: int = 0) -> Part:
+            path, facts = f"{folder}/{leaf.path}", (leaf.rows, leaf.memory_bytes, leaf.checksum)
+            return Part(path, path, "parquet", *facts, first_id=rows_before, keys=leaf.keys, times=leaf.times)
+
+        leaves = table.leaves
+        if only is not None and leaves:
+            near = ranges.overlaps(only, *np.array([leaf.keys for leaf in leaves]).T)
+            leaves = tuple(leaves[number] for number in np.flatnonzero(near))
+        stored = Stored(
+            table.position,
+            table.time,
+            table.hidden,
+            table.next_id,
+            table.cell_starts,
+            table.margin_deg,
+            tuple(map(part, table.margins)),
+            None if only is None else only.tobytes(),
+        )
+        # Stored rows carry their identities, but under mrjob `first_id` also tells the pieces' mail apart.
+        parts = tuple(map(part, leaves, accumulate((leaf.rows for leaf in leaves), initial=0)))
+        return Source(f"db:{table.name}", table.arrow_schema, parts, stored=stored)
+
+    def _in_folder(self, folder: str) -> Table:
+        path = self.root / DATA / folder / TABLE_FILE
+        try:
+            return _decoded(path.read_bytes(), Table, path)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Restore the database from a copy.") from None
+
+
+def manifest_in(text: bytes, path: Path) -> Manifest:
+    if (version := _decoded(text, _Version, path).format_version) > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: the database has format version {version}, and this skyjoin reads up to "
+            f"{FORMAT_VERSION}. Install a newer skyjoin."
+        )
+    return _decoded(text, Manifest, path)
+
+
+def _decoded(text: bytes, kind: type[Record], path: Path) -> Record:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}). Restore the database from a copy.") from None
+
+
+@contextmanager
+def opened(root: Path) -> Iterator[Snapshot]:
+    """A shared lock on the manifest is what keeps a version. Reading needs no right to write."""
+    path = root / CURRENT / MANIFEST_FILE
+    while True:
+        version = os.path.realpath(path)
+        try:
+            file = open(version, "rb")  # noqa: SIM115
+        except OSError as error:
+            if os.path.realpath(path) != version:
+                continue
+            if os.path.lexists(root / CURRENT):
+                raise InputError(f"{path}: {error.strerror}.") from None
+            raise InputError(f"{root} holds no database. Make one with skyjoin import.") from None
+        with file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            # A writer may have cleared this version away between the opening and the lock.
+            if os.path.exists(version):
+                yield Snapshot(root, manifest_in(file.read(), path))
+                return
