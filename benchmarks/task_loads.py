@@ -13,7 +13,7 @@ from skyjoin.engine.shuffle import spill
 def largest_over_mean(sky: Path) -> float:
     with tempfile.TemporaryDirectory(dir=sky.parent) as folder:
         skyjoin.xmatch(*(sky / side for side in SIDES), radius=1, output=f"{folder}/out.tsv", work_dir=folder)
-        frames = np.concatenate([spill.index_of(path) for path in Path(folder).glob("run-*/tile-*.mail")])
+        frames = np.concatenate([spill.index_of(path) for path in Path(folder).glob("run-*/tile-*.spill")])
     frames = frames[frames["step"] == b"join"]
     loads = np.bincount(frames["key"], frames["bytes"])
     return float(loads.max() / loads.mean())

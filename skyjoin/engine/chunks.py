@@ -9,7 +9,7 @@ from skyjoin.engine import routing
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
-from skyjoin.engine.shuffle.spill import Bag, Inbox
+from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.geometry.rows import Rows
 
 Portion = tuple[Rows | None, Rows | None]
@@ -37,27 +37,27 @@ def portions(job: Job, inbox: Inbox) -> Iterator[Portion]:
             yield from _chunk_by_chunk(smaller, budget.held_bytes)
 
 
-def _sample(bag: Bag, chunk_bytes: int) -> tuple[Rows, np.ndarray]:
+def _sample(spilled: Spilled, chunk_bytes: int) -> tuple[Rows, np.ndarray]:
     """Some of the rows, each weighted by the bytes that it stands for."""
-    step = max(1, bag.nbytes // _SAMPLE_BYTES)
-    rows = Rows.joined([batch.take(np.arange(0, len(batch), step)) for batch in bag.chunks(chunk_bytes)])
-    return rows, rows.row_bytes * (bag.nbytes / rows.row_bytes.sum())
+    step = max(1, spilled.nbytes // _SAMPLE_BYTES)
+    rows = Rows.joined([batch.take(np.arange(0, len(batch), step)) for batch in spilled.chunks(chunk_bytes)])
+    return rows, rows.row_bytes * (spilled.nbytes / rows.row_bytes.sum())
 
 
 def _chunk_by_chunk(inbox: Inbox, held_bytes: int) -> Iterator[Portion]:
-    left_bag, right_bag = (inbox[kind] for kind in SIDE_KINDS)
-    left_bytes = held_bytes - min(right_bag.nbytes, held_bytes // 2)
-    right_bytes = held_bytes - min(left_bag.nbytes, held_bytes // 2)
-    for left_number, left in enumerate(_chunks(left_bag, left_bytes)):
-        for right_number, right in enumerate(_chunks(right_bag, right_bytes)):
+    left_spilled, right_spilled = (inbox[kind] for kind in SIDE_KINDS)
+    left_bytes = held_bytes - min(right_spilled.nbytes, held_bytes // 2)
+    right_bytes = held_bytes - min(left_spilled.nbytes, held_bytes // 2)
+    for left_number, left in enumerate(_chunks(left_spilled, left_bytes)):
+        for right_number, right in enumerate(_chunks(right_spilled, right_bytes)):
             yield (
-                _flagged(left, right_bag.nbytes > right_bytes, right_number == 0),
-                _flagged(right, left_bag.nbytes > left_bytes, left_number == 0),
+                _flagged(left, right_spilled.nbytes > right_bytes, right_number == 0),
+                _flagged(right, left_spilled.nbytes > left_bytes, left_number == 0),
             )
 
 
-def _chunks(bag: Bag, limit_bytes: int) -> Iterator[Rows | None]:
-    return map(Rows, bag.chunks(limit_bytes)) if bag else iter([None])
+def _chunks(spilled: Spilled, limit_bytes: int) -> Iterator[Rows | None]:
+    return map(Rows, spilled.chunks(limit_bytes)) if spilled else iter([None])
 
 
 def _flagged(rows: Rows | None, meets_several: bool, is_first_meeting: bool) -> Rows | None:

@@ -1,4 +1,4 @@
-"""Errors about rows. A task knows only where in its piece a row is, and the driver words the message."""
+"""Errors about rows. A task knows only where in its split a row is, and the driver words the message."""
 
 from collections.abc import Sequence
 
@@ -9,48 +9,48 @@ from skyjoin.engine.job import Job
 from skyjoin.errors import InputError, SkyjoinError
 from skyjoin.geometry.contract import UntestableRowsError
 from skyjoin.io import storage
-from skyjoin.io.sources.reading import place_of, read_piece
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.reading import place_of, read_split
+from skyjoin.io.sources.source import Split
 
 
 class MalformedRowError(InputError):
-    """Its arguments are the source, the part, the piece's start, the line in the piece, and the reason."""
+    """Its arguments are the source, the part, the split's start, the line in the split, and the reason."""
 
 
-def worded(error: SkyjoinError, job: Job, pieces: Sequence[Piece]) -> SkyjoinError:
+def worded(error: SkyjoinError, job: Job, splits: Sequence[Split]) -> SkyjoinError:
     if isinstance(error, MalformedRowError):
         source, part, start, line, reason = error.args
         place = place_of(job.plan.sources[source].parts[part], start, line)
         end = "" if reason.endswith("?") else "."
         return InputError(f"{place}: {reason}{end} To set such rows aside, give --rejects FILE.")
     if isinstance(error, UntestableRowsError):
-        left, right = (_place_of_id(job, pieces, side, error.args[side]) for side in (0, 1))
+        left, right = (_place_of_id(job, splits, side, error.args[side]) for side in (0, 1))
         return InputError(f"GEOS cannot compare {left} with {right} ({error.args[2]}). Try --make-valid.")
     return error
 
 
-def _place_of_id(job: Job, pieces: Sequence[Piece], side: int, row_id: int) -> str:
+def _place_of_id(job: Job, splits: Sequence[Split], side: int, row_id: int) -> str:
     number = job.plan.sides[side].source
     source = job.plan.sources[number]
     if source.stored:
         return f"row {row_id + 1} of {source.name}"
-    earlier = (one for one in pieces if one.source == number and one.first_id <= row_id)
-    piece = max(earlier, key=lambda one: one.first_id, default=None)
-    if piece is None or row_id - piece.first_id > piece.stop - piece.start:
+    earlier = (one for one in splits if one.source == number and one.first_id <= row_id)
+    split = max(earlier, key=lambda one: one.first_id, default=None)
+    if split is None or row_id - split.first_id > split.stop - split.start:
         # Hadoop cut this file. An identity is a split's offset plus a count, so the row is no earlier.
         part = max((one for one in source.parts if one.first_id <= row_id), key=lambda one: one.first_id)
         return f"a row of {part.name} after byte {row_id - part.first_id}"
-    part = source.parts[piece.part]
+    part = source.parts[split.part]
     if not storage.is_remote(part.uri):
-        for block in read_piece(source, piece, job.space.columns(side), job.plan.budget.block_bytes):
+        for block in read_split(source, split, job.space.columns(side), job.plan.budget.block_bytes):
             if len(found := np.flatnonzero(block.ids == row_id)):
-                return place_of(part, piece.start, int(block.lines[found[0]]))
-    return f"a row of {part.name} after {'byte' if part.text else 'row'} {piece.start}"
+                return place_of(part, split.start, int(block.lines[found[0]]))
+    return f"a row of {part.name} after {'byte' if part.text else 'row'} {split.start}"
 
 
 def rejects_of(
-    piece: Piece, lines: Sequence[int], reasons: Sequence[str], texts: Sequence[str]
+    split: Split, lines: Sequence[int], reasons: Sequence[str], texts: Sequence[str]
 ) -> pa.RecordBatch:
-    where = {name: np.full(len(lines), getattr(piece, name)) for name in ("source", "part", "start")}
+    where = {name: np.full(len(lines), getattr(split, name)) for name in ("source", "part", "start")}
     words = {"reason": pa.array(reasons, pa.large_string()), "row": pa.array(texts, pa.large_string())}
     return pa.record_batch(where | {"line": np.array(lines, np.int64)} | words)

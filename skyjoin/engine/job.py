@@ -34,9 +34,9 @@ class Job:
 
     @classmethod
     def from_files(cls, plan: Path, shipped: Path, scratch: Path) -> "Job":
-        message = shipped.read_bytes()
+        content = shipped.read_bytes()
         return cls(
-            Plan.from_json(plan.read_bytes()), scratch, Rows(spill.decode(message)) if message else None
+            Plan.from_json(plan.read_bytes()), scratch, Rows(spill.decode(content)) if content else None
         )
 
     @cached_property

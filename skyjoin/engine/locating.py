@@ -8,14 +8,14 @@ import numpy as np
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
 from skyjoin.geometry.contract import Located
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 
 
-class Sorted(NamedTuple):
+class SideRows(NamedTuple):
     """One side's rows of a block."""
 
     side: int
@@ -26,7 +26,7 @@ class Sorted(NamedTuple):
 
 
 class Reading(NamedTuple):
-    sides: list[Sorted]
+    sides: list[SideRows]
     faults: dict[int, str]
 
 
@@ -48,20 +48,20 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
         rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
         placed = rows if (wanted & present).all() else rows.take(np.flatnonzero(wanted & present))
         unplaced = rows.take(np.flatnonzero(wanted & ~present))
-        outcome.append(Sorted(side, placed, unplaced, int(np.count_nonzero(well_formed & ~wanted))))
+        outcome.append(SideRows(side, placed, unplaced, int(np.count_nonzero(well_formed & ~wanted))))
     return Reading(outcome, malformed)
 
 
-def refuse_faults(job: Job, piece: Piece, block: Block, reading: Reading) -> None:
+def refuse_faults(job: Job, split: Split, block: Block, reading: Reading) -> None:
     if not job.plan.keeps_rejects and (block.faults or reading.faults):
         found = [(fault.line, fault.reason) for fault in block.faults]
         found += [(int(block.lines[row]), reason) for row, reason in reading.faults.items()]
-        raise faults.MalformedRowError(piece.source, piece.part, piece.start, *min(found))
+        raise faults.MalformedRowError(split.source, split.part, split.start, *min(found))
 
 
-def accounts(job: Job, piece: Piece, block: Block, reading: Reading) -> Iterator[Mail]:
+def accounts(job: Job, split: Split, block: Block, reading: Reading) -> Iterator[Message]:
     """What the driver needs to know of a block: its counts and its rejected rows."""
-    refuse_faults(job, piece, block, reading)
+    refuse_faults(job, split, block, reading)
     rejected = len(block.faults) + len(reading.faults)
     for side, _, unplaced, filtered in reading.sides:
         counts = {
@@ -73,7 +73,7 @@ def accounts(job: Job, piece: Piece, block: Block, reading: Reading) -> Iterator
         yield messaging.count(**{f"{SIDE_KINDS[side]}_{name}": count for name, count in counts.items()})
     if job.plan.keeps_rejects:
         yield messaging.report(
-            "lines", source=[piece.source], part=[piece.part], start=[piece.start], lines=[block.line_count]
+            "lines", source=[split.source], part=[split.part], start=[split.start], lines=[block.line_count]
         )
     if rejected:
         rows = np.array(list(reading.faults), np.int64)
@@ -81,4 +81,4 @@ def accounts(job: Job, piece: Piece, block: Block, reading: Reading) -> Iterator
             *block.faults,
             *zip(block.lines[rows].tolist(), reading.faults.values(), block.printed(rows), strict=True),
         ]
-        yield Mail(DRIVER, 0, "rejects", faults.rejects_of(piece, *zip(*found, strict=True)))
+        yield Message(DRIVER, 0, "rejects", faults.rejects_of(split, *zip(*found, strict=True)))

@@ -66,12 +66,12 @@ class Grid(msgspec.Struct, frozen=True):
 class Survey(msgspec.Struct, frozen=True):
     typed_columns: tuple[tuple[str, ...], ...]
     """For each source, the text columns whose types are wanted."""
-    sample_rows_per_piece: int = 0
+    sample_rows_per_split: int = 0
 
 
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     steps: tuple[str, ...]
-    """Names in `steps.py`. The first maps pieces of input, and the others reduce mail."""
+    """Names in `steps.py`. The first maps splits of input, and the others reduce messages."""
     sources: tuple[Source, ...]
     sides: tuple[Side, ...]
     match: Match

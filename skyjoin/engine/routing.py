@@ -8,7 +8,7 @@ import numpy as np
 from joiner.boxes import runs_within, stable_order
 from skyjoin.engine.plan import Layout
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.geometry.contract import LEFT, Space
 from skyjoin.geometry.rows import Rows
 from tiler.balance import chunk_grid, pack_cells
@@ -79,7 +79,7 @@ class Router:
         cells = np.arange(len(self._tile_of_cell))
         self._live = [None if live is None else np.isin(cells, live) for live in layout.live_cells]
 
-    def route(self, side: int, rows: Rows) -> Iterator[Mail]:
+    def route(self, side: int, rows: Rows) -> Iterator[Message]:
         placement, live = self._space.place(self._tiling, side, rows), self._live[side]
         home = self._tile_of_cell.take(placement.home)
         if live is not None:
@@ -105,7 +105,7 @@ class Router:
         copied: np.ndarray,
         home: np.ndarray,
         entries: list[tuple[np.ndarray, np.ndarray]],
-    ) -> Iterator[Mail]:
+    ) -> Iterator[Message]:
         all_rows, all_tiles = map(np.concatenate, zip(*entries, strict=True))
         sizes = rows.row_bytes.take(all_rows) * (self._grids[1 - side][all_tiles] if self._has_grids else 1)
         for run in runs_within(sizes, self._batch_bytes):

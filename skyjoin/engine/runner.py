@@ -6,18 +6,18 @@ from typing import Protocol
 
 from skyjoin.engine import steps
 from skyjoin.engine.job import Job
-from skyjoin.engine.shuffle.messaging import Mail
-from skyjoin.io.sources.reading import read_piece
-from skyjoin.io.sources.source import Piece
+from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.io.sources.reading import read_split
+from skyjoin.io.sources.source import Split
 
 
 class Runner(Protocol):
     def run(
-        self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False, text_file: Path | None = None
-    ) -> Generator[Mail, None, None]:
-        """Run the plan's steps on the pieces, and give the mail for the driver by step, then by key.
+        self, job: Job, splits: Sequence[Split], own_splits: bool = False, text_file: Path | None = None
+    ) -> Generator[Message, None, None]:
+        """Run the plan's steps on the splits, and give the messages for the driver by step, then by key.
 
-        A runner may cut text in its own way, unless `own_pieces` says that identities depend on these.
+        A runner may cut text in its own way, unless `own_splits` says that identities depend on these.
         It may append results to `text_file` itself, if the caller appends each that it is given at once.
         """
 
@@ -34,7 +34,7 @@ class Progress:
         pass
 
 
-def map_piece(job: Job, piece: Piece) -> Iterator[Mail]:
-    source = job.plan.sources[piece.source]
-    read = read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.block_bytes)
-    return steps.mapper(job.plan.steps[0])(job, piece, read)
+def map_split(job: Job, split: Split) -> Iterator[Message]:
+    source = job.plan.sources[split.source]
+    read = read_split(source, split, job.columns_read(split.source), job.plan.budget.block_bytes)
+    return steps.mapper(job.plan.steps[0])(job, split, read)

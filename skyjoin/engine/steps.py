@@ -5,14 +5,14 @@ from importlib import import_module
 from typing import NamedTuple, cast
 
 from skyjoin.engine.job import Job
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.contract import LEFT, RIGHT, Match
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 
-Mapper = Callable[[Job, Piece, Iterator[Block]], Iterator[Mail]]
-Reducer = Callable[[Job, int, Inbox], Iterator[Mail]]
+Mapper = Callable[[Job, Split, Iterator[Block]], Iterator[Message]]
+Reducer = Callable[[Job, int, Inbox], Iterator[Message]]
 
 
 class Step(NamedTuple):

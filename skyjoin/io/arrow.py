@@ -38,10 +38,10 @@ def describe(uri: str, options: ReadOptions) -> Description:
         )
 
 
-def cuts(uri: str, table: int, piece_bytes: int) -> list[int]:
+def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
     with storage.open_file(uri) as file:
         ends = _batch_ends(file)
-        step = max(1, piece_bytes * (len(ends) - 1) // file.size())
+        step = max(1, split_bytes * (len(ends) - 1) // file.size())
     return sorted({*ends[::step].tolist(), int(ends[-1])})
 
 

@@ -48,8 +48,8 @@ class RangeReader(Protocol):
 
     def describe(self, uri: str, options: ReadOptions) -> Description: ...
 
-    def cuts(self, uri: str, table: int, piece_bytes: int) -> list[int]:
-        """Row numbers from 0 to the row count, about `piece_bytes` apart, where reading starts cheaply."""
+    def cuts(self, uri: str, table: int, split_bytes: int) -> list[int]:
+        """Row numbers from 0 to the row count, about `split_bytes` apart, where reading starts cheaply."""
 
     def read(
         self, uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int

@@ -11,10 +11,10 @@ from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Grid, Plan
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 
 
 def _centres(grid: Grid, axis: int) -> np.ndarray:
@@ -27,12 +27,12 @@ def _strip_height(plan: Plan) -> int:
     return max(1, min(-(-height // plan.buckets), plan.budget.block_bytes // (8 * width)))
 
 
-def strips(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def strips(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     grid, height = job.plan.grid, _strip_height(job.plan)
     assert grid
     for block in blocks:
-        reading = locating.read(job, piece.source, block)
-        yield from locating.accounts(job, piece, block, reading)
+        reading = locating.read(job, split.source, block)
+        yield from locating.accounts(job, split, block, reading)
         x, y = job.space.coordinates(reading.sides[0].placed)
         first, stop = density.rows_in_reach(y, _centres(grid, 1), grid.radius)
         near = np.flatnonzero(
@@ -47,7 +47,7 @@ def strips(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
             near, strip, last = near[further], strip[further] + 1, last[further]
 
 
-def count(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def count(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     grid, height = job.plan.grid, _strip_height(job.plan)
     assert grid
     centres_x, centres_y = _centres(grid, 0), _centres(grid, 1)[key * height : (key + 1) * height]

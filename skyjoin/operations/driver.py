@@ -23,7 +23,7 @@ from skyjoin.io.sinks import destination
 from skyjoin.io.sinks.destination import Destination
 from skyjoin.io.sources.opening import open_source
 from skyjoin.io.sources.source import Source
-from skyjoin.io.text.reader import RecordSpansPiecesError
+from skyjoin.io.text.reader import RecordSpansSplitsError
 from skyjoin.io.workspace import Workspace
 from skyjoin.operations import request
 from skyjoin.runners.embedded.runner import EmbeddedRunner
@@ -35,18 +35,18 @@ Value = TypeVar("Value")
 class Run:
     """A planned run. Its results can be taken once, and its reports are complete after that."""
 
-    def __init__(self, planned: planner.Planned, runner: Runner, own_pieces: bool) -> None:
-        self.job, self.pieces = planned
-        self.runner, self.reports, self._own_pieces = runner, Reports(self.job), own_pieces
+    def __init__(self, planned: planner.Planned, runner: Runner, own_splits: bool) -> None:
+        self.job, self.splits = planned
+        self.runner, self.reports, self._own_splits = runner, Reports(self.job), own_splits
 
     def results(self, text_file: Path | None = None) -> Iterator[pa.RecordBatch]:
         """Those that the tasks do not append to `text_file` themselves."""
-        with closing(self.runner.run(self.job, self.pieces, self._own_pieces, text_file)) as letters:
-            for letter in letters:
-                if letter.kind == RESULT:
-                    yield letter.batch
+        with closing(self.runner.run(self.job, self.splits, self._own_splits, text_file)) as messages:
+            for message in messages:
+                if message.kind == RESULT:
+                    yield message.batch
                 else:
-                    self.reports.take(letter)
+                    self.reports.take(message)
 
 
 class Outcome(NamedTuple):
@@ -79,17 +79,17 @@ def run(
         plan = request.plan_of(settings, wish, sources, budget, target.format.delimiter if target else None)
 
         def attempt(plan: Plan) -> tuple[object, Run]:
-            job, pieces = Job(plan, space.scratch), planner.pieces_for(plan)
+            job, splits = Job(plan, space.scratch), planner.splits_for(plan)
             with ExitStack() as stack:
                 runner = stack.enter_context(
                     closing(runner_for(settings, plan, target, space, progress or Progress()))
                 )
                 try:
-                    job, pieces = planned = planner.prepare(job, pieces, settings, runner, explaining)
-                    current = Run(planned, runner, own_pieces=settings.command == "group")
+                    job, splits = planned = planner.prepare(job, splits, settings, runner, explaining)
+                    current = Run(planned, runner, own_splits=settings.command == "group")
                     return deliver(current), current
                 except SkyjoinError as error:
-                    raise faults.worded(error, job, pieces) from None
+                    raise faults.worded(error, job, splits) from None
 
         value, finished = recut_if_needed(attempt, plan)
     return Outcome(value, finished.job.plan, dict(finished.reports.counts), time.perf_counter() - started)
@@ -106,7 +106,7 @@ def budget_of(settings: Settings) -> Budget:
 def recut_if_needed(attempt: Callable[[Plan], Value], plan: Plan) -> Value:
     try:
         return attempt(plan)
-    except RecordSpansPiecesError:
+    except RecordSpansSplitsError:
         return attempt(_unsplit(plan))
 
 
@@ -152,7 +152,7 @@ def runner_for(
 
 
 def _unsplit(plan: Plan) -> Plan:
-    """The plan with each text file as one piece, since a cut fell inside a quoted field."""
+    """The plan with each text file as one split, since a cut fell inside a quoted field."""
     replace = msgspec.structs.replace
     sources = (
         replace(

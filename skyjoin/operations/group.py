@@ -17,12 +17,12 @@ from skyjoin.engine import chunks
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
 
 
-def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.ndarray) -> Iterator[Mail]:
+def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.ndarray) -> Iterator[Message]:
     """Finish rows, given the identity of each one's first group member and the group's size."""
     is_first = arrays.numbers(rows["id"]) == first_ids
     yield messaging.count(groups=int(is_first.sum()), groups_of_several=int((is_first & (sizes > 1)).sum()))
@@ -34,13 +34,13 @@ def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.nd
         yield from results.finished(job, batch.slice(start, step))
 
 
-def connect(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def connect(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     for left, right in chunks.portions(job, inbox):
         if left:
             yield from _connect(job, left, right or Rows(left.batch.slice(0, 0)))
 
 
-def _connect(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
+def _connect(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
     ids, node = np.unique(np.concatenate([left.ids, right.ids]), return_inverse=True)
     left_node, right_node = node[: len(left)], node[len(left) :]
     forest = Forest(np.zeros(len(ids), np.int64))
@@ -72,9 +72,9 @@ def _connect(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
         "label", "rows", messaging.scattered(ids[own_root[waiting]], job.plan.buckets), rows
     )
     shared = np.flatnonzero(is_open[root] & ~(whole & private) & (root != np.arange(len(ids))))
-    yield Mail("merge", 0, "links", pa.record_batch({"id": ids[shared], "root": ids[root[shared]]}))
+    yield Message("merge", 0, "links", pa.record_batch({"id": ids[shared], "root": ids[root[shared]]}))
     parts = np.flatnonzero(is_open & (sizes > 0))
-    yield Mail("merge", 0, "parts", pa.record_batch({"root": ids[parts], "size": sizes[parts]}))
+    yield Message("merge", 0, "parts", pa.record_batch({"root": ids[parts], "size": sizes[parts]}))
 
 
 def _twins(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +88,7 @@ def _twins(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return order[is_new], twin
 
 
-def merge(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def merge(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     chunk_bytes = job.plan.budget.block_bytes
 
     def columns(kind: str, *names: str) -> Iterator[list[np.ndarray]]:
@@ -131,7 +131,7 @@ def merge(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
             )
 
 
-def label(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def label(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     groups = inbox["groups"].whole().sort_by("root")
     roots, first_ids, sizes = (arrays.numbers(groups[name]) for name in ("root", "first", "size"))
     for rows in inbox["rows"].chunks(job.plan.budget.block_bytes):

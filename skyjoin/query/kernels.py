@@ -15,12 +15,12 @@ import xxhash
 
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging, sorting
-from skyjoin.engine.shuffle.messaging import RESULT, Mail
+from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.engine.steps import LATER_KERNELS
 from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.query import records, scan
 
 _BATCH_BYTES = 1 << 20
@@ -42,14 +42,14 @@ def checked(kernels: Any) -> tuple[tuple[Any, ...], ...]:
     return found
 
 
-def first(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
-    return _run(job, 0, [map(records.of, scan.results_of(job, piece))] if piece.source == 0 else [])
+def first(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
+    return _run(job, 0, [map(records.of, scan.results_of(job, split))] if split.source == 0 else [])
 
 
-def later(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
-    """The kind of the mail is the number of the kernel that it is for."""
-    [(number, bag)] = inbox.items()
-    batches = sorting.sorted_batches(bag, ["hash"], job.plan.budget.block_bytes, job.scratch)
+def later(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
+    """The kind of the messages is the number of the kernel that it is for."""
+    [(number, spilled)] = inbox.items()
+    batches = sorting.sorted_batches(spilled, ["hash"], job.plan.budget.block_bytes, job.scratch)
     rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
     return _run(
         job, int(number), (group for _, some in groupby(rows, itemgetter(0)) for group in _grouped(some))
@@ -63,19 +63,19 @@ def _grouped(rows: Iterable[tuple[int, bytes]]) -> Iterable[tuple[Any, list[Any]
     return groups.items()
 
 
-def _run(job: Job, number: int, inputs: Iterable[object]) -> Iterator[Mail]:
+def _run(job: Job, number: int, inputs: Iterable[object]) -> Iterator[Message]:
     kernel, *arguments = job.brief.kernels[number]
     is_last = number + 1 == len(job.brief.kernels)
     hashes: list[int] = []
     pickles: list[bytes] = []
     held_bytes = 0
 
-    def sent() -> Iterator[Mail]:
+    def sent() -> Iterator[Message]:
         batch = pa.record_batch(
             {"hash": np.array(hashes, np.int64), "pickle": pa.array(pickles, pa.large_binary())}
         )
         if is_last:
-            return iter([Mail(messaging.DRIVER, 0, RESULT, batch)])
+            return iter([Message(messaging.DRIVER, 0, RESULT, batch)])
         buckets = messaging.scattered(np.array(hashes, np.int64), job.plan.buckets)
         return messaging.addressed(LATER_KERNELS[number], str(number + 1), buckets, batch)
 

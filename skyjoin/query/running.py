@@ -16,7 +16,7 @@ from skyjoin.engine.shuffle.messaging import RESULT
 from skyjoin.errors import UsageError
 from skyjoin.io import arrow
 from skyjoin.io.sinks import destination
-from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.sources.source import Source, Split
 from skyjoin.query import planning
 from skyjoin.query.planning import Planned
 from skyjoin.settings import Settings
@@ -74,13 +74,13 @@ def _results(work: Work, planned: Planned, **changes: Any) -> Generator[pa.Recor
         plan = work.plan(names, [first], program)
     except (TypeError, pickle.PicklingError) as error:
         raise UsageError(f"A kernel or function cannot be sent to the tasks: {error}.") from None
-    pieces = works.whole_parts([first])
-    if pieces and work.settings.runner in ("hadoop", "emr"):
-        # A cluster is sent the files that pieces name. An empty piece is no work.
-        pieces += [Piece(one.source, one.part, 0, 0, one.first_id) for one in works.whole_parts(others, 1)]
+    splits = works.whole_parts([first])
+    if splits and work.settings.runner in ("hadoop", "emr"):
+        # A cluster is sent the files that splits name. An empty split is no work.
+        splits += [Split(one.source, one.part, 0, 0, one.first_id) for one in works.whole_parts(others, 1)]
     with work.runner(plan) as runner:
-        letters = work.letters(runner, plan.but(sources=(first, *others)), pieces)
-        yield from (letter.batch for letter in letters if letter.kind == RESULT)
+        messages = work.messages(runner, plan.but(sources=(first, *others)), splits)
+        yield from (message.batch for message in messages if message.kind == RESULT)
 
 
 @contextmanager

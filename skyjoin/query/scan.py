@@ -8,21 +8,21 @@ import pyarrow as pa
 
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import RESULT, Mail
+from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.errors import UsageError
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.io.text import writer as text_writer
 from skyjoin.query import joins
 from skyjoin.query.program import Program
 
 
-def results_of(job: Job, piece: Piece) -> Iterator[pa.RecordBatch]:
+def results_of(job: Job, split: Split) -> Iterator[pa.RecordBatch]:
     """Blocks of the output, none of them empty."""
     program: Program = job.brief
     first, source = program.members[0], job.plan.sources[0]
-    parts, block_bytes = [source.parts[piece.part]], job.plan.budget.batch_bytes
+    parts, block_bytes = [source.parts[split.part]], job.plan.budget.batch_bytes
     stored = leaves.read(source, parts, first.columns, block_bytes, program.keys, program.limits.spans)
     blocks: Iterator[pa.RecordBatch] = (pa.record_batch(joins.slots_of(first, batch)) for batch in stored)
     if any(regions or times for regions, times in program.limits.alternatives):
@@ -50,9 +50,9 @@ def _fitted(column: pa.Array, field: pa.Field) -> pa.Array:
         ) from None
 
 
-def select(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def select(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     delimiter = job.brief.delimiter
-    for batch in results_of(job, piece) if piece.source == 0 else ():
+    for batch in results_of(job, split) if split.source == 0 else ():
         if delimiter:
             rows = text_writer.lines(list(map(text_writer.as_rows, batch.columns, batch.schema)), delimiter)
         else:

@@ -1,6 +1,6 @@
 """The last step of every write: rows are dealt to the cells of their table, and each cell is written anew.
 
-A task hands its files to the driver as mail. So only the driver writes in the database, and a run resumes.
+A task hands its files to the driver as messages. So only the driver writes in the database, and a run resumes.
 """
 
 import tempfile
@@ -18,8 +18,8 @@ import xxhash
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging, sorting, spill
-from skyjoin.engine.shuffle.messaging import Mail
-from skyjoin.engine.shuffle.spill import Bag, Inbox
+from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
@@ -45,7 +45,7 @@ class Rewritten(msgspec.Struct):
 
 
 class Target:
-    """A table that a job writes. Its mail has keys of its own, among those of `count` targets."""
+    """A table that a job writes. Its messages have keys of their own, among those of `count` targets."""
 
     def __init__(self, table: Table, old: Source, number: int, count: int) -> None:
         self.table, self.old, self.number, self.count = table, old, number, count
@@ -63,7 +63,7 @@ class Target:
         start = PIXEL_COUNT + (cell - len(self.tiling)) * self.table.ids_per_leaf
         return start, start + self.table.ids_per_leaf
 
-    def deal(self, kind: str, batch: pa.RecordBatch) -> Iterator[Mail]:
+    def deal(self, kind: str, batch: pa.RecordBatch) -> Iterator[Message]:
         """`ROWS` are to be added. Of the rows that are `GONE`, keys and identities are enough."""
         for suffix, cells, rows in _placed(self.table, self.tiling, batch):
             yield from messaging.addressed("cells", kind + suffix, cells * self.count + self.number, rows)
@@ -101,7 +101,7 @@ def _placed(
         yield _RIM, cell, batch.take(on_sky[row])
 
 
-def cells(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def cells(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     cell, number = divmod(key, len(job.brief.targets))
     target: Target = job.brief.targets[number]
     keys = target.keys_of(cell)
@@ -112,7 +112,7 @@ def cells(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
         first, stop = np.searchsorted(tiling.starts, keys).tolist()
         changed, smaller = ["", _RIM], {own: _keys_of(tiling, own) for own in range(first, stop)}
 
-    def routed(suffix: str) -> Iterator[Mail]:
+    def routed(suffix: str) -> Iterator[Message]:
         for batch in _content(job, target, keys, inbox, suffix):
             whole = [(suffix, np.zeros(len(batch), np.int64), batch)]
             for place, own, rows in _placed(target.table, tiling, batch) if tiling else whole:
@@ -122,9 +122,11 @@ def cells(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
 
     written: dict[str, list[Leaf]] = {suffix: [] for suffix in changed}
     with spill.sorted_locally(chain.from_iterable(map(routed, changed)), job.scratch) as inboxes:
-        for own, bags in inboxes:
-            for suffix in (suffix for suffix in changed if bags[ROWS + suffix]):
-                yield from _file(job, target, smaller[own], suffix, bags[ROWS + suffix], written[suffix])
+        for own, inbox_here in inboxes:
+            for suffix in (suffix for suffix in changed if inbox_here[ROWS + suffix]):
+                yield from _file(
+                    job, target, smaller[own], suffix, inbox_here[ROWS + suffix], written[suffix]
+                )
     report = Rewritten(keys, [start for start, _ in smaller.values()], written.get(""), written.get(_RIM))
     yield messaging.report("rewritten", target=[number], json=[msgspec.json.encode(report)])
 
@@ -160,8 +162,8 @@ def _split(job: Job, target: Target, keys: tuple[int, int], inbox: Inbox) -> Hea
 
 
 def _file(
-    job: Job, target: Target, keys: tuple[int, int], suffix: str, bag: Bag, written: list[Leaf]
-) -> Iterator[Mail]:
+    job: Job, target: Target, keys: tuple[int, int], suffix: str, spilled: Spilled, written: list[Leaf]
+) -> Iterator[Message]:
     budget, time, name = job.plan.budget, target.table.time, hats_files.leaf_path(keys, bool(suffix))
     counts, checksum = [], xxhash.xxh3_64()
     times: list[float | None] = []
@@ -172,11 +174,11 @@ def _file(
         return batch
 
     with tempfile.NamedTemporaryFile(dir=job.scratch) as file:
-        batches = sorting.sorted_batches(bag, target.order, budget.held_bytes, job.scratch)
+        batches = sorting.sorted_batches(spilled, target.order, budget.held_bytes, job.scratch)
         leaves.write(target.table.schema, map(noted, batches), Path(file.name))
         while data := file.read(budget.block_bytes):
             checksum.update(data)
             yield messaging.report("file", target=[target.number], path=[name], data=[data])
     known = [float(time) for time in times if time is not None and time == time]
     span = (min(known), max(known)) if known and np.isfinite(known).all() else None
-    written.append(Leaf(name, keys, sum(counts), bag.nbytes, checksum.hexdigest(), span))
+    written.append(Leaf(name, keys, sum(counts), spilled.nbytes, checksum.hexdigest(), span))

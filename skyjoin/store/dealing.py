@@ -8,14 +8,14 @@ import pyarrow as pa
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import InputError
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import positions as sky_positions
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources.blocks import Block, TextBlock, has_decimal_comma
 from skyjoin.io.sources.leaves import ID, KEY
-from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.store import cells
 from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA
@@ -28,16 +28,16 @@ def degrees_of(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     return sky_positions.from_galactic(rows["ra"], rows["dec"]) if is_galactic else (rows["ra"], rows["dec"])
 
 
-def deal(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def deal(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """The map step. The second source is the table itself, where its rows must take wider types."""
     target: cells.Target = job.brief.targets[0]
-    source, schema = job.plan.sources[piece.source], target.table.schema
+    source, schema = job.plan.sources[split.source], target.table.schema
     for block in blocks:
         if source.stored:
             values = {name: block.column(name) for name in schema.names}
         else:
-            reading = locating.read(job, piece.source, block)
-            yield from locating.accounts(job, piece, block, reading)
+            reading = locating.read(job, split.source, block)
+            yield from locating.accounts(job, split, block, reading)
             if not reading.sides:
                 yield messaging.count(
                     left_rows=len(block) + len(block.faults), left_rejected=len(block.faults)

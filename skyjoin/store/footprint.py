@@ -11,12 +11,12 @@ from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.runner import Progress
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import RESULT, Mail
+from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.settings import Settings
 from skyjoin.store import work as works
 from skyjoin.store.layout import snapshots
@@ -70,7 +70,9 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
             raise UsageError(f"{table} has no positions, and so no footprint.")
         plan = work.plan(["cover"], [snapshot.source(stored, ranges.SKY)], order)
         with work.runner(plan) as runner:
-            batches = [letter.batch for letter in work.letters(runner, plan, works.whole_parts(plan.sources))]
+            batches = [
+                message.batch for message in work.messages(runner, plan, works.whole_parts(plan.sources))
+            ]
         pixels, counts = (
             np.concatenate([ranges.NOTHING, *(arrays.numbers(batch[name]) for batch in batches)])
             for name in ("pixel", "count")
@@ -82,9 +84,9 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
     return coverage
 
 
-def cover(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def cover(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     source = job.plan.sources[0]
-    for batch in leaves.read(source, [source.parts[piece.part]], [], job.plan.budget.block_bytes):
+    for batch in leaves.read(source, [source.parts[split.part]], [], job.plan.budget.block_bytes):
         pixels = arrays.numbers(batch[leaves.KEY]) >> 2 * (FINEST_ORDER - job.brief)
         pixels, counts = _summed(pixels, np.ones(len(pixels), np.int64))
         yield messaging.report(RESULT, pixel=pixels, count=counts)
@@ -135,7 +137,7 @@ def _png(coverage: Coverage, path: Path) -> None:
 
 
 def _frame(coverage: Coverage) -> tuple[float, float, float, float]:
-    """The least and greatest RA and Dec to draw. A field across RA 0 stays in one piece."""
+    """The least and greatest RA and Dec to draw. A field across RA 0 stays in one split."""
     ra, dec = hpgeom.pixel_to_angle(2**coverage.order, coverage.pixels)
     wrapped = (ra + 180) % 360 - 180
     ra = wrapped if np.ptp(wrapped) < np.ptp(ra) - 1 else ra

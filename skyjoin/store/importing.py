@@ -86,26 +86,26 @@ def import_into(commit: Commit, work: Work, name: str, inputs: Sequence[object],
 def _imported(
     commit: Commit, work: Work, plan: Plan, position: SkyColumns | None, table: Table
 ) -> tuple[Written, Reports]:
-    job, pieces = Job(plan, work.space.scratch), planner.pieces_for(plan)
+    job, splits = Job(plan, work.space.scratch), planner.splits_for(plan)
     known = table.columns if table.folder else []
     # What is text in the table stays text, however much the new values look like numbers.
     texts = [field.name for field in known if arrays.is_text(field.type)]
     untyped = [name for name in plan.sources[0].schema.names if plan.sources[0].is_text and name not in texts]
     with work.runner(plan) as runner:
         try:
-            plan, pieces, rows = surveying.survey_types(job, pieces, [untyped], runner, numbers_rows=True)
+            plan, splits, rows = surveying.survey_types(job, splits, [untyped], runner, numbers_rows=True)
             job, source = Job(plan, job.scratch), plan.sources[0]
             if not table.folder:
                 table = columns.with_columns(table, source, position, work.settings.time)
                 table = _with_cells(table, job, rows) if position else table
             elif (wider := columns.widened(table, source, position)) is not table:
                 old = commit.source(table)
-                plan, pieces = plan.but(sources=(source, old)), pieces + whole_parts([old], 1)
+                plan, splits = plan.but(sources=(source, old)), splits + whole_parts([old], 1)
                 table = wider.but(leaves=(), margins=())
             ready = table.but(next_id=table.next_id + rows)
-            [written], reports = writing.write(commit, work, runner, plan, pieces, [ready], table.next_id)
+            [written], reports = writing.write(commit, work, runner, plan, splits, [ready], table.next_id)
         except SkyjoinError as error:
-            raise faults.worded(error, job, pieces) from None
+            raise faults.worded(error, job, splits) from None
     return written, reports
 
 

@@ -10,13 +10,13 @@ from joiner.boxes import BATCH_PAIRS, Candidates, members_of_ranges, runs_within
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.columns import plain_types
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.store import cells, links
 from tiler import ranges
 from tiler.placement import counting_runs
@@ -37,19 +37,19 @@ def equal_pairs(left: np.ndarray, right: np.ndarray) -> Candidates:
             yield order[places], rows + run.start
 
 
-def keys(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def keys(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """Values are compared as text, so that 7 meets 7.0 and "7". A missing one meets nothing."""
-    if links.is_stale(job, piece):
-        yield from links.withdrawn(job, piece, blocks)
+    if links.is_stale(job, split):
+        yield from links.withdrawn(job, split, blocks)
         return
-    source, name = job.plan.sources[piece.source], job.brief.details[0][piece.source]
-    rows, budget = range(piece.start, piece.stop), job.plan.budget
-    for batch in leaves.read(source, [source.parts[piece.part]], [name], budget.batch_bytes, rows=rows):
+    source, name = job.plan.sources[split.source], job.brief.details[0][split.source]
+    rows, budget = range(split.start, split.stop), job.plan.budget
+    for batch in leaves.read(source, [source.parts[split.part]], [name], budget.batch_bytes, rows=rows):
         batch = batch.filter(pc.invert(pc.is_null(batch[name], nan_is_null=True)))
         text = _as_text(batch[name])
         keyed = pa.record_batch({KEY: batch[KEY], ID: batch[ID], "value": text})
         buckets = messaging.scattered(_hashes(text), job.plan.buckets)
-        yield from messaging.addressed("equate", SIDE_KINDS[piece.source], buckets, keyed)
+        yield from messaging.addressed("equate", SIDE_KINDS[split.source], buckets, keyed)
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -70,7 +70,7 @@ def _hashes(text: pa.Array) -> np.ndarray:
     return np.asarray(np.diff(np.append(0, np.cumsum(data * weights))[offsets]))
 
 
-def equate(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def equate(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     """A pair that has no row in a changed cell is in the link already."""
     changed, chunk_bytes = job.brief.details[1], job.plan.budget.held_bytes // 2
     for left in inbox[SIDE_KINDS[0]].chunks(chunk_bytes):

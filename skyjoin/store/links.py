@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from skyjoin.engine.job import Job
 from skyjoin.engine.planning import planner
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import UsageError
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
-from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.sources.source import Source, Split
 from skyjoin.store import cells, regions, writing
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import OTHER_ID, OTHER_KEY, PAIRS, Link, Table, serialized
@@ -85,7 +85,7 @@ def rewrite(
     plan = work.plan((*steps, "cells"), [*fresh, *map(commit.source, sides, stale)])
     targets = [*sides, *tables[: link.kind == "objects"]]
     with work.runner(plan) as runner:
-        written, _ = writing.write(commit, work, runner, plan, planner.pieces_for(plan), targets, details)
+        written, _ = writing.write(commit, work, runner, plan, planner.splits_for(plan), targets, details)
     return link.but(folders=(written[0].table.folder, written[1].table.folder)), written
 
 
@@ -99,31 +99,31 @@ def _no_pairs(tables: Sequence[Table], side: int) -> Table:
     return Table(name, serialized(PAIRS), own.leaf_rows, ids_per_leaf, cell_starts=own.cell_starts)
 
 
-def dealt(job: Job, kind: str, ends: Sequence[Sequence[object]], distance_deg: object) -> Iterator[Mail]:
+def dealt(job: Job, kind: str, ends: Sequence[Sequence[object]], distance_deg: object) -> Iterator[Message]:
     """Pairs go to both sides of the link. `ends` are each table's keys and identities."""
     for side in (0, 1):
         batch = pa.record_batch([*ends[side], *ends[1 - side], distance_deg], schema=PAIRS)
         yield from job.brief.targets[side].deal(kind, batch)
 
 
-def is_stale(job: Job, piece: Piece) -> bool:
-    return piece.source >= len(job.plan.sources) - 2
+def is_stale(job: Job, split: Split) -> bool:
+    return split.source >= len(job.plan.sources) - 2
 
 
-def withdrawn(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def withdrawn(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """Stale pairs are gone from both sides, and their objects with them."""
     for block in blocks:
         ends = [[block.column(name) for name in end] for end in ((KEY, ID), (OTHER_KEY, OTHER_ID))]
-        ends = ends[::-1] if piece.source == len(job.plan.sources) - 1 else ends
+        ends = ends[::-1] if split.source == len(job.plan.sources) - 1 else ends
         yield from dealt(job, cells.GONE, ends, np.zeros(len(block)))
         for objects in job.brief.targets[2:]:
             yield from objects.deal(cells.GONE, pa.record_batch(ends[0], [KEY, ID]))
 
 
-def pairs(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def pairs(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """The map step of a link by position."""
-    if is_stale(job, piece):
-        yield from withdrawn(job, piece, blocks)
+    if is_stale(job, split):
+        yield from withdrawn(job, split, blocks)
         return
     for block in blocks:
         ends = [[block.column(f"{name}_{side}") for name in (KEY, ID)] for side in "12"]

@@ -10,12 +10,12 @@ from joiner import sphere
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging, sorting
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.columns.tags import ROLE, UNIT, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.store import cells, links, regions
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table, serialized
@@ -64,9 +64,9 @@ def _no_objects(name: str, detections: Table) -> Table:
     )
 
 
-def members(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
-    if links.is_stale(job, piece):
-        yield from links.withdrawn(job, piece, blocks)
+def members(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
+    if links.is_stale(job, split):
+        yield from links.withdrawn(job, split, blocks)
         return
     ra, dec, time = job.brief.details
     for block in blocks:
@@ -79,7 +79,7 @@ def members(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
         )
 
 
-def average(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def average(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     """Members are added up in one order, so that a mean is the same to the bit however it came about."""
     held: list[pa.RecordBatch] = []
     order, held_bytes = ("group", "time", ID), job.plan.budget.block_bytes
@@ -93,7 +93,7 @@ def average(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
     yield from _objects(job, pa.concat_batches(held))
 
 
-def _objects(job: Job, batch: pa.RecordBatch) -> Iterator[Mail]:
+def _objects(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     groups, ids, ra, dec = (arrays.numbers(batch[name]) for name in ("group", ID, "ra", "dec"))
     first = np.flatnonzero(starts_of_runs(groups))
     sizes = np.diff(first, append=len(batch))

@@ -10,10 +10,10 @@ from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.runner import Progress, Runner
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.geometry.contract import Match
 from skyjoin.io import workspace
-from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.operations import driver
 from skyjoin.settings import Settings
@@ -35,17 +35,17 @@ class Work(NamedTuple):
     def runner(self, plan: Plan) -> closing[Runner]:
         return closing(driver.runner_for(self.settings, plan, None, self.space, self.progress))
 
-    def letters(self, runner: Runner, plan: Plan, pieces: Sequence[Piece]) -> Iterator[Mail]:
-        return runner.run(Job(plan, self.space.scratch), pieces, own_pieces=True)
+    def messages(self, runner: Runner, plan: Plan, splits: Sequence[Split]) -> Iterator[Message]:
+        return runner.run(Job(plan, self.space.scratch), splits, own_splits=True)
 
 
 def briefed(plan: Plan, brief: object) -> Plan:
     return plan.but(brief=cloudpickle.dumps(brief))
 
 
-def whole_parts(sources: Sequence[Source], first_number: int = 0) -> list[Piece]:
+def whole_parts(sources: Sequence[Source], first_number: int = 0) -> list[Split]:
     return [
-        Piece(source_number, number, 0, part.extent, number)
+        Split(source_number, number, 0, part.extent, number)
         for source_number, source in enumerate(sources, first_number)
         for number, part in enumerate(source.parts)
     ]

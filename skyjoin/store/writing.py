@@ -9,7 +9,7 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.output.reports import Reports
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.runner import Runner
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.store.cells import Rewritten, Target
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Leaf, Table
@@ -37,7 +37,7 @@ def write(
     work: Work,
     runner: Runner,
     plan: Plan,
-    pieces: Sequence[Piece],
+    splits: Sequence[Split],
     tables: Sequence[Table],
     details: object = None,
 ) -> tuple[list[Written], Reports]:
@@ -48,18 +48,18 @@ def write(
     plan = briefed(plan, Brief(targets, details))
     folders, reports = [commit.new_folder() for _ in tables], Reports(Job(plan, work.space.scratch))
     changes: list[list[Rewritten]] = [[] for _ in tables]
-    for letter in work.letters(runner, plan, pieces):
-        if letter.kind == "file":
-            for target, path, data in zip(*letter.batch.columns, strict=True):
+    for message in work.messages(runner, plan, splits):
+        if message.kind == "file":
+            for target, path, data in zip(*message.batch.columns, strict=True):
                 file = folders[target.as_py()] / path.as_py()
                 file.parent.mkdir(parents=True, exist_ok=True)
                 with file.open("ab") as stream:
                     stream.write(data.as_buffer())
-        elif letter.kind == "rewritten":
-            for entry in letter.batch.to_pylist():
+        elif message.kind == "rewritten":
+            for entry in message.batch.to_pylist():
                 changes[entry["target"]].append(msgspec.json.decode(entry["json"], type=Rewritten))
         else:
-            reports.take(letter)
+            reports.take(message)
     written = [
         Written(
             commit.finish_folder(folder, _changed(table, cells)),

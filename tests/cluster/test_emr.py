@@ -130,5 +130,5 @@ def test_submitted_steps_keep_their_order_where_steps_run_side_by_side(
     assert b"east" in bucket.read("bad.tsv")
     [summary] = [key for key in bucket.keys("it") if "/summary/part" in key]
     assert f"pairs\t{len(expected)}\n" in bucket.read(summary).decode()
-    [plan] = [key for key in bucket.keys("it") if key.endswith("orders.json")]
+    [plan] = [key for key in bucket.keys("it") if key.endswith("config.json")]
     assert REGION.encode() in bucket.read(plan) and b"secret" not in bucket.read(plan)

@@ -36,11 +36,11 @@ def test_a_gaia_download_reads_as_in_astropy():
     path = real("sky/ngc188/gaia_results.fits")
     expected = Table.read(path)
     cuts = fits.cuts(str(path), 0, 100_000)
-    pieces = [
+    splits = [
         fits.read(str(path), 0, range(*ends), expected.colnames, 30_000) for ends in itertools.pairwise(cuts)
     ]
-    found = pa.Table.from_batches(itertools.chain(*pieces))
-    assert len(pieces) == 4
+    found = pa.Table.from_batches(itertools.chain(*splits))
+    assert len(splits) == 4
     assert found.to_pydict() == {name: expected[name].tolist() for name in expected.colnames}
     assert tag(fits.describe(str(path), ReadOptions()).schema.field("pmra"), UNIT) == "mas / yr"
 

@@ -28,13 +28,13 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("group_rows", [70, 1000])
-def test_pieces_between_cuts_add_up_to_the_table(path, group_rows):
+def test_splits_between_cuts_add_up_to_the_table(path, group_rows):
     table = pa.table({"a": range(1000), "a.b": np.arange(1000) / 2, "c": range(1000)})
     pq.write_table(table, path, row_group_size=group_rows)
     cuts = parquet.cuts(str(path), 0, 5000)
-    pieces = [parquet.read(str(path), 0, range(*ends), ["c", "a"], 300) for ends in itertools.pairwise(cuts)]
-    assert len(pieces) > 3
-    assert pa.Table.from_batches(itertools.chain(*pieces)).equals(table.select(["c", "a"]))
+    splits = [parquet.read(str(path), 0, range(*ends), ["c", "a"], 300) for ends in itertools.pairwise(cuts)]
+    assert len(splits) > 3
+    assert pa.Table.from_batches(itertools.chain(*splits)).equals(table.select(["c", "a"]))
 
 
 def test_wide_rows_that_encode_to_little_still_come_in_small_blocks(path):

@@ -172,7 +172,7 @@ def test_a_type_holds_for_the_whole_input(cli):
     assert table["count"].type == pa.int64()
 
 
-def test_quoted_line_breaks_across_pieces(cli):
+def test_quoted_line_breaks_across_splits(cli):
     note = "a line\n" * 40
     with open("in.csv", "w", newline="") as file:
         csv.writer(file).writerows([("note", "ra", "dec"), *((note, n / 100, 0) for n in range(20_000))])

@@ -84,7 +84,7 @@ def assert_right_result():
 
 
 def finished_tasks():
-    return {path: path.stat().st_mtime_ns for path in Path("work").glob("run-*/*.mail")}
+    return {path: path.stat().st_mtime_ns for path in Path("work").glob("run-*/*.spill")}
 
 
 @pytest.mark.parametrize("stage", ["tile", "join"])
@@ -92,7 +92,7 @@ def finished_tasks():
 def test_a_killed_run_resumes(start, big, stage):
     command = [*big, "-o", "out.tsv", "--work-dir", "work"]
     process = start(*command)
-    await_file(process, f"work/run-*/{stage}-00001.mail")
+    await_file(process, f"work/run-*/{stage}-00001.spill")
     workers = workers_of(process)
     process.kill()
     process.communicate()
@@ -108,7 +108,7 @@ def test_a_killed_run_resumes(start, big, stage):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_leaves_nothing(start, big, number):
     process = start(*big, "-o", "out.tsv")
-    await_file(process, "tmp/*/run-*/tile-00001.mail")
+    await_file(process, "tmp/*/run-*/tile-00001.spill")
     os.killpg(process.pid, number)
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode != 0
@@ -131,7 +131,7 @@ def test_a_run_that_is_stopped_as_it_forks_leaves_nothing(start, big, monkeypatc
 
 def test_a_dead_worker(start, big):
     process = start(*big, "-o", "out.tsv", "--workers", 2)
-    await_file(process, "tmp/*/run-*/tile-00000.mail")
+    await_file(process, "tmp/*/run-*/tile-00000.spill")
     workers_of(process)[0].kill()
     assert re.match(r"skyjoin: Task \d+ of the \w+ stage failed: a worker died", process.communicate()[1])
     assert process.returncode == 1
@@ -209,12 +209,12 @@ def small(cli):
 @pytest.mark.parametrize("damage", ["flipped", "cut"])
 def test_a_damaged_spill_file_is_noticed_and_remade(cli, small, damage):
     expected = cli(*small).rows
-    (spill,) = Path("work").glob("run-*/tile-00000.mail")
+    (spill,) = Path("work").glob("run-*/tile-00000.spill")
     content = spill.read_bytes()
     spill.write_bytes(
         content[:-9] if damage == "cut" else content[:700] + bytes([content[700] ^ 1]) + content[701:]
     )
-    next(Path("work").glob("run-*/join-00000.mail")).unlink()
+    next(Path("work").glob("run-*/join-00000.spill")).unlink()
     cli(*small).fails(1, spill.name, "damaged")
     assert cli(*small).rows == expected
 
@@ -291,7 +291,7 @@ def test_workers_are_forked_only_from_a_process_with_one_thread(start, big, monk
     )
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     process = start(*big, "-o", "out.tsv", "--workers", 2)
-    await_file(process, "tmp/*/run-*/tile-00000.mail")
+    await_file(process, "tmp/*/run-*/tile-00000.spill")
     is_fork = [worker.cmdline() == psutil.Process(process.pid).cmdline() for worker in workers_of(process)]
     process.communicate()
     assert is_fork == [not has_threads] * 2

@@ -27,10 +27,12 @@ def all_sky(catalog):
 
 
 def rows_shuffled():
-    paths = [str(path) for path in Path("work").glob("run-*/*.mail")]
+    paths = [str(path) for path in Path("work").glob("run-*/*.spill")]
     indexes = ((path, spill.index_of(Path(path))) for path in paths)
     return sum(
-        len(batch) for path, index in indexes for batch in spill.Bag([path], index[index["step"] == b"join"])
+        len(batch)
+        for path, index in indexes
+        for batch in spill.Spilled([path], index[index["step"] == b"join"])
     )
 
 
@@ -85,7 +87,7 @@ def test_tiles_are_even_on_a_sorted_clustered_file(cli, catalog):
         "a.csv", np.where(abs(dec - 30) < 1, rng.normal(50, 0.2, 100_000), rng.uniform(0, 360, 100_000)), dec
     )
     assert cli("xmatch", stars, "--radius", "0.01", "--tile-rows", 10_000, "--work-dir", "work").code == 0
-    frames = np.concatenate([spill.index_of(path) for path in Path("work").glob("run-*/tile-*.mail")])
+    frames = np.concatenate([spill.index_of(path) for path in Path("work").glob("run-*/tile-*.spill")])
     frames = frames[frames["step"] == b"join"]
     loads = np.bincount(frames["key"], frames["bytes"])
     assert len(loads) >= 15 and loads.max() < 2 * loads.mean()

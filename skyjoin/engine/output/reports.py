@@ -12,7 +12,7 @@ from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.output.results import is_plotted
 from skyjoin.engine.shuffle import sorting, spill
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.io import storage
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import writer as text_writer
@@ -30,23 +30,23 @@ class Reports:
         self._seen_once, self._seen_twice = IdSet(), IdSet()
         self._rejects: list[Path] = []
 
-    def take(self, letter: Mail) -> None:
-        batch = letter.batch
-        if letter.kind == "counts":
+    def take(self, message: Message) -> None:
+        batch = message.batch
+        if message.kind == "counts":
             for name, count in zip(batch["name"].to_pylist(), batch["count"].to_pylist(), strict=True):
                 self.counts[name] += count
-        elif letter.kind == "tally":
+        elif message.kind == "tally":
             self._tally(arrays.numbers(batch["id"]))
-        elif letter.kind == "lines":
+        elif message.kind == "lines":
             for entry in batch.to_pylist():
                 self._lines[entry["source"], entry["part"], entry["start"]] += entry["lines"]
-        elif letter.kind == "rejects":
+        elif message.kind == "rejects":
             self._rejects.append(self._job.scratch / f"rejects-{len(self._rejects)}")
-            spill.write([letter], self._rejects[-1])
-        elif letter.kind == "plot_pairs":
+            spill.write([message], self._rejects[-1])
+        elif message.kind == "plot_pairs":
             self._keep_pairs(batch)
         else:
-            self.plotted[letter.kind].append(batch)
+            self.plotted[message.kind].append(batch)
 
     def _tally(self, mentions: np.ndarray) -> None:
         ids, counts = np.unique(mentions, return_counts=True)
@@ -83,23 +83,23 @@ class Reports:
         for (source, part, start), lines in sorted(self._lines.items()):
             lines_before[source, part, start] = running[source, part]
             running[source, part] += lines
-        bag = spill.Bag(list(map(str, self._rejects)), np.concatenate(frames))
+        spilled = spill.Spilled(list(map(str, self._rejects)), np.concatenate(frames))
         keys = ("source", "part", "start", "line")
-        for batch in sorting.sorted_batches(bag, keys, plan.budget.block_bytes, self._job.scratch):
-            pieces, piece_of = np.unique(
+        for batch in sorting.sorted_batches(spilled, keys, plan.budget.block_bytes, self._job.scratch):
+            splits, split_of = np.unique(
                 [arrays.numbers(batch[key]) for key in keys[:3]], axis=1, return_inverse=True
             )
-            known = [tuple(piece) for piece in pieces.T.tolist()]
+            known = [tuple(split) for split in splits.T.tolist()]
             names = pa.array(
                 [plan.sources[source].parts[part].name for source, part, _ in known], pa.large_string()
             )
             numbers = (
-                np.array([lines_before[piece] for piece in known])[piece_of]
+                np.array([lines_before[split] for split in known])[split_of]
                 + arrays.numbers(batch["line"])
                 + 1
             )
             columns = (
-                names.take(piece_of),
+                names.take(split_of),
                 pa.array(numbers).cast(pa.large_string()),
                 batch["reason"],
                 batch["row"],

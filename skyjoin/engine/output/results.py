@@ -15,7 +15,7 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.plan import OutputColumn
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, SIDE_KINDS, Message
 from skyjoin.geometry.contract import LEFT, RIGHT, Pairs
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import has_decimal_comma
@@ -52,18 +52,18 @@ def is_plotted(ids: np.ndarray, share: float) -> np.ndarray:
     return np.asarray(messaging.scattered(ids, 1 << 30) < share * (1 << 30))
 
 
-def of_pairs(job: Job, batch: pa.RecordBatch) -> Iterator[Mail]:
+def of_pairs(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     yield messaging.count(pairs=len(batch))
     if job.plan.output.plot_share:
         plotted = is_plotted(arrays.numbers(batch["left_id"]), job.plan.output.plot_share)
-        yield Mail(
+        yield Message(
             DRIVER, 0, "plot_pairs", batch.select(["left_id", "distance", *PLOT_COLUMNS]).filter(plotted)
         )
     if job.plan.match.writes_pairs:
         yield from finished(job, batch)
 
 
-def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Iterator[Mail]:
+def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Iterator[Message]:
     """Rows with no partner."""
     own, other, rows = SIDE_KINDS[side], SIDE_KINDS[1 - side], len(ids)
     columns = {f"{own}_id": ids, own: payload, f"{other}_id": np.full(rows, NO_ROW)}
@@ -73,7 +73,7 @@ def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Itera
     yield from finished(job, pa.record_batch(columns))
 
 
-def finished(job: Job, batch: pa.RecordBatch) -> Iterator[Mail]:
+def finished(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     """The last that any stage does with a result, unless it must still be sorted."""
     output = job.plan.output
     if job.result_filter and len(batch):
@@ -85,7 +85,7 @@ def finished(job: Job, batch: pa.RecordBatch) -> Iterator[Mail]:
     rows = table.lines(output.delimiter) if output.delimiter else table.typed_rows()
     yield messaging.count(written=len(batch))
     if not output.ordered:
-        yield Mail(DRIVER, 0, RESULT, pa.record_batch({"row": rows}))
+        yield Message(DRIVER, 0, RESULT, pa.record_batch({"row": rows}))
         return
     left_ids, right_ids = (arrays.numbers(batch[f"{side}_id"]) for side in SIDE_KINDS)
     distance = (

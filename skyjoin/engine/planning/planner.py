@@ -18,14 +18,14 @@ from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.contract import LEFT, RIGHT
 from skyjoin.geometry.rows import Rows
 from skyjoin.io import storage
-from skyjoin.io.sources.source import Piece, pieces_of
+from skyjoin.io.sources.source import Split, splits_of
 from skyjoin.settings import Settings
 
 # Costs of a byte, measured against joining it once: shuffling it, and indexing it again for another block.
 _SHUFFLE_COST, _REINDEX_COST, _SETTLE_COST = 1.5, 0.2, 4.0
 _MOST_TILES = {"embedded": 1024, "inline": 1024, "local": 1024, "hadoop": 20_000, "emr": 20_000}
 _LEAST_TILE_BYTES = 4_000_000
-_LEAST_PIECE_BYTES = 2_000_000
+_LEAST_SPLIT_BYTES = 2_000_000
 _MOST_ORDER_RANGES = 512
 _ROWS_PLOTTED_BYTES = 16_000_000
 _STRIPS = 32
@@ -33,49 +33,49 @@ _STRIPS = 32
 
 class Planned(NamedTuple):
     job: Job
-    pieces: list[Piece]
+    splits: list[Split]
 
 
-def pieces_for(plan: Plan) -> list[Piece]:
-    """Enough pieces to keep every worker busy to the end, and no more."""
+def splits_for(plan: Plan) -> list[Split]:
+    """Enough splits to keep every worker busy to the end, and no more."""
     total, budget = plan.input_bytes, plan.budget
-    piece_bytes = min(max(total // (8 * budget.workers), _LEAST_PIECE_BYTES), budget.block_bytes)
-    piece_bytes *= math.ceil((total + 1) / (4096 * piece_bytes))
+    split_bytes = min(max(total // (8 * budget.workers), _LEAST_SPLIT_BYTES), budget.block_bytes)
+    split_bytes *= math.ceil((total + 1) / (4096 * split_bytes))
     return [
-        piece
+        split
         for number, source in enumerate(plan.sources)
-        for piece in pieces_of(source, number, piece_bytes)
+        for split in splits_of(source, number, split_bytes)
     ]
 
 
 def prepare(
-    job: Job, pieces: list[Piece], settings: Settings, runner: Runner, explaining: bool = False
+    job: Job, splits: list[Split], settings: Settings, runner: Runner, explaining: bool = False
 ) -> Planned:
     """`explaining` spares the passes over the whole input that have no bearing on the plan."""
     _check_filters(job, surveyed=False)
     is_group = settings.command == "group"
     columns = _columns_to_type(job, filters_only=explaining)
-    plan, pieces, _ = surveying.survey_types(job, pieces, columns, runner, is_group and not explaining)
-    job = Job(plan.but(output=_with_ranges(plan, pieces, settings)), job.scratch)
+    plan, splits, _ = surveying.survey_types(job, splits, columns, runner, is_group and not explaining)
+    job = Job(plan.but(output=_with_ranges(plan, splits, settings)), job.scratch)
     _check_filters(job, surveyed=True)
     if job.plan.grid:
         reason = f"Points go to the strips of the map that they reach, {_STRIPS} or more."
         return Planned(
-            Job(job.plan.but(steps=("strips", "count"), buckets=_STRIPS, reason=reason), job.scratch), pieces
+            Job(job.plan.but(steps=("strips", "count"), buckets=_STRIPS, reason=reason), job.scratch), splits
         )
     if settings.command == "xmatch" and any(source.stored for source in plan.sources):
         from skyjoin.operations.match import stored_plan
 
-        if in_place := stored_plan.planned(job, pieces, runner):
+        if in_place := stored_plan.planned(job, splits, runner):
             return Planned(Job(in_place[0], job.scratch), in_place[1])
     side, reason = _cheapest_broadcast(job.plan, settings)
-    small = None if side is None else sampling.whole_side(job, side, pieces, job.plan.budget.held_bytes)
+    small = None if side is None else sampling.whole_side(job, side, splits, job.plan.budget.held_bytes)
     if small is not None:
-        plan = job.plan.but(broadcast=side, reason=reason, buckets=_buckets(len(pieces)))
+        plan = job.plan.but(broadcast=side, reason=reason, buckets=_buckets(len(splits)))
         plan = plan.but(steps=steps.for_match(plan.match, side, settings.ordered))
-        return Planned(Job(plan, job.scratch, small.as_copies(True, False)), pieces)
+        return Planned(Job(plan, job.scratch, small.as_copies(True, False)), splits)
     reason = reason if side is None else "Neither side fits in a task's memory."
-    return Planned(_tiled(job, pieces, settings, runner, reason), pieces)
+    return Planned(_tiled(job, splits, settings, runner, reason), splits)
 
 
 def _check_filters(job: Job, surveyed: bool) -> None:
@@ -105,9 +105,9 @@ def _columns_to_type(job: Job, filters_only: bool) -> list[list[str]]:
     ]
 
 
-def _with_ranges(plan: Plan, pieces: Sequence[Piece], settings: Settings) -> Output:
+def _with_ranges(plan: Plan, splits: Sequence[Split], settings: Settings) -> Output:
     def bounds(side: int) -> tuple[int, ...]:
-        ids = [piece.first_id for piece in pieces if piece.source == plan.sides[side].source][1:]
+        ids = [split.first_id for split in splits if split.source == plan.sides[side].source][1:]
         if stored := plan.sources[plan.sides[side].source].stored:
             ids = [stored.id_count * (number + 1) // (len(ids) + 1) for number in range(len(ids))]
         return tuple(ids[:: len(ids) // _MOST_ORDER_RANGES + 1]) if settings.ordered else ()
@@ -150,12 +150,12 @@ def _cheapest_broadcast(plan: Plan, settings: Settings) -> tuple[int | None, str
     )
 
 
-def _tiled(job: Job, pieces: list[Piece], settings: Settings, runner: Runner, reason: str) -> Job:
+def _tiled(job: Job, splits: list[Split], settings: Settings, runner: Runner, reason: str) -> Job:
     plan, match = job.plan, job.plan.match
     samples = [
         sampling.sample(job, side)
         if sampling.can_sample(job.source_of(side))
-        else surveying.sample_by_job(job, side, pieces, runner)
+        else surveying.sample_by_job(job, side, splits, runner)
         for side in (LEFT, RIGHT)
     ]
     searches = match.wants_nearest and match.predicate is None and settings.command == "join"
@@ -173,7 +173,7 @@ def _tiled(job: Job, pieces: list[Piece], settings: Settings, runner: Runner, re
     ]
     layout = routing.lay_out(job.space, list(zip(samples, weights, strict=True)), target, rows_per_weight)
     is_group = settings.command == "group"
-    layout = layout if is_group else _pruned(job, layout, pieces)
+    layout = layout if is_group else _pruned(job, layout, splits)
     names = steps.for_groups(settings.ordered) if is_group else steps.for_match(match, None, settings.ordered)
     return Job(
         plan.but(steps=names, layout=layout, reason=reason, buckets=_buckets(layout.task_count)),
@@ -182,7 +182,7 @@ def _tiled(job: Job, pieces: list[Piece], settings: Settings, runner: Runner, re
     )
 
 
-def _pruned(job: Job, layout: Layout, pieces: list[Piece]) -> Layout:
+def _pruned(job: Job, layout: Layout, splits: list[Split]) -> Layout:
     """Drop rows that the other side cannot reach. That takes all of the other side, never a sample."""
     live: list[tuple[int, ...] | None] = []
     for side, other in ((LEFT, RIGHT), (RIGHT, LEFT)):
@@ -191,7 +191,7 @@ def _pruned(job: Job, layout: Layout, pieces: list[Piece]) -> Layout:
         worth_it = source.memory_bytes <= min(2 * budget.tile_bytes, job.source_of(side).memory_bytes / 2)
         rows: Rows | None = None
         if is_near and worth_it and not job.plan.match.keeps_unmatched(side):
-            rows = sampling.whole_side(job, other, pieces, 2 * budget.held_bytes)
+            rows = sampling.whole_side(job, other, splits, 2 * budget.held_bytes)
         live.append(None if rows is None else routing.cells_reached(job.space, layout, other, rows))
     return msgspec.structs.replace(layout, live_cells=(live[0], live[1]))
 

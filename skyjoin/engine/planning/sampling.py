@@ -12,8 +12,8 @@ from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.geometry.rows import Rows
 from skyjoin.io import storage
 from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
-from skyjoin.io.sources.reading import read_piece
-from skyjoin.io.sources.source import Part, Piece, Source, pieces_of
+from skyjoin.io.sources.reading import read_split
+from skyjoin.io.sources.source import Part, Source, Split, splits_of
 from skyjoin.io.text import records as text_records
 from skyjoin.io.text.fields import Fields
 
@@ -23,8 +23,8 @@ _MOST_WINDOWS = {False: 8192, True: 256}
 _WINDOWS_AT_ONCE = {False: 1024, True: 4}
 _SHARE_READ = 1 / 200
 _LEAST_BYTES = 1 << 20
-_TYPED_PIECE_BYTES = 1 << 18
-_MOST_TYPED_PIECES = 256
+_TYPED_SPLIT_BYTES = 1 << 18
+_MOST_TYPED_SPLITS = 256
 _MOST_TYPED_ROWS = 4_000_000
 _MOST_BYTES_AHEAD = 2 << 20
 MOST_ROWS = 200_000
@@ -40,13 +40,13 @@ def no_rows(job: Job, side: int) -> Rows:
     return locating.read(job, job.plan.sides[side].source, block, side).sides[0].placed
 
 
-def whole_side(job: Job, side: int, pieces: list[Piece], limit_bytes: int) -> Rows | None:
+def whole_side(job: Job, side: int, splits: list[Split], limit_bytes: int) -> Rows | None:
     """The rows that have a position, with the identities that tasks give them. None if they are too many."""
     number, batches = job.plan.sides[side].source, [no_rows(job, side).batch]
-    own = [piece for piece in pieces if piece.source == number]
-    for piece, block in _blocks_of(job, job.source_of(side), own):
+    own = [split for split in splits if split.source == number]
+    for split, block in _blocks_of(job, job.source_of(side), own):
         reading = locating.read(job, number, block, side)
-        locating.refuse_faults(job, piece, block, reading)
+        locating.refuse_faults(job, split, block, reading)
         batches.append(reading.sides[0].placed.batch)
         limit_bytes -= batches[-1].nbytes
         if limit_bytes < 0:
@@ -54,17 +54,17 @@ def whole_side(job: Job, side: int, pieces: list[Piece], limit_bytes: int) -> Ro
     return Rows.joined(batches)
 
 
-def _blocks_of(job: Job, source: Source, pieces: list[Piece]) -> Iterator[tuple[Piece, Block]]:
-    def read(piece: Piece) -> tuple[Piece, Iterable[Block]]:
-        part = source.parts[piece.part]
-        found = read_piece(source, piece, job.columns_read(piece.source), job.plan.budget.batch_bytes)
-        # Small pieces cost more in waiting than in reading, and several fit in memory.
-        share = 1 if part.compression else (piece.stop - piece.start) / max(part.extent, 1)
+def _blocks_of(job: Job, source: Source, splits: list[Split]) -> Iterator[tuple[Split, Block]]:
+    def read(split: Split) -> tuple[Split, Iterable[Block]]:
+        part = source.parts[split.part]
+        found = read_split(source, split, job.columns_read(split.source), job.plan.budget.batch_bytes)
+        # Small splits cost more in waiting than in reading, and several fit in memory.
+        share = 1 if part.compression else (split.stop - split.start) / max(part.extent, 1)
         reads_ahead = storage.is_remote(part.uri) and part.memory_bytes * share <= _MOST_BYTES_AHEAD
-        return piece, chain(list(islice(found, reads_ahead)), found)
+        return split, chain(list(islice(found, reads_ahead)), found)
 
-    for piece, found in storage.each(read, pieces, source.first_uri):
-        yield from ((piece, block) for block in found)
+    for split, found in storage.each(read, splits, source.first_uri):
+        yield from ((split, block) for block in found)
 
 
 def can_sample(source: Source) -> bool:
@@ -79,7 +79,7 @@ def sample(job: Job, side: int) -> Rows:
     number, source = job.plan.sides[side].source, job.source_of(side)
     thinner = Thinner(MOST_ROWS)
     thinner.add(no_rows(job, side))
-    for block, stands_for in _text_windows(source) if source.is_text else _typed_pieces(job, number):
+    for block, stands_for in _text_windows(source) if source.is_text else _typed_splits(job, number):
         thinner.add(locating.read(job, number, block, side).sides[0].placed, stands_for)
     assert thinner.rows is not None
     return thinner.rows
@@ -130,24 +130,24 @@ def _lines_in_windows(part: Part, starts: np.ndarray, width: int) -> bytearray:
     return text
 
 
-def _typed_pieces(job: Job, number: int) -> Iterator[tuple[Block, float]]:
-    """Evenly spaced pieces. Where a format cannot be cut finely, fewer of them."""
+def _typed_splits(job: Job, number: int) -> Iterator[tuple[Block, float]]:
+    """Evenly spaced splits. Where a format cannot be cut finely, fewer of them."""
     source = job.plan.sources[number]
     parts = np.unique(
-        np.linspace(0, len(source.parts) - 1, min(len(source.parts), _MOST_TYPED_PIECES)).astype(int)
+        np.linspace(0, len(source.parts) - 1, min(len(source.parts), _MOST_TYPED_SPLITS)).astype(int)
     )
     some = Source(source.name, source.schema_bytes, tuple(source.parts[part] for part in parts))
-    pieces = list(pieces_of(some, number, max(_TYPED_PIECE_BYTES, source.memory_bytes // 100_000)))
-    sizes = np.array([piece.stop - piece.start for piece in pieces])
+    splits = list(splits_of(some, number, max(_TYPED_SPLIT_BYTES, source.memory_bytes // 100_000)))
+    sizes = np.array([split.stop - split.start for split in splits])
     if not sizes.sum():
         return
     count = min(
-        max(int(len(pieces) * _SHARE_READ), 32),
-        _MOST_TYPED_PIECES,
+        max(int(len(splits) * _SHARE_READ), 32),
+        _MOST_TYPED_SPLITS,
         max(_MOST_TYPED_ROWS // sizes.max(), 4),
-        len(pieces),
+        len(splits),
     )
-    chosen = ((np.arange(count) + 0.5) * len(pieces) / count).astype(int)
+    chosen = ((np.arange(count) + 0.5) * len(splits) / count).astype(int)
     stands_for = sum(part.extent for part in source.parts) / max(sizes[chosen].sum(), 1)
-    for _, block in _blocks_of(job, some, [pieces[place] for place in chosen]):
+    for _, block in _blocks_of(job, some, [splits[place] for place in chosen]):
         yield block, stands_for

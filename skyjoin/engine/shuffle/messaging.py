@@ -13,13 +13,13 @@ from joiner.boxes import stable_order
 DRIVER = "driver"
 RESULT = "result"
 SIDE_KINDS = ("left", "right")
-MAIL_OVERHEAD_BYTES = 2000
+MESSAGE_OVERHEAD_BYTES = 2000
 """What it takes to hold a batch in memory, besides its rows."""
 _SMALL_BYTES, _FEW_ROWS = 1 << 14, 256
 _HELD_BYTES = 1 << 22
 
 
-class Mail(NamedTuple):
+class Message(NamedTuple):
     step: str
     key: int
     kind: str
@@ -27,11 +27,11 @@ class Mail(NamedTuple):
     batch: pa.RecordBatch
 
 
-def report(kind: str, **columns: object) -> Mail:
-    return Mail(DRIVER, 0, kind, pa.record_batch(columns))
+def report(kind: str, **columns: object) -> Message:
+    return Message(DRIVER, 0, kind, pa.record_batch(columns))
 
 
-def count(**counts: int) -> Mail:
+def count(**counts: int) -> Message:
     """Counts that the driver adds up."""
     return report("counts", name=list(counts), count=pa.array(map(int, counts.values()), pa.int64()))
 
@@ -42,34 +42,34 @@ def scattered(ids: np.ndarray, buckets: int) -> np.ndarray:
     return (mixed % np.uint64(buckets)).astype(np.int64)
 
 
-def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Mail]:
+def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Message]:
     starts = np.flatnonzero(starts_of_runs(sorted_keys)).tolist()
     for start, stop in pairwise([*starts, len(sorted_keys)]):
-        yield Mail(step, int(sorted_keys[start]), kind, batch.slice(start, stop - start))
+        yield Message(step, int(sorted_keys[start]), kind, batch.slice(start, stop - start))
 
 
-def addressed(step: str, kind: str, keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Mail]:
+def addressed(step: str, kind: str, keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Message]:
     """Send each row to its own key."""
     order = stable_order(keys)
     return in_runs(step, kind, keys[order], batch.take(order))
 
 
-def gathered(mails: Iterable[Mail]) -> Iterator[Mail]:
+def gathered(messages: Iterable[Message]) -> Iterator[Message]:
     """Join small batches that have one address, keeping their order. Each message has a fixed cost."""
     held: dict[tuple[str, int, str], list[pa.RecordBatch]] = {}
     held_bytes = 0
-    for mail in mails:
-        address = mail[:3]
+    for message in messages:
+        address = message[:3]
         # Rows are counted first, since measuring a batch costs more than sending it.
-        if len(mail.batch) >= _FEW_ROWS or (size := mail.batch.nbytes) >= _SMALL_BYTES:
+        if len(message.batch) >= _FEW_ROWS or (size := message.batch.nbytes) >= _SMALL_BYTES:
             if address in held:
-                yield Mail(*address, pa.concat_batches(held.pop(address)))
-            yield mail
-        elif len(mail.batch):
+                yield Message(*address, pa.concat_batches(held.pop(address)))
+            yield message
+        elif len(message.batch):
             # A copy, since a slice would keep all of a large batch alive.
-            held.setdefault(address, []).append(pa.concat_batches([mail.batch]))
-            held_bytes += size + MAIL_OVERHEAD_BYTES
+            held.setdefault(address, []).append(pa.concat_batches([message.batch]))
+            held_bytes += size + MESSAGE_OVERHEAD_BYTES
         if held_bytes > _HELD_BYTES:
-            yield from (Mail(*address, pa.concat_batches(batches)) for address, batches in held.items())
+            yield from (Message(*address, pa.concat_batches(batches)) for address, batches in held.items())
             held, held_bytes = {}, 0
-    yield from (Mail(*address, pa.concat_batches(batches)) for address, batches in held.items())
+    yield from (Message(*address, pa.concat_batches(batches)) for address, batches in held.items())

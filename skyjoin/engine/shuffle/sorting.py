@@ -1,4 +1,4 @@
-"""Sorting a bag that may be larger than memory."""
+"""Sorting spilled rows that may be larger than memory."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,28 +8,30 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.engine.shuffle import messaging, spill
-from skyjoin.engine.shuffle.spill import Bag
+from skyjoin.engine.shuffle.spill import Spilled
 
 _MAX_RANGES = 64
 _SAMPLED_PER_RANGE = 64
 
 
-def sorted_batches(bag: Bag, keys: Sequence[str], held_bytes: int, scratch: Path) -> Iterator[pa.RecordBatch]:
+def sorted_batches(
+    spilled: Spilled, keys: Sequence[str], held_bytes: int, scratch: Path
+) -> Iterator[pa.RecordBatch]:
     """The rows in order of the numeric columns `keys`. Too many to hold are first dealt into ranges."""
-    if bag.nbytes <= held_bytes:
-        if bag:
-            batch = bag.whole()
+    if spilled.nbytes <= held_bytes:
+        if spilled:
+            batch = spilled.whole()
             batch = batch.take(np.lexsort(_columns(batch, keys)[::-1]))
             yield batch
         return
-    bounds = _bounds(bag, keys, held_bytes)
+    bounds = _bounds(spilled, keys, held_bytes)
     if not len(bounds[0]):
-        yield from bag.chunks(held_bytes)
+        yield from spilled.chunks(held_bytes)
         return
     dealt = (
-        letter
-        for batch in bag.chunks(held_bytes // 2)
-        for letter in messaging.addressed("", "rows", _range_of(_columns(batch, keys), bounds), batch)
+        message
+        for batch in spilled.chunks(held_bytes // 2)
+        for message in messaging.addressed("", "rows", _range_of(_columns(batch, keys), bounds), batch)
     )
     with spill.sorted_locally(dealt, scratch) as ranges:
         for _, inbox in ranges:
@@ -40,13 +42,13 @@ def _columns(batch: pa.RecordBatch, keys: Sequence[str]) -> list[np.ndarray]:
     return [arrays.numbers(batch[key]) for key in keys]
 
 
-def _bounds(bag: Bag, keys: Sequence[str], held_bytes: int) -> list[np.ndarray]:
+def _bounds(spilled: Spilled, keys: Sequence[str], held_bytes: int) -> list[np.ndarray]:
     """The first keys of all ranges but the first. There are none only if all keys are equal."""
-    ranges = min(2 * bag.nbytes // held_bytes + 1, _MAX_RANGES)
+    ranges = min(2 * spilled.nbytes // held_bytes + 1, _MAX_RANGES)
     samples = []
-    for batch in bag.chunks(held_bytes // 2):
+    for batch in spilled.chunks(held_bytes // 2):
         order = np.lexsort(_columns(batch, keys)[::-1])
-        wanted = 2 + ranges * _SAMPLED_PER_RANGE * batch.nbytes // bag.nbytes
+        wanted = 2 + ranges * _SAMPLED_PER_RANGE * batch.nbytes // spilled.nbytes
         # Each batch's least and greatest are among them, so that the ranges always part the rows.
         samples.append(batch.select(keys).take(order[np.linspace(0, len(order) - 1, wanted).astype(int)]))
     sample = _columns(pa.concat_batches(samples), keys)

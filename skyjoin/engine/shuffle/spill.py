@@ -1,4 +1,4 @@
-"""Mail on disk. A spill file is a run of Arrow messages, then an index that gives each a checksum."""
+"""Messages on disk. A spill file is a run of Arrow messages, then an index that gives each a checksum."""
 
 import os
 import struct
@@ -15,7 +15,7 @@ import xxhash
 from dedup.ranks import starts_of_runs
 from skyjoin import arrays
 from skyjoin.engine.shuffle import page_cache
-from skyjoin.engine.shuffle.messaging import Mail, gathered
+from skyjoin.engine.shuffle.messaging import Message, gathered
 from skyjoin.errors import TaskError
 from skyjoin.io import storage
 
@@ -48,23 +48,23 @@ def encode(batch: pa.RecordBatch) -> tuple[pa.Buffer, pa.Buffer]:
     return batch.schema.serialize(), batch.serialize()
 
 
-def decode(message: bytes) -> pa.RecordBatch:
+def decode(content: bytes) -> pa.RecordBatch:
     # An Arrow message starts with a marker and its length, of four bytes each.
-    schema_end = 8 + int.from_bytes(message[4:8], "little")
-    schema = arrays.schema_from(message[:schema_end])
-    return pa.ipc.read_record_batch(pa.py_buffer(message).slice(schema_end), schema)
+    schema_end = 8 + int.from_bytes(content[4:8], "little")
+    schema = arrays.schema_from(content[:schema_end])
+    return pa.ipc.read_record_batch(pa.py_buffer(content).slice(schema_end), schema)
 
 
-def write(mails: Iterable[Mail], path: Path) -> None:
+def write(messages: Iterable[Message], path: Path) -> None:
     """The file appears whole or not at all."""
     frames, offset = [], 0
     with storage.replacing(path) as temporary, temporary.open("wb", _BUFFER_BYTES) as file:
-        for mail in gathered(mails):
+        for message in gathered(messages):
             checksum, size = xxhash.xxh3_64(), 0
-            for buffer in encode(mail.batch):
+            for buffer in encode(message.batch):
                 checksum.update(buffer)
                 size += file.write(buffer)
-            frames.append((mail.step, mail.kind, 0, mail.key, offset, size, checksum.intdigest()))
+            frames.append((message.step, message.kind, 0, message.key, offset, size, checksum.intdigest()))
             offset += size
         index = np.array(frames, FRAME).tobytes()
         file.write(index + _FOOTER.pack(len(index), xxhash.xxh3_64_intdigest(index)))
@@ -80,7 +80,7 @@ def index_of(path: Path) -> np.ndarray:
     return np.frombuffer(index, FRAME).copy()
 
 
-class Bag:
+class Spilled:
     """The batches of one address, on disk. It can be read any number of times."""
 
     def __init__(self, paths: Sequence[str] = (), frames: np.ndarray | None = None) -> None:
@@ -97,12 +97,12 @@ class Bag:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for file, offset, size, checksum in self.frames[["file", "offset", "bytes", "checksum"]].tolist():
             try:
-                message = _read(self._paths[file], offset, size)
+                content = _read(self._paths[file], offset, size)
             except FileNotFoundError:
                 raise DamagedSpillError(self._paths[file]) from None
-            if xxhash.xxh3_64_intdigest(message) != checksum:
+            if xxhash.xxh3_64_intdigest(content) != checksum:
                 raise DamagedSpillError(self._paths[file])
-            yield decode(message)
+            yield decode(content)
 
     def chunks(self, limit_bytes: float = np.inf) -> Iterator[pa.RecordBatch]:
         """The rows in order, in batches of at most about that size."""
@@ -122,7 +122,7 @@ class Bag:
             yield _emptied(held)
 
     def first_offsets(self) -> dict[str, int]:
-        """Where this bag's mail begins in each file."""
+        """Where these messages begin in each file."""
         files, firsts = np.unique(self.frames["file"], return_index=True)
         offsets = self.frames["offset"][firsts].tolist()
         return {self._paths[file]: offset for file, offset in zip(files.tolist(), offsets, strict=True)}
@@ -147,32 +147,34 @@ def _emptied(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     return joined
 
 
-class Inbox(dict[str, Bag]):
-    """One key's mail, by kind. A kind that nobody sent is an empty bag."""
+class Inbox(dict[str, Spilled]):
+    """One key's messages, by kind. A kind that nobody sent is empty."""
 
-    def __missing__(self, kind: str) -> Bag:
-        return Bag()
+    def __missing__(self, kind: str) -> Spilled:
+        return Spilled()
 
     @property
     def nbytes(self) -> int:
-        return sum(bag.nbytes for bag in self.values())
+        return sum(spilled.nbytes for spilled in self.values())
 
 
 def inboxes(paths: Sequence[str], frames: np.ndarray) -> Iterator[tuple[int, Inbox]]:
-    """Frames of one step, sorted into keys in ascending order. Each bag keeps the order of its frames."""
+    """Frames of one step, sorted into keys in ascending order. Each kind keeps the order of its frames."""
     frames = frames[np.argsort(frames["key"], kind="stable")]
     for start, stop in pairwise([*np.flatnonzero(starts_of_runs(frames["key"])).tolist(), len(frames)]):
         own = frames[start:stop]
         yield (
             int(own["key"][0]),
-            Inbox({kind.decode(): Bag(paths, own[own["kind"] == kind]) for kind in np.unique(own["kind"])}),
+            Inbox(
+                {kind.decode(): Spilled(paths, own[own["kind"] == kind]) for kind in np.unique(own["kind"])}
+            ),
         )
 
 
 @contextmanager
-def sorted_locally(mails: Iterable[Mail], scratch: Path) -> Iterator[Iterator[tuple[int, Inbox]]]:
-    """A shuffle within one task, for mail that is too much to hold."""
+def sorted_locally(messages: Iterable[Message], scratch: Path) -> Iterator[Iterator[tuple[int, Inbox]]]:
+    """A shuffle within one task, for messages that are too many to hold."""
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        path = Path(folder, "mail")
-        write(mails, path)
+        path = Path(folder, "spill")
+        write(messages, path)
         yield inboxes([str(path)], index_of(path))

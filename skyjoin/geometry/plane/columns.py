@@ -12,8 +12,8 @@ from skyjoin.errors import InputError, UsageError
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import CRS, GEOMETRY, tag
-from skyjoin.io.sources.reading import read_piece
-from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.sources.reading import read_split
+from skyjoin.io.sources.source import Source, Split
 from skyjoin.settings import InputSettings
 
 _GLANCE_BYTES = 1 << 14
@@ -106,7 +106,7 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
 def _first_values(source: Source, names: Sequence[str]) -> dict[str, pa.Array]:
     if not source.parts or not names:
         return {}
-    with closing(read_piece(source, Piece(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)) as read:
+    with closing(read_split(source, Split(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)) as read:
         block = next((block for block in read if len(block)), None)
     return {name: block.column(name) for name in names} if block else {}
 

@@ -32,11 +32,11 @@ def describe(uri: str, options: ReadOptions) -> Description:
         return Description(schema, header["NAXIS2"], _data_bytes(tables[table]), table, notes)
 
 
-def cuts(uri: str, table: int, piece_bytes: int) -> list[int]:
+def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
     with faults.reading("FITS"), storage.open_file(uri) as file:
         hdu = _table(file, table)
     rows = hdu.header["NAXIS2"]
-    return [*range(0, rows, max(rows * piece_bytes // max(_data_bytes(hdu), 1), 1)), rows]
+    return [*range(0, rows, max(rows * split_bytes // max(_data_bytes(hdu), 1), 1)), rows]
 
 
 def read(
@@ -122,11 +122,11 @@ def _gathered(file: pa.NativeFile, starts: np.ndarray, sizes: np.ndarray) -> np.
     if len(starts) == 0:
         return np.zeros(0, np.uint8)
     order = np.argsort(starts, kind="stable")
-    pieces = []
+    splits = []
     for near in np.split(order, np.flatnonzero(np.diff(starts[order] // _HEAP_WINDOW_BYTES)) + 1):
         first = int(starts[near[0]])
         window = _bytes_at(file, first, int((starts[near] + sizes[near]).max()) - first)
-        pieces.append(pa.LargeListViewArray.from_arrays(starts[near] - first, sizes[near], window).flatten())
-    data = arrays.numbers(pa.concat_arrays(pieces))
+        splits.append(pa.LargeListViewArray.from_arrays(starts[near] - first, sizes[near], window).flatten())
+    data = arrays.numbers(pa.concat_arrays(splits))
     ranges = arrays.from_bytes(data, np.concatenate([[0], np.cumsum(sizes[order])]))
     return arrays.bytes_and_offsets(ranges.take(np.argsort(order)))[0]

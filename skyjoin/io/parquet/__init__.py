@@ -16,8 +16,8 @@ from skyjoin.io.contract import Description, ReadOptions
 from skyjoin.io.parquet import metadata as parquet_metadata
 
 ROW_GROUP_BYTES = 32 << 20
-_MAX_PIECES_PER_GROUP = 4
-"""A piece that starts inside a row group has to decode the rows before it."""
+_MAX_SPLITS_PER_GROUP = 4
+"""A split that starts inside a row group has to decode the rows before it."""
 _FIRST_BATCH_ROWS = 64
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
@@ -33,14 +33,14 @@ def describe(uri: str, options: ReadOptions) -> Description:
         return Description(schema, file.metadata.num_rows, sum(size for _, size in _groups(file.metadata)))
 
 
-def cuts(uri: str, table: int, piece_bytes: int) -> list[int]:
+def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
     with faults.reading("Parquet"), storage.open_file(uri) as source:
         groups = _groups(pq.read_metadata(source))
     found, start, held_bytes = {0}, 0, 0
     for rows, size_bytes in groups:
-        if held_bytes + size_bytes > piece_bytes:
-            pieces = min(size_bytes // piece_bytes, _MAX_PIECES_PER_GROUP) or 1
-            found.update(start + rows * piece // pieces for piece in range(pieces))
+        if held_bytes + size_bytes > split_bytes:
+            splits = min(size_bytes // split_bytes, _MAX_SPLITS_PER_GROUP) or 1
+            found.update(start + rows * split // splits for split in range(splits))
             held_bytes = 0
         start, held_bytes = start + rows, held_bytes + size_bytes
     return sorted(found | {start})
@@ -71,12 +71,12 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch
     for batch in batches:
         step = max(len(batch) * ROW_GROUP_BYTES // max(batch.nbytes, 1), 1)
         for start in range(0, len(batch), step):
-            piece = batch.slice(start, step)
-            if held and held_bytes + piece.nbytes > ROW_GROUP_BYTES:
+            split = batch.slice(start, step)
+            if held and held_bytes + split.nbytes > ROW_GROUP_BYTES:
                 yield held
                 held, held_bytes = [], 0
-            held.append(piece)
-            held_bytes += piece.nbytes
+            held.append(split)
+            held_bytes += split.nbytes
     if held:
         yield held
 

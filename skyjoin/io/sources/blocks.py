@@ -21,7 +21,7 @@ class Block(ABC):
     schema: pa.Schema
     ids: np.ndarray
     lines: np.ndarray
-    """Each row's line or, in a typed format, its row, counted from 0 in the piece."""
+    """Each row's line or, in a typed format, its row, counted from 0 in the split."""
     line_count: int
     faults: list[Fault]
     """Rows that could not be cut into fields, and are not among the others."""

@@ -1,4 +1,4 @@
-"""From what a user names, or hands over in memory, to a source that tasks can read in pieces."""
+"""From what a user names, or hands over in memory, to a source that tasks can read in splits."""
 
 import os
 import sys
@@ -38,7 +38,7 @@ class _Opened(NamedTuple):
 def open_source(
     given: object, options: ReadOptions, workspace: Workspace, on_cluster: bool = False
 ) -> Source:
-    """Compressed text is spooled, to be cut in pieces. On a cluster a remote file stays where it is."""
+    """Compressed text is spooled, to be cut in splits. On a cluster a remote file stays where it is."""
     opener = _Opener(options, workspace, on_cluster)
     if not isinstance(given, str | os.PathLike):
         from skyjoin.io.sources import frames

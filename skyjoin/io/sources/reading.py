@@ -1,4 +1,4 @@
-"""Reading a piece of a source, block by block."""
+"""Reading a split of a source, block by block."""
 
 from collections.abc import Generator, Iterator, Sequence
 
@@ -10,20 +10,20 @@ from skyjoin.io import storage
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import partitions
 from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
-from skyjoin.io.sources.source import Part, Piece, Source
+from skyjoin.io.sources.source import Part, Source, Split
 from skyjoin.io.text import reader as text_reader
 
 
-def read_piece(
-    source: Source, piece: Piece, columns: Sequence[str], block_bytes: int
+def read_split(
+    source: Source, split: Split, columns: Sequence[str], block_bytes: int
 ) -> Generator[Block, None, None]:
     """A typed format reads only `columns`."""
-    part = source.parts[piece.part]
+    part = source.parts[split.part]
     if part.text:
-        yield from text_blocks(source, piece, _lines_of(part, piece, block_bytes))
+        yield from text_blocks(source, split, _lines_of(part, split, block_bytes))
         return
     schema = pa.schema(source.schema.field(name) for name in columns)
-    rows, done = range(piece.start, piece.stop), 0
+    rows, done = range(split.start, split.stop), 0
     if source.stored:
         # Parquet's library is loaded only for the inputs that need it.
         from skyjoin.io.sources import leaves
@@ -46,17 +46,17 @@ def read_piece(
                 raise InputError(
                     f"a column does not fit the type that the other parts have ({error})"
                 ) from None
-            yield TypedBlock(source.schema, piece.first_id + places, places, len(batch), [], batch)
+            yield TypedBlock(source.schema, split.first_id + places, places, len(batch), [], batch)
 
 
-def text_blocks(source: Source, piece: Piece, lines: Iterator[bytearray]) -> Iterator[Block]:
-    """Blocks from a piece's lines. Those of a file's first piece start after its header."""
-    part = source.parts[piece.part]
+def text_blocks(source: Source, split: Split, lines: Iterator[bytearray]) -> Iterator[Block]:
+    """Blocks from a split's lines. Those of a file's first split start after its header."""
+    part = source.parts[split.part]
     assert part.text
-    dialect, next_id = part.text.dialect, piece.first_id
-    next_line, counted_lines = part.text.lines_before_data * (piece.start == 0), 0
+    dialect, next_id = part.text.dialect, split.first_id
+    next_line, counted_lines = part.text.lines_before_data * (split.start == 0), 0
     try:
-        for records in text_reader.records_in(lines, dialect, piece.stop >= part.extent):
+        for records in text_reader.records_in(lines, dialect, split.stop >= part.extent):
             places = np.arange(len(records.lines))
             if records.faults:
                 places += np.searchsorted(sorted(fault.line for fault in records.faults), records.lines)
@@ -68,13 +68,13 @@ def text_blocks(source: Source, piece: Piece, lines: Iterator[bytearray]) -> Ite
             )  # fmt: skip
             next_id, next_line, counted_lines = next_id + len(places) + len(faults), end_line, end_line
     except text_reader.LineTooLongError:
-        raise InputError(f"{place_of(part, piece.start, next_line)}: {text_reader.TOO_LONG}") from None
+        raise InputError(f"{place_of(part, split.start, next_line)}: {text_reader.TOO_LONG}") from None
 
 
-def _lines_of(part: Part, piece: Piece, block_bytes: int) -> Iterator[bytearray]:
+def _lines_of(part: Part, split: Split, block_bytes: int) -> Iterator[bytearray]:
     assert part.text
     seeks = part.compression is None and storage.is_seekable(part.uri)
-    position, ahead = piece.start or part.text.data_start, b""
+    position, ahead = split.start or part.text.data_start, b""
     try:
         with (
             storage.open_file(part.uri)
@@ -82,26 +82,26 @@ def _lines_of(part: Part, piece: Piece, block_bytes: int) -> Iterator[bytearray]
             else storage.open_stream(part.uri, part.compression) as stream
         ):
             stream.seek(position) if seeks else stream.read(position)
-            if piece.start:
+            if split.start:
                 skipped, ahead = text_reader.rest_of_line(stream)
                 position += len(skipped)
             yield from text_reader.whole_lines(
-                stream, block_bytes, ahead, min(piece.stop + 1, part.extent) - position
+                stream, block_bytes, ahead, min(split.stop + 1, part.extent) - position
             )
     except OSError as error:
         raise InputError(f"{part.name}: cannot be read, or is cut short ({error})") from None
 
 
-def place_of(part: Part, piece_start: int, line: int) -> str:
+def place_of(part: Part, split_start: int, line: int) -> str:
     """The file and line for a message. Only a local file is worth reading again to count its lines."""
     if part.text is None:
-        return f"{part.name}, row {piece_start + line + 1}"
-    if piece_start == 0:
+        return f"{part.name}, row {split_start + line + 1}"
+    if split_start == 0:
         return f"{part.name}, line {line + 1}"
     if storage.is_remote(part.uri):
-        return f"{part.name}, line {line + 1} of the split at byte {piece_start}"
+        return f"{part.name}, line {line + 1} of the split at byte {split_start}"
     with storage.open_file(part.uri) as file:
         before = sum(
-            lines.count(b"\n") for lines in text_reader.whole_lines(file, 1 << 22, length=piece_start + 1)
+            lines.count(b"\n") for lines in text_reader.whole_lines(file, 1 << 22, length=split_start + 1)
         )
     return f"{part.name}, line {before + line + 1}"

@@ -1,4 +1,4 @@
-"""An input as tasks see it: its columns, its files, and the pieces into which they are cut."""
+"""An input as tasks see it: its columns, its files, and the splits into which they are cut."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -104,10 +104,10 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, schema_bytes=schema.serialize().to_pybytes())
 
 
-class Piece(msgspec.Struct, frozen=True, array_like=True):
+class Split(msgspec.Struct, frozen=True, array_like=True):
     """A range of a part. As on Hadoop, text has the lines that begin after `start` and not after `stop`.
 
-    A row's identity is its piece's `first_id` plus its place in the piece, so identities sort in file order.
+    A row's identity is its split's `first_id` plus its place in the split, so identities sort in file order.
     """
 
     source: int
@@ -117,18 +117,18 @@ class Piece(msgspec.Struct, frozen=True, array_like=True):
     first_id: int
 
 
-def pieces_of(source: Source, number: int, piece_bytes: int) -> Iterator[Piece]:
-    cuts = storage.each(lambda part: _cuts(part, piece_bytes), source.parts, source.first_uri)
+def splits_of(source: Source, number: int, split_bytes: int) -> Iterator[Split]:
+    cuts = storage.each(lambda part: _cuts(part, split_bytes), source.parts, source.first_uri)
     for part_number, (part, places) in enumerate(zip(source.parts, cuts, strict=True)):
         for start, stop in pairwise(places):
-            yield Piece(number, part_number, start, stop, part.first_id + start)
+            yield Split(number, part_number, start, stop, part.first_id + start)
 
 
-def _cuts(part: Part, piece_bytes: int) -> list[int]:
-    if not part.splittable or part.memory_bytes <= piece_bytes:
+def _cuts(part: Part, split_bytes: int) -> list[int]:
+    if not part.splittable or part.memory_bytes <= split_bytes:
         return [0, part.extent]
     if part.text is None:
-        return FORMATS[part.format].range_reader().cuts(part.uri, part.table, piece_bytes)
+        return FORMATS[part.format].range_reader().cuts(part.uri, part.table, split_bytes)
     first = part.text.data_start
-    count = -(-(part.extent - first) // piece_bytes)
+    count = -(-(part.extent - first) // split_bytes)
     return [0, *(first + (part.extent - first) * n // count for n in range(1, count)), part.extent]

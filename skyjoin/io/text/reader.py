@@ -18,8 +18,8 @@ class Stream(Protocol):
     def readinto(self, buffer: memoryview, /) -> int: ...
 
 
-class RecordSpansPiecesError(InputError):
-    """A quoted field runs over the end of a piece, so the file has to be read from start to end."""
+class RecordSpansSplitsError(InputError):
+    """A quoted field runs over the end of a split, so the file has to be read from start to end."""
 
 
 class LineTooLongError(Exception):
@@ -83,7 +83,7 @@ def records_in(blocks: Iterator[bytearray], dialect: Dialect, ends_file: bool) -
         if len(unfinished) > MAX_LINE_BYTES:
             raise LineTooLongError
     if unfinished and not ends_file:
-        raise RecordSpansPiecesError("a quoted field holds a line break, so the file cannot be split")
+        raise RecordSpansSplitsError("a quoted field holds a line break, so the file cannot be split")
     while unfinished:
         records = text_records.split(bytearray(unfinished), dialect, True)
         line, _, unfinished = records.unfinished.partition(b"\n")

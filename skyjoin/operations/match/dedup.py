@@ -10,12 +10,12 @@ from joiner.boxes import runs_within
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import sorting
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.operations.match import ledger
 
 
-def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     match, budget = job.plan.match, job.plan.budget
     owner, partner = (f"{SIDE_KINDS[side]}_id" for side in (match.owner, 1 - match.owner))
     # The last pair of the batch before, since one row's pairs may run over several batches.

@@ -10,7 +10,7 @@ from skyjoin.engine import chunks
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.contract import Pairs
 from skyjoin.geometry.rows import Rows
@@ -18,7 +18,7 @@ from skyjoin.operations.match import one_to_one, unmatched
 from skyjoin.operations.match.ledger import Ledger
 
 
-def join(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def join(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     for left, right in chunks.portions(job, inbox):
         if left and right:
             yield from join_rows(job, left, right)
@@ -29,7 +29,7 @@ def join(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
                 yield from unmatched.account_for(job, side, rows, matched=nobody, pending=nobody)
 
 
-def join_rows(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
+def join_rows(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
     """Where many neighbours are wanted, a few rows choose at a time, so that their pairs fit in memory."""
     match, sides = job.plan.match, [left, right]
     owners, partners = sides[match.owner], sides[1 - match.owner]
@@ -43,7 +43,7 @@ def join_rows(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
         yield from _join_at_once(job, sides[0], sides[1])
 
 
-def _join_at_once(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
+def _join_at_once(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
     ledger = Ledger(job, left, right)
     pairs = job.space.pairs(left, right) if len(left) and len(right) else iter(())
     if job.plan.match.is_self:
@@ -52,7 +52,7 @@ def _join_at_once(job: Job, left: Rows, right: Rows) -> Iterator[Mail]:
     yield from ledger.closing()
 
 
-def _all(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
+def _all(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
     """Only a pair of two copies can be found again in another tile."""
     left, right = ledger.sides
     for batch in pairs:
@@ -61,7 +61,7 @@ def _all(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
         yield from _to_dedup(ledger, batch.where(may_repeat))
 
 
-def _nearest(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
+def _nearest(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
     """A row that is not copied has seen all its partners."""
     match = ledger.job.plan.match
     owners, partners = ledger.sides[match.owner], ledger.sides[1 - match.owner]
@@ -86,7 +86,7 @@ def _nearest(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
     yield from _to_dedup(ledger, best.where(~decided))
 
 
-def _to_dedup(ledger: Ledger, pairs: Pairs) -> Iterator[Mail]:
+def _to_dedup(ledger: Ledger, pairs: Pairs) -> Iterator[Message]:
     job = ledger.job
     ledger.defer(pairs)
     for batch in results.paired(job, *ledger.sides, pairs):
@@ -96,7 +96,7 @@ def _to_dedup(ledger: Ledger, pairs: Pairs) -> Iterator[Mail]:
         )
 
 
-_FINDS: dict[str, Callable[[Ledger, Iterator[Pairs]], Iterator[Mail]]] = {
+_FINDS: dict[str, Callable[[Ledger, Iterator[Pairs]], Iterator[Message]]] = {
     "all": _all,
     "nearest": _nearest,
     "nearest-right": _nearest,

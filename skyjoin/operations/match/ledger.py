@@ -9,7 +9,7 @@ from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.geometry.contract import LEFT, Pairs
 from skyjoin.geometry.rows import Rows
 from skyjoin.operations.match import unmatched
@@ -22,7 +22,7 @@ class Ledger:
         """Rows with a pair that a later step decides."""
         self._matches = [np.zeros(len(rows), np.int64) for rows in self.sides]
 
-    def finish(self, pairs: Pairs, ranks: np.ndarray | None = None) -> Iterator[Mail]:
+    def finish(self, pairs: Pairs, ranks: np.ndarray | None = None) -> Iterator[Message]:
         for side, matches in enumerate(self._matches):
             if side == LEFT or self.job.plan.match.keeps_unmatched(side):
                 np.add.at(matches, pairs[side], 1)
@@ -33,7 +33,7 @@ class Ledger:
         for side, pending in enumerate(self.pending):
             pending[pairs[side]] = True
 
-    def closing(self) -> Iterator[Mail]:
+    def closing(self) -> Iterator[Message]:
         for side, rows in enumerate(self.sides):
             if self.job.plan.match.keeps_unmatched(side):
                 yield from unmatched.account_for(
@@ -46,7 +46,7 @@ class Ledger:
             yield _tally(left.ids[partial], matches[partial])
 
 
-def finish_late(job: Job, batch: pa.RecordBatch) -> Iterator[Mail]:
+def finish_late(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     """Pairs that were decided after their tiles had closed."""
     yield from results.of_pairs(job, batch)
     for side, kind in enumerate(SIDE_KINDS):
@@ -56,6 +56,6 @@ def finish_late(job: Job, batch: pa.RecordBatch) -> Iterator[Mail]:
         yield _tally(*np.unique(arrays.numbers(batch["left_id"]), return_counts=True))
 
 
-def _tally(ids: np.ndarray, matches: np.ndarray) -> Mail:
+def _tally(ids: np.ndarray, matches: np.ndarray) -> Message:
     """Left rows whose matches only the driver can add up. Two mentions are enough to make several."""
     return messaging.report("tally", id=np.repeat(ids, np.minimum(matches, 2)))

@@ -12,7 +12,7 @@ from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging, sorting
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.contract import Pairs
 from skyjoin.geometry.rows import Rows
@@ -21,7 +21,7 @@ from skyjoin.operations.match.ledger import Ledger, finish_late
 _BEST_FIRST = ("distance", "left_id", "right_id")
 
 
-def in_tile(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
+def in_tile(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
     left, right = ledger.sides
     # The open pairs' rows wait under a key of this tile's own, to which its winners come back.
     tile = xxhash.xxh3_64_intdigest(left.ids.tobytes() + b"|" + right.ids.tobytes()) >> 2
@@ -37,7 +37,7 @@ def in_tile(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Mail]:
     yield from ledger.finish(found.where(verdict == one_to_one.WON))
     yield from _left_open(ledger, tile, found.where(verdict == one_to_one.OPEN))
     for kind, rows, pending in zip(SIDE_KINDS, ledger.sides, ledger.pending, strict=True):
-        yield Mail("attach", tile, kind, rows.batch.filter(pending))
+        yield Message("attach", tile, kind, rows.batch.filter(pending))
 
 
 def _verdicts(left: Rows, right: Rows, pairs: Pairs) -> np.ndarray:
@@ -52,14 +52,14 @@ def _verdicts(left: Rows, right: Rows, pairs: Pairs) -> np.ndarray:
     return verdict
 
 
-def _left_open(ledger: Ledger, tile: int, pairs: Pairs) -> Iterator[Mail]:
+def _left_open(ledger: Ledger, tile: int, pairs: Pairs) -> Iterator[Message]:
     ledger.defer(pairs)
     left, right = ledger.sides
     columns = [pairs.distance, left.ids[pairs.left], right.ids[pairs.right], np.full(len(pairs.left), tile)]
-    yield Mail("settle", 0, "pairs", pa.record_batch(columns, [*_BEST_FIRST, "tile"]))
+    yield Message("settle", 0, "pairs", pa.record_batch(columns, [*_BEST_FIRST, "tile"]))
 
 
-def settle(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def settle(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     winners = one_to_one.Winners()
     for batch in sorting.sorted_batches(
         inbox["pairs"], _BEST_FIRST, job.plan.budget.held_bytes // 2, job.scratch
@@ -68,7 +68,7 @@ def settle(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
         yield from messaging.addressed("attach", "winners", arrays.numbers(won["tile"]), won)
 
 
-def attach(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def attach(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     if not inbox["winners"]:
         return
     won, (left, right) = inbox["winners"].whole(), (Rows(inbox[kind].whole()) for kind in SIDE_KINDS)

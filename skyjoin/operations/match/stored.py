@@ -17,14 +17,14 @@ from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.planning import sampling
 from skyjoin.engine.shuffle import messaging, spill
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.contract import LEFT, RIGHT
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Part, Piece
+from skyjoin.io.sources.source import Part, Split
 from skyjoin.operations.match import join, tile
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
@@ -55,33 +55,33 @@ class _Cells:
 _cells_of = lru_cache(maxsize=1)(_Cells)
 
 
-def stored(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
-    cells, source = _cells_of(job), job.plan.sources[piece.source]
-    keys = source.parts[piece.part].keys
+def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
+    cells, source = _cells_of(job), job.plan.sources[split.source]
+    keys = source.parts[split.part].keys
     if keys is None:
-        yield from tile.each_side(job, piece, blocks, partial(_sent_to_cells, cells.tiling))
+        yield from tile.each_side(job, split, blocks, partial(_sent_to_cells, cells.tiling))
         return
-    sides = [job.plan.sides[side] for side in job.sides_of(piece.source)]
+    sides = [job.plan.sides[side] for side in job.sides_of(split.source)]
     reads_more = any(side.where or len(side.position.names) > 2 for side in sides)
     if keys[0] >= PIXEL_COUNT or reads_more or job.plan.output.plot_share:
-        yield from tile.each_side(job, piece, blocks, lambda side, rows: iter(()))
+        yield from tile.each_side(job, split, blocks, lambda side, rows: iter(()))
     else:
         yield messaging.count(
-            **{f"{SIDE_KINDS[side]}_rows": piece.stop for side in job.sides_of(piece.source)}
+            **{f"{SIDE_KINDS[side]}_rows": split.stop for side in job.sides_of(split.source)}
         )
-    for cell in np.flatnonzero((cells.keepers == (piece.source, piece.part)).all(axis=1)).tolist():
+    for cell in np.flatnonzero((cells.keepers == (split.source, split.part)).all(axis=1)).tolist():
         if job.source_of(cells.anchor).stored:
             yield from _joined(job, cell, _stored_anchors(job, cells.anchor, cells.keys_of(cell)))
         elif job.plan.match.keeps_unmatched(1 - cells.anchor):
-            yield Mail("meet", cell, "visit", pa.record_batch({"cell": [cell]}))
+            yield Message("meet", cell, "visit", pa.record_batch({"cell": [cell]}))
 
 
-def _sent_to_cells(tiling: HealpixTiling, side: int, rows: Rows) -> Iterator[Mail]:
+def _sent_to_cells(tiling: HealpixTiling, side: int, rows: Rows) -> Iterator[Message]:
     home = tiling.place(healpix.finest_pixels(rows["ra"], rows["dec"]), 0.0).home
     return messaging.addressed("meet", SIDE_KINDS[side], home, rows.batch)
 
 
-def meet(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def meet(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     anchors = map(Rows, inbox[SIDE_KINDS[_cells_of(job).anchor]].chunks(job.plan.budget.block_bytes))
     return _joined(job, key, ((rows, healpix.finest_pixels(rows["ra"], rows["dec"])) for rows in anchors))
 
@@ -124,23 +124,25 @@ def _partners(job: Job, cell: int, wanted: np.ndarray) -> Iterator[Rows]:
         yield rows.as_copies(copied, is_home)
 
 
-def _joined(job: Job, cell: int, anchors: Iterator[tuple[Rows, np.ndarray]]) -> Iterator[Mail]:
+def _joined(job: Job, cell: int, anchors: Iterator[tuple[Rows, np.ndarray]]) -> Iterator[Message]:
     """A cell that turns out too large to hold goes through the disk, like any other tile."""
     anchor = _cells_of(job).anchor
 
-    def both_sides() -> Iterator[Mail]:
+    def both_sides() -> Iterator[Message]:
         wanted = ranges.NOTHING
         for rows, keys in anchors:
             wanted = ranges.combined(np.logical_or, wanted, ranges.around(keys, job.plan.search_deg))
-            yield Mail("", 0, SIDE_KINDS[anchor], rows.batch)
-        yield from (Mail("", 0, SIDE_KINDS[1 - anchor], rows.batch) for rows in _partners(job, cell, wanted))
+            yield Message("", 0, SIDE_KINDS[anchor], rows.batch)
+        yield from (
+            Message("", 0, SIDE_KINDS[1 - anchor], rows.batch) for rows in _partners(job, cell, wanted)
+        )
 
-    letters, held, room_bytes = both_sides(), [], job.plan.budget.held_bytes
-    for letter in letters:
-        held.append(letter)
-        room_bytes -= letter.batch.nbytes
+    messages, held, room_bytes = both_sides(), [], job.plan.budget.held_bytes
+    for message in messages:
+        held.append(message)
+        room_bytes -= message.batch.nbytes
         if room_bytes < 0:
-            with spill.sorted_locally(chain(_drained(held), letters), job.scratch) as inboxes:
+            with spill.sorted_locally(chain(_drained(held), messages), job.scratch) as inboxes:
                 yield from chain.from_iterable(join.join(job, key, inbox) for key, inbox in inboxes)
             return
     if held:
@@ -154,16 +156,16 @@ def _joined(job: Job, cell: int, anchors: Iterator[tuple[Rows, np.ndarray]]) -> 
         yield from join.join_rows(job, left, right)
 
 
-def _drained(held: list[Mail]) -> Iterator[Mail]:
+def _drained(held: list[Message]) -> Iterator[Message]:
     while held:
         yield held.pop(0)
 
 
-def extents(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
+def extents(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """A pass before the match, for the largest error, and the farthest that a stored row moves."""
-    table = job.plan.sources[piece.source].stored
+    table = job.plan.sources[split.source].stored
     for block in blocks:
-        for side in job.sides_of(piece.source):
+        for side in job.sides_of(split.source):
             position, (places, present, _) = job.plan.sides[side].position, job.space.locate(side, block)
             assert isinstance(position, SkyColumns)
             shifts = np.zeros(len(block))

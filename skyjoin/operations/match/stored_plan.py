@@ -10,29 +10,29 @@ from skyjoin.engine.plan import Plan
 from skyjoin.engine.runner import Runner
 from skyjoin.geometry.contract import LEFT, RIGHT
 from skyjoin.geometry.sky.columns import Measure, SkyColumns
-from skyjoin.io.sources.source import Piece, Source
+from skyjoin.io.sources.source import Source, Split
 from tiler import ranges
 
 _MOST_BUCKETS = 256
 
 
-def planned(job: Job, pieces: list[Piece], runner: Runner) -> tuple[Plan, list[Piece]] | None:
+def planned(job: Job, splits: list[Split], runner: Runner) -> tuple[Plan, list[Split]] | None:
     """None if a stored side is matched by other positions than those it is stored by."""
     plan, sides = job.plan, [side for side in (LEFT, RIGHT) if job.source_of(side).stored]
     positions = [side.position for side in plan.sides if isinstance(side.position, SkyColumns)]
     if not all(_is_stored_by(job.source_of(side), positions[side]) for side in sides):
         return None
-    pieces = [
-        _whole(plan, piece) for piece in pieces if piece.start == 0 or not plan.sources[piece.source].stored
+    splits = [
+        _whole(plan, split) for split in splits if split.start == 0 or not plan.sources[split.source].stored
     ]
     names = steps.for_match(plan.match, None, plan.output.ordered)
     plan = plan.but(
         steps=("stored", *["meet"] * (len(sides) == 1), *names[2:]),
-        search_deg=_search_deg(job, positions, pieces, runner),
-        buckets=min(len(pieces) // 8 + 1, _MOST_BUCKETS),
+        search_deg=_search_deg(job, positions, splits, runner),
+        buckets=min(len(splits) // 8 + 1, _MOST_BUCKETS),
         reason="A stored table is joined in the cells that it has, and is not tiled again.",
     )
-    return plan, pieces
+    return plan, splits
 
 
 def _is_stored_by(source: Source, columns: SkyColumns) -> bool:
@@ -43,12 +43,12 @@ def _is_stored_by(source: Source, columns: SkyColumns) -> bool:
     return (ra.column, dec.column) == source.stored.position and ra.per_degree == dec.per_degree == 1
 
 
-def _whole(plan: Plan, piece: Piece) -> Piece:
-    source = plan.sources[piece.source]
-    return msgspec.structs.replace(piece, stop=source.parts[piece.part].extent) if source.stored else piece
+def _whole(plan: Plan, split: Split) -> Split:
+    source = plan.sources[split.source]
+    return msgspec.structs.replace(split, stop=source.parts[split.part].extent) if source.stored else split
 
 
-def _search_deg(job: Job, positions: list[SkyColumns], pieces: list[Piece], runner: Runner) -> float:
+def _search_deg(job: Job, positions: list[SkyColumns], splits: list[Split], runner: Runner) -> float:
     """How far apart the rows of a pair can be stored. Motions and columns of errors take a pass to bound."""
     limit = job.plan.match.limit
     errors = [side.sigma * side.error if isinstance(side.error, float) else 0.0 for side in positions]
@@ -60,9 +60,9 @@ def _search_deg(job: Job, positions: list[SkyColumns], pieces: list[Piece], runn
             limit is None and isinstance(position.error, Measure)
         ):
             surveyed.add(job.plan.sides[side].source)
-    wanted = [piece for piece in pieces if piece.source in surveyed]
-    for letter in runner.run(Job(job.plan.but(steps=("extents",)), job.scratch), wanted) if wanted else ():
-        for entry in letter.batch.to_pylist():
+    wanted = [split for split in splits if split.source in surveyed]
+    for message in runner.run(Job(job.plan.but(steps=("extents",)), job.scratch), wanted) if wanted else ():
+        for entry in message.batch.to_pylist():
             side = entry["side"]
             errors[side], shifts[side] = max(errors[side], entry["error"]), max(shifts[side], entry["shift"])
     by_errors = any(position.error is not None for position in positions)

@@ -9,30 +9,30 @@ from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.geometry.contract import LEFT
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.operations import group
 from skyjoin.operations.match import unmatched
 from skyjoin.operations.match.join import join_rows
 
 
-def tile(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
-    return each_side(job, piece, blocks, job.router.route)
+def tile(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
+    return each_side(job, split, blocks, job.router.route)
 
 
-def broadcast(job: Job, piece: Piece, blocks: Iterator[Block]) -> Iterator[Mail]:
-    return each_side(job, piece, blocks, partial(_join_with_small_side, job))
+def broadcast(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
+    return each_side(job, split, blocks, partial(_join_with_small_side, job))
 
 
 def each_side(
-    job: Job, piece: Piece, blocks: Iterator[Block], send: Callable[[int, Rows], Iterator[Mail]]
-) -> Iterator[Mail]:
+    job: Job, split: Split, blocks: Iterator[Block], send: Callable[[int, Rows], Iterator[Message]]
+) -> Iterator[Message]:
     for block in blocks:
-        reading = locating.read(job, piece.source, block)
-        yield from locating.accounts(job, piece, block, reading)
+        reading = locating.read(job, split.source, block)
+        yield from locating.accounts(job, split, block, reading)
         for side, placed, unplaced, _ in reading.sides:
             if "connect" in job.plan.steps and side == LEFT:
                 yield from group.labelled(job, unplaced.batch, unplaced.ids, np.ones(len(unplaced), np.int64))
@@ -48,8 +48,8 @@ def each_side(
                 yield from send(side, placed)
 
 
-def _join_with_small_side(job: Job, side: int, rows: Rows) -> Iterator[Mail]:
-    """The small side's own pieces only put its rows forward, once, as perhaps unmatched."""
+def _join_with_small_side(job: Job, side: int, rows: Rows) -> Iterator[Message]:
+    """The small side's own splits only put its rows forward, once, as perhaps unmatched."""
     assert job.shipped is not None
     if side == job.plan.broadcast:
         return unmatched.suspects(job, side, rows) if job.plan.match.keeps_unmatched(side) else iter(())

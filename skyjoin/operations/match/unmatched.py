@@ -10,12 +10,14 @@ from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Mail
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
 
 
-def account_for(job: Job, side: int, rows: Rows, matched: np.ndarray, pending: np.ndarray) -> Iterator[Mail]:
+def account_for(
+    job: Job, side: int, rows: Rows, matched: np.ndarray, pending: np.ndarray
+) -> Iterator[Message]:
     """At the close of a tile. `pending` rows have a pair that a later step decides."""
     in_doubt = rows.copied | pending
     alone = rows.take(np.flatnonzero(~matched & ~in_doubt))
@@ -24,12 +26,12 @@ def account_for(job: Job, side: int, rows: Rows, matched: np.ndarray, pending: n
     yield from clear(job, side, rows.ids[matched & ~rows.home])
 
 
-def suspects(job: Job, side: int, rows: Rows) -> Iterator[Mail]:
+def suspects(job: Job, side: int, rows: Rows) -> Iterator[Message]:
     batch = rows.batch.select(["id", "payload"])
     return messaging.addressed("unmatched", SIDE_KINDS[side], _keys(job, rows.ids), batch)
 
 
-def clear(job: Job, side: int, ids: np.ndarray) -> Iterator[Mail]:
+def clear(job: Job, side: int, ids: np.ndarray) -> Iterator[Message]:
     return messaging.addressed(
         "unmatched", f"{SIDE_KINDS[side]}_ids", _keys(job, ids), pa.record_batch({"id": ids})
     )
@@ -40,7 +42,7 @@ def _keys(job: Job, ids: np.ndarray) -> np.ndarray:
     return messaging.scattered(ids >> 6, job.plan.buckets)
 
 
-def unmatched(job: Job, key: int, inbox: Inbox) -> Iterator[Mail]:
+def unmatched(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     for side, kind in enumerate(SIDE_KINDS):
         matched = IdSet()
         for batch in inbox[f"{kind}_ids"].chunks(job.plan.budget.block_bytes):

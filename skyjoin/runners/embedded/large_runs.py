@@ -26,20 +26,20 @@ def give_up_pages(plan: Plan, finished: Task, text_file: Path | None) -> None:
     turns = len(read) // _FILES_PER_TASK + 1
     for path, stop in read[finished.number % turns :: turns]:
         page_cache.give_up(path, stop)
-    if finished.pieces:
+    if finished.splits:
         for number in (finished.number, max(finished.number - _TASKS_UNTIL_WRITTEN, 0)):
-            page_cache.give_up(finished._replace(number=number).path("mail"))
+            page_cache.give_up(finished._replace(number=number).path("spill"))
     elif text_file:
         page_cache.give_up(text_file)
 
 
 def _bytes_read(plan: Plan, task: Task) -> dict[str, int]:
-    """How much of each file the tasks up to this one are done with. Pieces and keys ascend within a file."""
+    """How much of each file the tasks up to this one are done with. Splits and keys ascend within a file."""
     read: dict[str, int] = {}
-    for piece in task.pieces:
-        part = plan.sources[piece.source].parts[piece.part]
+    for split in task.splits:
+        part = plan.sources[split.source].parts[split.part]
         if part.text and not storage.is_remote(part.uri):
-            read[str(storage.local_path(part.uri))] = piece.stop
-    for bag in task.inboxes[-1][1].values() if task.inboxes else ():
-        read |= bag.first_offsets()
+            read[str(storage.local_path(part.uri))] = split.stop
+    for spilled in task.inboxes[-1][1].values() if task.inboxes else ():
+        read |= spilled.first_offsets()
     return read

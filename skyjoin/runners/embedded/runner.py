@@ -1,4 +1,4 @@
-"""The runner for one machine: all its cores, with mail spilled to the work folder."""
+"""The runner for one machine: all its cores, with messages spilled to the work folder."""
 
 import shlex
 from collections import deque
@@ -17,14 +17,14 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.runner import Progress
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import TaskError
 from skyjoin.io import storage
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.embedded import large_runs, tasks, workers
 from skyjoin.runners.embedded.appending import CannotAppendError
-from skyjoin.runners.embedded.shuffle import Post
+from skyjoin.runners.embedded.shuffle import Shuffle
 from skyjoin.runners.embedded.tasks import Task
 
 # Less input than this is done before workers could start.
@@ -48,21 +48,21 @@ class EmbeddedRunner:
             workers.stop(self._pool)
 
     def run(
-        self, job: Job, pieces: Sequence[Piece], own_pieces: bool = False, text_file: Path | None = None
-    ) -> Generator[Mail, None, None]:
-        folder = self._folder_for(job, pieces)
+        self, job: Job, splits: Sequence[Split], own_splits: bool = False, text_file: Path | None = None
+    ) -> Generator[Message, None, None]:
+        folder = self._folder_for(job, splits)
         # A task that is kept must keep its results.
         text_file = None if self._workspace.resumes else text_file
         first, *later = job.plan.steps
-        post = Post(later, kept=self._workspace.resumes)
+        shuffle = Shuffle(later, kept=self._workspace.resumes)
         try:
-            batches = _batched(pieces, partial(_piece_bytes, job.plan))
+            batches = _batched(splits, partial(_split_bytes, job.plan))
             todo = [Task(folder, first, number, some, []) for number, some in enumerate(batches)]
-            yield from self._step(job, first, todo, post, text_file)
+            yield from self._step(job, first, todo, shuffle, text_file)
             for step in later:
-                keys = _batched(post.inboxes(step), lambda entry: entry[1].nbytes)
+                keys = _batched(shuffle.inboxes(step), lambda entry: entry[1].nbytes)
                 todo = [Task(folder, step, number, [], some) for number, some in enumerate(keys)]
-                yield from self._step(job, step, todo, post, text_file)
+                yield from self._step(job, step, todo, shuffle, text_file)
         except spill.DamagedSpillError as error:
             Path(error.path).unlink(missing_ok=True)
             raise
@@ -72,19 +72,19 @@ class EmbeddedRunner:
                 list(threads.map(Path.unlink, folder.iterdir()))
 
     def _step(
-        self, job: Job, step: str, todo: list[Task], post: Post, text_file: Path | None
-    ) -> Iterator[Mail]:
+        self, job: Job, step: str, todo: list[Task], shuffle: Shuffle, text_file: Path | None
+    ) -> Iterator[Message]:
         spares_cache = large_runs.strains_memory(job.plan)
         self._progress.start(step, len(todo))
         for task in self._in_turn(job, todo, text_file):
-            yield from post.collect(task.path("mail"))
+            yield from shuffle.collect(task.path("spill"))
             if spares_cache:
                 large_runs.give_up_pages(job.plan, task, text_file)
             self._progress.advance()
 
-    def _folder_for(self, job: Job, pieces: Sequence[Piece]) -> Path:
+    def _folder_for(self, job: Job, splits: Sequence[Split]) -> Path:
         """Named for all that the tasks' results depend on, so that old work is never mixed with new."""
-        files, digest = job.files(), xxhash.xxh3_128(msgspec.json.encode([__version__, pieces]))
+        files, digest = job.files(), xxhash.xxh3_128(msgspec.json.encode([__version__, splits]))
         for content in files.values():
             digest.update(content)
         folder = self._workspace.kept / f"run-{digest.hexdigest()}"
@@ -106,7 +106,7 @@ class EmbeddedRunner:
 
     def _start(self, job: Job, task: Task, text_file: Path | None) -> Callable[[], None]:
         """What to call to see the task done."""
-        if task.path("mail").exists():
+        if task.path("spill").exists():
             return lambda: None
         if self._pool is None:
             return partial(tasks.run, task, job, text_file)
@@ -146,9 +146,9 @@ class EmbeddedRunner:
         return TaskError(f"{message}\nRun the same command again to resume.")
 
 
-def _piece_bytes(plan: Plan, piece: Piece) -> int:
-    part = plan.sources[piece.source].parts[piece.part]
-    return part.memory_bytes * (piece.stop - piece.start) // max(part.extent, 1)
+def _split_bytes(plan: Plan, split: Split) -> int:
+    part = plan.sources[split.source].parts[split.part]
+    return part.memory_bytes * (split.stop - split.start) // max(part.extent, 1)
 
 
 def _batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:

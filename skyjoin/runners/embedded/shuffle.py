@@ -1,4 +1,4 @@
-"""The spill files of an embedded run, and the mail in them that waits for a later step."""
+"""The spill files of an embedded run, and the messages in them that wait for a later step."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,28 +6,28 @@ from pathlib import Path
 import numpy as np
 
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import DRIVER, Mail
+from skyjoin.engine.shuffle.messaging import DRIVER, Message
 from skyjoin.engine.shuffle.spill import Inbox
 
 
-class Post:
-    """`steps` are those that get mail. Unless files are `kept`, one that has none for them goes at once."""
+class Shuffle:
+    """`steps` are those that get messages. Unless files are `kept`, one with none for them goes at once."""
 
     def __init__(self, steps: Sequence[str], kept: bool) -> None:
         self._waiting = {step: [np.zeros(0, spill.FRAME)] for step in steps}
         self._paths: list[str] = []
         self._kept = kept
 
-    def collect(self, path: Path) -> Iterator[Mail]:
-        """Take in a finished task's file, and give the mail that it has for the driver."""
+    def collect(self, path: Path) -> Iterator[Message]:
+        """Take in a finished task's file, and give the messages that it has for the driver."""
         index = spill.index_of(path)
         index["file"] = len(self._paths)
         self._paths.append(str(path))
         for step, held in self._waiting.items():
             held.append(index[index["step"] == step.encode()])
         own = index[index["step"] == DRIVER.encode()]
-        for kind, batch in zip(own["kind"], spill.Bag(self._paths, own), strict=True):
-            yield Mail(DRIVER, 0, kind.decode(), batch)
+        for kind, batch in zip(own["kind"], spill.Spilled(self._paths, own), strict=True):
+            yield Message(DRIVER, 0, kind.decode(), batch)
         if len(own) == len(index) and not self._kept:
             path.unlink()
 

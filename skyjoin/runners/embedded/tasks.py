@@ -1,4 +1,4 @@
-"""One task of the embedded runner: some pieces or keys in, and one spill file out."""
+"""One task of the embedded runner: some splits or keys in, and one spill file out."""
 
 import pickle
 import traceback
@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from skyjoin.engine import steps
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
-from skyjoin.engine.runner import map_piece
+from skyjoin.engine.runner import map_split
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import Mail
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.errors import SkyjoinError, TaskError, cause_of
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.runners.embedded.appending import appended
 
 
@@ -22,15 +22,15 @@ class Task(NamedTuple):
     folder: Path
     step: str
     number: int
-    pieces: list[Piece]
+    splits: list[Split]
     inboxes: list[tuple[int, Inbox]]
 
     def path(self, suffix: str) -> Path:
         return self.folder / f"{self.step}-{self.number:05}.{suffix}"
 
-    def mail(self, job: Job) -> Iterator[Mail]:
-        for piece in self.pieces:
-            yield from map_piece(job, piece)
+    def messages(self, job: Job) -> Iterator[Message]:
+        for split in self.splits:
+            yield from map_split(job, split)
         for key, inbox in self.inboxes:
             yield from steps.reducer(self.step)(job, key, inbox)
 
@@ -48,10 +48,10 @@ def run(task: Task, given: Job | Path, text_file: Path | None) -> None:
     """`given` is the job, or the scratch folder where the task has to load the job itself."""
     try:
         job = given if isinstance(given, Job) else job_in(task.folder, given)
-        mails = task.mail(job)
+        messages = task.messages(job)
         if text_file:
-            mails = appended(mails, text_file, task.path("turn"), job.plan.budget.held_bytes // 4)
-        spill.write(mails, task.path("mail"))
+            messages = appended(messages, text_file, task.path("turn"), job.plan.budget.held_bytes // 4)
+        spill.write(messages, task.path("spill"))
     except SkyjoinError:
         raise
     except Exception as error:
@@ -67,5 +67,5 @@ def save(task: Task, log: str) -> None:
 def rerun(path: Path, scratch: Path) -> Task:
     """Run a saved task in this process, and let its errors through as they are."""
     task: Task = pickle.loads(path.read_bytes())
-    spill.write(task.mail(job_in(task.folder, scratch)), task.path("mail"))
+    spill.write(task.messages(job_in(task.folder, scratch)), task.path("spill"))
     return task

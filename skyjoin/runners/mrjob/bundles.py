@@ -13,11 +13,11 @@ from skyjoin.engine.plan import Plan
 from skyjoin.engine.steps import STEPS
 from skyjoin.errors import UsageError
 from skyjoin.io import storage
-from skyjoin.io.sources.source import Part, Piece
+from skyjoin.io.sources.source import Part, Split
 from skyjoin.runners.embedded import workers
 from skyjoin.runners.mrjob import quoting
 from skyjoin.runners.mrjob.tasks import input_splits
-from skyjoin.runners.mrjob.tasks.config import ORDERS_FILE, Orders
+from skyjoin.runners.mrjob.tasks.config import CONFIG_FILE, JobConfig
 
 LAUNCHER_FILE = "skyjoin_task.py"
 NODE_PYTHON = "/opt/skyjoin/bin/python"
@@ -29,56 +29,61 @@ _TASK_BYTES = 256_000_000
 
 
 class Bundle(NamedTuple):
-    orders: Orders
+    config: JobConfig
     file_names: list[str]
     """What each task has in its working folder."""
     inputs: list[str]
-    listed: list[Piece]
-    """The pieces in the manifests."""
+    listed: list[Split]
+    """The splits in the manifests."""
 
     def file_uri(self, name: str) -> str:
         """As Hadoop's cache of job files takes it."""
-        uri = storage.child(self.orders.home, name)
-        return quote(uri, safe="/:[]@") if self.orders.on_cluster else uri
+        uri = storage.child(self.config.home, name)
+        return quote(uri, safe="/:[]@") if self.config.on_cluster else uri
 
 
 def gather(
-    job: Job, pieces: Sequence[Piece], own_pieces: bool, orders: Orders, folder: Path, staged: dict[str, str]
+    job: Job,
+    splits: Sequence[Split],
+    own_splits: bool,
+    config: JobConfig,
+    folder: Path,
+    staged: dict[str, str],
 ) -> Bundle:
-    """Fill a new local folder, which is to become `orders.home`.
+    """Fill a new local folder, which is to become `config.home`.
 
     `staged` has the URIs of local inputs that earlier jobs took along, and gets this one's.
     """
     (folder / "manifests").mkdir(parents=True)
     plan = (
-        _with_staged_inputs(job.plan, pieces, orders.home, folder, staged) if orders.on_cluster else job.plan
+        _with_staged_inputs(job.plan, splits, config.home, folder, staged) if config.on_cluster else job.plan
     )
-    split_parts = {} if own_pieces else input_splits.chosen(plan, pieces, orders.runner)
+    split_parts = {} if own_splits else input_splits.chosen(plan, splits, config.runner)
     read = (part.uri for source in plan.sources for part in source.parts)
     environment = storage.environment_for(
-        [orders.home, orders.parts_folder or "", orders.rejects or "", *read]
+        [config.home, config.parts_folder or "", config.rejects or "", *read]
     )
-    orders = msgspec.structs.replace(orders, split_parts=split_parts, environment=environment)
+    config = msgspec.structs.replace(config, split_parts=split_parts, environment=environment)
     cut_by_runner = set(split_parts.values())
-    listed = [piece for piece in pieces if (piece.source, piece.part) not in cut_by_runner]
+    listed = [split for split in splits if (split.source, split.part) not in cut_by_runner]
     # A file of one line is one split, so manifests and plain text can be the input of one job.
-    tasks = _manifests(plan, listed) if pieces else [[]]
+    tasks = _manifests(plan, listed) if splits else [[]]
     for number, manifest in enumerate(tasks):
         (folder / "manifests" / f"{number:05}").write_bytes(msgspec.json.encode(manifest) + b"\n")
-    manifests = storage.child(orders.home, "manifests")
-    inputs = [*split_parts, *[quoting.unglobbed(manifests) if orders.on_cluster else manifests] * bool(tasks)]
+    manifests = storage.child(config.home, "manifests")
+    inputs = [*split_parts, *[quoting.unglobbed(manifests) if config.on_cluster else manifests] * bool(tasks)]
     files = job.files()
-    files |= {PLAN_FILE: plan.to_json(), ORDERS_FILE: msgspec.json.encode(orders), LAUNCHER_FILE: _LAUNCHER}
+    files |= {PLAN_FILE: plan.to_json(), CONFIG_FILE: msgspec.json.encode(config), LAUNCHER_FILE: _LAUNCHER}
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    return Bundle(orders, list(files), inputs, listed)
+    return Bundle(config, list(files), inputs, listed)
 
 
 def _with_staged_inputs(
-    plan: Plan, pieces: Sequence[Piece], home: str, folder: Path, staged: dict[str, str]
+    plan: Plan, splits: Sequence[Split], home: str, folder: Path, staged: dict[str, str]
 ) -> Plan:
-    for piece in pieces:
-        uri = plan.sources[piece.source].parts[piece.part].uri
+    for split in splits:
+        uri = plan.sources[split.source].parts[split.part].uri
         if not storage.is_remote(uri) and uri not in staged:
             name = f"input-{len(staged)}"
             (folder / name).symlink_to(storage.local_path(uri).absolute())
@@ -108,18 +113,18 @@ def _task_count(plan: Plan, input_bytes: int) -> int:
     return plan.budget.workers * max(1, math.ceil(input_bytes / _TASK_BYTES / plan.budget.workers))
 
 
-def _manifests(plan: Plan, pieces: Sequence[Piece]) -> list[list[Piece]]:
-    def size_bytes(piece: Piece) -> float:
-        part = plan.sources[piece.source].parts[piece.part]
-        return part.memory_bytes * (piece.stop - piece.start) / max(part.extent, 1) + 1
+def _manifests(plan: Plan, splits: Sequence[Split]) -> list[list[Split]]:
+    def size_bytes(split: Split) -> float:
+        part = plan.sources[split.source].parts[split.part]
+        return part.memory_bytes * (split.stop - split.start) / max(part.extent, 1) + 1
 
-    total_bytes = sum(map(size_bytes, pieces))
+    total_bytes = sum(map(size_bytes, splits))
     count, before_bytes = _task_count(plan, int(total_bytes)), 0.0
-    tasks: dict[int, list[Piece]] = {}
-    for piece in pieces:
-        middle = before_bytes + size_bytes(piece) / 2
-        tasks.setdefault(int(count * middle / total_bytes), []).append(piece)
-        before_bytes += size_bytes(piece)
+    tasks: dict[int, list[Split]] = {}
+    for split in splits:
+        middle = before_bytes + size_bytes(split) / 2
+        tasks.setdefault(int(count * middle / total_bytes), []).append(split)
+        before_bytes += size_bytes(split)
     return list(tasks.values())
 
 

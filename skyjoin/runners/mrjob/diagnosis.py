@@ -9,8 +9,8 @@ from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.errors import SkyjoinError, TaskError
 from skyjoin.geometry.contract import UntestableRowsError
-from skyjoin.io.text.reader import RecordSpansPiecesError
-from skyjoin.runners.mrjob.backends.backend import Site
+from skyjoin.io.text.reader import RecordSpansSplitsError
+from skyjoin.runners.mrjob.backends.backend import Backend
 from skyjoin.runners.mrjob.backends.simulated import TaskDiedError
 from skyjoin.runners.mrjob.bundles import Bundle
 from skyjoin.runners.mrjob.tasks import failures, input_splits
@@ -20,7 +20,7 @@ from skyjoin.runners.mrjob.watching import Watcher
 class FailedJob(NamedTuple):
     job: Job
     bundle: Bundle
-    site: Site
+    backend: Backend
     runner: Any
     watcher: Watcher
 
@@ -29,7 +29,7 @@ class FailedJob(NamedTuple):
         if step is None:
             return refusal(raised, self.watcher)
         with suppress(TaskError, OSError):
-            notes = self.site.lines_in(self.bundle.orders.failures_folder)
+            notes = self.backend.lines_in(self.bundle.config.failures_folder)
             note = failures.first_of(notes, step and step + 1, self.watcher.failed_task)
         if isinstance(raised, TaskDiedError) and not (note and note.task == raised.args[1]):
             stage, task, code = raised.args
@@ -39,11 +39,11 @@ class FailedJob(NamedTuple):
             return self._task_error(stage, task, "", cause)
         if note is None:
             said = self._cause_outside_python() or "\n".join(self.watcher.complaints) or str(raised)
-            logs = f"\nIts logs: {self._logs()}" * self.bundle.orders.on_cluster
+            logs = f"\nIts logs: {self._logs()}" * self.bundle.config.on_cluster
             return TaskError(f"The {self.watcher.step_names[step]} step failed: {said}{logs}")
         if (error := failures.error_of(note)) is not None:
             return self._placed(error)
-        if not self.bundle.orders.on_cluster and not isinstance(raised, TaskDiedError):
+        if not self.bundle.config.on_cluster and not isinstance(raised, TaskDiedError):
             with suppress(OSError), self.runner.log_path(note.sender.stage, note.task).open("a") as log:
                 traceback.print_exception(raised, file=log)
         return self._task_error(note.sender.stage, note.task, note.attempt, note.message)
@@ -66,35 +66,35 @@ class FailedJob(NamedTuple):
 
     def _placed(self, error: SkyjoinError) -> SkyjoinError:
         """The driver words errors about rows, but does not know where the runner cut the input."""
-        plan, orders = self.job.plan, self.bundle.orders
-        if isinstance(error, UntestableRowsError) and orders.split_parts:
-            cuts = () if orders.on_cluster else self.runner.input_splits
-            pieces = (
-                input_splits.piece_of(plan, orders, cut["file"], cut["start"], cut["length"]) for cut in cuts
+        plan, config = self.job.plan, self.bundle.config
+        if isinstance(error, UntestableRowsError) and config.split_parts:
+            cuts = () if config.on_cluster else self.runner.input_splits
+            splits = (
+                input_splits.split_of(plan, config, cut["file"], cut["start"], cut["length"]) for cut in cuts
             )
-            return faults.worded(error, self.job, [*self.bundle.listed, *filter(None, pieces)])
-        if isinstance(error, faults.MalformedRowError) and orders.on_cluster:
+            return faults.worded(error, self.job, [*self.bundle.listed, *filter(None, splits)])
+        if isinstance(error, faults.MalformedRowError) and config.on_cluster:
             source, number, start, line, _ = error.args
             part = plan.sources[source].parts[number]
             # The task before may have been stopped before it could say that its last field runs on.
             if part.text and not part.multiline and start > 0 and line == 0:
-                return RecordSpansPiecesError("a quoted field may hold a line break")
+                return RecordSpansSplitsError("a quoted field may hold a line break")
         return error
 
     def _task_error(self, stage: int, task: int, attempt: str, cause: str) -> TaskError:
         message = f"Task {task} of the {self.job.plan.steps[stage]} stage failed: {cause.rstrip('.')}."
-        if self.bundle.orders.on_cluster:
+        if self.bundle.config.on_cluster:
             return TaskError(f"{message}\nIts log is the stderr of {attempt}: {self._logs()}")
-        if {"TMP", "LOCAL_TMP"} & self.site.cleanup_modes(failed=True):
+        if {"TMP", "LOCAL_TMP"} & self.backend.cleanup_modes(failed=True):
             return TaskError(f"{message}\nTo keep its log, add --cleanup-on-failure NONE.")
         return TaskError(f"{message}\nIts log: {self.runner.log_path(stage, task)}")
 
     def _logs(self) -> str:
-        if self.bundle.orders.runner == "emr":
+        if self.bundle.config.runner == "emr":
             cluster = self.runner.get_cluster_id()
-            if self.site.options["cluster_id"]:
+            if self.backend.options["cluster_id"]:
                 return f"{cluster}/containers/ under the cluster's log URI"
-            return f"{self.site.options['cloud_log_dir']}{cluster}/containers/"
+            return f"{self.backend.options['cloud_log_dir']}{cluster}/containers/"
         return f"yarn logs -applicationId {self._application_id()}"
 
 

@@ -22,7 +22,7 @@ from skyjoin.operations import driver, request
 from skyjoin.runners.embedded.runner import EmbeddedRunner
 from skyjoin.runners.mrjob import bundles, quoting
 from skyjoin.runners.mrjob.bundles import LAUNCHER_FILE, REDUCERS, Bundle
-from skyjoin.runners.mrjob.tasks.config import Orders
+from skyjoin.runners.mrjob.tasks.config import JobConfig
 from skyjoin.settings import Settings
 
 Step = dict[str, Any]
@@ -58,10 +58,10 @@ def stage(settings: Settings, inputs: Sequence[object], cluster: Cluster, progre
     name = f"skyjoin-{os.urandom(6).hex()}"
     home = storage.child(cluster.code, name)
     with driver.disk_errors(), workspace.opened(None) as space:
-        job, pieces = _planned(replace(settings, runner="emr"), inputs, target, cluster, space, progress)
-        orders = Orders("emr", home, {}, target.uri, target.format.name, settings.rejects)
+        job, splits = _planned(replace(settings, runner="emr"), inputs, target, cluster, space, progress)
+        config = JobConfig("emr", home, {}, target.uri, target.format.name, settings.rejects)
         folder = space.scratch / name
-        bundle = bundles.gather(job, pieces, False, orders, folder, {})
+        bundle = bundles.gather(job, splits, False, config, folder, {})
         steps = _steps(job.plan, bundle, python, cluster.jobconf, f"hdfs:///tmp/{name}")
         if cluster.runs_steps_together:
             script = "".join(f"{shlex.join(for_api(step)['HadoopJarStep']['Args'])}\n" for step in steps)
@@ -84,12 +84,12 @@ def _planned(
     sources = driver.open_inputs(settings, inputs, space)
     destination.refuse_overwriting([settings.output, settings.rejects], sources)
     plan = request.plan_of(settings, wish, sources, budget, target.format.delimiter)
-    job, pieces = Job(plan, space.scratch), planner.pieces_for(plan)
+    job, splits = Job(plan, space.scratch), planner.splits_for(plan)
     with closing(_surveyor(settings, plan, cluster, space, progress)) as runner:
         try:
-            return planner.prepare(job, pieces, settings, runner)
+            return planner.prepare(job, splits, settings, runner)
         except SkyjoinError as error:
-            raise faults.worded(error, job, pieces) from None
+            raise faults.worded(error, job, splits) from None
 
 
 def _surveyor(
@@ -111,7 +111,7 @@ def _steps(plan: Plan, bundle: Bundle, python: str, jobconf: Mapping[str, str], 
     working = bundles.step_settings(plan, jobconf)
     names = [*bundles.step_names(plan.steps), "finish"]
     outputs = [f"{temporary}/{number}" for number in range(len(working))]
-    outputs.append(storage.child(bundle.orders.home, "summary"))
+    outputs.append(storage.child(bundle.config.home, "summary"))
     steps = []
     for number, settings in enumerate([*working, working[0] | {REDUCERS: "1"}]):
         arguments = list(generic)

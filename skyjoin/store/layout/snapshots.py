@@ -84,7 +84,7 @@ class Snapshot:
             tuple(map(part, table.margins)),
             None if only is None else only.tobytes(),
         )
-        # Stored rows carry their identities, but under mrjob `first_id` also tells the pieces' mail apart.
+        # Stored rows carry their identities, but under mrjob `first_id` also tells their senders apart.
         parts = tuple(map(part, leaves, accumulate((leaf.rows for leaf in leaves), initial=0)))
         return Source(f"db:{table.name}", table.arrow_schema, parts, stored=stored)
 

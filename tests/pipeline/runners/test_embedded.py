@@ -31,7 +31,7 @@ def test_lines_keep_their_order_whenever_the_turn_comes(tmp_path, turn_comes_at,
                 yield messaging.report(messaging.RESULT, row=pa.array([line], pa.large_binary()))
 
     spilled = list(appended(task(), output, turn, limit_bytes))
-    lines = [letter.batch["row"][0].as_py() for letter in spilled if letter.kind == messaging.RESULT]
+    lines = [message.batch["row"][0].as_py() for message in spilled if message.kind == messaging.RESULT]
     assert output.read_bytes() + b"".join(lines) == b"header\n" + b"".join(LINES)
     assert len(spilled) - len(lines) == len(LINES) + 1
     most_held = {0: 0, 5000: 2, 10**6: len(LINES)}[limit_bytes]
@@ -67,5 +67,5 @@ def test_only_a_large_run_gives_up_the_pages_that_it_has_read(cli, command, monk
     assert not given_up
     monkeypatch.setattr(large_runs, "_LEAST_SHARE_OF_MEMORY", 0)
     cli(*command, "-o", "large.tsv")
-    assert given_up == {".csv", ".mail", ".partial"}
+    assert given_up == {".csv", ".spill", ".partial"}
     assert Path("large.tsv").read_bytes() == Path("small.tsv").read_bytes()

@@ -25,7 +25,7 @@ from skyjoin.runners.mrjob.tasks.lines import BUFFER_BYTES
 _OF_A_JOB = {"CLUSTER", "JOB", "LOGS"}
 
 
-class Site:
+class Backend:
     """One machine. mrjob's configuration file overrides `defaults`, and its arguments override both."""
 
     def __init__(
@@ -84,9 +84,9 @@ class Site:
             mr_job_script=bundle.file_uri(LAUNCHER_FILE),
             upload_files=[*(self._job.options.upload_files or ()), *files],
             input_paths=bundle.inputs,
-            output_dir=storage.child(bundle.orders.home, "output"),
+            output_dir=storage.child(bundle.config.home, "output"),
             local_tmp_dir=str(self.local_folder),
-            **self._places_within(bundle.orders.home),
+            **self._places_within(bundle.config.home),
         )
 
     def _places_within(self, home: str) -> dict[str, str]:
@@ -133,11 +133,11 @@ def _for_any_path(runner_class: Any) -> Any:
     return Runner
 
 
-class Hadoop(Site):
+class Hadoop(Backend):
     """Without WebHDFS each request starts a JVM, so then a folder is written and read with one."""
 
     # mrjob cannot read the logs as YARN gathers them.
-    _DEFAULTS = Site._DEFAULTS | {"read_logs": False}
+    _DEFAULTS = Backend._DEFAULTS | {"read_logs": False}
 
     def __init__(self, *arguments: Any) -> None:
         from skyjoin.io.storage import webhdfs
@@ -195,8 +195,8 @@ class Hadoop(Site):
         super().close(failed)
 
 
-class Emr(Site):
-    _DEFAULTS = Site._DEFAULTS | {
+class Emr(Backend):
+    _DEFAULTS = Backend._DEFAULTS | {
         # Otherwise mrjob adds steps one at a time, to a cluster that ends after the first.
         "add_steps_in_batch": True,
         "applications": ["Hadoop"],
@@ -247,4 +247,4 @@ class Emr(Site):
             yield from to_lines(client.get_object(Bucket=bucket, Key=key)["Body"].iter_chunks(BUFFER_BYTES))
 
 
-SITES: dict[str, type[Site]] = {"inline": Site, "local": Site, "hadoop": Hadoop, "emr": Emr}
+BACKENDS: dict[str, type[Backend]] = {"inline": Backend, "local": Backend, "hadoop": Hadoop, "emr": Emr}

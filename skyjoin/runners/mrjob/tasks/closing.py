@@ -8,16 +8,16 @@ from skyjoin.engine.output.reports import Reports
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sinks import destination
 from skyjoin.runners.mrjob.tasks import lines
-from skyjoin.runners.mrjob.tasks.config import Orders
+from skyjoin.runners.mrjob.tasks.config import JobConfig
 
 
-def close(job: Job, orders: Orders, mail: IO[bytes], summary: IO[bytes]) -> None:
-    assert orders.parts_folder
+def close(job: Job, config: JobConfig, stdin: IO[bytes], summary: IO[bytes]) -> None:
+    assert config.parts_folder
     reports = Reports(job)
-    for letter in lines.for_driver(mail, job.scratch / "mail"):
-        reports.take(letter)
-    if orders.rejects:
-        reports.write_rejects(orders.rejects)
+    for message in lines.for_driver(stdin, job.scratch / "spill"):
+        reports.take(message)
+    if config.rejects:
+        reports.write_rejects(config.rejects)
     schema = output_columns.schema_of(job.plan)
-    destination.publish(orders.parts_folder, FORMATS[orders.parts_format], schema, job.scratch)
+    destination.publish(config.parts_folder, FORMATS[config.parts_format], schema, job.scratch)
     summary.writelines(f"{name}\t{count}\n".encode() for name, count in sorted(reports.counts.items()))

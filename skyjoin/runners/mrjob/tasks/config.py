@@ -4,16 +4,16 @@ import msgspec
 
 from skyjoin.io import storage
 
-ORDERS_FILE = "orders.json"
+CONFIG_FILE = "config.json"
 CLUSTERS = ("hadoop", "emr")
 
 
-class Orders(msgspec.Struct, frozen=True):
+class JobConfig(msgspec.Struct, frozen=True):
     runner: str
     home: str
     """The job's own folder, which the driver and every task can reach."""
     split_parts: dict[str, tuple[int, int]] = {}
-    """The source and part of each file that the runner cuts. Any other input is a manifest of pieces."""
+    """The source and part of each file that the runner cuts. Any other input is a manifest of splits."""
     parts_folder: str | None = None
     """Where tasks write the results, in `parts_format`. Without it they go to the driver."""
     parts_format: str = "tsv"

@@ -9,13 +9,13 @@ import msgspec
 
 from skyjoin.errors import SkyjoinError, cause_of
 from skyjoin.io import storage
-from skyjoin.runners.mrjob.tasks.config import Orders
+from skyjoin.runners.mrjob.tasks.config import JobConfig
 from skyjoin.runners.mrjob.tasks.lines import Sender
 
 
 class Note(msgspec.Struct, frozen=True):
     sender: Sender
-    """The piece or key that was being worked on."""
+    """The split or key that was being worked on."""
     task: int
     attempt: str
     classes: list[str]
@@ -24,7 +24,9 @@ class Note(msgspec.Struct, frozen=True):
     message: str
 
 
-def leave(error: Exception, sender: Sender, task: int, attempt: str, orders: Orders, scratch: Path) -> None:
+def leave(
+    error: Exception, sender: Sender, task: int, attempt: str, config: JobConfig, scratch: Path
+) -> None:
     if isinstance(error, SkyjoinError):
         classes = [base.__name__ for base in type(error).__mro__]
         message = "\n".join(getattr(error, "__notes__", [str(error)]))
@@ -34,7 +36,7 @@ def leave(error: Exception, sender: Sender, task: int, attempt: str, orders: Ord
     # The task is failing already, perhaps because it cannot write, and its own error matters more.
     with suppress(Exception):
         (scratch / "note").write_bytes(msgspec.json.encode(note, enc_hook=_plain) + b"\n")
-        storage.put(scratch / "note", storage.child(orders.failures_folder, f"part-{attempt}.json"))
+        storage.put(scratch / "note", storage.child(config.failures_folder, f"part-{attempt}.json"))
 
 
 def _plain(value: Any) -> object:

@@ -1,4 +1,4 @@
-"""Which inputs the runner cuts into splits of its own, and which pieces those splits are."""
+"""Which inputs the runner cuts into splits of its own, and which splits those splits are."""
 
 import codecs
 import os
@@ -12,9 +12,9 @@ from skyjoin.errors import InputError
 from skyjoin.io import storage
 from skyjoin.io.sources import blocks
 from skyjoin.io.sources.reading import text_blocks
-from skyjoin.io.sources.source import Part, Piece
+from skyjoin.io.sources.source import Part, Split
 from skyjoin.io.text import reader as text_reader
-from skyjoin.runners.mrjob.tasks.config import CLUSTERS, Orders
+from skyjoin.runners.mrjob.tasks.config import CLUSTERS, JobConfig
 
 # Hadoop and mrjob would take such a name for a glob, a list, a hidden file or a compressed one.
 _MISREAD_NAME = re.compile(r"[,*?\[\]{}\\:%#\n]|//|/[._][^/]*$|\.(gz|bz2?|zstd?|deflate|snappy|lz[4o])$")
@@ -26,11 +26,11 @@ _MOST_SIMULATED_BYTES = 16_000_000
 _MOST_NAME_CHARACTERS = 6000
 
 
-def chosen(plan: Plan, pieces: Sequence[Piece], runner: str) -> dict[str, tuple[int, int]]:
+def chosen(plan: Plan, splits: Sequence[Split], runner: str) -> dict[str, tuple[int, int]]:
     """The source and part of each file that the runner can cut, by URI."""
     wanted: Counter[tuple[int, int]] = Counter()
-    for piece in pieces:
-        wanted[piece.source, piece.part] += piece.stop - piece.start
+    for split in splits:
+        wanted[split.source, split.part] += split.stop - split.start
     parts = {place: plan.sources[place[0]].parts[place[1]] for place in wanted}
     # A task could not tell which of two readings of one file it has.
     readings = Counter(_location(part.uri)[1] for part in parts.values())
@@ -72,27 +72,27 @@ def _location(uri: str) -> tuple[str, str]:
     return match[1] or "", match[2]
 
 
-def piece_of(plan: Plan, orders: Orders, uri: str, start: int, length: int) -> Piece | None:
+def split_of(plan: Plan, config: JobConfig, uri: str, start: int, length: int) -> Split | None:
     """None for a split of a manifest. Hadoop spells a URI in its own way, and adds the default host."""
-    by_path = {_location(known)[1]: place for known, place in orders.split_parts.items()}
+    by_path = {_location(known)[1]: place for known, place in config.split_parts.items()}
     if (place := by_path.get(_location(uri)[1])) is None:
         return None
     part, stop = plan.sources[place[0]].parts[place[1]], start + length
-    if not orders.on_cluster:
-        # mrjob's own splits start with a line, where a piece starts with the end of the line before.
+    if not config.on_cluster:
+        # mrjob's own splits start with a line, where a split starts with the end of the line before.
         start, stop = max(start - 1, 0), stop - (stop < part.extent)
-    return Piece(*place, start, stop, part.first_id + start)
+    return Split(*place, start, stop, part.first_id + start)
 
 
-def blocks_in(stream: IO[bytes], plan: Plan, piece: Piece) -> Iterator[blocks.Block]:
-    source = plan.sources[piece.source]
-    layout, ahead = source.parts[piece.part].text, b""
+def blocks_in(stream: IO[bytes], plan: Plan, split: Split) -> Iterator[blocks.Block]:
+    source = plan.sources[split.source]
+    layout, ahead = source.parts[split.part].text, b""
     assert layout
-    if piece.start == 0:
+    if split.start == 0:
         # Hadoop drops a byte order mark and a line end's CR, so the header is skipped as a line.
         first_line = stream.readline(text_reader.MAX_LINE_BYTES)
         if len(first_line) == text_reader.MAX_LINE_BYTES:
-            raise InputError(f"{source.parts[piece.part].name}, line 1: {text_reader.TOO_LONG}")
+            raise InputError(f"{source.parts[split.part].name}, line 1: {text_reader.TOO_LONG}")
         ahead = b"" if layout.lines_before_data else first_line.removeprefix(codecs.BOM_UTF8)
     lines = text_reader.whole_lines(cast(text_reader.Stream, stream), plan.budget.block_bytes, ahead)
-    return text_blocks(source, piece, lines)
+    return text_blocks(source, split, lines)

@@ -1,7 +1,7 @@
-"""Mail as lines of ASCII: `address⇥label⇥base64`, with a long message cut into several lines.
+"""Messages as lines of ASCII: `address⇥label⇥base64`, with a long message cut into several lines.
 
 The address is a stage's number and a key. The label starts with who sent the message and when, so a
-receiver can put its mail in one order however the shuffle delivered it. Two attempts at a task then do
+receiver can put its messages in one order however the shuffle delivered it. Two attempts at a task then do
 exactly the same, and it does not matter which of them left a file and which was committed.
 """
 
@@ -15,7 +15,7 @@ import pybase64
 import xxhash
 
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import DRIVER, Mail
+from skyjoin.engine.shuffle.messaging import DRIVER, Message
 
 DRIVER_STAGE = 99
 BUFFER_BYTES = 1 << 22
@@ -31,20 +31,20 @@ class Sender(NamedTuple):
     stage: int
     source: int
     key: int
-    """For a mapper, the first identity of its piece."""
+    """For a mapper, the first identity of its split."""
 
 
-def encoded(mail: Mail, stage: int, sender: Sender, number: int) -> Iterator[bytes]:
+def encoded(message: Message, stage: int, sender: Sender, number: int) -> Iterator[bytes]:
     """The parts of the lines of a sender's message `number`, to be written one after another."""
-    # The driver has one key, and its mail should not all pass through one reducer.
-    key = sender.key if stage == DRIVER_STAGE else mail.key
+    # The driver has one key, and its messages should not all pass through one reducer.
+    key = sender.key if stage == DRIVER_STAGE else message.key
     digits = bytes(_ZERO + key // _KEY_BASE**place % _KEY_BASE for place in reversed(range(_KEY_DIGITS)))
-    message = memoryview(b"".join(spill.encode(mail.batch)))
+    content = memoryview(b"".join(spill.encode(message.batch)))
     head = b"%02d%s\t%02d%04d%016x%08x," % (stage, digits, *sender, number)
-    head += b"%s,%d,%d," % (mail.kind.encode(), len(message), xxhash.xxh3_64_intdigest(message))
-    for offset in range(0, len(message), _MOST_BYTES_A_LINE):
+    head += b"%s,%d,%d," % (message.kind.encode(), len(content), xxhash.xxh3_64_intdigest(content))
+    for offset in range(0, len(content), _MOST_BYTES_A_LINE):
         yield b"%s%d\t" % (head, offset)
-        yield pybase64.b64encode(message[offset : offset + _MOST_BYTES_A_LINE])
+        yield pybase64.b64encode(content[offset : offset + _MOST_BYTES_A_LINE])
         yield b"\n"
 
 
@@ -85,8 +85,8 @@ def inbox_of(lines: Iterable[bytes], path: Path) -> spill.Inbox:
     return inbox
 
 
-def for_driver(lines: Iterable[bytes], path: Path) -> Iterator[Mail]:
+def for_driver(lines: Iterable[bytes], path: Path) -> Iterator[Message]:
     """The last step's output, by stage and then by key. All the lines are read at once."""
     frames = spooled(lines, path)
-    letters = zip(frames["kind"], spill.Bag([str(path)], frames), strict=True)
-    return (Mail(DRIVER, 0, kind.decode(), batch) for kind, batch in letters)
+    messages = zip(frames["kind"], spill.Spilled([str(path)], frames), strict=True)
+    return (Message(DRIVER, 0, kind.decode(), batch) for kind, batch in messages)

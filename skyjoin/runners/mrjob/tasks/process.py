@@ -23,7 +23,7 @@ def main() -> None:
         open(sys.stdin.fileno(), "rb", BUFFER_BYTES, closefd=False) as stdin,
         open(os.dup(sys.stdout.fileno()), "wb") as stdout,
     ):
-        # What a library or a user's function prints goes to the log, and not among the mail.
+        # What a library or a user's function prints goes to the log, and not among the messages.
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         container = Container(Path.cwd(), os.environ, stdin, stdout, sys.stderr.buffer)
         Task(container, given.step_num + given.reducer).run()

@@ -1,4 +1,4 @@
-"""One streaming task: text, a manifest or lines of mail in, and lines of mail out."""
+"""One streaming task: text, a manifest or lines of messages in, and lines of messages out."""
 
 import os
 import tempfile
@@ -16,21 +16,21 @@ from skyjoin.engine import faults, steps
 from skyjoin.engine.faults import MalformedRowError
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
 from skyjoin.engine.output import columns as output_columns
-from skyjoin.engine.runner import map_piece
+from skyjoin.engine.runner import map_split
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Mail, gathered
+from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message, gathered
 from skyjoin.geometry.contract import UntestableRowsError
 from skyjoin.io import storage
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources import spooling
-from skyjoin.io.sources.source import Piece
+from skyjoin.io.sources.source import Split
 from skyjoin.runners.mrjob import bundles
 from skyjoin.runners.mrjob.tasks import failures, input_splits, lines
-from skyjoin.runners.mrjob.tasks.config import ORDERS_FILE, Orders
+from skyjoin.runners.mrjob.tasks.config import CONFIG_FILE, JobConfig
 from skyjoin.runners.mrjob.tasks.lines import DRIVER_STAGE, Sender
 
-Errands = Iterator[tuple[Sender, Iterator[Mail]]]
+Outputs = Iterator[tuple[Sender, Iterator[Message]]]
 
 
 class Container(NamedTuple):
@@ -53,24 +53,24 @@ class Container(NamedTuple):
 class Task:
     def __init__(self, container: Container, stage: int) -> None:
         self._container, self._stage = container, stage
-        self._orders = msgspec.json.decode((container.folder / ORDERS_FILE).read_bytes(), type=Orders)
+        self._config = msgspec.json.decode((container.folder / CONFIG_FILE).read_bytes(), type=JobConfig)
         self._number = int(container.setting("mapreduce.task.partition"))
         self._sender = Sender(stage, 0, 0)
         self._counts: Counter[str] = Counter()
 
     def run(self) -> None:
-        if self._orders.on_cluster:
+        if self._config.on_cluster:
             # Without Kerberos a task runs as the NodeManager's user, who has no right to the job's files.
             user = {"HADOOP_USER_NAME": self._container.setting("mapreduce.job.user.name")}
-            os.environ.update(self._orders.environment | user | os.environ)
+            os.environ.update(self._config.environment | user | os.environ)
         with self._loaded() as job:
             if self._stage == len(job.plan.steps):
                 from skyjoin.runners.mrjob.tasks import closing
 
-                closing.close(job, self._orders, self._container.stdin, self._container.stdout)
+                closing.close(job, self._config, self._container.stdin, self._container.stdout)
                 return
-            errands = self._reduced(job) if self._stage else self._mapped(job)
-            for label, results in groupby(self._posted(job, errands), itemgetter(0)):
+            outputs = self._reduced(job) if self._stage else self._mapped(job)
+            for label, results in groupby(self._sent(job, outputs), itemgetter(0)):
                 self._keep(job, label, map(itemgetter(1), results))
             self._container.stdout.flush()
         for name, count in self._counts.items():
@@ -84,30 +84,30 @@ class Task:
                 job = Job.from_files(folder / PLAN_FILE, folder / SHIPPED_FILE, Path(scratch))
                 yield job
             except Exception as error:
-                if self._orders.on_cluster and isinstance(error, (MalformedRowError, UntestableRowsError)):
+                if self._config.on_cluster and isinstance(error, (MalformedRowError, UntestableRowsError)):
                     # EMR steps have no driver to put these in words, so the log must.
                     error.add_note(str(faults.worded(error, job, ())))
                 attempt = self._container.setting("mapreduce.task.attempt.id")
-                failures.leave(error, self._sender, self._number, attempt, self._orders, Path(scratch))
+                failures.leave(error, self._sender, self._number, attempt, self._config, Path(scratch))
                 raise
 
-    def _mapped(self, job: Job) -> Errands:
+    def _mapped(self, job: Job) -> Outputs:
         uri, start, length = (
             self._container.setting(f"mapreduce.map.input.{name}") for name in ("file", "start", "length")
         )
-        if split := input_splits.piece_of(job.plan, self._orders, uri, int(start), int(length)):
+        if split := input_splits.split_of(job.plan, self._config, uri, int(start), int(length)):
             self._sender = Sender(0, split.source, split.first_id)
             blocks = input_splits.blocks_in(self._container.stdin, job.plan, split)
             yield self._sender, steps.mapper(job.plan.steps[0])(job, split, blocks)
             return
-        pieces = chain.from_iterable(
-            msgspec.json.decode(line, type=list[Piece]) for line in self._container.stdin
+        splits = chain.from_iterable(
+            msgspec.json.decode(line, type=list[Split]) for line in self._container.stdin
         )
-        for (source, part), some in groupby(pieces, lambda piece: (piece.source, piece.part)):
+        for (source, part), some in groupby(splits, lambda split: (split.source, split.part)):
             with _within_reach(job, source, part):
-                yield from ((Sender(0, source, piece.first_id), map_piece(job, piece)) for piece in some)
+                yield from ((Sender(0, source, split.first_id), map_split(job, split)) for split in some)
 
-    def _reduced(self, job: Job) -> Errands:
+    def _reduced(self, job: Job) -> Outputs:
         reducer = steps.reducer(job.plan.steps[self._stage])
         for (stage, key), some in groupby(self._container.stdin, lines.address_of):
             if stage == self._stage:
@@ -115,40 +115,40 @@ class Task:
             else:
                 self._container.stdout.writelines(some)
 
-    def _posted(self, job: Job, errands: Errands) -> Iterator[tuple[str, Mail]]:
-        """Print the mail, but for results that this task writes to files. Those come with a file's label."""
-        orders, stages = self._orders, {name: stage for stage, name in enumerate(job.plan.steps)}
-        keeps_results = orders.parts_folder or not orders.on_cluster
-        for sender, mails in errands:
+    def _sent(self, job: Job, outputs: Outputs) -> Iterator[tuple[str, Message]]:
+        """Print the messages, but for results that this task writes to files, which get a file's label."""
+        config, stages = self._config, {name: stage for stage, name in enumerate(job.plan.steps)}
+        keeps_results = config.parts_folder or not config.on_cluster
+        for sender, messages in outputs:
             self._sender = sender
             self._container.report(f"status:{job.plan.steps[self._stage]} {sender.key}")
             # A task has keys from all over, so only a file for each key lists in order.
-            place = sender.key if job.plan.output.ordered and orders.parts_folder else self._number
-            for number, mail in enumerate(gathered(mails)):
-                if mail.kind == "counts" and mail.step == DRIVER:
-                    for entry in mail.batch.to_pylist():
+            place = sender.key if job.plan.output.ordered and config.parts_folder else self._number
+            for number, message in enumerate(gathered(messages)):
+                if message.kind == "counts" and message.step == DRIVER:
+                    for entry in message.batch.to_pylist():
                         self._counts[entry["name"]] += entry["count"]
-                if mail.kind == RESULT and mail.step == DRIVER and keeps_results:
-                    yield f"{self._stage:02}-{place:05}", mail
+                if message.kind == RESULT and message.step == DRIVER and keeps_results:
+                    yield f"{self._stage:02}-{place:05}", message
                 else:
-                    stage = DRIVER_STAGE if mail.step == DRIVER else stages[mail.step]
-                    self._container.stdout.writelines(lines.encoded(mail, stage, sender, number))
+                    stage = DRIVER_STAGE if message.step == DRIVER else stages[message.step]
+                    self._container.stdout.writelines(lines.encoded(message, stage, sender, number))
 
-    def _keep(self, job: Job, label: str, results: Iterator[Mail]) -> None:
+    def _keep(self, job: Job, label: str, results: Iterator[Message]) -> None:
         """Every attempt at a task writes the same rows under the same name."""
-        if self._orders.parts_folder is None:
-            spill.write(results, Path(self._orders.results_folder, label))
+        if self._config.parts_folder is None:
+            spill.write(results, Path(self._config.results_folder, label))
             return
-        format, path = FORMATS[self._orders.parts_format], job.scratch / "part"
-        batches = (mail.batch for mail in results)
+        format, path = FORMATS[self._config.parts_format], job.scratch / "part"
+        batches = (message.batch for message in results)
         destination.write_part(format, output_columns.schema_of(job.plan), batches, path, job.scratch)
-        storage.put(path, storage.child(self._orders.parts_folder, destination.part_name(format, label)))
+        storage.put(path, storage.child(self._config.parts_folder, destination.part_name(format, label)))
         path.unlink()
 
 
 @contextmanager
 def _within_reach(job: Job, source: int, number: int) -> Iterator[None]:
-    """A file that can only be fetched from its start is fetched once, and not for each of its pieces."""
+    """A file that can only be fetched from its start is fetched once, and not for each of its splits."""
     plan, part = job.plan, job.plan.sources[source].parts[number]
     if storage.is_seekable(part.uri) or (part.text and not part.splittable):
         yield

@@ -5,14 +5,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from skyjoin.engine.shuffle.messaging import DRIVER, Mail
+from skyjoin.engine.shuffle.messaging import DRIVER, Message
 from skyjoin.engine.shuffle.spill import DamagedSpillError
 from skyjoin.runners.mrjob.tasks import lines
 from skyjoin.runners.mrjob.tasks.lines import DRIVER_STAGE, Sender
 
 
 def lines_of(batch, sender=(0, 0, 0), number=0, key=7, stage=1):
-    parts = lines.encoded(Mail("join", key, "left", batch), stage, Sender(*sender), number)
+    parts = lines.encoded(Message("join", key, "left", batch), stage, Sender(*sender), number)
     return b"".join(parts).splitlines(keepends=True)
 
 
@@ -33,9 +33,9 @@ def test_the_driver_gets_mail_by_stage_then_key_then_as_it_was_sent(tmp_path):
         for line in lines_of(pa.record_batch({"n": [place]}), (stage, 0, key), number, stage=DRIVER_STAGE)
     ]
     random.Random(1).shuffle(sent)
-    got = list(lines.for_driver(sent, tmp_path / "mail"))
-    assert [mail.batch["n"][0].as_py() for mail in got] == list(range(len(order)))
-    assert {mail.step for mail in got} == {DRIVER}
+    got = list(lines.for_driver(sent, tmp_path / "spill"))
+    assert [message.batch["n"][0].as_py() for message in got] == list(range(len(order)))
+    assert {message.step for message in got} == {DRIVER}
 
 
 def test_a_lost_line_is_noticed(tmp_path):
