@@ -82,7 +82,7 @@ def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
             raise UsageError("format= is for a file. Give output= too.")
         options.setdefault("ordered", True)
     with progress.bars(shows) as bars:
-        outcome = commands.execute(Settings.of(command, options), inputs, bars, streams=False)
+        value, summary = commands.execute(Settings.of(command, options), inputs, bars, streams=False)
     if shows:
-        print(commands.summary(outcome), file=sys.stderr)
-    return frames.to_user(outcome.value) if returns_table else outcome.value
+        print(summary, file=sys.stderr)
+    return frames.to_user(value) if returns_table else value

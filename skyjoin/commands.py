@@ -1,42 +1,68 @@
 """What the command line and the Python API both do with settings and inputs."""
 
-from collections.abc import Sequence
-from functools import partial
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from skyjoin.engine.runner import Progress
-from skyjoin.errors import UsageError
-from skyjoin.io.sinks import destination
-from skyjoin.operations import delivery, driver, explanation
-from skyjoin.operations.driver import Outcome
+from skyjoin.engine.job import Job
+from skyjoin.engine.progress import Progress
+from skyjoin.engine.runner import Runner
+from skyjoin.io.sinks.folder import FolderSink
+from skyjoin.io.sources.source import Split
+from skyjoin.operations import driver, explanation
 from skyjoin.settings import Settings
+
+if TYPE_CHECKING:
+    from skyjoin.runners.mrjob.emr_steps import Cluster, Staged
 
 
 def execute(
-    settings: Settings, inputs: Sequence[object], progress: Progress | None, streams: bool
-) -> Outcome:
-    """With no output named, the result goes to standard output if `streams`, and is returned otherwise."""
-    if settings.plot:
-        from skyjoin.operations.match import plot
-
-        plot.format_of(settings.plot)
-    if settings.command == "density":
-        from skyjoin.io.sinks import maps
-
-        if settings.output:
-            maps.writer_for(settings.output)
-            destination.check_writable(settings.output, "-o")
-        elif streams:
-            raise UsageError("Name the map's file with -o: .fits, .npy or .png.")
-        return driver.run(settings, inputs, None, partial(delivery.to_map, settings), progress)
-    if not (settings.output or streams):
-        return driver.run(settings, inputs, None, partial(delivery.to_table, settings), progress)
-    target = destination.destination_of(settings.output, settings.format)
-    return driver.run(settings, inputs, target, partial(delivery.to_destination, settings, target), progress)
+    settings: Settings, inputs: Sequence[object], progress: Progress, streams: bool
+) -> tuple[object, str]:
+    """What the operation's sink gives, and a summary."""
+    started, operation = time.perf_counter(), driver.operation_of(settings, inputs)
+    sink = operation.sink(streams)
+    with _with_stored_tables(settings, inputs) as opened:
+        (value, counts), plan = driver.run(operation, opened, sink, progress)
+    return value, explanation.summarize(operation, plan, counts, time.perf_counter() - started)
 
 
 def explain(settings: Settings, inputs: Sequence[object]) -> str:
-    return explanation.explain(driver.run(settings, inputs, None, lambda run: None, explaining=True).plan)
+    operation = driver.operation_of(settings, inputs)
+    with _with_stored_tables(settings, inputs) as opened:
+        plan = driver.with_plan(operation, opened, None, lambda *_: None, Progress()).plan
+    return explanation.explain(operation, plan)
 
 
-def summary(outcome: Outcome) -> str:
-    return explanation.summarize(outcome.plan, outcome.counts, outcome.seconds)
+def stage_for_emr(
+    settings: Settings, inputs: Sequence[object], cluster: "Cluster", progress: Progress
+) -> "Staged":
+    from skyjoin.runners.mrjob import emr_steps
+
+    emr_steps.check(settings, cluster)
+    operation = driver.operation_of(replace(settings, runner="emr"), inputs)
+    sink = operation.sink(streams=True)
+
+    def stage(job: Job, splits: list[Split], runner: Runner) -> "Staged":
+        assert isinstance(sink, FolderSink)
+        return emr_steps.stage(job, splits, sink, settings.rejects, cluster)
+
+    with _with_stored_tables(settings, inputs) as opened:
+        surveys = emr_steps.for_surveys(settings, cluster)
+        return driver.with_plan(operation, opened, sink, stage, progress, surveys).value
+
+
+@contextmanager
+def _with_stored_tables(settings: Settings, inputs: Sequence[object]) -> Iterator[Sequence[object]]:
+    """The inputs with a source for each `db:NAME`, all from one snapshot that lasts for the block."""
+    names = [given for given in inputs if isinstance(given, str) and given.startswith("db:")]
+    if not names:
+        yield inputs
+        return
+    from skyjoin.store.layout import snapshots
+
+    with driver.disk_errors(), snapshots.opened(snapshots.root_of(settings.db)) as snapshot:
+        sources = {name: snapshot.source(snapshot.table(name.removeprefix("db:"))) for name in names}
+        yield [sources.get(given, given) if isinstance(given, str) else given for given in inputs]

@@ -21,7 +21,6 @@ _ALL = _TABLES + DENSITY
 IMPORT, LINK, OBJECTS, FOOTPRINT, QUERY = ("import",), ("link",), ("objects",), ("footprint",), ("query",)
 _FILES = _ALL + IMPORT
 _RUNS = _FILES + LINK + OBJECTS + FOOTPRINT + QUERY
-RUNNERS = ("embedded", "inline", "local", "hadoop", "emr")
 
 
 class Option(NamedTuple):
@@ -39,6 +38,10 @@ def _text(value: Any) -> str:
     if hasattr(value, "jyear"):  # An astropy time.
         return repr(float(value.jyear))
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _name(value: Any) -> str:
+    return str(value).lower().replace("_", "-")
 
 
 def _flag(value: Any) -> bool:
@@ -106,8 +109,7 @@ def _option(
 
 def _choice(commands: tuple[str, ...], choices: Sequence[str], help: str, has_default: bool = True) -> Any:
     def convert(value: Any) -> str:
-        choice = str(value).lower().replace("_", "-")
-        if choice not in choices:
+        if (choice := _name(value)) not in choices:
             raise ValueError(f"one of {', '.join(choices)}")
         return choice
 
@@ -218,7 +220,7 @@ class Settings:
         FOOTPRINT, "ARCMIN", "The widest a pixel may be. Default: 10.", plain_size
     )
 
-    runner: str = _choice(_ALL + QUERY, RUNNERS, "What runs the stages.")
+    runner: str = _option(_ALL + QUERY, "NAME", "What runs the stages. Default: embedded.", _name, "embedded")
     workers: int | None = _option(_RUNS, "N", "How many processes. Default: one for each core.", _count)
     memory: int | None = _option(
         _RUNS, "SIZE", "Bounds the whole run, or each cluster task. Default: 1GB.", _bytes

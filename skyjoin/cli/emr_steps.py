@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from skyjoin import commands
 from skyjoin.cli.options import click_options, quiet_option
 from skyjoin.engine import progress
 from skyjoin.errors import TaskError, UsageError
@@ -45,7 +46,9 @@ def _run(
         hadoop_settings = dict(one.split("=", 1) for one in jobconf)
         cluster = Cluster(code, python_bin, hadoop_settings, cluster_id, region, together)
         with progress.bars(not quiet) as bars:
-            staged = emr_steps.stage(settings, [left] if right is None else [left, right], cluster, bars)
+            staged = commands.stage_for_emr(
+                settings, [left] if right is None else [left, right], cluster, bars
+            )
         said = f"Staged in {staged.home}."
         if client:
             steps = list(map(emr_steps.for_api, staged.steps))

@@ -11,14 +11,12 @@ import click
 
 from skyjoin import __version__
 from skyjoin.errors import SkyjoinError, UsageError
+from skyjoin.operations.registry import OPERATIONS
 from skyjoin.runners import startup
 
 # Each module has `command(name)`, and is imported only when one of its commands is wanted.
 _MODULES = {
-    "xmatch": "joins",
-    "join": "joins",
-    "group": "joins",
-    "density": "joins",
+    **dict.fromkeys(OPERATIONS, "joins"),
     "import": "store",
     "tables": "store",
     "link": "store",

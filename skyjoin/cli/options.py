@@ -5,6 +5,7 @@ from dataclasses import fields
 
 import click
 
+from skyjoin.runners.registry import RUNNERS
 from skyjoin.settings import InputSettings, Option, flag_of, options_of
 
 _SHORT_FLAGS = {"output": ["-o"], "runner": ["-r"]}
@@ -15,6 +16,7 @@ MRJOB_ARGS = "mrjob_args"
 def click_option(name: str, option: Option) -> click.Option:
     """Values stay text, for the settings to check. The forms for one side are left out of the help."""
     flag, hidden = flag_of(name), name[:-1] in _PER_INPUT
+    option = option._replace(metavar="|".join(RUNNERS)) if name == "runner" else option
     if option.metavar:
         return click.Option(
             [*_SHORT_FLAGS.get(name, []), flag, name], metavar=option.metavar, help=option.help, hidden=hidden
@@ -59,16 +61,14 @@ class PassingCommand(click.Command):
         remaining = super().parse_args(ctx, kept + rest)
         ctx.params[MRJOB_ARGS] = passed
         if output_dir and ctx.params.get("output") == output_dir and ctx.params.get("runner") == "hadoop":
-            from mrjob.hadoop import fully_qualify_hdfs_path
+            from skyjoin.runners.mrjob.backends.arguments import on_hdfs
 
             # As for any mrjob job, and unlike -o, a plain path is then on HDFS.
-            ctx.params["output"] = fully_qualify_hdfs_path(output_dir)
+            ctx.params["output"] = on_hdfs(output_dir)
         return remaining
 
 
 def _mrjob_takes_value(flag: str) -> bool | None:
-    """None if mrjob has no such option."""
-    from mrjob.job import MRJob
+    from skyjoin.runners.mrjob.backends.arguments import takes_value
 
-    action = MRJob([]).arg_parser._option_string_actions.get(flag)
-    return None if action is None else action.nargs != 0
+    return takes_value(flag)

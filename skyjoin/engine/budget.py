@@ -25,6 +25,8 @@ class Budget(msgspec.Struct, frozen=True):
     held_bytes: int
     """The most rows that a task holds at once."""
     largest_block_bytes: int = _LARGEST_BLOCK_BYTES
+    most_tiles: int = 1024
+    """Beyond so many the shuffle's messages get too small, and tasks divide their tiles themselves."""
 
     @classmethod
     def of(cls, memory_bytes: int | None, workers: int | None, per_task: bool) -> Self:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from skyjoin.criteria.contract import UntestableRowsError
 from skyjoin.engine.job import Job
 from skyjoin.errors import InputError, SkyjoinError
-from skyjoin.geometry.contract import UntestableRowsError
 from skyjoin.io import storage
 from skyjoin.io.sources.reading import place_of, read_split
 from skyjoin.io.sources.source import Split
@@ -42,7 +42,7 @@ def _place_of_id(job: Job, splits: Sequence[Split], side: int, row_id: int) -> s
         return f"a row of {part.name} after byte {row_id - part.first_id}"
     part = source.parts[split.part]
     if not storage.is_remote(part.uri):
-        for block in read_split(source, split, job.space.columns(side), job.plan.budget.block_bytes):
+        for block in read_split(source, split, job.columns_read(number), job.plan.budget.block_bytes):
             if len(found := np.flatnonzero(block.ids == row_id)):
                 return place_of(part, split.start, int(block.lines[found[0]]))
     return f"a row of {part.name} after {'byte' if part.text else 'row'} {split.start}"

@@ -1,24 +1,29 @@
 """A plan as a task holds it, with what is built from it once."""
 
-import pickle
+import pkgutil
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from skyjoin.engine.plan import Plan
+from skyjoin.criteria.contract import Criterion
+from skyjoin.engine.plan import Plan, Stages
 from skyjoin.engine.routing import Router
 from skyjoin.engine.shuffle import spill
+from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.engine.space import Space
 from skyjoin.expressions.evaluation import Filter
-from skyjoin.geometry.contract import Space
-from skyjoin.geometry.plane.columns import PlaneColumns
+from skyjoin.geometry.choice import geometry_of
+from skyjoin.geometry.contract import Geometry
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources import blocks
-from skyjoin.io.sources.source import Source
+from skyjoin.io.sources.reading import read_split
+from skyjoin.io.sources.source import Source, Split
 
 PLAN_FILE, SHIPPED_FILE = "plan.json", "shipped.arrow"
+Own = TypeVar("Own", bound=Stages)
 
 
 class Job:
@@ -39,17 +44,38 @@ class Job:
             Plan.from_json(plan.read_bytes()), scratch, Rows(spill.decode(content)) if content else None
         )
 
+    def but(self, **changes: Any) -> "Job":
+        """With a changed plan."""
+        return Job(self.plan.but(**changes), self.scratch, self.shipped)
+
+    def operation(self, kind: type[Own]) -> Own:
+        """The plan's, as the class that a stage expects."""
+        assert isinstance(self.plan.operation, kind)
+        return self.plan.operation
+
+    def stage(self, step: str) -> Callable[..., Iterator[Message]]:
+        found: Callable[..., Iterator[Message]] = pkgutil.resolve_name(
+            self.plan.operation.stages[step].function
+        )
+        return found
+
+    def mapped(self, split: Split) -> Iterator[Message]:
+        source, columns = self.plan.sources[split.source], self.columns_read(split.source)
+        blocks = read_split(source, split, columns, self.plan.budget.block_bytes)
+        return self.stage(self.plan.steps[0])(self, split, blocks)
+
     @cached_property
-    def space(self) -> Space[Any]:
-        positions = [side.position for side in self.plan.sides]
-        if on_sky := [position for position in positions if isinstance(position, SkyColumns)]:
-            from skyjoin.geometry.sky.geometry import Sky
+    def geometry(self) -> Geometry[Any]:
+        return geometry_of([side.position for side in self.plan.sides])
 
-            return Sky(self.plan.match, on_sky)
-        from skyjoin.geometry.plane.geometry import Plane
+    @property
+    def criterion(self) -> Criterion:
+        assert self.plan.criterion
+        return self.plan.criterion
 
-        on_plane = [position for position in positions if isinstance(position, PlaneColumns)]
-        return Plane(self.plan.match, on_plane, self.shipped if self.plan.broadcast is None else None)
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.geometry, self.criterion, self.shipped if self.plan.broadcast is None else None)
 
     @cached_property
     def router(self) -> Router:
@@ -72,10 +98,6 @@ class Job:
             else None
         )
 
-    @cached_property
-    def brief(self) -> Any:
-        return pickle.loads(self.plan.brief)
-
     def source_of(self, side: int) -> Source:
         return self.plan.sources[self.plan.sides[side].source]
 
@@ -84,13 +106,14 @@ class Job:
         return [number for number, side in enumerate(self.plan.sides) if side.source == source]
 
     def columns_read(self, source: int) -> list[str]:
-        if self.plan.brief:
+        if self.plan.operation.reads_every_column:
             return list(self.plan.sources[source].schema.names)
         wanted = set()
         for side in self.sides_of(source):
             condition = self.filters[side]
             wanted |= {
-                *self.space.columns(side),
+                *self.plan.sides[side].position.names,
+                *(self.criterion.columns(side) if self.plan.criterion else ()),
                 *self.plan.sides[side].carried,
                 *(condition.columns if condition else ()),
             }

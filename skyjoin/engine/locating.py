@@ -1,6 +1,6 @@
 """From a block of input to located rows, for each side that reads it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +33,9 @@ class Reading(NamedTuple):
 def read(job: Job, source: int, block: Block, only_side: int | None = None) -> Reading:
     """A row that is malformed for either side is left out of both."""
     sides = job.sides_of(source)
-    located: dict[int, Located] = {}
-    for side in sides:
-        twin = side != sides[0] and job.plan.sides[side].position == job.plan.sides[sides[0]].position
-        located[side] = located[sides[0]] if twin else job.space.locate(side, block)
+    sides_at = {job.plan.sides[side].position: side for side in reversed(sides)}
+    at = {position: job.geometry.locate(side, block) for position, side in sides_at.items()}
+    located = {side: completed(job, side, block, at[job.plan.sides[side].position]) for side in sides}
     malformed = {row: reason for side in sides for row, reason in located[side].faults.items()}
     well_formed = np.ones(len(block), bool)
     well_formed[list(malformed)] = False
@@ -50,6 +49,24 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
         unplaced = rows.take(np.flatnonzero(wanted & ~present))
         outcome.append(SideRows(side, placed, unplaced, int(np.count_nonzero(well_formed & ~wanted))))
     return Reading(outcome, malformed)
+
+
+def completed(job: Job, side: int, block: Block, located: Located) -> Located:
+    """With what the criterion reads, in the frame that the sides share."""
+    return job.geometry.aligned(
+        side, job.criterion.read(side, block, located) if job.plan.criterion else located
+    )
+
+
+def each_side(
+    job: Job, split: Split, blocks: Iterator[Block], send: Callable[[SideRows], Iterable[Message]]
+) -> Iterator[Message]:
+    """The usual map step: locate each block, account for it, and send on each side's rows."""
+    for block in blocks:
+        reading = read(job, split.source, block)
+        yield from accounts(job, split, block, reading)
+        for rows in reading.sides:
+            yield from send(rows)
 
 
 def refuse_faults(job: Job, split: Split, block: Block, reading: Reading) -> None:

@@ -1,19 +1,20 @@
 """The plan: a small JSON value that tells every task what to do."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 
+from skyjoin.criteria.contract import Criterion
 from skyjoin.engine.budget import Budget
-from skyjoin.geometry.contract import Match
-from skyjoin.geometry.plane.columns import PlaneColumns
-from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.geometry.choice import Position
+from skyjoin.io import typed_json
 from skyjoin.io.sources.source import Source
 
 
 class Side(msgspec.Struct, frozen=True):
     source: int
-    position: SkyColumns | PlaneColumns
+    position: Position
     carried: tuple[str, ...] = ()
     """The columns that travel with each row, in file order."""
     where: str | None = None
@@ -41,6 +42,9 @@ class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
     origin: Literal["left", "right", "added"]
     field: str
     """The input's column, or the column of a batch of results that holds an added one."""
+    unit: str | None = None
+    is_integer: bool = False
+    """For an added column, which otherwise holds doubles."""
 
 
 class Output(msgspec.Struct, frozen=True):
@@ -50,32 +54,41 @@ class Output(msgspec.Struct, frozen=True):
     delimiter: str | None = None
     """Results are lines of text with this delimiter, or else typed rows."""
     ordered: bool = False
-    first_of_group: bool = False
     order_bounds: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
     """Identities that cut each side into ranges for sorting."""
-    plot_share: float = 0.0
-    """The share of rows that is reported for a picture."""
 
 
-class Grid(msgspec.Struct, frozen=True):
-    extent: tuple[float, float, float, float]
-    size: tuple[int, int]
-    radius: float
+class Stage(NamedTuple):
+    function: str
+    """As `module:name`, since a task imports only the stage that it runs.
+
+    A plan's first stage takes (job, split, blocks), and a later one (job, key, inbox). Both give messages.
+    """
+    is_single: bool = False
+    """Whether one reducer does it all."""
 
 
-class Survey(msgspec.Struct, frozen=True):
-    typed_columns: tuple[tuple[str, ...], ...]
-    """For each source, the text columns whose types are wanted."""
-    sample_rows_per_split: int = 0
+class Stages:
+    """What tasks know of an operation. A subclass is a `plan_value`, with the fields that its stages need."""
+
+    stages: ClassVar[Mapping[str, Stage]]
+    """A name has at most 10 letters, which is what a spill file's index holds."""
+    reads_every_column: ClassVar[bool] = False
+
+    @property
+    def keeps_splits(self) -> bool:
+        """Whether identities depend on the driver's splits, so that a runner may not cut text its own way."""
+        return False
 
 
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
+    operation: Stages
     steps: tuple[str, ...]
-    """Names in `steps.py`. The first maps splits of input, and the others reduce messages."""
+    """The stages that run, in order. The first maps splits of input, and the others reduce messages."""
     sources: tuple[Source, ...]
     sides: tuple[Side, ...]
-    match: Match
     budget: Budget
+    criterion: Criterion | None = None
     output: Output = Output()
     keeps_rejects: bool = False
     layout: Layout | None = None
@@ -84,12 +97,6 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str = ""
     buckets: int = 1
     """How many ways the steps after the join are divided."""
-    grid: Grid | None = None
-    survey: Survey | None = None
-    search_deg: float = 0.0
-    """With a stored side, how far apart the rows of a pair can be stored."""
-    brief: bytes = b""
-    """For the steps that write or query stored tables, what they need, pickled. It may hold a user's code."""
 
     @property
     def input_bytes(self) -> int:
@@ -98,9 +105,12 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     def but(self, **changes: Any) -> "Plan":
         return msgspec.structs.replace(self, **changes)
 
+    def with_copies(self, new_uris: Mapping[str, str]) -> "Plan":
+        return self.but(sources=tuple(source.with_copies(new_uris) for source in self.sources))
+
     def to_json(self) -> bytes:
         return msgspec.json.encode(self)
 
     @staticmethod
     def from_json(text: bytes) -> "Plan":
-        return msgspec.json.decode(text, type=Plan)
+        return typed_json.decode(text, Plan)

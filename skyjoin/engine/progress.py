@@ -5,10 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from skyjoin.engine.runner import Progress
-
 if TYPE_CHECKING:
     import rich.progress
+
+
+class Progress:
+    """What a runner tells of its steps. This one shows nothing."""
+
+    def start(self, step: str, tasks: int | None) -> None:
+        pass
+
+    def advance(self) -> None:
+        pass
 
 
 class _Bars(Progress):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from joiner.boxes import runs_within, stable_order
+from joiner.pairs import LEFT
 from skyjoin.engine.plan import Layout
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
-from skyjoin.geometry.contract import LEFT, Space
+from skyjoin.engine.space import Space
 from skyjoin.geometry.rows import Rows
 from tiler.balance import chunk_grid, pack_cells
 from tiler.placement import counting_runs
@@ -20,14 +21,14 @@ _MAX_COPIES_HELD = 1 << 20
 
 
 def lay_out(
-    space: Space[Any],
+    space: Space,
     samples: Sequence[tuple[Rows, np.ndarray]],
     target: float,
     rows_per_weight: Sequence[float] = (1, 1),
 ) -> Layout:
     """Tiles of about `target` weight, from each side's sampled rows and what each of those stands for."""
     cells = space.divide(samples, target / _CELLS_PER_TILE)
-    tiling = space.tiling(cells)
+    tiling = space.geometry.tiling(cells)
     cell_loads = sum(
         _loads(space, tiling, side, *sample, np.arange(len(tiling))) for side, sample in enumerate(samples)
     )
@@ -40,14 +41,14 @@ def lay_out(
     return Layout(cells, tuple(tile_of_cell.tolist()), grids, row_loads)
 
 
-def cells_reached(space: Space[Any], layout: Layout, side: int, rows: Rows) -> tuple[int, ...]:
-    tiling = space.tiling(layout.cells)
+def cells_reached(space: Space, layout: Layout, side: int, rows: Rows) -> tuple[int, ...]:
+    tiling = space.geometry.tiling(layout.cells)
     loads = _loads(space, tiling, side, rows, np.ones(len(rows)), np.arange(len(tiling)))
     return tuple(np.flatnonzero(loads).tolist())
 
 
 def _loads(
-    space: Space[Any], tiling: Any, side: int, rows: Rows, weights: np.ndarray, tile_of_cell: np.ndarray
+    space: Space, tiling: Any, side: int, rows: Rows, weights: np.ndarray, tile_of_cell: np.ndarray
 ) -> np.ndarray:
     placement, tiles = space.place(tiling, side, rows), int(tile_of_cell[-1]) + 1
     home = tile_of_cell[placement.home]
@@ -69,9 +70,9 @@ def _elsewhere(
 class Router:
     """Addresses rows to the tasks of a layout. Each pair of chunks of each tile has its own key."""
 
-    def __init__(self, space: Space[Any], layout: Layout, step: str, batch_bytes: int) -> None:
+    def __init__(self, space: Space, layout: Layout, step: str, batch_bytes: int) -> None:
         self._space, self._step, self._batch_bytes = space, step, batch_bytes
-        self._tiling = space.tiling(layout.cells)
+        self._tiling = space.geometry.tiling(layout.cells)
         self._tile_of_cell = np.array(layout.tile_of_cell)
         self._grids = np.array(layout.grids).T
         sizes = self._grids.prod(axis=0)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from joiner import plane, predicates, sphere
+from joiner.pairs import Pairs
 from joiner.shapes import Shapes
 from skyjoin.hadoopgis import positions
 from skyjoin.hadoopgis.lines import Lines
@@ -14,16 +15,6 @@ from skyjoin.hadoopgis.positions import Positions
 from skyjoin.io.columns import wkt
 
 Items = TypeVar("Items")
-
-
-class Pairs(NamedTuple):
-    left: np.ndarray
-    right: np.ndarray
-    separation_arcsec: np.ndarray | None = None
-
-    def take(self, chosen: np.ndarray | slice) -> "Pairs":
-        separation = None if self.separation_arcsec is None else self.separation_arcsec[chosen]
-        return Pairs(self.left[chosen], self.right[chosen], separation)
 
 
 class Match(Protocol[Items]):
@@ -59,12 +50,16 @@ class PlaneMatch:
         return wkt.to_shapes(found.coordinates, found.wkb)
 
     def search(self, left: Shapes, right: Shapes) -> Iterator[Pairs]:
-        return (Pairs(i, j) for i, j in plane.matching_pairs(left, right, self.predicate, self.distance))
+        return (
+            Pairs(i, j, np.zeros(len(i)))
+            for i, j in plane.matching_pairs(left, right, self.predicate, self.distance)
+        )
 
     def among(self, left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> Pairs:
+        given = Pairs(i, j, np.zeros(len(i)))
         if self.predicate == "st_dwithin":
-            return Pairs(i, j).take(predicates.distances(left, right, i, j) <= self.distance)
-        return Pairs(i, j).take(predicates.holds(self.predicate, left, right, i, j))
+            return given.where(predicates.distances(left, right, i, j) <= self.distance)
+        return given.where(predicates.holds(self.predicate, left, right, i, j))
 
 
 @dataclass(frozen=True)
@@ -90,6 +85,6 @@ class SkyMatch:
         return self._within_radius(i, j, apart_deg)
 
     def _within_radius(self, i: np.ndarray, j: np.ndarray, separation_deg: np.ndarray) -> Pairs:
-        return Pairs(i, j, separation_deg * 3600).take(
+        return Pairs(i, j, separation_deg * 3600).where(
             separation_deg <= self.radius_deg * sphere.EDGE_TOLERANCE
         )

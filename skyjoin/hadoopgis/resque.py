@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from joiner.pairs import Pairs
 from joiner.predicates import UntestablePairError
 from skyjoin import arrays
 from skyjoin.hadoopgis import command, join_flags, lines, runs
-from skyjoin.hadoopgis.matches import Match, Pairs, PlaneMatch
+from skyjoin.hadoopgis.matches import Match, PlaneMatch
 from skyjoin.hadoopgis.sides import Side, print_pairs
 from tiler.grid import counted_batches
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from joiner.pairs import Pairs
 from joiner.predicates import UntestablePairError
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.hadoopgis import lines
 from skyjoin.hadoopgis.join_flags import SideFlags
-from skyjoin.hadoopgis.matches import Match, Pairs
+from skyjoin.hadoopgis.matches import Match, SkyMatch
 
 _BETWEEN_SIDES = b"\x02"
 
@@ -21,7 +21,7 @@ class Side:
     """The rows of a block that have a position. `whole` is what each prints when no fields are chosen."""
 
     def __init__(self, rows: lines.Lines, whole: pa.Array, flags: SideFlags, match: Match[Any]) -> None:
-        self.block = rows
+        self.block, self.is_on_sky = rows, isinstance(match, SkyMatch)
         self.positions = match.read(rows, flags.position_fields)
         self.items = match.items(self.positions)
         self.whole = self.printed = whole
@@ -42,7 +42,9 @@ def print_pairs(left: Side, right: Side, batches: Iterable[Pairs], is_self_join:
             )
             for run in lines.printable_runs((left.whole, pairs.left), (right.whole, pairs.right)):
                 _print(
-                    left, right, _distinct(left, right, pairs.take(run)) if is_self_join else pairs.take(run)
+                    left,
+                    right,
+                    _distinct(left, right, pairs.where(run)) if is_self_join else pairs.where(run),
                 )
     except UntestablePairError as error:
         raise InputError(
@@ -53,11 +55,11 @@ def print_pairs(left: Side, right: Side, batches: Iterable[Pairs], is_self_join:
 
 def _distinct(left: Side, right: Side, pairs: Pairs) -> Pairs:
     differ = pc.not_equal(left.whole.take(pairs.left), right.whole.take(pairs.right))
-    return pairs.take(np.flatnonzero(arrays.flags(differ)))
+    return pairs.where(arrays.flags(differ))
 
 
 def _print(left: Side, right: Side, pairs: Pairs) -> None:
     parts = [left.printed.take(pairs.left), _BETWEEN_SIDES, right.printed.take(pairs.right)]
-    if pairs.separation_arcsec is not None:
-        parts += [b"\t", pa.array(pairs.separation_arcsec).cast(pa.large_string()).cast(pa.large_binary())]
+    if left.is_on_sky:
+        parts += [b"\t", pa.array(pairs.score).cast(pa.large_string()).cast(pa.large_binary())]
     lines.write(*parts)

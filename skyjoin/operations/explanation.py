@@ -5,28 +5,35 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from skyjoin.engine.plan import Layout, Plan
-from skyjoin.engine.planning.planner import task_loads
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.operations.contract import Operation
 from skyjoin.wording import count_of
 
 _TILES_LISTED = 10
 
 
-def _inputs(plan: Plan) -> list[tuple[str, str]]:
+def _inputs(operation: Operation, plan: Plan) -> list[tuple[str, str]]:
     """A label for each input that is worth a line, and what was made of it."""
-    sides = plan.sides if "connect" not in plan.steps else plan.sides[:1]
-    lines = []
-    for kind, side in zip(SIDE_KINDS, sides, strict=False):
+    sides, lines = operation.sides_shown(plan), []
+    for number, (kind, side) in enumerate(zip(SIDE_KINDS, sides, strict=False)):
         source = plan.sources[side.source]
         has_header = source.is_text and "has no header" not in source.notes
-        facts = [*["header"] * has_header, *source.notes, str(side.position)]
+        facts = [
+            *["header"] * has_header,
+            *source.notes,
+            f"{side.position}{plan.criterion.note(number) if plan.criterion else ''}",
+        ]
         lines.append((kind if len(sides) > 1 else "input", f"{source.name}: {'; '.join(facts)}"))
     return lines
 
 
-def explain(plan: Plan) -> str:
-    kind = "broadcast" if plan.broadcast is not None else "stored" if "stored" in plan.steps else "tiled"
-    lines = [*_inputs(plan), ("plan", kind + ", map-only" * (len(plan.steps) == 1)), ("why", plan.reason)]
+def explain(operation: Operation, plan: Plan) -> str:
+    kind = operation.kind_of(plan)
+    lines = [
+        *_inputs(operation, plan),
+        ("plan", kind + ", map-only" * (len(plan.steps) == 1)),
+        ("why", plan.reason),
+    ]
     lines.append(("steps", " → ".join(plan.steps)))
     lines += _tiles(plan.layout) if plan.layout else []
     held_mb = plan.budget.held_bytes / 1e6
@@ -36,7 +43,9 @@ def explain(plan: Plan) -> str:
 
 
 def _tiles(layout: Layout) -> Iterator[tuple[str, str]]:
-    loads, chunked = task_loads(layout), sum(grid != (1, 1) for grid in layout.grids)
+    grids = np.array(layout.grids)
+    loads = np.repeat((np.array(layout.loads) / grids).sum(axis=1), grids.prod(axis=1))
+    chunked = sum(grid != (1, 1) for grid in layout.grids)
     yield "tiles", f"{len(layout.grids):,} from {len(layout.tile_of_cell):,} cells; {chunked:,} cut in chunks"
     yield (
         "loads",
@@ -51,15 +60,12 @@ def _tiles(layout: Layout) -> Iterator[tuple[str, str]]:
             yield "prune", f"{side} rows are kept only in the {len(live):,} cells that the other side reaches"
 
 
-def summarize(plan: Plan, counts: Mapping[str, int], seconds: float) -> str:
+def summarize(operation: Operation, plan: Plan, counts: Mapping[str, int], seconds: float) -> str:
     def counted(**phrases: str) -> list[str]:
         return [f"{counts[name]:,} {phrase}" for name, phrase in phrases.items() if counts.get(name)]
 
-    def total(name: str, noun: str) -> str:
-        return count_of(counts.get(name, 0), noun)
-
     lines = []
-    for kind, line in zip(SIDE_KINDS, _inputs(plan), strict=False):
+    for kind, line in zip(SIDE_KINDS, _inputs(operation, plan), strict=False):
         asides = {
             "unplaced": "without position",
             "filtered": "filtered out",
@@ -67,15 +73,8 @@ def summarize(plan: Plan, counts: Mapping[str, int], seconds: float) -> str:
             "unmatched": "unmatched",
         }
         found = counted(**{f"{kind}_{name}": phrase for name, phrase in asides.items()})
-        lines += [line, ("", ", ".join([f"{total(f'{kind}_rows', 'row')} read", *found]))]
-    if plan.grid:
-        facts = [f"{plan.grid.size[0]:,} × {plan.grid.size[1]:,} pixels"]
-    elif "connect" in plan.steps:
-        facts = [total("groups", "group"), *counted(groups_of_several="of several rows")]
-    else:
-        facts = [total("pairs", "pair")]
-        facts += [f"{total('several', 'left row')} with several matches"] * plan.match.allows_several
-    facts += [f"{total('written', 'row')} written"] * (plan.grid is None)
+        lines += [line, ("", ", ".join([f"{count_of(counts.get(f'{kind}_rows', 0), 'row')} read", *found]))]
+    facts = operation.facts(plan, counts)
     return _aligned([*lines, ("result", f"{', '.join(facts)}, in {seconds:.1f} s")])
 
 

@@ -1,6 +1,7 @@
 """Joining one more table to a block of rows. Its rows are fetched by key, so only what is near is read."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -8,18 +9,20 @@ import pyarrow as pa
 
 from dedup import ranks
 from joiner.boxes import runs_within
+from joiner.pairs import LEFT, Pairs
 from skyjoin import arrays
 from skyjoin.bounds import Times
+from skyjoin.criteria import nearest
+from skyjoin.criteria.contract import Search
+from skyjoin.criteria.radius import WithinRadius
+from skyjoin.criteria.sky import Separation
 from skyjoin.engine.job import Job
-from skyjoin.geometry.contract import Match
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import SkyColumns
-from skyjoin.geometry.sky.geometry import Sky
 from skyjoin.io.columns import plain_types
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
-from skyjoin.query.program import DIST, ISNULL, NR, Member, Program
+from skyjoin.query.program import DIST, ISNULL, NR, Member, Scan
 from skyjoin.store.key_join import equal_pairs
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, OTHER_KEY
 from tiler import ranges
@@ -53,7 +56,7 @@ def slots_of(member: Member, stored: pa.RecordBatch, **added: np.ndarray) -> dic
 
 def in_bounds(job: Job, block: pa.RecordBatch) -> np.ndarray:
     """By the first table's position, and the times of the tables that the block has so far."""
-    program: Program = job.brief
+    program = job.operation(Scan).program
     position, times = [], []
     for number, member in enumerate(program.members):
         stored = job.plan.sources[member.source].stored
@@ -71,7 +74,9 @@ def joined(job: Job, member: Member, block: pa.RecordBatch) -> Iterator[pa.Recor
     present = np.flatnonzero(~arrays.numbers(block[f"{member.parent}.{ISNULL}"]))
     block_bytes, matched = _row_bytes(block), np.zeros(len(block), bool)
     checks_time = (
-        source.stored and source.stored.time and any(one.times for one in job.brief.limits.alternatives)
+        source.stored
+        and source.stored.time
+        and any(one.times for one in job.operation(Scan).program.limits.alternatives)
     )
     for found in (_nearest if member.pairs_source is None else _linked)(job, member, block, present):
         for stored in _read(job, source, member.columns, ranges.of(found.key, found.key + 1)):
@@ -128,7 +133,9 @@ def _beside(block: pa.RecordBatch, slots: dict[str, pa.Array]) -> pa.RecordBatch
 
 def _read(job: Job, source: Source, columns: tuple[str, ...], wanted: np.ndarray) -> Iterator[pa.RecordBatch]:
     parts = leaves.overlapping(source.parts, wanted)
-    return leaves.read(source, parts, columns, job.plan.budget.batch_bytes, wanted, job.brief.limits.spans)
+    return leaves.read(
+        source, parts, columns, job.plan.budget.batch_bytes, wanted, job.operation(Scan).program.limits.spans
+    )
 
 
 def _linked(job: Job, member: Member, block: pa.RecordBatch, present: np.ndarray) -> Iterator[Partners]:
@@ -147,12 +154,14 @@ def _linked(job: Job, member: Member, block: pa.RecordBatch, present: np.ndarray
 
 def _nearest(job: Job, member: Member, block: pa.RecordBatch, present: np.ndarray) -> Iterator[Partners]:
     """Rows choose a few at a time, so that their partners fit in memory."""
-    parent = next(one for one in job.brief.members if one.name == member.parent)
+    parent = next(one for one in job.operation(Scan).program.members if one.name == member.parent)
     source, own = job.plan.sources[member.source], job.plan.sources[parent.source].stored
     assert source.stored and source.stored.position and own and own.position
-    keys, spans = arrays.numbers(block[parent.slot(KEY)]), job.brief.limits.spans
+    keys, spans = arrays.numbers(block[parent.slot(KEY)]), job.operation(Scan).program.limits.spans
     time = source.stored.time if spans is not None else None
-    sky = Sky(Match(member.dmax_deg, find="nearest", neighbors=member.nmax), [SkyColumns("")] * 2)
+    criterion = WithinRadius(
+        Search(depth=member.nmax), Separation(min(member.dmax_deg, 180.0), per_degree=1.0)
+    )
     present = present[keys[present] < PIXEL_COUNT]
     step = max(1, job.plan.budget.pairs_held // 4 // min(member.nmax, source.stored.id_count + 1))
     for rows in (present[start : start + step] for start in range(0, len(present), step)):
@@ -160,13 +169,25 @@ def _nearest(job: Job, member: Member, block: pa.RecordBatch, present: np.ndarra
         best = Partners._make([ranges.NOTHING] * 5)
         columns = (*source.stored.position, *[time] * bool(time))
         for stored in _read(job, source, columns, ranges.around(keys[rows], member.dmax_deg)):  # type: ignore[arg-type]
-            stored = stored.filter(Times(tuple(spans)).contains(floats(stored[time]))) if time else stored
-            for i, j, distance in sky.pairs(choosers, _located(stored, ID, *source.stored.position)):
-                new = (i, arrays.numbers(stored[KEY])[j], arrays.numbers(stored[ID])[j], distance, i)
-                best = Partners(*map(np.concatenate, zip(best, new, strict=True)))
-                best = best._replace(rank=ranks.ranks(best.row, best.distance_deg, best.id) - 1)
-                best = best.where(best.rank < member.nmax)
+            stored = (
+                stored.filter(Times(tuple(spans or ())).contains(floats(stored[time]))) if time else stored
+            )
+            found = criterion.pairs(choosers, _located(stored, ID, *source.stored.position))
+            best = _best_of(best, found, stored, member.nmax, job.plan.budget.pairs_held // 4)
         yield best._replace(row=rows[best.row]).where(np.lexsort((best.rank, best.row)))
+
+
+def _best_of(
+    earlier: Partners, found: Iterator[Pairs], stored: pa.RecordBatch, count: int, held: int
+) -> Partners:
+    """The partners so far are numbered after the stored rows."""
+    keys, ids = (
+        np.append(arrays.numbers(stored[name]), known)
+        for name, known in ((KEY, earlier.key), (ID, earlier.id))
+    )
+    so_far = Pairs(earlier.row, np.arange(len(stored), len(ids)), earlier.distance_deg)
+    (row, partner, distance_deg), rank = nearest.best(chain([so_far], found), LEFT, ids, count, held)
+    return Partners(row, keys[partner], ids[partner], distance_deg, rank - 1)
 
 
 def _located(batch: pa.RecordBatch, ids: str, ra: str, dec: str) -> Rows:

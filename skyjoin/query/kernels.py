@@ -17,11 +17,11 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging, sorting
 from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.engine.shuffle.spill import Inbox
-from skyjoin.engine.steps import LATER_KERNELS
 from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.query import records, scan
+from skyjoin.query.program import KERNEL_STEPS, Scan
 
 _BATCH_BYTES = 1 << 20
 
@@ -37,8 +37,8 @@ def checked(kernels: Any) -> tuple[tuple[Any, ...], ...]:
         raise UsageError(
             "execute takes a list of kernels, each a function or a (function, argument, ...) tuple."
         )
-    if len(found) > 1 + len(LATER_KERNELS):
-        raise UsageError(f"A query runs at most {1 + len(LATER_KERNELS)} kernels.")
+    if len(found) > len(KERNEL_STEPS):
+        raise UsageError(f"A query runs at most {len(KERNEL_STEPS)} kernels.")
     return found
 
 
@@ -64,8 +64,8 @@ def _grouped(rows: Iterable[tuple[int, bytes]]) -> Iterable[tuple[Any, list[Any]
 
 
 def _run(job: Job, number: int, inputs: Iterable[object]) -> Iterator[Message]:
-    kernel, *arguments = job.brief.kernels[number]
-    is_last = number + 1 == len(job.brief.kernels)
+    kernel, *arguments = job.operation(Scan).program.kernels[number]
+    is_last = number + 1 == len(job.operation(Scan).program.kernels)
     hashes: list[int] = []
     pickles: list[bytes] = []
     held_bytes = 0
@@ -77,7 +77,7 @@ def _run(job: Job, number: int, inputs: Iterable[object]) -> Iterator[Message]:
         if is_last:
             return iter([Message(messaging.DRIVER, 0, RESULT, batch)])
         buckets = messaging.scattered(np.array(hashes, np.int64), job.plan.buckets)
-        return messaging.addressed(LATER_KERNELS[number], str(number + 1), buckets, batch)
+        return messaging.addressed(KERNEL_STEPS[number + 1], str(number + 1), buckets, batch)
 
     for value in (value for given in inputs for value in _called(kernel, given, *arguments)):
         hashes.append(0 if is_last else _hash_of_pair(value, kernel))

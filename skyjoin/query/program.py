@@ -1,16 +1,21 @@
 """A query as tasks run it. In its trees a name is a slot: `TABLE.column`, or `#N` for an output column."""
 
+import pickle
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from skyjoin.engine.plan import Stage
 from skyjoin.errors import UsageError
 from skyjoin.expressions import evaluation
 from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
+from skyjoin.io.typed_json import plan_value
 from skyjoin.query.limits import Limits
+from skyjoin.store.work import TableStages
 
 ISNULL, NR, DIST = "ISNULL", "_NR", "_DIST"
 
@@ -79,3 +84,22 @@ class Program(NamedTuple):
 
 def shown(error: ExpressionError, text: str) -> UsageError:
     return error.shown_in(text, "query")
+
+
+KERNEL_STEPS = tuple(f"kernel{number}" for number in range(1, 17))
+
+
+@plan_value
+class Scan(TableStages):
+    stages: ClassVar = {
+        "select": Stage("skyjoin.query.scan:select"),
+        KERNEL_STEPS[0]: Stage("skyjoin.query.kernels:first"),
+        **dict.fromkeys(KERNEL_STEPS[1:], Stage("skyjoin.query.kernels:later")),
+    }
+    pickled: bytes
+    """The program, which JSON cannot hold: it has the user's own functions."""
+
+    @cached_property
+    def program(self) -> Program:
+        found: Program = pickle.loads(self.pickled)
+        return found

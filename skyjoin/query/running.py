@@ -4,21 +4,24 @@ import pickle
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
+import cloudpickle
 import msgspec
 import pyarrow as pa
 
-from skyjoin.engine import steps
-from skyjoin.engine.runner import Progress
+from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle.messaging import RESULT
 from skyjoin.errors import UsageError
-from skyjoin.io import arrow
 from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.contract import typed_batches
+from skyjoin.io.sinks.folder import FolderSink
+from skyjoin.io.sinks.memory import SpoolSink
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.query import planning
 from skyjoin.query.planning import Planned
+from skyjoin.query.program import KERNEL_STEPS, Scan
+from skyjoin.runners import registry
 from skyjoin.settings import Settings
 from skyjoin.store import work as works
 from skyjoin.store.layout import commits, manifest, snapshots
@@ -63,7 +66,7 @@ def _reading(request: Request) -> Iterator[tuple[Work, Planned]]:
 
 def _results(work: Work, planned: Planned, **changes: Any) -> Generator[pa.RecordBatch, None, None]:
     program, (first, *others) = planned.program._replace(**changes), planned.sources
-    names = ["kernel1", *steps.LATER_KERNELS][: len(program.kernels)] or ["select"]
+    names = KERNEL_STEPS[: len(program.kernels)] or ("select",)
     if program.kernels and work.budget.workers > 1:
         weighted = (
             msgspec.structs.replace(one, memory_bytes=max(one.memory_bytes, _LEAST_KERNEL_BYTES))
@@ -71,11 +74,11 @@ def _results(work: Work, planned: Planned, **changes: Any) -> Generator[pa.Recor
         )
         first = msgspec.structs.replace(first, parts=tuple(weighted))
     try:
-        plan = work.plan(names, [first], program)
+        plan = work.plan(Scan(cloudpickle.dumps(program)), [first]).but(steps=names)
     except (TypeError, pickle.PicklingError) as error:
         raise UsageError(f"A kernel or function cannot be sent to the tasks: {error}.") from None
     splits = works.whole_parts([first])
-    if splits and work.settings.runner in ("hadoop", "emr"):
+    if splits and registry.kind_of(work.settings).is_cluster:
         # A cluster is sent the files that splits name. An empty split is no work.
         splits += [Split(one.source, one.part, 0, 0, one.first_id) for one in works.whole_parts(others, 1)]
     with work.runner(plan) as runner:
@@ -91,7 +94,7 @@ def rows(request: Request) -> Iterator[Result]:
             yield _stored(request, work, into)
         return
     with _reading(request) as (work, planned), closing(_results(work, planned)) as results:
-        yield Result(planned.program.schema, destination.typed_batches(planned.program.schema, results), [])
+        yield Result(planned.program.schema, typed_batches(planned.program.schema, results), [])
 
 
 def _stored(request: Request, work: Work, into: str) -> Result:
@@ -100,9 +103,8 @@ def _stored(request: Request, work: Work, into: str) -> Result:
     with commits.begun(snapshots.root_of(work.settings.db)) as commit:
         old, planned = importing.table_to_extend(commit, work, into), request.planned(commit)
         schema = planned.program.schema
-        batches = destination.typed_batches(schema, _results(work, planned))
-        path = work.space.spool(None, partial(arrow.save, schema, batches))
-        settings = replace(work.settings, runner="embedded", mrjob_args=())
+        path = SpoolSink(work.space).write(schema, lambda _: _results(work, planned), work.space.scratch)
+        settings = replace(work.settings, runner=Settings.runner, mrjob_args=())
         if not old:
             position = columns.evident_position(Source(into, manifest.serialized(schema), ()))
             placed = position and not planned.zeroed & set(position.names)
@@ -126,8 +128,8 @@ def write(request: Request) -> list[str]:
             raise UsageError("A query that ends in INTO writes a table. Leave out -o and --format.")
         with rows(request) as result:
             return result.notes
-    target = destination.destination_of(settings.output, settings.format)
-    if target.is_folder:
+    sink = destination.sink_for(settings.output, settings.format)
+    if isinstance(sink, FolderSink):
         raise UsageError(f"-o {settings.output}: a query writes a local file.")
 
     def counted(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -137,12 +139,8 @@ def write(request: Request) -> list[str]:
 
     with _reading(request) as (work, planned):
         destination.refuse_overwriting([settings.output], planned.sources)
-        schema, scratch = planned.program.schema, work.space.scratch
-        with (
-            closing(_results(work, planned, delimiter=target.format.delimiter)) as results,
-            destination.plain_file(target, scratch) as path,
-        ):
-            destination.write_part(target.format, schema, map(counted, results), path, scratch, header=True)
+        with closing(_results(work, planned, delimiter=sink.delimiter)) as results:
+            sink.write(planned.program.schema, lambda _: map(counted, results), work.space.scratch)
     return [f"{count_of(count, 'row')} written", *planned.notes]
 
 

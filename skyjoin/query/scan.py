@@ -15,12 +15,12 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.text import writer as text_writer
 from skyjoin.query import joins
-from skyjoin.query.program import Program
+from skyjoin.query.program import Scan
 
 
 def results_of(job: Job, split: Split) -> Iterator[pa.RecordBatch]:
     """Blocks of the output, none of them empty."""
-    program: Program = job.brief
+    program = job.operation(Scan).program
     first, source = program.members[0], job.plan.sources[0]
     parts, block_bytes = [source.parts[split.part]], job.plan.budget.batch_bytes
     stored = leaves.read(source, parts, first.columns, block_bytes, program.keys, program.limits.spans)
@@ -51,7 +51,7 @@ def _fitted(column: pa.Array, field: pa.Field) -> pa.Array:
 
 
 def select(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    delimiter = job.brief.delimiter
+    delimiter = job.operation(Scan).program.delimiter
     for batch in results_of(job, split) if split.source == 0 else ():
         if delimiter:
             rows = text_writer.lines(list(map(text_writer.as_rows, batch.columns, batch.schema)), delimiter)

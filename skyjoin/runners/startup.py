@@ -16,6 +16,8 @@ LIBRARY_SETTINGS = {
     # Arrow's own allocator reserves 1 GB of addresses, and does not share freed memory with numpy.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
+# A task has one core, and should not start threads for all of them.
+TASK_SETTINGS = LIBRARY_SETTINGS | {"OMP_NUM_THREADS": "1"}
 
 is_command_line = False
 """If so, the process holds no code, file or connection of a caller's."""

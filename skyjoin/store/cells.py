@@ -1,10 +1,12 @@
 """The last step of every write: rows are dealt to the cells of their table, and each cell is written anew.
 
-A task hands its files to the driver as messages. So only the driver writes in the database, and a run resumes.
+A task hands its files to the driver as messages. So only the driver writes in the database, and a run
+resumes.
 """
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,14 +19,17 @@ import xxhash
 
 from skyjoin import arrays
 from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
+from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout import hats_files
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, PAIRS, Leaf, Table
+from skyjoin.store.work import TableStages
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
@@ -69,6 +74,22 @@ class Target:
             yield from messaging.addressed("cells", kind + suffix, cells * self.count + self.number, rows)
 
 
+STAGE = Stage(f"{__name__}:cells")
+
+
+@plan_value
+class Write(TableStages):
+    """Stages that end in that one. The tables have the leaves that they start from, which `old` reads."""
+
+    _: KW_ONLY
+    tables: tuple[Table, ...] = ()
+    old: tuple[Source, ...] = ()
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        return [Target(table, self.old[n], n, len(self.tables)) for n, table in enumerate(self.tables)]
+
+
 def divided(table: Table, keys: np.ndarray, fills: np.ndarray) -> HealpixTiling:
     """Cells in which the sampled rows' `fills` add up to at most 1, and which are wider than the margin."""
     max_order = min(int(healpix.margin_order(table.margin_deg)) - 1, _FINEST_CELL_ORDER)
@@ -102,8 +123,8 @@ def _placed(
 
 
 def cells(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
-    cell, number = divmod(key, len(job.brief.targets))
-    target: Target = job.brief.targets[number]
+    cell, number = divmod(key, len(job.operation(Write).targets))
+    target = job.operation(Write).targets[number]
     keys = target.keys_of(cell)
     changed = [suffix for suffix in ("", _RIM) if inbox[ROWS + suffix] or inbox[GONE + suffix]]
     tiling = _split(job, target, keys, inbox) if inbox[ROWS] and keys[0] < PIXEL_COUNT else None

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError, UsageError
 from skyjoin.geometry.sky import columns as sky_columns
-from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.geometry.sky.columns import Finder, SkyColumns
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import DECIMAL, ROLE, UNIT, tag, tagged
 from skyjoin.io.sources.leaves import ID, KEY
@@ -39,7 +39,7 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
     if not (old.position if old else not settings.no_position and (position_options(given) or any(hints))):
         return None
     try:
-        return sky_columns.resolve([source], [given], None, [""])[0]
+        return sky_columns.resolve([Finder(source, given, "")])[0]
     except UsageError as error:
         raise UsageError(f"{error}{' To store no positions, give --no-position.' * (not old)}") from None
 
@@ -47,7 +47,7 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
 def evident_position(source: Source) -> SkyColumns | None:
     """The position, if the columns leave no doubt of it with no help from options."""
     try:
-        return sky_columns.resolve([source], [InputSettings()], None, [""])[0]
+        return sky_columns.resolve([Finder(source, InputSettings(), "")])[0]
     except UsageError:
         return None
 

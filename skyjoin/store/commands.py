@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from skyjoin import angles
-from skyjoin.engine.runner import Progress
+from skyjoin.engine.progress import Progress
 from skyjoin.errors import UsageError
 from skyjoin.io.columns.tags import UNIT, tag
 from skyjoin.settings import Settings

@@ -1,12 +1,14 @@
 """The map step of an import: each row gets its types, its identity and its key, and goes to its cell."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import InputError
@@ -17,9 +19,16 @@ from skyjoin.io.sources.blocks import Block, TextBlock, has_decimal_comma
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.text import numbers as text_numbers
+from skyjoin.io.typed_json import plan_value
 from skyjoin.store import cells
 from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA
 from tiler import healpix
+
+
+@plan_value
+class Import(cells.Write):
+    stages: ClassVar = {"import": Stage(f"{__name__}:deal"), "cells": cells.STAGE}
+    first_id: int = 0
 
 
 def degrees_of(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +39,7 @@ def degrees_of(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
 
 def deal(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """The map step. The second source is the table itself, where its rows must take wider types."""
-    target: cells.Target = job.brief.targets[0]
+    target = job.operation(Import).targets[0]
     source, schema = job.plan.sources[split.source], target.table.schema
     for block in blocks:
         if source.stored:
@@ -49,7 +58,7 @@ def deal(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
 
 def _values(job: Job, block: Block, reading: locating.Reading, schema: pa.Schema) -> dict[str, pa.Array]:
     kept = np.delete(np.arange(len(block)), list(reading.faults))
-    ids = block.ids[kept] + job.brief.details
+    ids = block.ids[kept] + job.operation(Import).first_id
     keys, degrees = healpix.PIXEL_COUNT + ids, np.full((2, len(ids)), np.nan)
     for _, placed, *_ in reading.sides:
         rows = np.searchsorted(block.ids[kept], placed.ids)

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import hpgeom
 import numpy as np
 
 from skyjoin import arrays
 from skyjoin.engine.job import Job
-from skyjoin.engine.runner import Progress
+from skyjoin.engine.plan import Stage
+from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import destination, pictures
+from skyjoin.io.sinks.file import whole_file
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
+from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 from skyjoin.store import work as works
 from skyjoin.store.layout import snapshots
@@ -45,6 +48,12 @@ class Coverage(NamedTuple):
         )
 
 
+@plan_value
+class Counting(works.TableStages):
+    stages: ClassVar = {"cover": Stage(f"{__name__}:cover")}
+    order: int
+
+
 def _side_arcmin(order: int) -> float:
     return float(hpgeom.nside_to_resolution(2**order, units="arcminutes"))
 
@@ -68,7 +77,7 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
     ):
         if not (stored := snapshot.table(table)).position:
             raise UsageError(f"{table} has no positions, and so no footprint.")
-        plan = work.plan(["cover"], [snapshot.source(stored, ranges.SKY)], order)
+        plan = work.plan(Counting(order), [snapshot.source(stored, ranges.SKY)])
         with work.runner(plan) as runner:
             batches = [
                 message.batch for message in work.messages(runner, plan, works.whole_parts(plan.sources))
@@ -79,7 +88,7 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
         )
         coverage = Coverage(table, order, *_summed(pixels, counts))
         if settings.output:
-            with destination.whole_file(settings.output, work.space.scratch) as path:
+            with whole_file(settings.output, work.space.scratch) as path:
                 (_png if suffix == ".png" else _fits)(coverage, path)
     return coverage
 
@@ -87,7 +96,7 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
 def cover(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     source = job.plan.sources[0]
     for batch in leaves.read(source, [source.parts[split.part]], [], job.plan.budget.block_bytes):
-        pixels = arrays.numbers(batch[leaves.KEY]) >> 2 * (FINEST_ORDER - job.brief)
+        pixels = arrays.numbers(batch[leaves.KEY]) >> 2 * (FINEST_ORDER - job.operation(Counting).order)
         pixels, counts = _summed(pixels, np.ones(len(pixels), np.int64))
         yield messaging.report(RESULT, pixel=pixels, count=counts)
 

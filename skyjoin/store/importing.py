@@ -63,13 +63,13 @@ def import_into(commit: Commit, work: Work, name: str, inputs: Sequence[object],
     """`label` is what messages call the inputs, if not by their own name."""
     settings, old = work.settings, table_to_extend(commit, work, name)
     fresh = new_table(work, name).but(position_options=columns.position_options(settings.inputs[0]))
-    destination.check_writable(settings.rejects or ".skyjoin", "--rejects")
+    destination.check_writable(settings.rejects, "--rejects")
     options = settings.inputs[0].read_options()
     source = opening.concatenated([opening.open_source(given, options, work.space) for given in inputs])
     source = msgspec.structs.replace(source, name=label or source.name)
     destination.refuse_overwriting([settings.rejects], [source])
     position = columns.position_in(source, settings, old)
-    plan = work.plan(("import", "cells"), [source])
+    plan = work.plan(dealing.Import(), [source])
     plan = plan.but(sides=(Side(0, position),) if position else (), keeps_rejects=bool(settings.rejects))
     written, reports = driver.recut_if_needed(
         lambda plan: _imported(commit, work, plan, position, old or fresh), plan
@@ -102,8 +102,9 @@ def _imported(
                 old = commit.source(table)
                 plan, splits = plan.but(sources=(source, old)), splits + whole_parts([old], 1)
                 table = wider.but(leaves=(), margins=())
+            plan = plan.but(operation=dealing.Import(table.next_id))
             ready = table.but(next_id=table.next_id + rows)
-            [written], reports = writing.write(commit, work, runner, plan, splits, [ready], table.next_id)
+            [written], reports = writing.write(commit, work, runner, plan, splits, [ready])
         except SkyjoinError as error:
             raise faults.worded(error, job, splits) from None
     return written, reports

@@ -1,6 +1,7 @@
 """The steps of a link by key: equal values meet in a bucket, and each meeting is a pair."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from joiner.boxes import BATCH_PAIRS, Candidates, members_of_ranges, runs_within
 from skyjoin import arrays
 from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
@@ -17,9 +19,22 @@ from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
-from skyjoin.store import cells, links
+from skyjoin.io.typed_json import plan_value
+from skyjoin.store import cells, link_stages
 from tiler import ranges
 from tiler.placement import counting_runs
+
+
+@plan_value
+class KeyLink(cells.Write):
+    stages: ClassVar = {
+        "keys": Stage(f"{__name__}:keys"),
+        "equate": Stage(f"{__name__}:equate"),
+        "cells": cells.STAGE,
+    }
+    columns: tuple[str, str]
+    changed: tuple[tuple[int, ...], ...]
+    """Each table's ranges of keys whose rows are new."""
 
 
 def equal_pairs(left: np.ndarray, right: np.ndarray) -> Candidates:
@@ -39,10 +54,10 @@ def equal_pairs(left: np.ndarray, right: np.ndarray) -> Candidates:
 
 def keys(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """Values are compared as text, so that 7 meets 7.0 and "7". A missing one meets nothing."""
-    if links.is_stale(job, split):
-        yield from links.withdrawn(job, split, blocks)
+    if link_stages.is_stale(job, split):
+        yield from link_stages.withdrawn(job, split, blocks)
         return
-    source, name = job.plan.sources[split.source], job.brief.details[0][split.source]
+    source, name = job.plan.sources[split.source], job.operation(KeyLink).columns[split.source]
     rows, budget = range(split.start, split.stop), job.plan.budget
     for batch in leaves.read(source, [source.parts[split.part]], [name], budget.batch_bytes, rows=rows):
         batch = batch.filter(pc.invert(pc.is_null(batch[name], nan_is_null=True)))
@@ -72,7 +87,8 @@ def _hashes(text: pa.Array) -> np.ndarray:
 
 def equate(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     """A pair that has no row in a changed cell is in the link already."""
-    changed, chunk_bytes = job.brief.details[1], job.plan.budget.held_bytes // 2
+    changed = [np.array(some, np.int64) for some in job.operation(KeyLink).changed]
+    chunk_bytes = job.plan.budget.held_bytes // 2
     for left in inbox[SIDE_KINDS[0]].chunks(chunk_bytes):
         coded = left["value"].dictionary_encode()
         for right in inbox[SIDE_KINDS[1]].chunks(chunk_bytes):
@@ -84,4 +100,4 @@ def equate(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
                 ]
                 is_new = ranges.holds(changed[0], ends[0][0]) | ranges.holds(changed[1], ends[1][0])
                 new_ends = [list(end[:, is_new]) for end in ends]
-                yield from links.dealt(job, cells.ROWS, new_ends, np.zeros(is_new.sum()))
+                yield from link_stages.dealt(job, cells.ROWS, new_ends, np.zeros(is_new.sum()))

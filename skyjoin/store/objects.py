@@ -1,6 +1,7 @@
 """Objects: the friends-of-friends groups of a table's detections, each at its members' mean position."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ from dedup.ranks import starts_of_runs
 from joiner import sphere
 from skyjoin import arrays
 from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle import messaging, sorting
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
@@ -16,7 +18,8 @@ from skyjoin.io.columns.tags import ROLE, UNIT, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
-from skyjoin.store import cells, links, regions
+from skyjoin.io.typed_json import plan_value
+from skyjoin.store import cells, link_stages, links, regions
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table, serialized
 from skyjoin.store.work import Work
@@ -32,6 +35,17 @@ _SCHEMA = pa.schema(
 )
 
 
+@plan_value
+class Averaging(cells.Write):
+    stages: ClassVar = {
+        "members": Stage(f"{__name__}:members"),
+        "average": Stage(f"{__name__}:average"),
+        "cells": cells.STAGE,
+    }
+    position: tuple[str, str]
+    time: str | None
+
+
 def update(commit: Commit, work: Work, link: Link, touched: Cells | None) -> tuple[Link, Cells | None]:
     """Group anew the detections that the touched cells reach, or all. Gives the cells of changed objects."""
     name, detections = link.tables[0], commit.table(link.tables[1])
@@ -44,10 +58,8 @@ def update(commit: Commit, work: Work, link: Link, touched: Cells | None) -> tup
     source = regions.bare(commit, detections, region)
     members = regions.spooled(work, "group", [source], link.radius_deg)
     tables, stale = [table.but(next_id=detections.next_id), detections], [ranges.NOTHING, region]
-    details = (*detections.position, detections.time)
-    link, written = links.rewrite(
-        commit, work, link, tables, ("members", "average"), [members], stale, details
-    )
+    operation = Averaging(detections.position, detections.time)
+    link, written = links.rewrite(commit, work, link, tables, operation, [members], stale)
     commit.manifest.tables[name] = written[-1].table.folder
     return link, None if touched is None else written[-1].touched
 
@@ -65,10 +77,10 @@ def _no_objects(name: str, detections: Table) -> Table:
 
 
 def members(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    if links.is_stale(job, split):
-        yield from links.withdrawn(job, split, blocks)
+    if link_stages.is_stale(job, split):
+        yield from link_stages.withdrawn(job, split, blocks)
         return
-    ra, dec, time = job.brief.details
+    (ra, dec), time = job.operation(Averaging).position, job.operation(Averaging).time
     for block in blocks:
         groups = arrays.numbers(block.column("group_id"))
         times = np.nan_to_num(block.floats(time)[0], nan=np.inf) if time else np.zeros(len(block))
@@ -101,7 +113,9 @@ def _objects(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     mean_ra, mean_dec = np.where(sizes == 1, (ra[first] % 360, dec[first]), mean)
     keys = healpix.finest_pixels(mean_ra % 360, mean_dec)
     objects = pa.record_batch([keys, ids[first], ids[first], mean_ra % 360, mean_dec, sizes], schema=_SCHEMA)
-    yield from job.brief.targets[2].deal(cells.ROWS, objects)
+    yield from job.operation(cells.Write).targets[2].deal(cells.ROWS, objects)
     own = np.repeat(np.arange(len(first)), sizes)
     distances_deg = sphere.separation_deg(mean_ra[own], mean_dec[own], ra % 360, dec)
-    yield from links.dealt(job, cells.ROWS, [(keys[own], ids[first][own]), (batch[KEY], ids)], distances_deg)
+    yield from link_stages.dealt(
+        job, cells.ROWS, [(keys[own], ids[first][own]), (batch[KEY], ids)], distances_deg
+    )

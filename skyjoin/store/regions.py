@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.engine.output import columns as output_columns
 from skyjoin.io import arrow
 from skyjoin.io.contract import ReadOptions
-from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.memory import SpoolSink
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.leaves import KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.operations import driver
-from skyjoin.operations.driver import Run
 from skyjoin.settings import Settings
 from skyjoin.store.layout.manifest import Table
 from skyjoin.store.layout.snapshots import Snapshot
@@ -35,14 +32,9 @@ def spooled(
     """The result of xmatch or group on stored tables, in the work folder. It may name their added columns."""
     how = {name: getattr(work.settings, name) for name in ("workers", "memory", "work_dir")}
     settings = replace(Settings(command, radius=f"{radius_deg!r}deg"), **how, **options)  # type: ignore[arg-type]
-
-    def deliver(run: Run) -> object:
-        schema = output_columns.schema_of(run.job.plan)
-        return work.space.spool(
-            None, partial(arrow.save, schema, destination.typed_batches(schema, run.results()))
-        )
-
-    path = driver.run(settings, sides, None, deliver, work.progress).value
+    (path, _), _ = driver.run(
+        driver.operation_of(settings, sides), sides, SpoolSink(work.space), work.progress
+    )
     return opening.open_source(path, ReadOptions(input_format="arrow"), work.space)
 
 

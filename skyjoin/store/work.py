@@ -4,19 +4,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-import cloudpickle
-
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.plan import Plan
-from skyjoin.engine.runner import Progress, Runner
+from skyjoin.engine.plan import Plan, Stages
+from skyjoin.engine.progress import Progress
+from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import Message
-from skyjoin.geometry.contract import Match
 from skyjoin.io import workspace
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.operations import driver
+from skyjoin.runners import registry
 from skyjoin.settings import Settings
+
+
+class TableStages(Stages):
+    """Stages on stored tables, which choose the columns that they read, and whose splits are their own."""
+
+    reads_every_column = True
+
+    @property
+    def keeps_splits(self) -> bool:
+        return True
 
 
 class Work(NamedTuple):
@@ -25,22 +34,17 @@ class Work(NamedTuple):
     space: Workspace
     progress: Progress
 
-    def plan(self, steps: Sequence[str], sources: Sequence[Source], brief: object = None) -> Plan:
+    def plan(self, operation: Stages, sources: Sequence[Source]) -> Plan:
         """There are enough buckets for each to fit in memory, and for every worker to have some."""
         total_bytes = sum(source.memory_bytes for source in sources)
         buckets = min(max(total_bytes // self.budget.tile_bytes, 2 * self.budget.workers), 1024)
-        plan = Plan(tuple(steps), tuple(sources), (), Match(0.0), self.budget, buckets=buckets)
-        return briefed(plan, brief)
+        return Plan(operation, tuple(operation.stages), tuple(sources), (), self.budget, buckets=buckets)
 
     def runner(self, plan: Plan) -> closing[Runner]:
-        return closing(driver.runner_for(self.settings, plan, None, self.space, self.progress))
+        return closing(registry.new_runner(self.settings, plan, None, self.space, self.progress))
 
     def messages(self, runner: Runner, plan: Plan, splits: Sequence[Split]) -> Iterator[Message]:
-        return runner.run(Job(plan, self.space.scratch), splits, own_splits=True)
-
-
-def briefed(plan: Plan, brief: object) -> Plan:
-    return plan.but(brief=cloudpickle.dumps(brief))
+        return runner.run(Job(plan, self.space.scratch), splits)
 
 
 def whole_parts(sources: Sequence[Source], first_number: int = 0) -> list[Split]:
@@ -53,6 +57,6 @@ def whole_parts(sources: Sequence[Source], first_number: int = 0) -> list[Split]
 
 @contextmanager
 def started(settings: Settings, progress: Progress | None) -> Iterator[Work]:
-    budget = driver.budget_of(settings)
+    budget = registry.budget_of(settings)
     with driver.disk_errors(), workspace.opened(settings.work_dir) as space:
         yield Work(settings, budget, space, progress or Progress())

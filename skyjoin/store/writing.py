@@ -1,7 +1,8 @@
 """The driver's part of a write: run the steps, and put what the cells hand over into new folders."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,20 +11,14 @@ from skyjoin.engine.output.reports import Reports
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.runner import Runner
 from skyjoin.io.sources.source import Split
-from skyjoin.store.cells import Rewritten, Target
+from skyjoin.store.cells import Rewritten, Write
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Leaf, Table
-from skyjoin.store.work import Work, briefed
+from skyjoin.store.work import Work
 from tiler.healpix import PIXEL_COUNT
 
 Cells = list[tuple[int, int]]
 """Each by the start and stop of its keys."""
-
-
-class Brief(NamedTuple):
-    targets: list[Target]
-    details: Any
-    """For the steps before the cells'."""
 
 
 class Written(NamedTuple):
@@ -39,13 +34,12 @@ def write(
     plan: Plan,
     splits: Sequence[Split],
     tables: Sequence[Table],
-    details: object = None,
 ) -> tuple[list[Written], Reports]:
     """`tables` have the leaves that they start from."""
-    targets = [
-        Target(table, commit.source(table), number, len(tables)) for number, table in enumerate(tables)
-    ]
-    plan = briefed(plan, Brief(targets, details))
+    assert isinstance(plan.operation, Write)
+    plan = plan.but(
+        operation=replace(plan.operation, tables=tuple(tables), old=tuple(map(commit.source, tables)))
+    )
     folders, reports = [commit.new_folder() for _ in tables], Reports(Job(plan, work.space.scratch))
     changes: list[list[Rewritten]] = [[] for _ in tables]
     for message in work.messages(runner, plan, splits):

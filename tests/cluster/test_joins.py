@@ -14,7 +14,7 @@ import pyarrow.parquet
 from astropy.table import Table
 
 import skyjoin
-from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.folder import FolderSink
 from tests.support import brute_force
 from tests.support.runs import (
     INFRARED,
@@ -78,7 +78,7 @@ def test_a_broadcast_has_no_reducer_and_no_row_in_the_driver(cli, hadoop, monkey
     options = (small, *errors, *epochs, "--find", "nearest", "--neighbors", 2, "--how", "left")
     expected = expected_lines(cli, "xmatch", OPTICAL, *options)
     left = hadoop.write("a b/it's left.csv", OPTICAL.read_bytes())
-    monkeypatch.delattr(destination, "write_part")
+    monkeypatch.delattr(FolderSink, "put_part")
     done = cli("xmatch", left, *options, *HADOOP, "--output-dir", f"{hadoop.folder}/my pairs")
     assert done.code == 0, done.err
     assert sorted(hadoop.result_lines("my pairs")) == expected

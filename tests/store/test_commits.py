@@ -21,7 +21,7 @@ KILLER = """
 import itertools, os, shutil, signal, sys
 from skyjoin.cli import main
 from skyjoin.store import commands
-import pyarrow.acero, skyjoin.operations.match.stored, skyjoin.operations.match.stored_plan
+import pyarrow.acero, skyjoin.operations.match.operation, skyjoin.operations.group.operation
 
 def hook(event, args):
     locks = event == "open" and args[1] == "a"

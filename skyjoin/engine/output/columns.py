@@ -2,51 +2,33 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import pyarrow as pa
 
-from skyjoin.engine.plan import OutputColumn, Plan
+from skyjoin.engine.plan import Output, OutputColumn, Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.errors import UsageError
 from skyjoin.expressions.evaluation import Filter
-from skyjoin.geometry.contract import LEFT, RIGHT
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import CRS, DECIMAL, GEOMETRY, ROLE, UNIT, tag, tagged
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
 
-_UNITS = {"sep_arcsec": "arcsec", "sep_m": "m"}
+
+def of_side(source: Source, side: int, suffix: str = "") -> list[OutputColumn]:
+    origin: Literal["left", "right"] = "right" if side else "left"
+    return [OutputColumn(name + suffix, origin, name) for name in source.visible.schema.names]
 
 
-def available(settings: Settings, sources: Sequence[Source], distance_name: str | None) -> list[OutputColumn]:
-    """Every column that the result can have, given each side's source."""
-
-    def of(side: int, suffix: str) -> list[OutputColumn]:
-        return [
-            OutputColumn(name + suffix, "right" if side else "left", name)
-            for name in sources[side].schema.names
-        ]
-
-    remedy = "Choose other --suffixes."
-    if settings.command == "group":
-        columns = [*of(LEFT, ""), *(OutputColumn(name, "added", name) for name in ("group_id", "group_size"))]
-        remedy = "Rename the input's column."
-    elif settings.how.endswith("-only"):
-        columns = of(RIGHT if settings.how == "right-only" else LEFT, "")
-    else:
-        columns = of(LEFT, settings.suffixes[0]) + of(RIGHT, settings.suffixes[1])
-        columns += [OutputColumn(distance_name, "added", "distance")] if distance_name else []
-        columns += [OutputColumn("rank", "added", "rank")] if settings.neighbors else []
+def refuse_repeats(columns: Sequence[OutputColumn], remedy: str) -> None:
     if twice := [name for name, count in Counter(column.name for column in columns).items() if count > 1]:
         raise UsageError(f"The result would have two columns named {twice[0]!r}. {remedy}")
-    return columns
 
 
-def chosen(
-    settings: Settings, columns: list[OutputColumn]
-) -> tuple[tuple[OutputColumn, ...], tuple[OutputColumn, ...]]:
-    """The columns to write, and those that `--where` reads."""
+def chosen(settings: Settings, columns: list[OutputColumn], delimiter: str | None) -> Output:
+    """Of all that the result can have, the columns to write, and those that `--where` reads."""
     by_name = {column.name: column for column in columns}
     names = [
         column_names.named(name, list(by_name), "--columns", "the result") for name in settings.columns or ()
@@ -54,18 +36,20 @@ def chosen(
     if len(set(names)) < len(names) or settings.columns == ():
         raise UsageError("--columns must name at least one column, and none twice.")
     tested = Filter(settings.where, "--where", by_name).columns if settings.where else []
-    return tuple(by_name[name] for name in names or by_name), tuple(by_name[name] for name in tested)
+    written, read = (tuple(by_name[name] for name in some) for some in (names or by_name, tested))
+    return Output(written, settings.where, read, delimiter, settings.ordered)
 
 
-def carried(source: Source, side: int, columns: Sequence[OutputColumn]) -> tuple[str, ...]:
+def carried(source: Source, side: int, output: Output) -> tuple[str, ...]:
+    columns = output.columns + output.where_columns
     wanted = {column.field for column in columns if column.origin == SIDE_KINDS[side]}
     return tuple(name for name in source.schema.names if name in wanted)
 
 
 def input_field(plan: Plan, column: OutputColumn) -> pa.Field:
     if column.origin == "added":
-        field = pa.field(column.name, pa.float64() if column.field == "distance" else pa.int64())
-        return tagged(field, UNIT, _UNITS.get(column.name))
+        field = pa.field(column.name, pa.int64() if column.is_integer else pa.float64())
+        return tagged(field, UNIT, column.unit)
     return plan.sources[plan.sides[SIDE_KINDS.index(column.origin)].source].schema.field(column.field)
 
 

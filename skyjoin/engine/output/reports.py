@@ -1,6 +1,6 @@
-"""What tasks tell the driver besides results: counts, rejected rows, and samples for a picture."""
+"""What tasks tell the driver besides results: counts and rejected rows."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,21 +10,16 @@ import pyarrow as pa
 from dedup.one_to_one import IdSet
 from skyjoin import arrays
 from skyjoin.engine.job import Job
-from skyjoin.engine.output.results import is_plotted
 from skyjoin.engine.shuffle import sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.io import storage
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import writer as text_writer
 
-_MOST_PAIRS_PLOTTED = 1_000_000
-
 
 class Reports:
     def __init__(self, job: Job) -> None:
         self.counts: Counter[str] = Counter()
-        self.plotted: dict[str, list[pa.RecordBatch]] = defaultdict(list)
-        self.share_of_pairs_plotted = job.plan.output.plot_share
         self._job = job
         self._lines: Counter[tuple[int, int, int]] = Counter()
         self._seen_once, self._seen_twice = IdSet(), IdSet()
@@ -43,27 +38,14 @@ class Reports:
         elif message.kind == "rejects":
             self._rejects.append(self._job.scratch / f"rejects-{len(self._rejects)}")
             spill.write([message], self._rejects[-1])
-        elif message.kind == "plot_pairs":
-            self._keep_pairs(batch)
-        else:
-            self.plotted[message.kind].append(batch)
 
     def _tally(self, mentions: np.ndarray) -> None:
+        """Count the identities that are mentioned more than once."""
         ids, counts = np.unique(mentions, return_counts=True)
         several = ids[((counts > 1) | self._seen_once.holds(ids)) & ~self._seen_twice.holds(ids)]
         self.counts["several"] += len(several)
         self._seen_once.add(ids)
         self._seen_twice.add(several)
-
-    def _keep_pairs(self, batch: pa.RecordBatch) -> None:
-        def thinned(pairs: pa.RecordBatch) -> pa.RecordBatch:
-            return pairs.filter(is_plotted(arrays.numbers(pairs["left_id"]), self.share_of_pairs_plotted))
-
-        kept = self.plotted["plot_pairs"]
-        kept.append(thinned(batch))
-        while sum(map(len, kept)) > _MOST_PAIRS_PLOTTED:
-            self.share_of_pairs_plotted /= 2
-            kept[:] = [thinned(pa.concat_batches(kept))]
 
     def write_rejects(self, uri: str) -> None:
         delimiter = "," if uri.lower().endswith(".csv") else "\t"

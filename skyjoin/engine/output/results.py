@@ -1,4 +1,4 @@
-"""From decided rows and pairs to finished results: filtered, cut to their columns and printed.
+"""From decided rows to finished results: filtered, cut to their columns and printed.
 
 A batch of results has `left_id`, `right_id`, the payloads `left` and `right`, and any added columns.
 """
@@ -9,15 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from joiner.boxes import runs_within
+from joiner.pairs import LEFT, RIGHT
 from skyjoin import arrays
+from skyjoin.criteria.contract import SCORE
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.plan import OutputColumn
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, SIDE_KINDS, Message
-from skyjoin.geometry.contract import LEFT, RIGHT, Pairs
-from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import numbers as text_numbers
@@ -26,51 +25,7 @@ from skyjoin.io.text.fields import Fields
 
 NO_ROW = 1 << 62
 """The identity of a missing partner. It sorts after every row."""
-ORDER_KEYS = ("left_id", "order_distance", "right_id")
-PLOT_COLUMNS = ("left_x", "left_y", "right_x", "right_y")
-_ADDED_BYTES = 48  # Two identities, and a distance with its text.
-
-
-def paired(
-    job: Job, left: Rows, right: Rows, pairs: Pairs, ranks: np.ndarray | None = None
-) -> Iterator[pa.RecordBatch]:
-    """Pairs with their payloads, in bounded batches."""
-    sizes = left.payload_bytes[pairs.left] + right.payload_bytes[pairs.right] + _ADDED_BYTES
-    for run in runs_within(sizes, job.plan.budget.batch_bytes):
-        i, j, distance = pairs.where(run)
-        columns = {"left_id": left.ids[i], "right_id": right.ids[j], "distance": distance}
-        columns |= {"left": arrays.taken(left.payload, i), "right": arrays.taken(right.payload, j)}
-        if ranks is not None:
-            columns["rank"] = ranks[run]
-        if job.plan.output.plot_share:
-            points = (*job.space.coordinates(left.take(i)), *job.space.coordinates(right.take(j)))
-            columns |= dict(zip(PLOT_COLUMNS, points, strict=True))
-        yield pa.record_batch(columns)
-
-
-def is_plotted(ids: np.ndarray, share: float) -> np.ndarray:
-    return np.asarray(messaging.scattered(ids, 1 << 30) < share * (1 << 30))
-
-
-def of_pairs(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
-    yield messaging.count(pairs=len(batch))
-    if job.plan.output.plot_share:
-        plotted = is_plotted(arrays.numbers(batch["left_id"]), job.plan.output.plot_share)
-        yield Message(
-            DRIVER, 0, "plot_pairs", batch.select(["left_id", "distance", *PLOT_COLUMNS]).filter(plotted)
-        )
-    if job.plan.match.writes_pairs:
-        yield from finished(job, batch)
-
-
-def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Iterator[Message]:
-    """Rows with no partner."""
-    own, other, rows = SIDE_KINDS[side], SIDE_KINDS[1 - side], len(ids)
-    columns = {f"{own}_id": ids, own: payload, f"{other}_id": np.full(rows, NO_ROW)}
-    columns |= {other: pa.nulls(rows, job.payload_type(1 - side))}
-    columns |= {"distance": pa.nulls(rows, pa.float64()), "rank": pa.nulls(rows, pa.int64())}
-    yield messaging.count(**{f"{own}_unmatched": rows})
-    yield from finished(job, pa.record_batch(columns))
+ORDER_KEYS = ("left_id", "order_score", "right_id")
 
 
 def finished(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
@@ -88,15 +43,13 @@ def finished(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
         yield Message(DRIVER, 0, RESULT, pa.record_batch({"row": rows}))
         return
     left_ids, right_ids = (arrays.numbers(batch[f"{side}_id"]) for side in SIDE_KINDS)
-    distance = (
-        np.nan_to_num(arrays.numbers(batch["distance"]))
-        if "distance" in batch.schema.names
-        else np.zeros(len(batch))
+    score = (
+        np.nan_to_num(arrays.numbers(batch[SCORE])) if SCORE in batch.schema.names else np.zeros(len(batch))
     )
     left_range = np.searchsorted(np.array(output.order_bounds[LEFT], np.int64), left_ids, side="right")
     right_range = np.searchsorted(np.array(output.order_bounds[RIGHT], np.int64), right_ids, side="right")
     keys = np.where(left_ids == NO_ROW, left_range + 1 + right_range, left_range)
-    sortable = pa.record_batch([left_ids, distance, right_ids, rows], [*ORDER_KEYS, "row"])
+    sortable = pa.record_batch([left_ids, score, right_ids, rows], [*ORDER_KEYS, "row"])
     yield from messaging.addressed("order", RESULT, keys, sortable)
 
 

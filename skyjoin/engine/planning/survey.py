@@ -2,11 +2,13 @@
 columns, the rows in each split, and a sample of files that can only be read from their start."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Stage, Stages
 from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
@@ -14,11 +16,24 @@ from skyjoin.io.sources.blocks import Block, has_decimal_comma
 from skyjoin.io.sources.source import Split
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.io.text.numbers import Seen
+from skyjoin.io.typed_json import plan_value
+
+
+@plan_value
+class Survey(Stages):
+    stages: ClassVar = {"survey": Stage(f"{__name__}:survey")}
+    typed_columns: tuple[tuple[str, ...], ...]
+    """For each source, the text columns whose types are wanted."""
+    sample_rows_per_split: int = 0
+    numbers_rows: bool = False
+
+    @property
+    def keeps_splits(self) -> bool:
+        return self.numbers_rows
 
 
 def survey(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    wanted = job.plan.survey
-    assert wanted
+    wanted = job.operation(Survey)
     seen = dict.fromkeys(wanted.typed_columns[split.source], Seen(0))
     samples = {side: Thinner(wanted.sample_rows_per_split) for side in job.sides_of(split.source)}
     rows = 0

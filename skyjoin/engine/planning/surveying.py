@@ -8,8 +8,10 @@ import msgspec
 import pyarrow as pa
 
 from skyjoin.engine.job import Job
-from skyjoin.engine.plan import Plan, Survey
+from skyjoin.engine.output import columns as output_columns
+from skyjoin.engine.plan import Plan
 from skyjoin.engine.planning import sampling
+from skyjoin.engine.planning.survey import Survey
 from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
@@ -40,10 +42,12 @@ def survey_types(
         if columns[split.source] or (numbers_rows and plan.sources[split.source].is_text)
     ]
     sides = tuple(msgspec.structs.replace(side, carried=(), where=None) for side in plan.sides)
-    survey = plan.but(steps=("survey",), sides=sides, survey=Survey(tuple(map(tuple, columns))))
+    survey = plan.but(
+        steps=("survey",), sides=sides, operation=Survey(tuple(map(tuple, columns)), 0, numbers_rows)
+    )
     seen: dict[tuple[int, str], Seen] = defaultdict(lambda: Seen(0))
     rows: dict[int, int] = {}
-    for message in runner.run(Job(survey, job.scratch), wanted, own_splits=numbers_rows) if wanted else ():
+    for message in runner.run(Job(survey, job.scratch), wanted) if wanted else ():
         for entry in message.batch.to_pylist():
             if message.kind == "seen":
                 seen[entry["source"], entry["name"]] |= entry["seen"]
@@ -64,6 +68,43 @@ def survey_types(
     return Surveyed(plan.but(sources=tuple(sources)), numbered or list(splits), next_id)
 
 
+def with_types(
+    job: Job, splits: Sequence[Split], runner: Runner, explaining: bool, numbers_rows: bool = False
+) -> tuple[Job, list[Split]]:
+    """The job with the types that its filters and output need. `explaining` spares those of the output."""
+    columns = _columns_to_type(job, filters_only=explaining)
+    plan, splits, _ = survey_types(job, splits, columns, runner, numbers_rows and not explaining)
+    _check_filters(job := Job(plan, job.scratch))
+    return job, splits
+
+
+def _check_filters(job: Job) -> None:
+    """Try each condition on no rows, so that a wrong type fails before any work."""
+    plan = job.plan
+    for side, condition in enumerate(job.filters):
+        if condition:
+            schema = job.source_of(side).schema
+            condition.keeps(lambda name: pa.array([], schema.field(name).type), 0)  # noqa: B023
+    if job.result_filter:
+        types = {
+            column.name: output_columns.input_field(plan, column).type for column in plan.output.where_columns
+        }
+        job.result_filter.keeps(lambda name: pa.array([], types[name]), 0)
+
+
+def _columns_to_type(job: Job, filters_only: bool) -> list[list[str]]:
+    """Text columns need a type if a condition reads them or the output is typed."""
+    plan, output = job.plan, job.plan.output
+    typed = () if filters_only else output.where_columns + (() if output.delimiter else output.columns)
+    wanted: list[set[str]] = [set() for _ in plan.sources]
+    for side, condition in enumerate(job.filters):
+        own = [column.field for column in typed if column.origin == SIDE_KINDS[side]]
+        wanted[plan.sides[side].source] |= {*own, *(condition.columns if condition else ())}
+    return [
+        sorted(names) if source.is_text else [] for names, source in zip(wanted, plan.sources, strict=True)
+    ]
+
+
 def sample_by_job(job: Job, side: int, splits: Sequence[Split], runner: Runner) -> Rows:
     """For remote text that can only be read from its start."""
     wanted = [split for split in splits if split.source == job.plan.sides[side].source]
@@ -73,7 +114,7 @@ def sample_by_job(job: Job, side: int, splits: Sequence[Split], runner: Runner) 
     empty = Thinner(0)
     empty.add(sampling.no_rows(job, side))
     assert empty.rows is not None
-    messages = runner.run(Job(job.plan.but(steps=("survey",), survey=survey), job.scratch), wanted)
+    messages = runner.run(Job(job.plan.but(steps=("survey",), operation=survey), job.scratch), wanted)
     found = Rows.joined(
         [empty.rows.batch, *(message.batch for message in messages if message.kind == SIDE_KINDS[side])]
     )

@@ -4,9 +4,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from skyjoin import arrays
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import pictures
+from skyjoin.io.sinks.contract import Results, Sink
+from skyjoin.io.sinks.destination import check_writable
+from skyjoin.io.sinks.file import whole_file
 
 MapWriter = Callable[[np.ndarray, Sequence[float], Path], None]
 
@@ -44,7 +49,27 @@ def _png(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
 _WRITERS: dict[str, MapWriter] = {".fits": _fits, ".fit": _fits, ".npy": _npy, ".png": _png}
 
 
-def writer_for(name: str) -> MapWriter:
+class MapSink(Sink):
+    """Its results are rows of pixels: `y` and `counts`. The map goes to the caller, and to any `path`."""
+
+    def __init__(self, path: str | None, extent: Sequence[float], size: tuple[int, int]) -> None:
+        self._path, self._extent, self._size = path, extent, size
+        self._writer = _writer_for(path) if path else None
+        check_writable(path, "-o")
+
+    def write(self, schema: pa.Schema, results: Results, scratch: Path) -> np.ndarray:
+        counts = np.zeros(self._size[::-1], np.int64)
+        for batch in results(None):
+            counts[arrays.numbers(batch["y"])] = arrays.numbers(batch["counts"].flatten()).reshape(
+                len(batch), -1
+            )
+        if self._writer:
+            with whole_file(self._path, scratch) as path:
+                self._writer(counts, self._extent, path)
+        return counts
+
+
+def _writer_for(name: str) -> MapWriter:
     suffix = Path(name).suffix.lower()
     if suffix not in _WRITERS or "://" in name:
         raise UsageError(f"-o {name}: a map is a local .fits, .npy or .png file.")

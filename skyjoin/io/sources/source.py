@@ -1,6 +1,6 @@
 """An input as tasks see it: its columns, its files, and the splits into which they are cut."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 import msgspec
@@ -99,6 +99,18 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     def with_stored(self, **changes: object) -> "Source":
         stored = self.stored and msgspec.structs.replace(self.stored, **changes)
         return msgspec.structs.replace(self, stored=stored)
+
+    def with_copies(self, new_uris: Mapping[str, str]) -> "Source":
+        """With copies in place of some of its files."""
+
+        def copy_of(part: Part) -> Part:
+            # A spooled file's version is that of the compressed or recoded one that it came from.
+            is_local = not storage.is_remote(part.uri)
+            version = f"{storage.local_path(part.uri).stat().st_size}-copy" if is_local else part.version
+            return msgspec.structs.replace(part, uri=new_uris[part.uri], version=version)
+
+        parts = tuple(copy_of(part) if part.uri in new_uris else part for part in self.parts)
+        return msgspec.structs.replace(self, parts=parts)
 
     def with_schema(self, schema: pa.Schema) -> "Source":
         return msgspec.structs.replace(self, schema_bytes=schema.serialize().to_pybytes())

@@ -8,20 +8,22 @@ import pyarrow as pa
 from dedup import ranks
 from joiner.boxes import runs_within
 from skyjoin import arrays
+from skyjoin.criteria.contract import SCORE
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import sorting
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.operations.match import ledger
+from skyjoin.operations.match.mode import Mode
 
 
 def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
-    match, budget = job.plan.match, job.plan.budget
-    owner, partner = (f"{SIDE_KINDS[side]}_id" for side in (match.owner, 1 - match.owner))
+    mode, budget = job.operation(Mode), job.plan.budget
+    owner, partner = (f"{SIDE_KINDS[side]}_id" for side in (mode.owner, 1 - mode.owner))
     # The last pair of the batch before, since one row's pairs may run over several batches.
     last_owner, last_partner, last_rank = -1, -1, 0
     for batch in sorting.sorted_batches(
-        inbox["pairs"], (owner, "distance", partner), budget.held_bytes, job.scratch
+        inbox["pairs"], (owner, SCORE, partner), budget.held_bytes, job.scratch
     ):
         owners, partners = arrays.numbers(batch[owner]), arrays.numbers(batch[partner])
         kept = np.flatnonzero(
@@ -30,8 +32,8 @@ def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
         rank = ranks.ranks_in_runs(owners[kept]) + last_rank * (owners[kept] == last_owner)
         if len(kept):
             last_owner, last_partner, last_rank = owners[-1], partners[-1], rank[-1]
-        if match.wants_nearest:
-            kept, rank = kept[rank <= match.neighbors], rank[rank <= match.neighbors]
+        if mode.wants_nearest:
+            kept, rank = kept[rank <= mode.neighbors], rank[rank <= mode.neighbors]
         sizes = np.broadcast_to(arrays.row_bytes(batch.to_struct_array()), len(batch))[kept]
         for run in runs_within(sizes, budget.batch_bytes):
             yield from ledger.finish_late(

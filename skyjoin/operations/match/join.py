@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from dedup import ranks
+from joiner.pairs import Pairs
 from skyjoin import arrays
+from skyjoin.criteria import nearest
 from skyjoin.engine import chunks
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
-from skyjoin.geometry.contract import Pairs
 from skyjoin.geometry.rows import Rows
-from skyjoin.operations.match import one_to_one, unmatched
+from skyjoin.operations.match import one_to_one, results, unmatched
 from skyjoin.operations.match.ledger import Ledger
+from skyjoin.operations.match.mode import Mode
 
 
 def join(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
@@ -24,31 +24,31 @@ def join(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
             yield from join_rows(job, left, right)
             continue
         for side, rows in enumerate((left, right)):
-            if rows and job.plan.match.keeps_unmatched(side):
+            if rows and job.operation(Mode).keeps_unmatched(side):
                 nobody = np.zeros(len(rows), bool)
                 yield from unmatched.account_for(job, side, rows, matched=nobody, pending=nobody)
 
 
 def join_rows(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
     """Where many neighbours are wanted, a few rows choose at a time, so that their pairs fit in memory."""
-    match, sides = job.plan.match, [left, right]
-    owners, partners = sides[match.owner], sides[1 - match.owner]
-    step = max(1, job.plan.budget.pairs_held // min(match.neighbors, len(partners) + 1))
-    if match.neighbors == 1 or len(owners) <= step:
+    mode, sides = job.operation(Mode), [left, right]
+    owners, partners = sides[mode.owner], sides[1 - mode.owner]
+    step = max(1, job.plan.budget.pairs_held // min(mode.neighbors, len(partners) + 1))
+    if mode.neighbors == 1 or len(owners) <= step:
         yield from _join_at_once(job, left, right)
         return
     for start in range(0, len(owners), step):
-        sides[match.owner] = Rows(owners.batch.slice(start, step))
-        sides[1 - match.owner] = partners.as_copies(True, start == 0)
+        sides[mode.owner] = Rows(owners.batch.slice(start, step))
+        sides[1 - mode.owner] = partners.as_copies(True, start == 0)
         yield from _join_at_once(job, sides[0], sides[1])
 
 
 def _join_at_once(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
     ledger = Ledger(job, left, right)
-    pairs = job.space.pairs(left, right) if len(left) and len(right) else iter(())
-    if job.plan.match.is_self:
+    pairs = job.criterion.pairs(left, right) if len(left) and len(right) else iter(())
+    if job.operation(Mode).is_self:
         pairs = (batch.where(left.ids[batch.left] != right.ids[batch.right]) for batch in pairs)
-    yield from _FINDS[job.plan.match.find](ledger, pairs)
+    yield from _FINDS[job.operation(Mode).find](ledger, pairs)
     yield from ledger.closing()
 
 
@@ -63,25 +63,12 @@ def _all(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
 
 def _nearest(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
     """A row that is not copied has seen all its partners."""
-    match = ledger.job.plan.match
-    owners, partners = ledger.sides[match.owner], ledger.sides[1 - match.owner]
-
-    def best_of(batches: list[Pairs]) -> tuple[Pairs, np.ndarray]:
-        found = Pairs.joined(batches)
-        rank = ranks.ranks(found[match.owner], found.distance, partners.ids[found[1 - match.owner]])
-        return found.where(rank <= match.neighbors), rank[rank <= match.neighbors]
-
-    held: list[Pairs] = []
-    held_pairs, limit = 0, ledger.job.plan.budget.pairs_held
-    for batch in pairs:
-        held.append(batch)
-        held_pairs += len(batch.left)
-        if held_pairs > limit:
-            held = [best_of(held)[0]]
-            held_pairs = len(held[0].left)
-            limit = max(limit, 2 * held_pairs)
-    best, rank = best_of(held)
-    decided = ~owners.copied[best[match.owner]]
+    mode = ledger.job.operation(Mode)
+    owners, partners = ledger.sides[mode.owner], ledger.sides[1 - mode.owner]
+    best, rank = nearest.best(
+        pairs, mode.owner, partners.ids, mode.neighbors, ledger.job.plan.budget.pairs_held
+    )
+    decided = ~owners.copied[best[mode.owner]]
     yield from ledger.finish(best.where(decided), rank[decided])
     yield from _to_dedup(ledger, best.where(~decided))
 
@@ -90,7 +77,7 @@ def _to_dedup(ledger: Ledger, pairs: Pairs) -> Iterator[Message]:
     job = ledger.job
     ledger.defer(pairs)
     for batch in results.paired(job, *ledger.sides, pairs):
-        owner_ids = arrays.numbers(batch[f"{SIDE_KINDS[job.plan.match.owner]}_id"])
+        owner_ids = arrays.numbers(batch[f"{SIDE_KINDS[job.operation(Mode).owner]}_id"])
         yield from messaging.addressed(
             "dedup", "pairs", messaging.scattered(owner_ids, job.plan.buckets), batch
         )

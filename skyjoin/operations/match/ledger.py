@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from joiner.pairs import LEFT, Pairs
 from skyjoin import arrays
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
-from skyjoin.geometry.contract import LEFT, Pairs
 from skyjoin.geometry.rows import Rows
-from skyjoin.operations.match import unmatched
+from skyjoin.operations.match import results, unmatched
+from skyjoin.operations.match.mode import Mode
 
 
 class Ledger:
@@ -24,7 +24,7 @@ class Ledger:
 
     def finish(self, pairs: Pairs, ranks: np.ndarray | None = None) -> Iterator[Message]:
         for side, matches in enumerate(self._matches):
-            if side == LEFT or self.job.plan.match.keeps_unmatched(side):
+            if side == LEFT or self.job.operation(Mode).keeps_unmatched(side):
                 np.add.at(matches, pairs[side], 1)
         for batch in results.paired(self.job, *self.sides, pairs, ranks):
             yield from results.of_pairs(self.job, batch)
@@ -35,11 +35,11 @@ class Ledger:
 
     def closing(self) -> Iterator[Message]:
         for side, rows in enumerate(self.sides):
-            if self.job.plan.match.keeps_unmatched(side):
+            if self.job.operation(Mode).keeps_unmatched(side):
                 yield from unmatched.account_for(
                     self.job, side, rows, self._matches[side] > 0, self.pending[side]
                 )
-        if self.job.plan.match.allows_several:
+        if self.job.operation(Mode).allows_several:
             left, matches = self.sides[LEFT], self._matches[LEFT]
             partial = left.copied | self.pending[LEFT]
             yield messaging.count(several=int(np.count_nonzero(matches[~partial] > 1)))
@@ -50,9 +50,9 @@ def finish_late(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     """Pairs that were decided after their tiles had closed."""
     yield from results.of_pairs(job, batch)
     for side, kind in enumerate(SIDE_KINDS):
-        if job.plan.match.keeps_unmatched(side):
+        if job.operation(Mode).keeps_unmatched(side):
             yield from unmatched.clear(job, side, np.unique(arrays.numbers(batch[f"{kind}_id"])))
-    if job.plan.match.allows_several:
+    if job.operation(Mode).allows_several:
         yield _tally(*np.unique(arrays.numbers(batch["left_id"]), return_counts=True))
 
 

@@ -8,17 +8,18 @@ import pyarrow as pa
 import xxhash
 
 from dedup import one_to_one
+from joiner.pairs import Pairs
 from skyjoin import arrays
+from skyjoin.criteria.contract import SCORE
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging, sorting
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
-from skyjoin.geometry.contract import Pairs
 from skyjoin.geometry.rows import Rows
+from skyjoin.operations.match import results
 from skyjoin.operations.match.ledger import Ledger, finish_late
 
-_BEST_FIRST = ("distance", "left_id", "right_id")
+_BEST_FIRST = (SCORE, "left_id", "right_id")
 
 
 def in_tile(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
@@ -46,7 +47,7 @@ def _verdicts(left: Rows, right: Rows, pairs: Pairs) -> np.ndarray:
     in_doubt = np.concatenate([left.copied, right.copied])
     plain = (np.bincount(np.concatenate([a, b]), minlength=len(in_doubt)) == 1) & ~in_doubt
     rest = np.flatnonzero(~(plain[a] & plain[b]))
-    rest = rest[np.lexsort((right.ids[pairs.right[rest]], left.ids[a[rest]], pairs.distance[rest]))]
+    rest = rest[np.lexsort((right.ids[pairs.right[rest]], left.ids[a[rest]], pairs.score[rest]))]
     verdict = np.full(len(a), one_to_one.WON, np.int8)
     verdict[rest] = one_to_one.decide(a[rest], b[rest], in_doubt)
     return verdict
@@ -55,7 +56,7 @@ def _verdicts(left: Rows, right: Rows, pairs: Pairs) -> np.ndarray:
 def _left_open(ledger: Ledger, tile: int, pairs: Pairs) -> Iterator[Message]:
     ledger.defer(pairs)
     left, right = ledger.sides
-    columns = [pairs.distance, left.ids[pairs.left], right.ids[pairs.right], np.full(len(pairs.left), tile)]
+    columns = [pairs.score, left.ids[pairs.left], right.ids[pairs.right], np.full(len(pairs.left), tile)]
     yield Message("settle", 0, "pairs", pa.record_batch(columns, [*_BEST_FIRST, "tile"]))
 
 
@@ -76,7 +77,7 @@ def attach(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
         _places(rows.ids, arrays.numbers(won[f"{kind}_id"]))
         for rows, kind in zip((left, right), SIDE_KINDS, strict=True)
     )
-    for batch in results.paired(job, left, right, Pairs(i, j, arrays.numbers(won["distance"]))):
+    for batch in results.paired(job, left, right, Pairs(i, j, arrays.numbers(won[SCORE]))):
         yield from finish_late(job, batch)
 
 

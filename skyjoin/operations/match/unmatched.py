@@ -8,11 +8,11 @@ import pyarrow as pa
 from dedup.one_to_one import IdSet
 from skyjoin import arrays
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import results
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
+from skyjoin.operations.match import results
 
 
 def account_for(

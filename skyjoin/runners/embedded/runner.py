@@ -15,17 +15,19 @@ import xxhash
 from skyjoin import __version__
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
-from skyjoin.engine.runner import Progress
+from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import TaskError
 from skyjoin.io import storage
+from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.embedded import large_runs, tasks, workers
 from skyjoin.runners.embedded.appending import CannotAppendError
 from skyjoin.runners.embedded.shuffle import Shuffle
 from skyjoin.runners.embedded.tasks import Task
+from skyjoin.settings import Settings
 
 # Less input than this is done before workers could start.
 _LEAST_BYTES_FOR_WORKERS = 12_000_000
@@ -37,7 +39,9 @@ Item = TypeVar("Item")
 
 
 class EmbeddedRunner:
-    def __init__(self, plan: Plan, workspace: Workspace, progress: Progress) -> None:
+    def __init__(
+        self, settings: Settings, plan: Plan, sink: Sink | None, workspace: Workspace, progress: Progress
+    ) -> None:
         self._workspace, self._progress, self._workers = workspace, progress, plan.budget.workers
         self._pool: Executor | None = None
         if plan.input_bytes >= _LEAST_BYTES_FOR_WORKERS:
@@ -48,7 +52,7 @@ class EmbeddedRunner:
             workers.stop(self._pool)
 
     def run(
-        self, job: Job, splits: Sequence[Split], own_splits: bool = False, text_file: Path | None = None
+        self, job: Job, splits: Sequence[Split], text_file: Path | None = None
     ) -> Generator[Message, None, None]:
         folder = self._folder_for(job, splits)
         # A task that is kept must keep its results.

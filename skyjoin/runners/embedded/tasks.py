@@ -7,9 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from skyjoin.engine import steps
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
-from skyjoin.engine.runner import map_split
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
@@ -30,9 +28,9 @@ class Task(NamedTuple):
 
     def messages(self, job: Job) -> Iterator[Message]:
         for split in self.splits:
-            yield from map_split(job, split)
+            yield from job.mapped(split)
         for key, inbox in self.inboxes:
-            yield from steps.reducer(self.step)(job, key, inbox)
+            yield from job.stage(self.step)(job, key, inbox)
 
 
 class TaskFailedError(TaskError):

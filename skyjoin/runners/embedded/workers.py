@@ -17,14 +17,10 @@ import pyarrow as pa
 
 from skyjoin.runners import startup
 
-_ENVIRONMENT = {
-    **startup.LIBRARY_SETTINGS,
-    # A worker has one core, and should not start threads for all of them.
-    "OMP_NUM_THREADS": "1",
-}
 # Arrow imports numpy.ma when it is first given an array.
 _LOADED_EARLY = (
-    "skyjoin.operations.match.tile",
+    "skyjoin.engine.locating",
+    "skyjoin.engine.output.results",
     "skyjoin.geometry.sky.geometry",
     "skyjoin.geometry.plane.geometry",
     "numpy.ma",
@@ -39,7 +35,7 @@ def start(count: int) -> Executor:
 
     context = multiprocessing.get_context("fork") if _can_fork() else None
     pool: Executor = loky.ProcessPoolExecutor(
-        count, context=context, initializer=_prepare, initargs=(os.getpid(),), env=_ENVIRONMENT
+        count, context=context, initializer=_prepare, initargs=(os.getpid(),), env=startup.TASK_SETTINGS
     )
     try:
         with _stop_signals_held():
@@ -82,7 +78,7 @@ def _prepare(driver_pid: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     threading.Thread(target=_end_with, args=(driver_pid,), daemon=True).start()
-    os.environ.update(_ENVIRONMENT)
+    os.environ.update(startup.TASK_SETTINGS)
     pa.set_cpu_count(1)
     startup.without_pandas()
     startup.keep_freed_memory()

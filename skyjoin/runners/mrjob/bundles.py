@@ -10,11 +10,9 @@ import msgspec
 
 from skyjoin.engine.job import PLAN_FILE, Job
 from skyjoin.engine.plan import Plan
-from skyjoin.engine.steps import STEPS
 from skyjoin.errors import UsageError
 from skyjoin.io import storage
-from skyjoin.io.sources.source import Part, Split
-from skyjoin.runners.embedded import workers
+from skyjoin.io.sources.source import Split
 from skyjoin.runners.mrjob import quoting
 from skyjoin.runners.mrjob.tasks import input_splits
 from skyjoin.runners.mrjob.tasks.config import CONFIG_FILE, JobConfig
@@ -22,7 +20,6 @@ from skyjoin.runners.mrjob.tasks.config import CONFIG_FILE, JobConfig
 LAUNCHER_FILE = "skyjoin_task.py"
 NODE_PYTHON = "/opt/skyjoin/bin/python"
 REDUCERS = "mapreduce.job.reduces"
-TASK_ENVIRONMENT = workers._ENVIRONMENT
 _LAUNCHER = b"from skyjoin.runners.mrjob.tasks.process import main\n\nmain()\n"
 # Starting a task takes seconds, which should be a small share of its time.
 _TASK_BYTES = 256_000_000
@@ -45,7 +42,6 @@ class Bundle(NamedTuple):
 def gather(
     job: Job,
     splits: Sequence[Split],
-    own_splits: bool,
     config: JobConfig,
     folder: Path,
     staged: dict[str, str],
@@ -58,7 +54,7 @@ def gather(
     plan = (
         _with_staged_inputs(job.plan, splits, config.home, folder, staged) if config.on_cluster else job.plan
     )
-    split_parts = {} if own_splits else input_splits.chosen(plan, splits, config.runner)
+    split_parts = {} if plan.operation.keeps_splits else input_splits.chosen(plan, splits, config.runner)
     read = (part.uri for source in plan.sources for part in source.parts)
     environment = storage.environment_for(
         [config.home, config.parts_folder or "", config.rejects or "", *read]
@@ -88,24 +84,7 @@ def _with_staged_inputs(
             name = f"input-{len(staged)}"
             (folder / name).symlink_to(storage.local_path(uri).absolute())
             staged[uri] = storage.child(home, name)
-    return moved(plan, staged)
-
-
-def moved(plan: Plan, new_uris: dict[str, str]) -> Plan:
-    """The plan with copies in place of some of its files."""
-    replace = msgspec.structs.replace
-
-    def copy_of(part: Part) -> Part:
-        if part.uri not in new_uris:
-            return part
-        # A spooled file's version is that of the compressed or recoded one that it came from.
-        is_local = not storage.is_remote(part.uri)
-        version = f"{storage.local_path(part.uri).stat().st_size}-copy" if is_local else part.version
-        return replace(part, uri=new_uris[part.uri], version=version)
-
-    return plan.but(
-        sources=tuple(replace(source, parts=tuple(map(copy_of, source.parts))) for source in plan.sources)
-    )
+    return plan.with_copies(staged)
 
 
 def _task_count(plan: Plan, input_bytes: int) -> int:
@@ -144,7 +123,7 @@ def step_settings(plan: Plan, jobconf: Mapping[str, object]) -> list[dict[str, s
 
 
 def _key_count(plan: Plan, stage: int) -> int:
-    if STEPS[plan.steps[stage]].single:
+    if plan.operation.stages[plan.steps[stage]].is_single:
         # One reducer does the work, and should not also carry all the rows that wait for the next stage.
         return 1 + plan.buckets // 2
     return plan.layout.task_count if stage == 1 and plan.layout else plan.buckets

@@ -5,10 +5,10 @@ import traceback
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from skyjoin.criteria.contract import UntestableRowsError
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.errors import SkyjoinError, TaskError
-from skyjoin.geometry.contract import UntestableRowsError
 from skyjoin.io.text.reader import RecordSpansSplitsError
 from skyjoin.runners.mrjob.backends.backend import Backend
 from skyjoin.runners.mrjob.backends.simulated import TaskDiedError

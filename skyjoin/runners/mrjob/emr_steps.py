@@ -1,25 +1,18 @@
-"""A join as EMR steps that need no driver: planned and staged here, and finished by a closing step."""
+"""A join as EMR steps that need no driver: staged here, and finished by a closing step."""
 
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from skyjoin.engine import faults
-from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
-from skyjoin.engine.planning import planner
-from skyjoin.engine.runner import Progress, Runner
-from skyjoin.errors import SkyjoinError, UsageError
-from skyjoin.io import storage, workspace
-from skyjoin.io.sinks import destination
-from skyjoin.io.sinks.destination import Destination
-from skyjoin.io.workspace import Workspace
-from skyjoin.operations import driver, request
-from skyjoin.runners.embedded.runner import EmbeddedRunner
+from skyjoin.errors import UsageError
+from skyjoin.io import storage
+from skyjoin.io.sinks.folder import FolderSink
+from skyjoin.io.sources.source import Split
+from skyjoin.runners import startup
 from skyjoin.runners.mrjob import bundles, quoting
 from skyjoin.runners.mrjob.bundles import LAUNCHER_FILE, REDUCERS, Bundle
 from skyjoin.runners.mrjob.tasks.config import JobConfig
@@ -47,63 +40,40 @@ class Staged(NamedTuple):
     """As `aws emr add-steps` takes them."""
 
 
-def stage(settings: Settings, inputs: Sequence[object], cluster: Cluster, progress: Progress) -> Staged:
+def check(settings: Settings, cluster: Cluster) -> None:
     for option, uri in (("-o", settings.output), ("--code", cluster.code), ("--rejects", settings.rejects)):
         if (uri or option != "--rejects") and not storage.is_remote(uri or ""):
             raise UsageError(
                 f"{option} must be a place that the cluster can reach, such as s3://BUCKET/NAME."
             )
-    python = quoting.one_word(cluster.python)
-    target = destination.destination_of(settings.output, settings.format)
-    name = f"skyjoin-{os.urandom(6).hex()}"
-    home = storage.child(cluster.code, name)
-    with driver.disk_errors(), workspace.opened(None) as space:
-        job, splits = _planned(replace(settings, runner="emr"), inputs, target, cluster, space, progress)
-        config = JobConfig("emr", home, {}, target.uri, target.format.name, settings.rejects)
-        folder = space.scratch / name
-        bundle = bundles.gather(job, splits, False, config, folder, {})
-        steps = _steps(job.plan, bundle, python, cluster.jobconf, f"hdfs:///tmp/{name}")
-        if cluster.runs_steps_together:
-            script = "".join(f"{shlex.join(for_api(step)['HadoopJarStep']['Args'])}\n" for step in steps)
-            (folder / _SCRIPT_FILE).write_text(script)
-            steps = [_script_step(storage.child(home, _SCRIPT_FILE))]
-        storage.put_folder(folder, home)
-    return Staged(home, steps)
+    quoting.one_word(cluster.python)
 
 
-def _planned(
-    settings: Settings,
-    inputs: Sequence[object],
-    target: Destination,
-    cluster: Cluster,
-    space: Workspace,
-    progress: Progress,
-) -> planner.Planned:
-    wish = request.wish_of(settings, is_self=len(inputs) == 1)
-    budget = Budget.of(settings.memory, settings.workers, per_task=True)
-    sources = driver.open_inputs(settings, inputs, space)
-    destination.refuse_overwriting([settings.output, settings.rejects], sources)
-    plan = request.plan_of(settings, wish, sources, budget, target.format.delimiter)
-    job, splits = Job(plan, space.scratch), planner.splits_for(plan)
-    with closing(_surveyor(settings, plan, cluster, space, progress)) as runner:
-        try:
-            return planner.prepare(job, splits, settings, runner)
-        except SkyjoinError as error:
-            raise faults.worded(error, job, splits) from None
-
-
-def _surveyor(
-    settings: Settings, plan: Plan, cluster: Cluster, space: Workspace, progress: Progress
-) -> Runner:
-    """What runs the passes over a whole input that some plans need first."""
+def for_surveys(settings: Settings, cluster: Cluster) -> Settings:
+    """How to run the passes over a whole input that some plans need first."""
     if cluster.id is None:
-        return EmbeddedRunner(plan, space, progress)
-    from skyjoin.runners.mrjob.runner import MrjobRunner
-
+        return replace(settings, runner="embedded")
     arguments = [f"--cluster-id={cluster.id}", f"--cloud-tmp-dir={cluster.code}"]
     arguments += [f"--python-bin={shlex.quote(cluster.python)}", f"--region={cluster.region}"]
     arguments += [f"--jobconf={name}={value}" for name, value in cluster.jobconf.items()]
-    return MrjobRunner(replace(settings, mrjob_args=tuple(arguments)), None, space, progress)
+    return replace(settings, runner="emr", mrjob_args=tuple(arguments))
+
+
+def stage(
+    job: Job, splits: Sequence[Split], sink: FolderSink, rejects: str | None, cluster: Cluster
+) -> Staged:
+    name = f"skyjoin-{os.urandom(6).hex()}"
+    home, folder = storage.child(cluster.code, name), job.scratch / name
+    bundle = bundles.gather(
+        job, splits, JobConfig("emr", home, {}, sink.uri, sink.format.name, rejects), folder, {}
+    )
+    steps = _steps(job.plan, bundle, quoting.one_word(cluster.python), cluster.jobconf, f"hdfs:///tmp/{name}")
+    if cluster.runs_steps_together:
+        script = "".join(f"{shlex.join(for_api(step)['HadoopJarStep']['Args'])}\n" for step in steps)
+        (folder / _SCRIPT_FILE).write_text(script)
+        steps = [_script_step(storage.child(home, _SCRIPT_FILE))]
+    storage.put_folder(folder, home)
+    return Staged(home, steps)
 
 
 def _steps(plan: Plan, bundle: Bundle, python: str, jobconf: Mapping[str, str], temporary: str) -> list[Step]:
@@ -115,7 +85,7 @@ def _steps(plan: Plan, bundle: Bundle, python: str, jobconf: Mapping[str, str], 
     steps = []
     for number, settings in enumerate([*working, working[0] | {REDUCERS: "1"}]):
         arguments = list(generic)
-        for flag, values in (("-D", {**jobconf, **settings}), ("-cmdenv", bundles.TASK_ENVIRONMENT)):
+        for flag, values in (("-D", {**jobconf, **settings}), ("-cmdenv", startup.TASK_SETTINGS)):
             arguments += [word for name, value in values.items() for word in (flag, f"{name}={value}")]
         arguments += older
         for uri in [outputs[number - 1]] if number else bundle.inputs:

@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from skyjoin.engine.job import Job
-from skyjoin.engine.runner import Progress
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message
 from skyjoin.errors import SkyjoinError
 from skyjoin.io import storage
-from skyjoin.io.sinks import destination
-from skyjoin.io.sinks.destination import Destination
+from skyjoin.io.sinks.contract import Sink
+from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.mrjob import bundles, diagnosis, watching
@@ -25,17 +26,19 @@ from skyjoin.settings import Settings
 
 
 class MrjobRunner:
-    """With a `folder` that tasks can reach, they write the results there, and none comes to the driver."""
+    """Where tasks can reach a folder of parts, they write the results there, and none comes to the driver."""
 
     def __init__(
-        self, settings: Settings, folder: Destination | None, workspace: Workspace, progress: Progress
+        self, settings: Settings, plan: Plan, sink: Sink | None, workspace: Workspace, progress: Progress
     ) -> None:
         self._settings, self._workspace, self._progress = settings, workspace, progress
-        self._parts_folder, self._parts_format = None, folder.format.name if folder else "tsv"
-        if folder and folder.uri and storage.is_remote(folder.uri):
-            self._parts_folder = folder.uri
-        elif folder and folder.uri and settings.runner not in CLUSTERS:
-            self._parts_folder = str(storage.local_path(folder.uri).absolute())
+        self._parts_folder, self._parts_format = None, "tsv"
+        if isinstance(sink, FolderSink):
+            self._parts_format = sink.format.name
+            if storage.is_remote(sink.uri):
+                self._parts_folder = sink.uri
+            elif settings.runner not in CLUSTERS:
+                self._parts_folder = str(storage.local_path(sink.uri).absolute())
         self._is_verbose = bool({"-v", "--verbose"} & {*settings.mrjob_args})
         # Made for the first job, since explaining a plan needs no cluster.
         self._backend: Backend | None = None
@@ -48,7 +51,7 @@ class MrjobRunner:
                 self._backend.close(self._failed)
 
     def run(
-        self, job: Job, splits: Sequence[Split], own_splits: bool = False, text_file: Path | None = None
+        self, job: Job, splits: Sequence[Split], text_file: Path | None = None
     ) -> Generator[Message, None, None]:
         if not splits:
             return
@@ -57,7 +60,7 @@ class MrjobRunner:
             with watching.watched(job.plan.steps, self._progress, self._is_verbose) as watcher:
                 try:
                     backend = self._backend = self._backend or self._new_backend(job, job.scratch)
-                    bundle = self._send(backend, job, splits, own_splits)
+                    bundle = self._send(backend, job, splits)
                     self._run_steps(backend, job, bundle, watcher)
                     output = backend.lines_in(storage.child(bundle.config.home, "output"))
                     reports = lines.for_driver(output, Path(scratch, "spill"))
@@ -78,12 +81,12 @@ class MrjobRunner:
         runner = self._settings.runner
         return BACKENDS[runner](runner, self._settings.mrjob_args, defaults, scratch)
 
-    def _send(self, backend: Backend, job: Job, splits: Sequence[Split], own_splits: bool) -> Bundle:
+    def _send(self, backend: Backend, job: Job, splits: Sequence[Split]) -> Bundle:
         self._jobs_run += 1
         name = f"job-{self._jobs_run}"
         home, folder = storage.child(backend.shared_folder, name), backend.local_folder / name
         config = JobConfig(self._settings.runner, home, {}, self._parts_folder, self._parts_format)
-        bundle = bundles.gather(job, splits, own_splits, config, folder, self._staged)
+        bundle = bundles.gather(job, splits, config, folder, self._staged)
         if not config.on_cluster:
             Path(config.results_folder).mkdir()
         backend.put(folder, home)
@@ -95,9 +98,9 @@ class MrjobRunner:
             runner.run()
         except BaseException as error:
             backend.end_job(runner, failed=True)
-            if self._parts_folder:
+            if folder := bundle.config.sink:
                 with suppress(OSError, SkyjoinError):
-                    destination.remove_parts(self._parts_folder)
+                    folder.remove_parts()
             if not isinstance(error, Exception):
                 raise
             raise diagnosis.FailedJob(job, bundle, backend, runner, watcher).error(error) from error

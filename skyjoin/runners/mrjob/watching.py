@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from skyjoin.engine.runner import Progress
+from skyjoin.engine.progress import Progress
 from skyjoin.runners.mrjob.bundles import step_names
 
 _STEP_STARTS = re.compile(r"(?:Running|Waiting for) [Ss]tep (\d+) of")

@@ -17,6 +17,7 @@ from mrjob.util import to_lines
 from skyjoin.engine.plan import Plan
 from skyjoin.errors import TaskError, UsageError
 from skyjoin.io import storage
+from skyjoin.runners import startup
 from skyjoin.runners.mrjob import bundles, quoting
 from skyjoin.runners.mrjob.backends.mr_job import StagesJob
 from skyjoin.runners.mrjob.bundles import LAUNCHER_FILE, NODE_PYTHON, Bundle
@@ -55,7 +56,7 @@ class Backend:
         "bootstrap_mrjob": False,
         "check_input_paths": False,
         "cleanup_on_failure": ["JOB", "TMP"],
-        "cmdenv": bundles.TASK_ENVIRONMENT,
+        "cmdenv": startup.TASK_SETTINGS,
         "label": "skyjoin",
         "python_bin": [sys.executable],
     }

@@ -5,19 +5,17 @@ from typing import IO
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.output.reports import Reports
-from skyjoin.io.registry import FORMATS
-from skyjoin.io.sinks import destination
 from skyjoin.runners.mrjob.tasks import lines
 from skyjoin.runners.mrjob.tasks.config import JobConfig
 
 
 def close(job: Job, config: JobConfig, stdin: IO[bytes], summary: IO[bytes]) -> None:
-    assert config.parts_folder
+    assert config.sink
     reports = Reports(job)
     for message in lines.for_driver(stdin, job.scratch / "spill"):
         reports.take(message)
     if config.rejects:
         reports.write_rejects(config.rejects)
     schema = output_columns.schema_of(job.plan)
-    destination.publish(config.parts_folder, FORMATS[config.parts_format], schema, job.scratch)
+    config.sink.commit(schema, job.scratch)
     summary.writelines(f"{name}\t{count}\n".encode() for name, count in sorted(reports.counts.items()))

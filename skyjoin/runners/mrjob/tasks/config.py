@@ -3,6 +3,8 @@
 import msgspec
 
 from skyjoin.io import storage
+from skyjoin.io.registry import FORMATS
+from skyjoin.io.sinks.folder import FolderSink
 
 CONFIG_FILE = "config.json"
 CLUSTERS = ("hadoop", "emr")
@@ -25,6 +27,10 @@ class JobConfig(msgspec.Struct, frozen=True):
     @property
     def on_cluster(self) -> bool:
         return self.runner in CLUSTERS
+
+    @property
+    def sink(self) -> FolderSink | None:
+        return FolderSink(self.parts_folder, FORMATS[self.parts_format]) if self.parts_folder else None
 
     @property
     def failures_folder(self) -> str:

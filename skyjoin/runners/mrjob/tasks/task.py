@@ -12,20 +12,16 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from skyjoin.engine import faults, steps
+from skyjoin.criteria.contract import UntestableRowsError
+from skyjoin.engine import faults
 from skyjoin.engine.faults import MalformedRowError
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
 from skyjoin.engine.output import columns as output_columns
-from skyjoin.engine.runner import map_split
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message, gathered
-from skyjoin.geometry.contract import UntestableRowsError
 from skyjoin.io import storage
-from skyjoin.io.registry import FORMATS
-from skyjoin.io.sinks import destination
 from skyjoin.io.sources import spooling
 from skyjoin.io.sources.source import Split
-from skyjoin.runners.mrjob import bundles
 from skyjoin.runners.mrjob.tasks import failures, input_splits, lines
 from skyjoin.runners.mrjob.tasks.config import CONFIG_FILE, JobConfig
 from skyjoin.runners.mrjob.tasks.lines import DRIVER_STAGE, Sender
@@ -98,17 +94,17 @@ class Task:
         if split := input_splits.split_of(job.plan, self._config, uri, int(start), int(length)):
             self._sender = Sender(0, split.source, split.first_id)
             blocks = input_splits.blocks_in(self._container.stdin, job.plan, split)
-            yield self._sender, steps.mapper(job.plan.steps[0])(job, split, blocks)
+            yield self._sender, job.stage(job.plan.steps[0])(job, split, blocks)
             return
         splits = chain.from_iterable(
             msgspec.json.decode(line, type=list[Split]) for line in self._container.stdin
         )
         for (source, part), some in groupby(splits, lambda split: (split.source, split.part)):
             with _within_reach(job, source, part):
-                yield from ((Sender(0, source, split.first_id), map_split(job, split)) for split in some)
+                yield from ((Sender(0, source, split.first_id), job.mapped(split)) for split in some)
 
     def _reduced(self, job: Job) -> Outputs:
-        reducer = steps.reducer(job.plan.steps[self._stage])
+        reducer = job.stage(job.plan.steps[self._stage])
         for (stage, key), some in groupby(self._container.stdin, lines.address_of):
             if stage == self._stage:
                 yield Sender(stage, 0, key), reducer(job, key, lines.inbox_of(some, job.scratch / "inbox"))
@@ -136,14 +132,11 @@ class Task:
 
     def _keep(self, job: Job, label: str, results: Iterator[Message]) -> None:
         """Every attempt at a task writes the same rows under the same name."""
-        if self._config.parts_folder is None:
+        if sink := self._config.sink:
+            batches = (message.batch for message in results)
+            sink.put_part(label, output_columns.schema_of(job.plan), batches, job.scratch)
+        else:
             spill.write(results, Path(self._config.results_folder, label))
-            return
-        format, path = FORMATS[self._config.parts_format], job.scratch / "part"
-        batches = (message.batch for message in results)
-        destination.write_part(format, output_columns.schema_of(job.plan), batches, path, job.scratch)
-        storage.put(path, storage.child(self._config.parts_folder, destination.part_name(format, label)))
-        path.unlink()
 
 
 @contextmanager
@@ -155,7 +148,7 @@ def _within_reach(job: Job, source: int, number: int) -> Iterator[None]:
         return
     copy = job.scratch / f"input-{source}-{number}"
     spooling.copy_from(part.uri, None, copy)
-    job.plan = bundles.moved(plan, {part.uri: str(copy)})
+    job.plan = plan.with_copies({part.uri: str(copy)})
     yield
     job.plan = plan
     copy.unlink()

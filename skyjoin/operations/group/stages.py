@@ -6,20 +6,55 @@ The catalog is both sides of a self-join. Identities are row numbers from 0, and
 
 import tempfile
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 from dedup.groups import Forest
 from dedup.ranks import starts_of_runs
+from joiner.pairs import LEFT
 from skyjoin import arrays
-from skyjoin.engine import chunks
+from skyjoin.engine import chunks, locating
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import results
+from skyjoin.engine.locating import SideRows
+from skyjoin.engine.output import ordering, results
+from skyjoin.engine.plan import Stage, Stages
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Split
+from skyjoin.io.typed_json import plan_value
+
+
+@plan_value
+class Grouping(Stages):
+    stages: ClassVar = {
+        "tile": Stage(f"{__name__}:tile"),
+        "connect": Stage(f"{__name__}:connect"),
+        "merge": Stage(f"{__name__}:merge", is_single=True),
+        "label": Stage(f"{__name__}:label"),
+        "order": ordering.STAGE,
+    }
+    keeps_only_first: bool
+
+    @property
+    def keeps_splits(self) -> bool:
+        return True
+
+
+def tile(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
+    def send(rows: SideRows) -> Iterator[Message]:
+        if rows.side == LEFT:
+            yield from labelled(
+                job, rows.unplaced.batch, rows.unplaced.ids, np.ones(len(rows.unplaced), np.int64)
+            )
+        if len(rows.placed):
+            yield from job.router.route(rows.side, rows.placed)
+
+    return locating.each_side(job, split, blocks, send)
 
 
 def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.ndarray) -> Iterator[Message]:
@@ -28,7 +63,7 @@ def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.nd
     yield messaging.count(groups=int(is_first.sum()), groups_of_several=int((is_first & (sizes > 1)).sum()))
     columns = {"left_id": rows["id"], "right_id": rows["id"], "left": rows["payload"]}
     batch = pa.record_batch(columns | {"group_id": first_ids + 1, "group_size": sizes})
-    batch = batch.filter(is_first) if job.plan.output.first_of_group else batch
+    batch = batch.filter(is_first) if job.operation(Grouping).keeps_only_first else batch
     step = max(1, len(batch) * job.plan.budget.batch_bytes // max(batch.nbytes, 1))
     for start in range(0, len(batch), step):
         yield from results.finished(job, batch.slice(start, step))
@@ -48,7 +83,7 @@ def _connect(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
     (i_first, i_twin), (j_first, j_twin) = (_twins(job, rows) for rows in (left, right))
     forest.link(left_node, left_node[i_twin])
     forest.link(right_node, right_node[j_twin])
-    for i, j, _ in job.space.pairs(left.take(i_first), right.take(j_first)) if len(right) else ():
+    for i, j, _ in job.criterion.pairs(left.take(i_first), right.take(j_first)) if len(right) else ():
         forest.link(left_node[i_first[i]], right_node[j_first[j]])
     root = forest.roots(np.arange(len(ids)))
     # All a row's friends are here if its left copy is only here. Other tiles know it by either copy.
@@ -79,9 +114,9 @@ def _connect(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
 
 def _twins(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The rows that are no point's repeat, and for every row the one that it repeats, or itself."""
-    x, y = job.space.coordinates(rows)
+    x, y = job.geometry.coordinates(rows)
     order = np.argsort(x)
-    is_point = job.space.are_points(rows)[order]
+    is_point = job.geometry.are_points(rows)[order]
     is_new = starts_of_runs(x[order], y[order], is_point) | ~is_point
     twin = np.empty(len(rows), np.int64)
     twin[order] = order[is_new][np.cumsum(is_new) - 1]

@@ -1,21 +1,28 @@
 """The picture to look at before trusting a match: separations, offsets, and where rows matched."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.engine.output.reports import Reports
-from skyjoin.engine.output.results import PLOT_COLUMNS, is_plotted
+from skyjoin.criteria.contract import SCORE
+from skyjoin.criteria.sky import SkyCriterion
+from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.errors import UsageError
-from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sinks import pictures
+from skyjoin.io.sinks.file import whole_file
+from skyjoin.operations.match.mode import Mode
+from skyjoin.operations.match.plot.samples import ENDS, is_plotted
 from skyjoin.wording import count_of
 
 _BINS = 40
 _MOST_DOTS = 40_000
+_MOST_PAIRS = 1_000_000
 # The other side's density about a row is judged from this many of its sampled neighbours.
 _NEIGHBOURS = 16
 _BLUE, _ORANGE, _GREY = "#1f6fb4", "#e8710a", "#b8b8b8"
@@ -43,37 +50,59 @@ def format_of(name: str) -> str:
     return suffix[1:]
 
 
-def draw(plan: Plan, reports: Reports, path: Path, format: str) -> None:
-    sample, on_sky = _sample(plan, reports), isinstance(plan.sides[0].position, SkyColumns)
-    unit = "coordinate units" if not on_sky else "arcsec" if plan.match.distance_scale == 3600 else "m"
+class Picture:
+    def __init__(self, job: Job, name: str) -> None:
+        self._job, self._name = job, name
+        self._batches: dict[str, list[pa.RecordBatch]] = {
+            f"plot_{kind}": [] for kind in (*SIDE_KINDS, "pairs")
+        }
+        self._row_share = self._pair_share = job.operation(Mode).plot_share
+
+    def take(self, message: Message) -> None:
+        if message.kind == "plot_pairs":
+            kept = self._batches[message.kind]
+            kept.append(self._thinned(message.batch))
+            while sum(map(len, kept)) > _MOST_PAIRS:
+                self._pair_share /= 2
+                kept[:] = [self._thinned(pa.concat_batches(kept))]
+        elif message.kind in self._batches:
+            self._batches[message.kind].append(message.batch)
+
+    def finish(self, counts: Mapping[str, int]) -> None:
+        def column(kind: str, name: str) -> np.ndarray:
+            return np.concatenate(
+                [np.empty(0), *(arrays.numbers(one[name]) for one in self._batches[f"plot_{kind}"])]
+            )
+
+        left, right = (np.stack([column(kind, "x"), column(kind, "y")]) for kind in SIDE_KINDS)
+        pairs = (
+            column("pairs", "left_id"),
+            column("pairs", SCORE),
+            np.stack([column("pairs", end) for end in ENDS]),
+        )
+        sample = _Sample(column("left", "id"), left, right, self._row_share, *pairs, self._pair_share)
+        with whole_file(self._name, self._job.scratch) as path:
+            _draw(self._job.plan, sample, counts["pairs"], path, format_of(self._name))
+
+    def _thinned(self, pairs: pa.RecordBatch) -> pa.RecordBatch:
+        return pairs.filter(is_plotted(arrays.numbers(pairs["left_id"]), self._pair_share))
+
+
+def _draw(plan: Plan, sample: _Sample, pairs: int, path: Path, format: str) -> None:
+    sky = plan.criterion.separation if isinstance(plan.criterion, SkyCriterion) else None
+    on_sky, unit, scale = (True, sky.unit, sky.per_degree) if sky else (False, "coordinate units", 1.0)
     figure = pictures.new_figure(13, 4.2)
     separations, offsets, places = figure.subplots(1, 3, width_ratios=(1.15, 1, 1.35))
-    if plan.match.predicate in (None, "st_disjoint") and sample.distances.any():
-        _separations(separations, plan, sample, on_sky, unit)
+    if sample.distances.any():
+        _separations(separations, sample, scale, on_sky, unit)
     else:
         _partners(separations, sample)
-    _offsets(offsets, sample, plan.match.distance_scale, on_sky, unit)
+    _offsets(offsets, sample, scale, on_sky, unit)
     _places(places, sample, on_sky)
     names = " × ".join(Path(plan.sources[side.source].name).name for side in plan.sides)
     drawn = f" (drawn from {sample.pair_share:.1%} of the rows)" * (sample.pair_share < 1)
-    figure.suptitle(f"{names}: {count_of(reports.counts['pairs'], 'pair')}{drawn}", parse_math=False)
+    figure.suptitle(f"{names}: {count_of(pairs, 'pair')}{drawn}", parse_math=False)
     figure.savefig(path, format=format)
-
-
-def _sample(plan: Plan, reports: Reports) -> _Sample:
-    def column(kind: str, name: str) -> np.ndarray:
-        parts = [arrays.numbers(batch[name]) for batch in reports.plotted[kind]]
-        return np.concatenate([np.empty(0), *parts])
-
-    left, right = (np.stack([column(kind, "x"), column(kind, "y")]) for kind in ("plot_left", "plot_right"))
-    ends = np.stack([column("plot_pairs", name) for name in PLOT_COLUMNS])
-    pairs = (
-        column("plot_pairs", "left_id"),
-        column("plot_pairs", "distance"),
-        ends,
-        reports.share_of_pairs_plotted,
-    )
-    return _Sample(column("plot_left", "id"), left, right, plan.output.plot_share, *pairs)
 
 
 def _densities(sample: _Sample, on_sky: bool, scale: float) -> np.ndarray:
@@ -95,12 +124,12 @@ def _densities(sample: _Sample, on_sky: bool, scale: float) -> np.ndarray:
     return np.asarray(np.divide((last - 2) / sample.row_share, ring, out=np.zeros(len(ring)), where=ring > 0))
 
 
-def _separations(axes: Any, plan: Plan, sample: _Sample, on_sky: bool, unit: str) -> None:
+def _separations(axes: Any, sample: _Sample, scale: float, on_sky: bool, unit: str) -> None:
     edges = np.linspace(0, sample.distances.max(), _BINS + 1)
     found = np.histogram(sample.distances, edges)[0] / sample.pair_share
     axes.stairs(found, edges, fill=True, color=_BLUE, label="found")
-    pairs_per_area = _densities(sample, on_sky, plan.match.distance_scale).sum() / sample.row_share
-    radius = np.degrees(plan.match.distance_scale)
+    pairs_per_area = _densities(sample, on_sky, scale).sum() / sample.row_share
+    radius = np.degrees(scale)
     chords = 2 * radius * np.sin(edges / radius / 2) if on_sky else edges
     chance = pairs_per_area * np.pi * np.diff(chords**2)
     axes.stairs(

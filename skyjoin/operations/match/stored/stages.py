@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from joiner import sphere
+from joiner.pairs import LEFT, RIGHT
 from skyjoin import arrays
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
@@ -19,13 +20,12 @@ from skyjoin.engine.planning import sampling
 from skyjoin.engine.shuffle import messaging, spill
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
-from skyjoin.geometry.contract import LEFT, RIGHT
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Part, Split
 from skyjoin.operations.match import join, tile
+from skyjoin.operations.match.mode import Mode
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
@@ -35,7 +35,7 @@ class _Cells:
 
     def __init__(self, job: Job) -> None:
         stored = [side for side in (LEFT, RIGHT) if job.source_of(side).stored]
-        self.anchor = job.plan.match.owner if len(stored) == 2 else 1 - stored[0]
+        self.anchor = job.operation(Mode).owner if len(stored) == 2 else 1 - stored[0]
         tables = [source.stored for source in job.plan.sources if source.stored]
         self.tiling = HealpixTiling(np.unique(np.concatenate([table.cell_starts for table in tables])))
         self.keepers = np.full((len(self.tiling), 2), -1)
@@ -61,9 +61,9 @@ def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
     if keys is None:
         yield from tile.each_side(job, split, blocks, partial(_sent_to_cells, cells.tiling))
         return
-    sides = [job.plan.sides[side] for side in job.sides_of(split.source)]
-    reads_more = any(side.where or len(side.position.names) > 2 for side in sides)
-    if keys[0] >= PIXEL_COUNT or reads_more or job.plan.output.plot_share:
+    sides = [(side, job.plan.sides[side]) for side in job.sides_of(split.source)]
+    reads_more = any(side.where or job.criterion.columns(number) for number, side in sides)
+    if keys[0] >= PIXEL_COUNT or reads_more or job.operation(Mode).plot_share:
         yield from tile.each_side(job, split, blocks, lambda side, rows: iter(()))
     else:
         yield messaging.count(
@@ -72,7 +72,7 @@ def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
     for cell in np.flatnonzero((cells.keepers == (split.source, split.part)).all(axis=1)).tolist():
         if job.source_of(cells.anchor).stored:
             yield from _joined(job, cell, _stored_anchors(job, cells.anchor, cells.keys_of(cell)))
-        elif job.plan.match.keeps_unmatched(1 - cells.anchor):
+        elif job.operation(Mode).keeps_unmatched(1 - cells.anchor):
             yield Message("meet", cell, "visit", pa.record_batch({"cell": [cell]}))
 
 
@@ -106,11 +106,11 @@ def _located(
 
 def _partners(job: Job, cell: int, wanted: np.ndarray) -> Iterator[Rows]:
     """A margin that is wide enough stands in for all the leaves around."""
-    cells, search_deg = _cells_of(job), job.plan.search_deg
+    cells, search_deg = _cells_of(job), job.operation(Mode).search_deg
     side, keys = 1 - cells.anchor, cells.keys_of(cell)
     source = job.source_of(side)
     assert source.stored
-    if job.plan.match.keeps_unmatched(side):
+    if job.operation(Mode).keeps_unmatched(side):
         wanted = ranges.combined(np.logical_or, wanted, keys)
     if search_deg <= source.stored.margin_deg + ranges.SLACK_DEG:
         parts = leaves.overlapping(source.parts + source.stored.margins, keys)
@@ -131,7 +131,9 @@ def _joined(job: Job, cell: int, anchors: Iterator[tuple[Rows, np.ndarray]]) -> 
     def both_sides() -> Iterator[Message]:
         wanted = ranges.NOTHING
         for rows, keys in anchors:
-            wanted = ranges.combined(np.logical_or, wanted, ranges.around(keys, job.plan.search_deg))
+            wanted = ranges.combined(
+                np.logical_or, wanted, ranges.around(keys, job.operation(Mode).search_deg)
+            )
             yield Message("", 0, SIDE_KINDS[anchor], rows.batch)
         yield from (
             Message("", 0, SIDE_KINDS[1 - anchor], rows.batch) for rows in _partners(job, cell, wanted)
@@ -162,18 +164,13 @@ def _drained(held: list[Message]) -> Iterator[Message]:
 
 
 def extents(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    """A pass before the match, for the largest error, and the farthest that a stored row moves."""
-    table = job.plan.sources[split.source].stored
+    """A pass before the match, for the greatest reach, and the farthest that a stored row moves."""
     for block in blocks:
         for side in job.sides_of(split.source):
-            position, (places, present, _) = job.plan.sides[side].position, job.space.locate(side, block)
-            assert isinstance(position, SkyColumns)
-            shifts = np.zeros(len(block))
-            if table and table.position and position.motion:
-                ra, dec = (block.floats(name)[0] for name in table.position)
-                shifts = sphere.separation_deg(ra % 360, dec, places["ra"], places["dec"])
-            largest = [
-                np.max(values, where=present, initial=0.0)
-                for values in (places.get("reach", shifts * 0), shifts)
-            ]
-            yield messaging.report("extents", side=[side], error=largest[:1], shift=largest[1:])
+            stored_at = job.geometry.locate(side, block)
+            places, present, _ = locating.completed(job, side, block, stored_at)
+            reach_deg = job.criterion.reach(side, Rows.of(block.ids, pa.nulls(len(block)), places))
+            ends = (one[name] for one in (stored_at.positions, places) for name in ("ra", "dec"))
+            shift_deg = sphere.separation_deg(*ends) * bool(job.source_of(side).stored)
+            reach, shift = (np.max(one * present, initial=0.0) for one in (reach_deg, shift_deg))
+            yield messaging.report("extents", side=[side], reach=[reach], shift=[shift])

@@ -1,0 +1,88 @@
+"""What every criterion answers. It promises two things:
+
+1. Two rows that match are no farther apart than the sum of their reaches.
+2. Whether two rows match, and their score, depends on those two rows alone.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from joiner.pairs import LEFT, Pairs
+from skyjoin.errors import InputError
+from skyjoin.geometry.contract import Located, Reach
+from skyjoin.geometry.rows import Rows
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.sources.source import Source
+from skyjoin.settings import Settings
+
+SCORE = "score"
+
+
+class Search(msgspec.Struct, frozen=True):
+    """What is wanted of the pairs, which may spare a criterion work."""
+
+    owner: int = LEFT
+    """The side whose rows choose their partners. It needs no reach where the other can have it all."""
+    depth: int | None = None
+    """Only so many best partners of each of the owner's rows."""
+    needs_scores: bool = False
+    index: str = "auto"
+
+
+class AddedColumn(NamedTuple):
+    name: str
+    field: str = SCORE
+    """The pairs' score, or one of what `Criterion.measure` gives."""
+    unit: str | None = None
+
+
+class UntestableRowsError(InputError):
+    """It cannot be told whether two rows match. Its arguments are their identities and the reason."""
+
+
+class Criterion(ABC):
+    """A subclass is a `plan_value`."""
+
+    @classmethod
+    @abstractmethod
+    def is_wanted(cls, settings: Settings) -> bool:
+        """Also checks its options, as far as it can before any input is open."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
+        """Each side has a source, and the digit that its options end in."""
+
+    @abstractmethod
+    def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach: ...
+
+    @abstractmethod
+    def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
+        """Every match once, in bounded batches. Those beyond the search's depth may be left out."""
+
+    @abstractmethod
+    def added_columns(self) -> list[AddedColumn]: ...
+
+    def measure(self, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.ndarray]:
+        """The added columns besides the score."""
+        return {}
+
+    def columns(self, side: int) -> list[str]:
+        """The input columns that `read` needs."""
+        return []
+
+    def read(self, side: int, block: Block, located: Located) -> Located:
+        """The located rows, with what else the criterion needs of them."""
+        return located
+
+    def landmark_side(self) -> int | None:
+        """The side of which `reach` needs a sample, as its `landmarks`."""
+        return None
+
+    def note(self, side: int) -> str:
+        """What the summary says after a side's position."""
+        return ""

@@ -1,0 +1,64 @@
+"""Shapes for which one of GEOS's predicates holds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+
+from joiner import plane, predicates
+from joiner.pairs import RIGHT, Pairs
+from skyjoin.criteria.contract import AddedColumn, Criterion, Search, UntestableRowsError
+from skyjoin.errors import UsageError, suggestion
+from skyjoin.geometry.contract import Reach
+from skyjoin.geometry.plane.geometry import shapes_of
+from skyjoin.geometry.rows import Rows
+from skyjoin.io.sources.source import Source
+from skyjoin.io.typed_json import plan_value
+from skyjoin.settings import Settings
+
+
+@plan_value
+class ByPredicate(Criterion):
+    search: Search
+    predicate: str
+
+    @classmethod
+    def is_wanted(cls, settings: Settings) -> bool:
+        return _named_by(settings) is not None
+
+    @classmethod
+    def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
+        return cls(search, str(_named_by(settings)))
+
+    def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
+        return np.inf if self.predicate == "st_disjoint" and side == RIGHT else 0.0
+
+    def added_columns(self) -> list[AddedColumn]:
+        return [AddedColumn("distance")] * (self.search.depth is not None)
+
+    def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
+        a, b = left.derived(shapes_of), right.derived(shapes_of)
+        # Shapes that meet are no distance apart.
+        measured = self.predicate == "st_disjoint" and self.search.needs_scores
+        try:
+            for i, j in plane.matching_pairs(a, b, self.predicate, index=self.search.index):
+                yield Pairs(i, j, predicates.distances(a, b, i, j) if measured else np.zeros(len(i)))
+        except predicates.UntestablePairError as error:
+            ids = int(left.ids[error.left_row]), int(right.ids[error.right_row])
+            raise UntestableRowsError(*ids, error.reason) from None
+
+
+def _named_by(settings: Settings) -> str | None:
+    """None where pairs go by distance alone."""
+    given, known = settings.predicate, plane.PREDICATE_NAMES
+    predicate = plane.predicate_named(given) if given else None
+    if given and not predicate:
+        hint = suggestion("st_" + given.lower().removeprefix("st_"), known)
+        raise UsageError(f"--predicate {given!r} is none of {', '.join(known)}.{hint}")
+    if settings.distance is not None:
+        if predicate not in (None, "st_dwithin"):
+            raise UsageError(f"--distance goes with st_dwithin, and has no meaning for {predicate}.")
+        return None
+    if predicate == "st_dwithin" or (predicate is None and settings.find == "one-to-one"):
+        raise UsageError(f"{predicate or '--find one-to-one'} needs --distance.")
+    return predicate or ("st_intersects" if settings.find == "all" else None)

@@ -1,0 +1,21 @@
+"""The criteria, and which one the options ask for. A criterion's module is imported only when it is tried."""
+
+import pkgutil
+
+from skyjoin.criteria.contract import Criterion
+from skyjoin.settings import Settings
+
+# The first that is wanted is taken.
+ON_SKY = [
+    "skyjoin.criteria.errors:WithinErrors",
+    "skyjoin.criteria.radius:WithinRadius",
+]
+ON_PLANE = [
+    "skyjoin.criteria.predicate:ByPredicate",
+    "skyjoin.criteria.distance:WithinDistance",
+]
+
+
+def chosen(settings: Settings, on_sky: bool) -> type[Criterion]:
+    kinds: map[type[Criterion]] = map(pkgutil.resolve_name, ON_SKY if on_sky else ON_PLANE)
+    return next(kind for kind in kinds if kind.is_wanted(settings))

@@ -1,0 +1,20 @@
+"""The geometry that some position columns belong to. Only that one's libraries are loaded."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from skyjoin.geometry.contract import Geometry
+from skyjoin.geometry.plane.columns import PlaneColumns
+from skyjoin.geometry.sky.columns import SkyColumns
+
+Position = SkyColumns | PlaneColumns
+
+
+def geometry_of(positions: Sequence[Position]) -> Geometry[Any]:
+    if on_sky := [position for position in positions if isinstance(position, SkyColumns)]:
+        from skyjoin.geometry.sky.geometry import Sky
+
+        return Sky(on_sky)
+    from skyjoin.geometry.plane.geometry import Plane
+
+    return Plane([position for position in positions if isinstance(position, PlaneColumns)])

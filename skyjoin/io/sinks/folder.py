@@ -1,0 +1,73 @@
+"""Results as a new folder of parts, which tasks may write themselves. `_SUCCESS` completes it."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+
+from skyjoin.errors import OutputError
+from skyjoin.io import storage
+from skyjoin.io.contract import Format
+from skyjoin.io.sinks.contract import Results, Sink
+from skyjoin.io.sinks.file import write_rows
+from skyjoin.io.sources.listing import SCHEMA_FILE, SUCCESS_FILE
+
+_PART_NAME = re.compile(r"part-[\d-]+\.\w+|\..*\.partial")
+
+
+class FolderSink(Sink):
+    def __init__(self, uri: str, format: Format) -> None:
+        self.uri, self.format, self.delimiter = uri, format, format.delimiter
+
+    def begin(self, scratch: Path) -> None:
+        if storage.is_remote(self.uri):
+            (scratch / "empty").touch()
+            with writing():
+                storage.put(scratch / "empty", trial := storage.child(self.uri, ".trial.partial"))
+                storage.remove([trial])
+
+    def write(self, schema: pa.Schema, results: Results, scratch: Path) -> None:
+        batches = results(None)
+        if (first := next(batches, None)) is not None:
+            self.put_part("00000", schema, chain([first], batches), scratch)
+
+    def put_part(
+        self, label: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path
+    ) -> None:
+        write_rows(self.format, schema, batches, path := scratch / "part", scratch)
+        storage.put(path, storage.child(self.uri, f"part-{label}{self.format.suffixes[0]}"))
+        path.unlink()
+
+    def remove_parts(self) -> None:
+        """Take back what a failed run wrote, so that the folder is new again."""
+        found = storage.files_under(self.uri)
+        storage.remove([entry.uri for entry in found if _PART_NAME.fullmatch(entry.uri.rpartition("/")[2])])
+
+    def commit(self, schema: pa.Schema, scratch: Path) -> None:
+        # An attempt that was killed as it wrote could not remove its temporary file.
+        storage.remove(
+            [entry.uri for entry in storage.files_under(self.uri) if entry.uri.endswith(".partial")]
+        )
+        serialized = base64.b64encode(schema.serialize()).decode()
+        described = {
+            "version": 1,
+            "format": self.format.name,
+            "columns": schema.names,
+            "arrow_schema": serialized,
+        }
+        for name, content in ((SCHEMA_FILE, json.dumps(described, indent=1)), (SUCCESS_FILE, "")):
+            (scratch / name).write_text(content)
+            storage.put(scratch / name, storage.child(self.uri, name))
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"Cannot write {error}.") from None

@@ -1,0 +1,26 @@
+"""Values that a plan holds by their base class, and that a task gets back as what they were."""
+
+import pkgutil
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, dataclass_transform
+
+import msgspec
+
+Value = TypeVar("Value")
+
+
+@dataclass_transform(frozen_default=True)
+def plan_value(cls: type[Value]) -> type[Value]:
+    """Make a frozen dataclass whose JSON names its class."""
+    name = f"{cls.__module__}:{cls.__qualname__}"
+    cls.__annotations__ = {**cls.__annotations__, "class_name": str}
+    cls.class_name = field(default=name, kw_only=True, repr=False)  # type: ignore[attr-defined]
+    return dataclass(frozen=True)(cls)
+
+
+def decode(text: bytes, kind: type[Value]) -> Value:
+    return msgspec.json.decode(text, type=kind, dec_hook=_of_its_class)
+
+
+def _of_its_class(base: type, fields: dict[str, Any]) -> object:
+    return msgspec.convert(fields, pkgutil.resolve_name(fields["class_name"]), dec_hook=_of_its_class)

@@ -1,0 +1,69 @@
+"""What the driver asks of every operation. Its tasks get only the `Stages` that it puts in its plan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from skyjoin.engine.budget import Budget
+from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Plan, Side
+from skyjoin.engine.planning.planner import Planned
+from skyjoin.engine.runner import Runner
+from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.geometry.choice import Position
+from skyjoin.geometry.plane import columns as plane_columns
+from skyjoin.geometry.sky import columns as sky_columns
+from skyjoin.io.sinks import destination
+from skyjoin.io.sinks.contract import Sink
+from skyjoin.io.sinks.memory import TableSink
+from skyjoin.io.sources.source import Source, Split
+from skyjoin.settings import Settings
+
+
+class Observer(Protocol):
+    """Makes something beside the result, from what the tasks report."""
+
+    def take(self, message: Message) -> None: ...
+
+    def finish(self, counts: Mapping[str, int]) -> None: ...
+
+
+class Operation(ABC):
+    def __init__(self, settings: Settings, is_self: bool) -> None:
+        """A subclass checks here all that it can without opening an input."""
+        self.settings, self.is_self = settings, is_self
+
+    @abstractmethod
+    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+        """What is wanted, before any choice of how. There is one source if both sides read the same."""
+
+    @abstractmethod
+    def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
+        """Choose the steps. `explaining` spares the passes over the input that have no bearing on them."""
+
+    @abstractmethod
+    def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
+        """What the summary says of the result."""
+
+    def sink(self, streams: bool) -> Sink:
+        """With no output named, the result goes to standard output if `streams`, and else to the caller."""
+        output = self.settings.output
+        return destination.sink_for(output, self.settings.format) if output or streams else TableSink()
+
+    def observer(self, job: Job) -> Observer | None:
+        return None
+
+    def sides_shown(self, plan: Plan) -> Sequence[Side]:
+        return plan.sides
+
+    def kind_of(self, plan: Plan) -> str:
+        return "tiled" if plan.broadcast is None else "broadcast"
+
+
+def positions_of(
+    settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool
+) -> Sequence[Position]:
+    """`digits` are what each side's options end in, for messages."""
+    if on_sky:
+        return sky_columns.resolve(list(map(sky_columns.Finder, sides, settings.inputs, digits)))
+    return plane_columns.resolve(sides, settings.inputs, settings.make_valid, digits, points_only=False)

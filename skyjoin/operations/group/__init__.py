@@ -1,0 +1,1 @@
+"""Friends-of-friends groups."""

@@ -1,0 +1,62 @@
+"""Planning `group`: a self-join in tiles, whose identities are row numbers."""
+
+from collections.abc import Mapping, Sequence
+
+from joiner.pairs import LEFT
+from skyjoin.criteria import registry
+from skyjoin.criteria.contract import Search
+from skyjoin.engine.budget import Budget
+from skyjoin.engine.job import Job
+from skyjoin.engine.output import columns as output_columns
+from skyjoin.engine.output import ordering
+from skyjoin.engine.plan import OutputColumn, Plan, Side
+from skyjoin.engine.planning import planner, surveying
+from skyjoin.engine.planning.planner import Planned
+from skyjoin.engine.runner import Runner
+from skyjoin.errors import UsageError
+from skyjoin.io.sources.source import Source, Split
+from skyjoin.operations.contract import Operation, positions_of
+from skyjoin.operations.group.stages import Grouping
+from skyjoin.settings import Settings
+from skyjoin.wording import count_of
+
+
+class Group(Operation):
+    def __init__(self, settings: Settings, is_self: bool) -> None:
+        super().__init__(settings, is_self)
+        if (settings.radius is None) == (settings.distance is None):
+            raise UsageError(
+                "Give either --radius, to group on the sky, or --distance, to group on the plane."
+            )
+        self._on_sky = settings.radius is not None
+        self._criterion = registry.chosen(settings, self._on_sky)
+
+    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+        settings, [source], digits = self.settings, sources, ["", ""]
+        position = positions_of(settings, [source] * 2, digits, self._on_sky)[LEFT]
+        criterion = self._criterion.of(settings, [source] * 2, digits, Search(index=settings.index))
+        columns = output_columns.of_side(source, LEFT)
+        columns += [OutputColumn(name, "added", name, is_integer=True) for name in ("group_id", "group_size")]
+        output_columns.refuse_repeats(columns, "Rename the input's column.")
+        output = output_columns.chosen(settings, columns, delimiter)
+        sides = Side(0, position, output_columns.carried(source, LEFT, output)), Side(0, position)
+        steps = ("tile", "connect", "merge", "label")
+        reason = "--tile-rows asks for tiles." if settings.tile_rows else "Groups are always found in tiles."
+        grouping = Grouping(settings.keep == "first")
+        return Plan(grouping, steps, (source,), sides, budget, criterion, output, reason=reason)
+
+    def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
+        job, splits = surveying.with_types(job, splits, runner, explaining, numbers_rows=True)
+        job = planner.tiled(job, splits, runner, self.settings.tile_rows)
+        return Planned(ordering.with_ranges(job, splits), splits)
+
+    def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
+        several = counts.get("groups_of_several", 0)
+        return [
+            count_of(counts.get("groups", 0), "group"),
+            *[f"{several:,} of several rows"] * bool(several),
+            f"{count_of(counts.get('written', 0), 'row')} written",
+        ]
+
+    def sides_shown(self, plan: Plan) -> Sequence[Side]:
+        return plan.sides[:1]

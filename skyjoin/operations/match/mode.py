@@ -1,0 +1,69 @@
+"""Which pairs a match keeps, and the stages that it then needs."""
+
+from typing import ClassVar
+
+from joiner.pairs import LEFT, RIGHT
+from skyjoin.criteria.contract import Search
+from skyjoin.engine.output import ordering
+from skyjoin.engine.plan import Stage, Stages
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.io.typed_json import plan_value
+
+
+@plan_value
+class Mode(Stages):
+    stages: ClassVar = {
+        "tile": Stage(f"{__package__}.tile:tile"),
+        "broadcast": Stage(f"{__package__}.tile:broadcast"),
+        "join": Stage(f"{__package__}.join:join"),
+        "dedup": Stage(f"{__package__}.dedup:dedup"),
+        "settle": Stage(f"{__package__}.one_to_one:settle", is_single=True),
+        "attach": Stage(f"{__package__}.one_to_one:attach"),
+        "unmatched": Stage(f"{__package__}.unmatched:unmatched"),
+        **{name: Stage(f"{__package__}.stored.stages:{name}") for name in ("stored", "meet", "extents")},
+        "order": ordering.STAGE,
+    }
+    find: str
+    neighbors: int
+    how: str
+    is_self: bool
+    plot_share: float = 0.0
+    """The share of rows that is reported for a picture."""
+    search_deg: float = 0.0
+    """With a stored side, how far apart the rows of a pair can be stored."""
+
+    @property
+    def owner(self) -> int:
+        """The side whose rows choose their partners."""
+        return RIGHT if self.find == "nearest-right" else LEFT
+
+    @property
+    def wants_nearest(self) -> bool:
+        return self.find in ("nearest", "nearest-right")
+
+    @property
+    def allows_several(self) -> bool:
+        """Whether a left row can be in more than one pair."""
+        return self.find in ("all", "nearest-right") or self.neighbors > 1
+
+    @property
+    def writes_pairs(self) -> bool:
+        return not self.how.endswith("-only")
+
+    def keeps_unmatched(self, side: int) -> bool:
+        return self.how == "outer" or self.how.startswith(SIDE_KINDS[side])
+
+    def search(self, index: str) -> Search:
+        """In a self-join, one of the nearest rows is the row itself."""
+        depth = self.neighbors + self.is_self if self.wants_nearest else None
+        return Search(self.owner, depth, self.find != "all", index)
+
+    def later_steps(self, broadcast: int | None = None) -> tuple[str, ...]:
+        """A broadcast needs none unless the small side's best matches or unmatched rows are wanted."""
+        steps = []
+        if self.find == "one-to-one":
+            steps += ["settle", "attach"]
+        elif broadcast is None or (self.wants_nearest and broadcast == self.owner):
+            steps += ["dedup"]
+        undecided = [side for side in (LEFT, RIGHT) if steps or side == broadcast]
+        return (*steps, *["unmatched"] * any(map(self.keeps_unmatched, undecided)))

@@ -1,0 +1,97 @@
+"""Planning `xmatch` and `join`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from joiner.pairs import LEFT, RIGHT
+from skyjoin.criteria import registry
+from skyjoin.criteria.contract import Criterion
+from skyjoin.engine.budget import Budget
+from skyjoin.engine.job import Job
+from skyjoin.engine.output import columns as output_columns
+from skyjoin.engine.output import ordering
+from skyjoin.engine.plan import OutputColumn, Plan, Side
+from skyjoin.engine.planning import surveying
+from skyjoin.engine.planning.planner import Planned
+from skyjoin.engine.runner import Runner
+from skyjoin.errors import UsageError
+from skyjoin.io.sources.source import Source, Split
+from skyjoin.operations.contract import Observer, Operation, positions_of
+from skyjoin.operations.match import plans
+from skyjoin.operations.match.mode import Mode
+from skyjoin.operations.match.stored import plan as stored_plan
+from skyjoin.settings import Settings
+from skyjoin.wording import count_of
+
+_ROWS_PLOTTED_BYTES = 16_000_000
+
+
+class Match(Operation):
+    def __init__(self, settings: Settings, is_self: bool) -> None:
+        super().__init__(settings, is_self)
+        if settings.plot:
+            from skyjoin.operations.match.plot import picture
+
+            picture.format_of(settings.plot)
+        if settings.neighbors and not settings.find.startswith("nearest"):
+            raise UsageError("--neighbors needs --find nearest or nearest-right.")
+        self._mode = Mode(settings.find, settings.neighbors or 1, settings.how, is_self)
+        self._on_sky = settings.command == "xmatch"
+        self._criterion = registry.chosen(settings, self._on_sky)
+
+    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+        settings, own, sizes = self.settings, [sources[0], sources[-1]], [one.memory_bytes for one in sources]
+        positions = positions_of(settings, own, "12", self._on_sky)
+        criterion = self._criterion.of(settings, own, "12", self._mode.search(settings.index))
+        output = output_columns.chosen(settings, self._columns(own, criterion), delimiter)
+        sides = tuple(
+            Side(
+                number,
+                positions[side],
+                output_columns.carried(own[side], side, output),
+                where,
+                f"--where{side + 1}",
+            )
+            for side, (number, where) in enumerate(
+                [(0, settings.where1), (len(sources) - 1, settings.where2)]
+            )
+        )
+        share = min(1.0, _ROWS_PLOTTED_BYTES / (max(sizes) + 1)) if settings.plot else 0.0
+        mode = replace(self._mode, plot_share=share)
+        return Plan(mode, (), tuple(sources), sides, budget.for_inputs(sizes), criterion, output)
+
+    def _columns(self, sides: Sequence[Source], criterion: Criterion) -> list[OutputColumn]:
+        if not self._mode.writes_pairs:
+            side = RIGHT if self._mode.keeps_unmatched(RIGHT) else LEFT
+            return output_columns.of_side(sides[side], side)
+        left, right = map(output_columns.of_side, sides, (LEFT, RIGHT), self.settings.suffixes)
+        added = [OutputColumn(name, "added", field, unit) for name, field, unit in criterion.added_columns()]
+        added += [OutputColumn("rank", "added", "rank", is_integer=True)] * bool(self.settings.neighbors)
+        output_columns.refuse_repeats(columns := left + right + added, "Choose other --suffixes.")
+        return columns
+
+    def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
+        job, splits = surveying.with_types(job, splits, runner, explaining)
+        chosen, own_splits = stored_plan.planned(job, splits, runner) or (
+            plans.cheapest(job, splits, runner, self.settings.tile_rows),
+            splits,
+        )
+        return Planned(ordering.with_ranges(chosen, splits), own_splits)
+
+    def observer(self, job: Job) -> Observer | None:
+        if not self.settings.plot:
+            return None
+        from skyjoin.operations.match.plot.picture import Picture
+
+        return Picture(job, self.settings.plot)
+
+    def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
+        several = f"{count_of(counts.get('several', 0), 'left row')} with several matches"
+        return [
+            count_of(counts.get("pairs", 0), "pair"),
+            *[several] * self._mode.allows_several,
+            f"{count_of(counts.get('written', 0), 'row')} written",
+        ]
+
+    def kind_of(self, plan: Plan) -> str:
+        return "stored" if "stored" in plan.steps else super().kind_of(plan)

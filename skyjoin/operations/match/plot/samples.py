@@ -1,0 +1,45 @@
+"""What tasks report for the picture: a share of the rows, and their pairs before any filter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from joiner.pairs import Pairs
+from skyjoin import arrays
+from skyjoin.criteria.contract import SCORE
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
+from skyjoin.geometry.rows import Rows
+from skyjoin.operations.match.mode import Mode
+
+ENDS = ("left_x", "left_y", "right_x", "right_y")
+
+
+def is_plotted(ids: np.ndarray, share: float) -> np.ndarray:
+    return np.asarray(messaging.scattered(ids, 1 << 30) < share * (1 << 30))
+
+
+def of_rows(job: Job, side: int, rows: Rows) -> Iterator[Message]:
+    if share := job.operation(Mode).plot_share:
+        plotted = rows.take(np.flatnonzero(is_plotted(rows.ids, share)))
+        x, y = job.geometry.coordinates(plotted)
+        yield messaging.report(f"plot_{SIDE_KINDS[side]}", id=plotted.ids, x=x, y=y)
+
+
+def ends_of(job: Job, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.ndarray]:
+    """The columns that pairs must carry until they are decided."""
+    if not job.operation(Mode).plot_share:
+        return {}
+    points = (
+        *job.geometry.coordinates(left.take(pairs.left)),
+        *job.geometry.coordinates(right.take(pairs.right)),
+    )
+    return dict(zip(ENDS, points, strict=True))
+
+
+def of_pairs(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
+    if share := job.operation(Mode).plot_share:
+        plotted = is_plotted(arrays.numbers(batch["left_id"]), share)
+        yield Message(DRIVER, 0, "plot_pairs", batch.select(["left_id", SCORE, *ENDS]).filter(plotted))

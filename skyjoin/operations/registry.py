@@ -1,0 +1,28 @@
+"""The operations, each of which is a command. An operation's module is imported only when it is run."""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    class_name: str
+    """Its `Operation`, as `module:name`."""
+    inputs: tuple[str, ...]
+    """All but the first may be left out."""
+    help: str
+
+
+_MATCH = "skyjoin.operations.match.operation:Match"
+OPERATIONS = {
+    "xmatch": Command(_MATCH, ("left", "right"), "Pair rows that are close on the sky."),
+    "join": Command(_MATCH, ("left", "right"), "Pair shapes that meet, or are close, on the plane."),
+    "group": Command(
+        "skyjoin.operations.group.operation:Group",
+        ("catalog",),
+        "Label each row with its friends-of-friends group.",
+    ),
+    "density": Command(
+        "skyjoin.operations.density:Density",
+        ("points",),
+        "Count the points within a radius of each pixel of a grid.",
+    ),
+}
