@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from skyjoin.api import density, group, join, xmatch
 from skyjoin.errors import InputError, OutputError, SkyjoinError, TaskError, UsageError
 
 if TYPE_CHECKING:
+    from skyjoin.api import density, group, join, xmatch
     from skyjoin.query.api import DB
 
 __version__ = "0.1.0"
@@ -26,8 +26,12 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """These load numpy and Arrow, which the streaming executables should not wait for."""
-    if name == "DB":
-        return import_module("skyjoin.query.api").DB
+    if name in __all__:
+        return getattr(import_module("skyjoin.query.api" if name == "DB" else "skyjoin.api"), name)
     if name == "bounds":
         return import_module("skyjoin.bounds")
     raise AttributeError(f"module 'skyjoin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "bounds"]

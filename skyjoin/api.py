@@ -1,23 +1,65 @@
 """The Python functions. Each takes its command's options as keywords, with `_` for `-`."""
 
+import inspect
 import sys
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, Unpack
 
+import numpy as np
+import pyarrow as pa
+
+from skyjoin import commands
+from skyjoin.engine import progress
 from skyjoin.errors import UsageError
+from skyjoin.io.sources import frames
+from skyjoin.keywords import DensityOptions, GroupOptions, JoinOptions, XmatchOptions
+from skyjoin.runners.registry import RUNNERS
+from skyjoin.settings import Settings, options_of
 
-if TYPE_CHECKING:
-    import numpy as np
-    import pyarrow as pa
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Any) -> "pa.Table | None":
-    """Pairs of rows within `radius` of each other on the sky. Without `right`, a self-join.
+def _with_options(function: Function) -> Function:
+    """List the command's options in the function's help and signature, where a notebook looks for them."""
+    signature, options = inspect.signature(function), dict(options_of(function.__name__))
+    *named, rest = signature.parameters.values()
+    names = [name for name in options if name not in signature.parameters]
+    lines = ["", "Options", "-------"]
+    for name in (name for name in names if name[:-1] not in options or name.startswith("where")):
+        values = "|".join(RUNNERS) if name == "runner" else options[name].metavar or "bool"
+        sides = f", {name}1, {name}2" * (f"{name}1" in options and name != "where")
+        lines += [f"{name}{sides} : {values}", textwrap.indent(options[name].help, "    ")]
+    lines += [
+        "mrjob_args : list of str",
+        "    Options for mrjob.",
+        "progress : bool",
+        "    Show bars and a summary.",
+    ]
+    function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
+    keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names]
+    function.__signature__ = signature.replace(parameters=[*named, *keywords, rest])  # type: ignore[attr-defined]
+    return function
 
-    An input is a path, glob or URI, an Arrow or astropy table, or a pandas, GeoPandas or polars frame.
-    An angle is text such as "1arcsec", an astropy quantity, or a number of arcseconds. The result is an
-    Arrow table in left file order, or None with `output=`. `progress=True` shows progress and a summary.
 
+@_with_options
+def xmatch(
+    left: Any, right: Any = None, *, radius: Any = None, **options: Unpack[XmatchOptions]
+) -> pa.Table | None:
+    """Pairs of rows within `radius` of each other on the sky.
+
+    Gives an Arrow table in left file order, or None with `output=`.
+
+    Parameters
+    ----------
+    left, right
+        A path, glob, URI or "db:NAME", an Arrow or astropy table, a SkyCoord, or a pandas, GeoPandas or
+        polars frame. Without `right`, each row is paired with the other rows of `left`.
+    radius
+        Text such as "1arcsec" or "500m", an astropy quantity, or a number of arcseconds.
+
+    Examples
+    --------
     >>> import pyarrow as pa
     >>> stars = pa.table({"name": ["a", "b"], "ra": [10.0, 20.0], "dec": [0.0, 0.0]})
     >>> found = pa.table({"name": ["x"], "ra": [20.0001], "dec": [0.0]})
@@ -27,9 +69,23 @@ def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Any) 
     return _call("xmatch", [left] if right is None else [left, right], {"radius": radius, **options})
 
 
-def join(left: Any, right: Any = None, *, predicate: str | None = None, **options: Any) -> "pa.Table | None":
-    """Pairs of shapes for which predicate(left, right) holds on the plane. See `xmatch` for the rest.
+@_with_options
+def join(
+    left: Any, right: Any = None, *, predicate: str | None = None, **options: Unpack[JoinOptions]
+) -> pa.Table | None:
+    """Pairs of shapes for which predicate(left, right) holds on the plane.
 
+    Gives an Arrow table in left file order, or None with `output=`.
+
+    Parameters
+    ----------
+    left, right
+        As for `xmatch`, each with a column of shapes, or the x and y of points.
+    predicate
+        intersects (the default), contains, within, touches, crosses, overlaps, equals, disjoint or dwithin.
+
+    Examples
+    --------
     >>> import pyarrow as pa
     >>> shops = pa.table({"shop": [1, 2], "geometry": ["POINT (1 1)", "POINT (9 9)"]})
     >>> zones = pa.table({"zone": ["A"], "geometry": ["POLYGON ((0 0, 4 0, 4 4, 0 4, 0 0))"]})
@@ -39,9 +95,21 @@ def join(left: Any, right: Any = None, *, predicate: str | None = None, **option
     return _call("join", [left] if right is None else [left, right], {"predicate": predicate, **options})
 
 
-def group(catalog: Any, *, radius: Any = None, **options: Any) -> "pa.Table | None":
-    """Each row with its friends-of-friends `group_id` and `group_size`. `distance=` groups on the plane.
+@_with_options
+def group(catalog: Any, *, radius: Any = None, **options: Unpack[GroupOptions]) -> pa.Table | None:
+    """Each row with its friends-of-friends `group_id` and `group_size`.
 
+    Gives an Arrow table in file order, or None with `output=`.
+
+    Parameters
+    ----------
+    catalog
+        As an input of `xmatch`.
+    radius
+        How far apart friends may be on the sky. To group on the plane, give `distance=` instead.
+
+    Examples
+    --------
     >>> import pyarrow as pa
     >>> seen = pa.table({"ra": [5.0, 1.0, 1.0002], "dec": [0.0, 0.0, 0.0]})
     >>> group(seen, radius=1)["group_id"].to_pylist()
@@ -50,13 +118,32 @@ def group(catalog: Any, *, radius: Any = None, **options: Any) -> "pa.Table | No
     return _call("group", [catalog], {"radius": radius, **options})
 
 
+@_with_options
 def density(
-    points: Any, *, radius: float, extent: Sequence[float], size: Sequence[int], **options: Any
-) -> "np.ndarray":
+    points: Any,
+    *,
+    radius: float,
+    extent: Sequence[float],
+    size: Sequence[int],
+    **options: Unpack[DensityOptions],
+) -> np.ndarray:
     """How many points lie within `radius` of each pixel centre, in an array of shape (NY, NX).
 
-    `extent` is (X0, Y0, X1, Y1), `size` is (NX, NY), and row 0 is at Y0. `output=` writes the map as well.
+    Row 0 is at Y0. `output=` writes the map as well.
 
+    Parameters
+    ----------
+    points
+        As an input of `join`, with only points.
+    radius
+        In the units of the coordinates.
+    extent
+        The outer edges of the map, (X0, Y0, X1, Y1).
+    size
+        Its pixels, (NX, NY).
+
+    Examples
+    --------
     >>> import pyarrow as pa
     >>> density(pa.table({"x": [0.4], "y": [0.5]}), radius=1, extent=(0, 0, 3, 1), size=(3, 1)).tolist()
     [[1, 0, 0]]
@@ -68,12 +155,6 @@ def density(
 
 
 def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
-    # Imported here, so that `import skyjoin` and the streaming executables start quickly.
-    from skyjoin import commands
-    from skyjoin.engine import progress
-    from skyjoin.io.sources import frames
-    from skyjoin.settings import Settings
-
     options = dict(options)
     shows = bool(options.pop("progress", False))
     returns_table = command != "density" and options.get("output") is None

@@ -1,7 +1,6 @@
 """Bounds for queries: regions of the sky, and spans of time. Angles are in degrees, and edges are inside.
 
->>> rectangle(350, -5, 10, 5).contains([355, 20], [0, 0]).tolist()
-[True, False]
+`coordsys` is "equ" for ICRS, or "gal" for galactic coordinates.
 """
 
 import math
@@ -30,7 +29,7 @@ class Region:
     _is_galactic: bool
 
     def contains(self, ra: ArrayLike, dec: ArrayLike) -> np.ndarray:
-        """Which ICRS positions are inside."""
+        """Which of the ICRS positions, `ra` and `dec` in degrees, are inside."""
         return self._nears(np.array(ra, float, ndmin=1), np.array(dec, float, ndmin=1), 0.0)
 
     def _nears(self, ra: np.ndarray, dec: np.ndarray, reach_deg: float) -> np.ndarray:
@@ -52,6 +51,7 @@ class Times:
     intervals: tuple[tuple[float, float], ...]
 
     def contains(self, times: ArrayLike) -> np.ndarray:
+        """Which of the `times` are in some span."""
         first, last = (np.sort([interval[end] for interval in self.intervals]) for end in (0, 1))
         times = np.asarray(times, float)
         return np.asarray(np.searchsorted(first, times, side="right") > np.searchsorted(last, times))
@@ -108,14 +108,22 @@ class _Polygon(Region):
 
 
 def rectangle(lon0: float, lat0: float, lon1: float, lat1: float, coordsys: str = "equ") -> Region:
-    """Between two meridians and two parallels. It runs east from `lon0`, across 0 if `lon1` is less."""
+    """Between two meridians and two parallels. It runs east from `lon0`, across 0 if `lon1` is less.
+
+    >>> rectangle(350, -5, 10, 5).contains([355, 20], [0, 0]).tolist()
+    [True, False]
+    """
     (lon0, lat0), (lon1, lat1) = _point(lon0, lat0), _point(lon1, lat1)
     west, east = (0.0, 360.0) if lon1 - lon0 >= 360 else (lon0 % 360, lon1 % 360)
     return _Rectangle(_is_galactic(coordsys), west, east, min(lat0, lat1), max(lat0, lat1))
 
 
 def cone(lon: float, lat: float, radius: float, coordsys: str = "equ") -> Region:
-    """All within `radius` degrees of a point. The radius may be a quantity, or text such as "1arcmin"."""
+    """All within `radius` of (`lon`, `lat`): in degrees, or a quantity, or text such as "1arcmin".
+
+    >>> cone(0, 90, 1, coordsys="gal").contains(192.9, 27.1).tolist()
+    [True]
+    """
     from skyjoin.angles import is_angle, parse_angle
 
     radius = radius.to_value("deg") if hasattr(radius, "to_value") else radius
@@ -128,7 +136,11 @@ def cone(lon: float, lat: float, radius: float, coordsys: str = "equ") -> Region
 
 
 def polygon(vertices: Sequence[tuple[float, float]], coordsys: str = "equ") -> Region:
-    """The smaller side of great circles between (lon, lat) vertices, which may go round either way."""
+    """The smaller side of great circles between (lon, lat) `vertices`, which may go round either way.
+
+    >>> polygon([(0, 0), (10, 0), (0, 10)]).contains([1, 9], [1, 9]).tolist()
+    [True, False]
+    """
     import shapely
 
     vectors = sphere.unit_vectors(*np.reshape([_point(*vertex) for vertex in _pairs(vertices)], (-1, 2)).T)
@@ -150,7 +162,11 @@ def polygon(vertices: Sequence[tuple[float, float]], coordsys: str = "equ") -> R
 
 
 def intervalset(*intervals: tuple[float, float]) -> Times:
-    """The times in any of the (first, last) intervals, in the unit of the table's time column."""
+    """The times in any of the (first, last) `intervals`, in the unit of the table's time column.
+
+    >>> intervalset((55000, 55010), (56000, 56010)).contains([55010, 55500]).tolist()
+    [True, False]
+    """
     spans = tuple((_number(first, math.inf), _number(last, math.inf)) for first, last in _pairs(intervals))
     if backwards := [span for span in spans if span[0] > span[1]]:
         raise UsageError(f"The interval {backwards[0]} ends before it begins.")

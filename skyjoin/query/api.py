@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import UsageError
+from skyjoin.keywords import QueryOptions
 from skyjoin.query import kernels as kernel_steps
 from skyjoin.query import planning, records, running
 from skyjoin.settings import Settings
@@ -20,7 +21,13 @@ Opened = TypeVar("Opened")
 
 
 class DB:
-    """The stored tables in a folder. Without `path`, the one that SKYJOIN_DB or LSD_DB names."""
+    """The stored tables in a folder. Without `path`, the one that SKYJOIN_DB or LSD_DB names.
+
+    After `skyjoin import stars sampledata/optical.csv`:
+
+    >>> DB().query("id FROM stars WHERE mag == 20.71 and id < 'opt0100'").fetch().tolist()
+    [('opt0002',)]
+    """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self._root = snapshots.root_of(path)
@@ -30,7 +37,15 @@ class DB:
         return f"DB({str(self._root)!r})"
 
     def register_function(self, function: Function, name: str | None = None) -> Function:
-        """Let later queries call a function of numpy arrays by its name. It can serve as a decorator."""
+        """Let later queries call a `function` of numpy arrays, by its own name or by `name`.
+
+        >>> db = DB()
+        >>> @db.register_function
+        ... def rounded(mag):
+        ...     return mag.round()
+        >>> db.query("rounded(mag) FROM stars WHERE id == 'opt0002'").fetch().tolist()
+        [(21.0,)]
+        """
         name = name or getattr(function, "__name__", "")
         if not callable(function) or not str(name).isidentifier():
             raise UsageError(f"{function!r} must be a function with a plain name. Give one with name=.")
@@ -38,7 +53,13 @@ class DB:
         return function
 
     def query(self, text: str) -> "Query":
-        """Check a query. Each later run of it reads the tables as they are at that time."""
+        """Check a query, whose `text` is `[SELECT] COLUMNS FROM TABLES [WHERE CONDITION] [INTO TABLE]`.
+
+        Each later run of it reads the tables as they are at that time.
+
+        >>> DB().query("ra, dec FROM stars").fetch().dtype.names
+        ('ra', 'dec')
+        """
         with snapshots.opened(self._root) as snapshot:
             planning.planned(snapshot, text, self._functions, None)
         return Query(str(self._root), text, dict(self._functions))
@@ -57,14 +78,25 @@ class Query:
     def __str__(self) -> str:
         return self._text
 
-    def fetch(self, bounds: object = None, **options: Any) -> np.ndarray:
-        """All the rows at once."""
+    def fetch(self, bounds: object = None, **options: Unpack[QueryOptions]) -> np.ndarray:
+        """All the rows within `bounds`, at once.
+
+        >>> from skyjoin.bounds import cone
+        >>> DB().query("id FROM stars").fetch(cone(150.1060745, 2.2789861, "1arcsec")).tolist()
+        [('opt0002',)]
+        """
         with running.rows(self._request(bounds, options)) as result:
             batches = [pa.RecordBatch.from_pylist([], result.schema), *result.batches]
             return records.of(pa.concat_batches(batches))
 
-    def iterate(self, bounds: object = None, *, return_blocks: bool = False, **options: Any) -> Iterator[Any]:
-        """The rows one by one, or in blocks of a few megabytes."""
+    def iterate(
+        self, bounds: object = None, *, return_blocks: bool = False, **options: Unpack[QueryOptions]
+    ) -> Iterator[Any]:
+        """The rows within `bounds` one by one or, with `return_blocks`, in blocks of a few megabytes.
+
+        >>> sum(map(len, DB().query("id FROM stars").iterate(return_blocks=True)))
+        2000
+        """
 
         def rows(result: running.Result) -> Iterator[Any]:
             blocks = map(records.of, result.batches)
@@ -72,11 +104,20 @@ class Query:
 
         return _begun(running.rows(self._request(bounds, options)), rows)
 
-    def execute(self, kernels: list[Any], bounds: object = None, **options: Any) -> Iterator[Any]:
-        """What the last of some generators yields. Each is a function, or a tuple of one and its arguments.
+    def execute(
+        self, kernels: list[Any], bounds: object = None, **options: Unpack[QueryOptions]
+    ) -> Iterator[Any]:
+        """What the last of the `kernels` yields. Each is a generator, or a tuple of one and its arguments.
 
         The first is called for each cell with an iterable of its blocks. Each later one is called with
         (key, values) for each key of the pairs that the one before has yielded.
+
+        >>> def count(blocks):
+        ...     yield "rows", sum(map(len, blocks))
+        >>> def add(item):
+        ...     yield sum(item[1])
+        >>> list(DB().query("id FROM stars").execute([count, add]))
+        [2000]
         """
         return _begun(running.values(self._request(bounds, options), kernel_steps.checked(kernels)), iter)
 

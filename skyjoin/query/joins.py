@@ -23,8 +23,8 @@ from skyjoin.io.sources import leaves
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.query.program import DIST, ISNULL, NR, Member, Scan
-from skyjoin.store.key_join import equal_pairs
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, OTHER_KEY
+from skyjoin.store.linking.key_join import equal_pairs
 from tiler import ranges
 from tiler.healpix import PIXEL_COUNT
 

@@ -8,12 +8,13 @@ from skyjoin.engine.progress import Progress
 from skyjoin.errors import UsageError
 from skyjoin.io.columns.tags import UNIT, tag
 from skyjoin.settings import Settings
-from skyjoin.store import importing, links, objects, updates
+from skyjoin.store import importing
 from skyjoin.store import work as works
 from skyjoin.store.layout import commits, snapshots
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table
 from skyjoin.store.layout.snapshots import Snapshot
+from skyjoin.store.linking import links, objects, updates
 from skyjoin.store.work import Work
 from skyjoin.wording import count_of
 from tiler.healpix import PIXEL_COUNT

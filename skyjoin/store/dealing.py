@@ -20,8 +20,8 @@ from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.io.typed_json import plan_value
-from skyjoin.store import cells
 from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA
+from skyjoin.store.writes import cells
 from tiler import healpix
 
 

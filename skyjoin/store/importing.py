@@ -16,11 +16,13 @@ from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources import opening
 from skyjoin.operations import driver
-from skyjoin.store import cells, columns, dealing, updates, writing
+from skyjoin.store import columns, dealing
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Table
+from skyjoin.store.linking import updates
 from skyjoin.store.work import Work, whole_parts
-from skyjoin.store.writing import Written
+from skyjoin.store.writes import cells, writing
+from skyjoin.store.writes.writing import Written
 from tiler import healpix
 
 _DEFAULT_MARGIN, _WIDEST_MARGIN_DEG = "30arcsec", 1.0

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from skyjoin.runners.embedded import tasks
-from skyjoin.store import cells
 from skyjoin.store.layout import commits
+from skyjoin.store.writes import cells
 from tests.support.runs import OPTICAL
 
 JOINED = "obj_id, n_det, det.n FROM obj, det"

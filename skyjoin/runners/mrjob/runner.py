@@ -1,5 +1,6 @@
 """The runner for mrjob: `inline` and `local` on this machine, `hadoop` and `emr` on a cluster."""
 
+import pkgutil
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
@@ -17,12 +18,17 @@ from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.mrjob import bundles, diagnosis, watching
-from skyjoin.runners.mrjob.backends.backend import BACKENDS, Backend
+from skyjoin.runners.mrjob.backends.backend import Backend
 from skyjoin.runners.mrjob.bundles import Bundle
 from skyjoin.runners.mrjob.tasks import lines
 from skyjoin.runners.mrjob.tasks.config import CLUSTERS, JobConfig
 from skyjoin.runners.mrjob.watching import Watcher
 from skyjoin.settings import Settings
+
+_BACKENDS = dict.fromkeys(("inline", "local"), "simulated:OneMachine") | {
+    "hadoop": "yarn:Hadoop",
+    "emr": "emr:Emr",
+}
 
 
 class MrjobRunner:
@@ -79,7 +85,8 @@ class MrjobRunner:
         if self._workspace.resumes:
             defaults["local_tmp_dir"] = str(self._workspace.kept)
         runner = self._settings.runner
-        return BACKENDS[runner](runner, self._settings.mrjob_args, defaults, scratch)
+        kind: type[Backend] = pkgutil.resolve_name(f"{__package__}.backends.{_BACKENDS[runner]}")
+        return kind(runner, self._settings.mrjob_args, defaults, scratch)
 
     def _send(self, backend: Backend, job: Job, splits: Sequence[Split]) -> Bundle:
         self._jobs_run += 1

@@ -5,13 +5,14 @@ import subprocess
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 from mrjob.inline import InlineMRJobRunner
 from mrjob.local import LocalMRJobRunner
 from mrjob.sim import SimMRJobRunner
 
 from skyjoin.runners.mrjob.backends import shuffle
+from skyjoin.runners.mrjob.backends.backend import Backend
 from skyjoin.runners.mrjob.bundles import REDUCERS
 from skyjoin.runners.mrjob.tasks.task import Container, Task
 
@@ -99,3 +100,7 @@ class Local(Simulated, LocalMRJobRunner):  # type: ignore[misc]
                 raise TaskDiedError(step_num + (task_type == "reducer"), task_num, process.returncode)
 
         return invoke
+
+
+class OneMachine(Backend):
+    runner_classes: ClassVar = {"inline": Inline, "local": Local}

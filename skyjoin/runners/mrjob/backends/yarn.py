@@ -1,4 +1,4 @@
-"""mrjob's runner for Hadoop, with a job that stops when its driver does and logs that can be asked for."""
+"""Hadoop as a backend, with a job that stops when its driver does and logs that can be asked for."""
 
 import logging
 import os
@@ -10,12 +10,16 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from mrjob.hadoop import HadoopJobRunner
 from mrjob.logs.step import _interpret_hadoop_jar_command_stderr
 
+from skyjoin.errors import TaskError, UsageError
 from skyjoin.io import storage
+from skyjoin.io.storage import webhdfs
+from skyjoin.runners.mrjob.backends.backend import Backend, ForAnyPath
+from skyjoin.runners.mrjob.tasks.lines import BUFFER_BYTES
 
 _JOB_ID = re.compile(rb"\bjob_\d+_\d+\b")
 _COMMAND_LIMIT_S = 60
@@ -27,7 +31,7 @@ _TASK_FAILED = "Exception running child"
 _NOT_THE_TASKS = ("reporter:", "log4j:", "SLF4J:", "WARNING: ")
 
 
-class Runner(HadoopJobRunner):  # type: ignore[misc]
+class Runner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
     def _upload_local_files(self) -> None:
         """mrjob would make folders for its uploads even when there are none."""
         files = [*self._working_dir_mgr.paths(), *self._upload_mgr.path_to_uri()]
@@ -100,3 +104,59 @@ class Runner(HadoopJobRunner):  # type: ignore[misc]
             ).stdout.decode(errors="replace")
         except (OSError, subprocess.SubprocessError):
             return None
+
+
+class Hadoop(Backend):
+    """Without WebHDFS each request starts a JVM, so then a folder is written and read with one."""
+
+    runner_classes: ClassVar = {"hadoop": Runner}
+    # mrjob cannot read the logs as YARN gathers them.
+    _DEFAULTS = Backend._DEFAULTS | {"read_logs": False}
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        if not shutil.which(command := self._keeper.get_hadoop_bin()[0]):
+            raise UsageError(
+                f"-r hadoop needs the command {command!r}. Set HADOOP_HOME, or give --hadoop-bin."
+            )
+        if not self._keeper.get_hadoop_streaming_jar():
+            raise UsageError("Hadoop's streaming jar was not found. Name it with --hadoop-streaming-jar.")
+        is_hdfs = storage.scheme_of(self.shared_folder) == "hdfs"
+        self._webhdfs = webhdfs.connected(self.shared_folder) if is_hdfs else None
+
+    @property
+    def shared_folder(self) -> str:
+        return str(self._keeper._hadoop_tmp_dir)
+
+    def _places_within(self, home: str) -> dict[str, str]:
+        return {"hadoop_tmp_dir": home, "hadoop_streaming_jar": self._keeper.get_hadoop_streaming_jar()}
+
+    def put(self, folder: Path, uri: str) -> None:
+        if self._webhdfs:
+            storage.put_folder(folder, uri)
+            return
+        self._keeper.fs.hadoop.invoke_hadoop(["fs", "-mkdir", "-p", self.shared_folder])
+        self._keeper.fs.put(folder.as_uri(), uri)
+
+    def lines_in(self, folder: str) -> Iterator[bytes]:
+        if self._webhdfs:
+            yield from super().lines_in(folder)
+            return
+        command = [*self._keeper.get_hadoop_bin(), "fs", "-cat", storage.child(folder, "part-*")]
+        log = self.local_folder / "cat.log"
+        with (
+            log.open("wb") as stderr,
+            subprocess.Popen(
+                command, BUFFER_BYTES, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr
+            ) as process,
+        ):
+            yield from process.stdout or ()
+        if process.returncode:
+            raise TaskError(f"Cannot read {folder}: {log.read_text(errors='replace').strip()[-500:]}")
+
+    def close(self, failed: bool) -> None:
+        if self._webhdfs and {"TMP", "HADOOP_TMP"} & self.cleanup_modes(failed):
+            with suppress(OSError):
+                self._webhdfs.remove_folder(self.shared_folder)
+            self._keeper._hadoop_tmp_dir = None
+        super().close(failed)

@@ -1,11 +1,11 @@
 """Bringing objects and links up to date with a table that has changed, in the same commit."""
 
 from skyjoin.errors import UsageError
-from skyjoin.store import links, objects
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Manifest
+from skyjoin.store.linking import links, objects
 from skyjoin.store.work import Work
-from skyjoin.store.writing import Cells
+from skyjoin.store.writes.writing import Cells
 
 
 def detections_of(manifest: Manifest, name: str) -> str | None:

@@ -13,8 +13,8 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
-from skyjoin.store import cells
 from skyjoin.store.layout.manifest import OTHER_ID, OTHER_KEY, PAIRS
+from skyjoin.store.writes import cells
 
 
 @plan_value

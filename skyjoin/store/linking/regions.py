@@ -18,7 +18,7 @@ from skyjoin.settings import Settings
 from skyjoin.store.layout.manifest import Table
 from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.work import Work
-from skyjoin.store.writing import Cells
+from skyjoin.store.writes.writing import Cells
 from tiler import ranges
 from tiler.healpix import PIXEL_COUNT
 

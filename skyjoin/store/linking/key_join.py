@@ -20,7 +20,8 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
-from skyjoin.store import cells, link_stages
+from skyjoin.store.linking import link_stages
+from skyjoin.store.writes import cells
 from tiler import ranges
 from tiler.placement import counting_runs
 

@@ -11,10 +11,10 @@ from skyjoin.engine.output.reports import Reports
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.runner import Runner
 from skyjoin.io.sources.source import Split
-from skyjoin.store.cells import Rewritten, Write
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Leaf, Table
 from skyjoin.store.work import Work
+from skyjoin.store.writes.cells import Rewritten, Write
 from tiler.healpix import PIXEL_COUNT
 
 Cells = list[tuple[int, int]]

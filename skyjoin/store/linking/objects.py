@@ -19,11 +19,12 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
-from skyjoin.store import cells, link_stages, links, regions
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table, serialized
+from skyjoin.store.linking import link_stages, links, regions
 from skyjoin.store.work import Work
-from skyjoin.store.writing import Cells
+from skyjoin.store.writes import cells
+from skyjoin.store.writes.writing import Cells
 from tiler import healpix, ranges
 
 _SCHEMA = pa.schema(

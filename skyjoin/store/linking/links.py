@@ -10,14 +10,15 @@ from skyjoin.errors import UsageError
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
-from skyjoin.store import cells, regions, writing
-from skyjoin.store.key_join import KeyLink
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import PAIRS, Link, Table, serialized
 from skyjoin.store.layout.snapshots import Snapshot
-from skyjoin.store.link_stages import PositionLink
+from skyjoin.store.linking import regions
+from skyjoin.store.linking.key_join import KeyLink
+from skyjoin.store.linking.link_stages import PositionLink
 from skyjoin.store.work import Work
-from skyjoin.store.writing import Cells, Written
+from skyjoin.store.writes import cells, writing
+from skyjoin.store.writes.writing import Cells, Written
 from tiler import ranges
 
 

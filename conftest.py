@@ -1,0 +1,14 @@
+import pytest
+
+from skyjoin.cli import main
+
+
+@pytest.fixture(autouse=True)
+def table_for_examples(request):
+    """The docstrings of the query API read the table that the first of them tells the user to import."""
+    if request.node.name.startswith("skyjoin.query.api"):
+        folder, patch = request.getfixturevalue("tmp_path"), request.getfixturevalue("monkeypatch")
+        patch.setenv("SKYJOIN_DB", str(folder))
+        assert (
+            main.run(["import", "stars", str(request.config.rootpath / "sampledata/optical.csv"), "-q"]) == 0
+        )

@@ -1,0 +1,122 @@
+"""The options of the Python functions, for editors to complete. `settings.py` says what they mean."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+Column = str | int
+"""A name, or a number from 1."""
+Path = str | PathLike[str]
+
+
+class RunOptions(TypedDict, total=False):
+    runner: str
+    workers: int
+    memory: str | int
+    work_dir: Path
+    mrjob_args: Sequence[str]
+
+
+class _FileOptions(RunOptions, total=False):
+    output: Path
+    where: str
+    rejects: Path
+    db: Path
+    progress: bool
+    geom: Column
+    header: bool
+    delimiter: str
+    decimal: str
+    encoding: str
+    input_format: str
+    table: str | int
+
+
+class DensityOptions(_FileOptions, total=False):
+    x: Column
+    y: Column
+
+
+class _TableOptions(_FileOptions, total=False):
+    columns: str | Sequence[str]
+    ordered: bool
+    format: str
+    tile_rows: int
+    index: str
+
+
+class _SkyOptions(TypedDict, total=False):
+    ra: Column
+    dec: Column
+    frame: str
+    ra_unit: str
+
+
+class _PlaneOptions(DensityOptions, total=False):
+    distance: float
+    make_valid: bool
+
+
+class GroupOptions(_TableOptions, _SkyOptions, _PlaneOptions, total=False):
+    keep: Literal["all", "first"]
+
+
+class _MatchOptions(_TableOptions, total=False):
+    find: Literal["all", "nearest", "nearest-right", "one-to-one"]
+    neighbors: int
+    how: Literal["inner", "left", "right", "outer", "left-only", "right-only"]
+    where1: str
+    where2: str
+    suffixes: str | Sequence[str]
+    plot: Path
+    geom1: Column
+    geom2: Column
+    header1: bool
+    header2: bool
+    delimiter1: str
+    delimiter2: str
+    decimal1: str
+    decimal2: str
+    encoding1: str
+    encoding2: str
+    input_format1: str
+    input_format2: str
+    table1: str | int
+    table2: str | int
+
+
+class JoinOptions(_MatchOptions, _PlaneOptions, total=False):
+    x1: Column
+    x2: Column
+    y1: Column
+    y2: Column
+
+
+class XmatchOptions(_MatchOptions, _SkyOptions, total=False):
+    sigma: float
+    err: Any
+    pmra: Column
+    pmdec: Column
+    epoch: Any
+    ra1: Column
+    ra2: Column
+    dec1: Column
+    dec2: Column
+    frame1: str
+    frame2: str
+    ra_unit1: str
+    ra_unit2: str
+    err1: Any
+    err2: Any
+    pmra1: Column
+    pmra2: Column
+    pmdec1: Column
+    pmdec2: Column
+    epoch1: Any
+    epoch2: Any
+
+
+class QueryOptions(RunOptions, total=False):
+    append: bool
+    replace: bool
+    tile_rows: int

@@ -1,0 +1,1 @@
+"""Links and objects, and how they follow a table that changes."""

@@ -1,0 +1,1 @@
+"""What every write of a table ends in: its cells, and their new files."""
