@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from skyjoin.errors import InputError, OutputError, SkyjoinError, TaskError, UsageError
+from skyjoin.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from skyjoin.api import density, group, join, xmatch
     from skyjoin.query.api import DB
 
-__version__ = "0.1.0"
 __all__ = [
     "DB",
     "InputError",

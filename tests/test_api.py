@@ -1,5 +1,8 @@
+import inspect
+import re
 import subprocess
 import sys
+import typing
 
 import geopandas
 import numpy as np
@@ -13,6 +16,7 @@ from astropy.io import fits
 from astropy.table import QTable, Table
 
 import skyjoin
+from skyjoin.settings import options_of
 from tests.support.real_data import REPOSITORY
 
 STARS = {"name": ["c", "a", "b"], "ra": [30.0, 10.0, 20.0], "dec": [0.0, 0.0, 0.0]}
@@ -154,3 +158,14 @@ def test_a_density_map_gives_the_magnification_of_a_single_lens(tmp_path):
     magnification = counts * step**2 / (np.pi * radius**2)
     assert magnification[u > 0.2] == pytest.approx(((u**2 + 2) / (u * np.sqrt(u**2 + 4)))[u > 0.2], rel=0.03)
     assert (fits.getdata(tmp_path / "map.fits") == counts).all()
+
+
+@pytest.mark.parametrize("function", [skyjoin.xmatch, skyjoin.join, skyjoin.group, skyjoin.density])
+def test_help_and_editors_know_every_option(function):
+    declared = {name for name, _ in options_of(function.__name__)} | {"mrjob_args", "progress"}
+    [typed] = typing.get_args(function.__annotations__["options"])
+    assert (
+        {*typed.__annotations__, *function.__annotations__} & declared == declared >= {*typed.__annotations__}
+    )
+    assert declared - {*re.findall(r"\w+", inspect.getdoc(function))} == set()
+    assert declared - {*inspect.signature(function).parameters} == {"mrjob_args", "progress"}

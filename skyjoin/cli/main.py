@@ -9,10 +9,10 @@ from typing import NoReturn
 
 import click
 
-from skyjoin import __version__
 from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.operations.registry import OPERATIONS
 from skyjoin.runners import startup
+from skyjoin.version import __version__
 
 # Each module has `command(name)`, and is imported only when one of its commands is wanted.
 _MODULES = {

@@ -78,10 +78,10 @@ class Format(NamedTuple):
     delimiter: str | None = None
 
     def range_reader(self) -> RangeReader:
-        return cast(RangeReader, import_module(f".{self.reader_module}", __package__))
+        return cast(RangeReader, import_module(str(self.reader_module), __package__))
 
     def whole_reader(self) -> WholeReader:
-        return cast(WholeReader, import_module(f".{self.reader_module}", __package__))
+        return cast(WholeReader, import_module(str(self.reader_module), __package__))
 
     def writer(self) -> Writer:
-        return cast(Writer, import_module(f".{self.writer_module}", __package__))
+        return cast(Writer, import_module(str(self.writer_module), __package__))

@@ -10,18 +10,23 @@ _ALL = (
     Format("tsv", (".tsv", ".tab"), "text", delimiter="\t"),
     Format("csv", (".csv",), "text", delimiter=","),
     Format("text", (), "text"),
-    Format("parquet", (".parquet", ".pq", ".parq"), "ranges", "parquet", "parquet", (b"PAR1",)),
-    Format("geoparquet", (".geoparquet",), "ranges", "parquet", "parquet.geoparquet"),
-    Format("fits", (".fits", ".fit", ".fts"), "ranges", "fits", "fits", (b"SIMPLE  =",)),
-    Format("ecsv", (".ecsv",), "whole", "vo.ecsv", "vo.ecsv", (b"# %ECSV",)),
+    Format("parquet", (".parquet", ".pq", ".parq"), "ranges", ".parquet", ".parquet", (b"PAR1",)),
+    Format("geoparquet", (".geoparquet",), "ranges", ".parquet", ".parquet.geoparquet"),
+    Format("fits", (".fits", ".fit", ".fts"), "ranges", ".fits", ".fits", (b"SIMPLE  =",)),
+    Format("ecsv", (".ecsv",), "whole", ".vo.ecsv", ".vo.ecsv", (b"# %ECSV",)),
     Format(
-        "votable", (".vot", ".votable", ".xml"), "whole", "vo.votable", "vo.votable", (b"<?xml", b"<VOTABLE")
+        "votable",
+        (".vot", ".votable", ".xml"),
+        "whole",
+        ".vo.votable",
+        ".vo.votable",
+        (b"<?xml", b"<VOTABLE"),
     ),
-    Format("ipac", (".ipac",), "whole", "vo.ipac", magic=(b"\\", b"|")),
-    Format("geojson", (".geojson", ".json"), "whole", "gis", magic=(b"{",)),
-    Format("geopackage", (".gpkg",), "whole", "gis", magic=(b"SQLite format 3",)),
-    Format("shapefile", (".shp", ".zip"), "whole", "gis"),
-    Format("arrow", (".arrow", ".feather"), "ranges", "arrow", magic=(b"ARROW1",)),
+    Format("ipac", (".ipac",), "whole", ".vo.ipac", magic=(b"\\", b"|")),
+    Format("geojson", (".geojson", ".json"), "whole", ".gis", magic=(b"{",)),
+    Format("geopackage", (".gpkg",), "whole", ".gis", magic=(b"SQLite format 3",)),
+    Format("shapefile", (".shp", ".zip"), "whole", ".gis"),
+    Format("arrow", (".arrow", ".feather"), "ranges", ".arrow", magic=(b"ARROW1",)),
 )
 FORMATS = {format.name: format for format in _ALL}
 OUTPUT_FORMATS = tuple(format.name for format in _ALL if format.writer_module or format.delimiter)
@@ -38,7 +43,7 @@ def plain_suffix(name: str) -> str:
 
 
 def _by_suffix(name: str) -> Format | None:
-    return next((format for format in _ALL if plain_suffix(name) in format.suffixes), None)
+    return next((format for format in FORMATS.values() if plain_suffix(name) in format.suffixes), None)
 
 
 def _by_name(name: str, known: tuple[str, ...], option: str) -> Format:
@@ -50,7 +55,9 @@ def _by_name(name: str, known: tuple[str, ...], option: str) -> Format:
 def for_input(name: str, first_bytes: bytes, given: str | None) -> Format:
     if given:
         return _by_name(given, tuple(FORMATS), "--input-format")
-    by_content = (format for format in _ALL if format.magic and first_bytes.startswith(format.magic))
+    by_content = (
+        format for format in FORMATS.values() if format.magic and first_bytes.startswith(format.magic)
+    )
     is_boxed = _BOXED_TEXT.match(first_bytes) and not re.search(rb"\n[^|\r\n]", first_bytes)
     return _by_suffix(name) or (FORMATS["text"] if is_boxed else next(by_content, FORMATS["text"]))
 

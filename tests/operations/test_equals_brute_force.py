@@ -73,6 +73,26 @@ def test_sky_matches(rng, tuning, find, neighbors, hows):
         check(skyjoin.xmatch, left, right, apart <= radius, apart, mode, radius=radius, **tuning)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("find", "neighbors"), FINDS)
+@pytest.mark.parametrize("space", ["sky", "plane"])
+def test_text_files_in_many_splits_on_two_workers(rng, tmp_path, monkeypatch, space, find, neighbors):
+    monkeypatch.setattr("skyjoin.runners.embedded.runner._LEAST_BYTES_FOR_WORKERS", 0)
+    monkeypatch.setattr("skyjoin.runners.embedded.runner._LEAST_TASK_BYTES", 0)
+    monkeypatch.setattr("skyjoin.engine.planning.planner._LEAST_SPLIT_BYTES", 500)
+    if space == "sky":
+        sides = [awkward_tables.catalog(rng, rows, 2) for rows in (150, 100)]
+        function, apart, limit = skyjoin.xmatch, brute_force.separations_arcsec(*sides), {"radius": 1.5}
+    else:
+        sides = [awkward_tables.shapes(rng, rows) for rows in (150, 100)]
+        function, apart, limit = skyjoin.join, brute_force.distances(*sides), {"distance": 1.5}
+    paths = [tmp_path / "left.csv", tmp_path / "right.tsv"]
+    for table, path, delimiter in zip(sides, paths, ",\t", strict=True):
+        table.to_pandas().to_csv(path, sep=delimiter, index=False)
+    mode = {"find": find, "neighbors": neighbors, "how": rng.choice(HOWS)}
+    check(function, *paths, apart <= 1.5, apart, mode, **limit, workers=2, tile_rows=rng.choice([None, 30]))
+
+
 @pytest.mark.parametrize("radius", [0, 100 * 3600, 180 * 3600, 400 * 3600])
 def test_any_radius(rng, radius):
     left, right = (awkward_tables.catalog(rng, 40, 50_000) for _ in range(2))

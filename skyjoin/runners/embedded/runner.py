@@ -12,7 +12,6 @@ from typing import TypeVar
 import msgspec
 import xxhash
 
-from skyjoin import __version__
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.progress import Progress
@@ -28,6 +27,7 @@ from skyjoin.runners.embedded.appending import CannotAppendError
 from skyjoin.runners.embedded.shuffle import Shuffle
 from skyjoin.runners.embedded.tasks import Task
 from skyjoin.settings import Settings
+from skyjoin.version import __version__
 
 # Less input than this is done before workers could start.
 _LEAST_BYTES_FOR_WORKERS = 12_000_000

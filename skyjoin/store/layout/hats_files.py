@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from skyjoin import __version__
 from skyjoin.io.sources import leaves
 from skyjoin.store.layout.manifest import Leaf, Table
+from skyjoin.version import __version__
 from tiler.healpix import FINEST_ORDER, PIXEL_COUNT
 
 _CATALOG, _MARGIN = "catalog", "margin"
