@@ -27,6 +27,7 @@ def test_printed_steps_run_on_the_bootstraps_python_from_staged_files(cli, s3):
     assert os.fspath(OPTICAL.parent) not in json.dumps(steps)
 
 
+@pytest.mark.slow
 def test_a_large_remote_input_is_only_sampled_and_its_size_sets_the_reducers(cli, s3, monkeypatch):
     header, _, rows = OPTICAL.read_bytes().partition(b"\n")
     bucket, content = Bucket(s3), header + b"\n" + rows * 500

@@ -78,6 +78,7 @@ def test_one_store_meets_fulton_county(run):
     assert printed == [stores[-1] + b"\x02" + streaming.rows_of(Path("hgskewinput"))[0]]
 
 
+@pytest.mark.slow
 def test_the_shell_chain_gives_the_authors_pairs(tmp_path):
     script = f"""
         hgtiler {WORLD} -x 100 -y 100 < "$1/planet.tsv" > tiles1

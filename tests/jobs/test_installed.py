@@ -14,6 +14,8 @@ from tests.support.real_data import REPOSITORY
 from tests.support.runs import PLANE, SKY, expected_lines
 from tests.support.staging import OFFLINE
 
+pytestmark = pytest.mark.slow
+
 SOURCES = ("skyjoin", "tiler", "joiner", "dedup", "setup.cfg", "pyproject.toml", "README.md")
 
 

@@ -32,7 +32,7 @@ def rng(request):
     return np.random.default_rng([FIRST_SEED, *request.node.name.encode()])
 
 
-@pytest.fixture(params=["broadcast", "tiles", "cramped", "inline"])
+@pytest.fixture(params=["broadcast", "tiles", "cramped", pytest.param("inline", marks=pytest.mark.slow)])
 def tuning(request, rng, monkeypatch):
     """Options that must never change the rows. `cramped` tasks hold only some dozens of rows."""
     if request.param == "cramped":

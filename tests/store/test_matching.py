@@ -74,6 +74,7 @@ def test_stored_sides_on_mrjob(pair, options):
         assert brute_force.rows_of(found) == expected
 
 
+@pytest.mark.slow
 def test_a_self_join_groups_and_cells_too_large_to_hold(pair, monkeypatch):
     db, a, _ = pair
     apart = brute_force.separations_arcsec(a, a)
@@ -95,6 +96,7 @@ def test_the_plan_has_no_tiling_step_unless_other_columns_are_matched(pair, cli)
     assert cli(*command, *by_others).rows == cli("xmatch", *files, *command[3:], *by_others).rows != []
 
 
+@pytest.mark.slow
 def test_real_catalogs_give_the_rows_of_their_files(db):
     files = [real(f"sky/bright/{name}") for name in ("bsc5_vizier.tsv", "hip_main.dat.gz")]
     db.run("import", "bright", files[0], "--tile-rows", 1000)

@@ -32,6 +32,7 @@ def relay(s3, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["parts", "parts/*.csv"])
+@pytest.mark.slow
 def test_opening_a_part_takes_one_request(cli, bucket, relay, name):
     header, *rows = OPTICAL.read_bytes().splitlines(keepends=True)
     for number in range(40):

@@ -50,6 +50,7 @@ def command(cli, monkeypatch):
 
 
 @pytest.mark.parametrize("options", [[], ["--how", "outer", "--ordered"]])
+@pytest.mark.slow
 def test_lines_that_tasks_append_are_those_that_the_driver_would_write(cli, command, options):
     cli(*command, *options, "-o", "appended.tsv")
     cli(*command, *options, "-o", "kept.tsv", "--work-dir", "work")
