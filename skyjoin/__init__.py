@@ -28,10 +28,10 @@ def __getattr__(name: str) -> Any:
     """These load numpy and Arrow, which the streaming executables should not wait for."""
     if name in __all__:
         return getattr(import_module("skyjoin.query.api" if name == "DB" else "skyjoin.api"), name)
-    if name == "bounds":
-        return import_module("skyjoin.bounds")
+    if name in ("api", "bounds"):
+        return import_module(f"skyjoin.{name}")
     raise AttributeError(f"module 'skyjoin' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "bounds"]
+    return sorted({*globals(), *__all__, "bounds"})

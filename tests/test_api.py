@@ -169,3 +169,8 @@ def test_help_and_editors_know_every_option(function):
     )
     assert declared - {*re.findall(r"\w+", inspect.getdoc(function))} == set()
     assert declared - {*inspect.signature(function).parameters} == {"mrjob_args", "progress"}
+
+
+def test_an_empty_error_is_not_taken_for_none():
+    with pytest.raises(skyjoin.UsageError, match="--err1"):
+        skyjoin.xmatch(pa.table({"ra": [1.0], "dec": [1.0]}), radius=1, err="")

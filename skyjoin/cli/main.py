@@ -60,7 +60,7 @@ def run(args: Sequence[str] | None = None) -> int:
 
 
 def _terminate(number: int, frame: object) -> NoReturn:
-    """Unwind, so that temporary files are removed."""
+    """Unwind, so that temporary files are removed and a job on a cluster is stopped."""
     signal.signal(number, signal.SIG_IGN)
     sys.exit(128 + number)
 
@@ -68,6 +68,9 @@ def _terminate(number: int, frame: object) -> NoReturn:
 def main(args: Sequence[str] | None = None) -> NoReturn:
     startup.as_command_line()
     signal.signal(signal.SIGTERM, _terminate)
+    # Under nohup, a run goes on when its terminal does not.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _terminate)
     status = run(args)
     # Spares the interpreter a last search of all the libraries for garbage.
     gc.freeze()

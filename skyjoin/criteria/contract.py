@@ -50,7 +50,11 @@ class Criterion(ABC):
     @classmethod
     @abstractmethod
     def is_wanted(cls, settings: Settings) -> bool:
-        """Also checks its options, as far as it can before any input is open."""
+        """It may refuse options that ask for it only in part."""
+
+    @classmethod  # noqa: B027
+    def check(cls, settings: Settings) -> None:
+        """Refuse what is wrong whatever the inputs, since opening them may take long."""
 
     @classmethod
     @abstractmethod

@@ -32,7 +32,7 @@ class WithinErrors(SkyCriterion):
 
     @classmethod
     def is_wanted(cls, settings: Settings) -> bool:
-        return bool(Separation.of(settings)) and any(side.err for side in settings.inputs)
+        return any(side.err is not None for side in settings.inputs)
 
     @classmethod
     def own_fields(cls, settings: Settings, finders: Sequence[Finder]) -> tuple[object, ...]:

@@ -31,7 +31,7 @@ class WithinRadius(SkyCriterion):
             raise UsageError("Give --radius, such as --radius 1arcsec, or position errors with --err.")
         if settings.sigma is not None:
             raise UsageError("--sigma needs position errors. Give --err.")
-        return bool(Separation.of(settings))
+        return True
 
     def greatest_reach_deg(self, side: int) -> float:
         return 0.0 if side == self.search.owner else self.separation.limit_deg

@@ -18,4 +18,6 @@ ON_PLANE = [
 
 def chosen(settings: Settings, on_sky: bool) -> type[Criterion]:
     kinds: map[type[Criterion]] = map(pkgutil.resolve_name, ON_SKY if on_sky else ON_PLANE)
-    return next(kind for kind in kinds if kind.is_wanted(settings))
+    found = next(kind for kind in kinds if kind.is_wanted(settings))
+    found.check(settings)
+    return found

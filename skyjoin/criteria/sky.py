@@ -47,6 +47,10 @@ class SkyCriterion(Criterion):
     """Each side's."""
 
     @classmethod
+    def check(cls, settings: Settings) -> None:
+        Separation.of(settings)
+
+    @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
         finders = list(map(Finder, sources, settings.inputs, digits))
         return cls(search, Separation.of(settings), motion.of(finders), *cls.own_fields(settings, finders))  # type: ignore[call-arg]

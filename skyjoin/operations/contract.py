@@ -31,7 +31,7 @@ class Observer(Protocol):
 class Operation(ABC):
     def __init__(self, settings: Settings, is_self: bool) -> None:
         """A subclass checks here all that it can without opening an input."""
-        self.settings, self.is_self = settings, is_self
+        self.settings = settings
 
     @abstractmethod
     def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:

@@ -98,8 +98,7 @@ def parse(text: str) -> object:
     """Bounds as Python spells them. Nothing is run but the four functions."""
     # On one line of ASCII, the parser's columns are places in the text.
     line = "".join(
-        message if " " <= message <= "~" else " " if message.isspace() else "?"
-        for message in text[:MAX_LENGTH]
+        letter if " " <= letter <= "~" else " " if letter.isspace() else "?" for letter in text[:MAX_LENGTH]
     )
     line = line.strip()
     try:

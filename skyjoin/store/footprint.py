@@ -146,7 +146,7 @@ def _png(coverage: Coverage, path: Path) -> None:
 
 
 def _frame(coverage: Coverage) -> tuple[float, float, float, float]:
-    """The least and greatest RA and Dec to draw. A field across RA 0 stays in one split."""
+    """The least and greatest RA and Dec to draw. A field across RA 0 stays in one piece."""
     ra, dec = hpgeom.pixel_to_angle(2**coverage.order, coverage.pixels)
     wrapped = (ra + 180) % 360 - 180
     ra = wrapped if np.ptp(wrapped) < np.ptp(ra) - 1 else ra

@@ -46,7 +46,7 @@ def start_driver(hadoop):
     started = []
 
     def start(*arguments, **options):
-        command = ["env", "--default-signal=INT", "skyjoin", *map(str, arguments)]
+        command = ["env", "--default-signal=INT,HUP", "skyjoin", *map(str, arguments)]
         started.append(subprocess.Popen(command, start_new_session=True, text=True, **options))
         return started[-1]
 

@@ -110,6 +110,21 @@ def test_ctrl_c_kills_the_job_and_takes_back_its_parts(hadoop, public, command, 
     assert hadoop.names_in("pairs") == []
 
 
+@pytest.mark.parametrize("lost", ["terminal", "client"])
+def test_a_job_does_not_outlive_its_terminal_or_hadoop_s_client(hadoop, public, command, start_driver, lost):
+    driver = start_driver(
+        *command, "--python-bin", hadoop.python(public, f"touch {public}/started; sleep 300")
+    )
+    wait_for((public / "started").exists)
+    if lost == "terminal":
+        driver.send_signal(signal.SIGHUP)
+    else:
+        [client] = psutil.Process(driver.pid).children()
+        client.terminate()
+    assert driver.wait(90)
+    wait_for(lambda: [one["finalStatus"] for one in hadoop.applications()] == ["KILLED"], 15)
+
+
 def test_a_malformed_row_reaches_the_terminal(cli, hadoop):
     left = cli.file("left.csv", with_bad_rows(OPTICAL, 1777))
     done = cli("xmatch", left, "--radius", 1, *ONE_ATTEMPT, "-o", hadoop.uri("pairs"))

@@ -13,9 +13,9 @@ from skyjoin.geometry.sky import sexagesimal
 
 def test_a_radius_is_what_astropy_reads_or_a_usage_error():
     rng, read = np.random.default_rng(0), 0
-    splits = [*"0123456789" * 2, *".-+e ,_\0²", "nan", "inf", "e999"]
+    pieces = [*"0123456789" * 2, *".-+e ,_\0²", "nan", "inf", "e999"]
     for _ in range(3000):
-        text = "".join(rng.choice(splits, rng.integers(4))) + rng.choice(
+        text = "".join(rng.choice(pieces, rng.integers(4))) + rng.choice(
             ["arcsec", "arcmin", "deg", "mas", "rad", "kg", "x"]
         )
         try:

@@ -181,8 +181,8 @@ def test_the_jts_suite(cli, name):
             "validate/TestRelatePL#2",
             "st_equals",
         ):
-            for side, message in enumerate(order):
-                sides[side].append((case + order, shapes[case][message]))
+            for side, letter in enumerate(order):
+                sides[side].append((case + order, shapes[case][letter]))
             if result == "true" and not shapely.is_empty(shapely.from_wkt(list(shapes[case].values()))).any():
                 expected.add(case + order)
     files = [cli.table(f"{side}.tsv", "case wkt", rows) for side, rows in sides.items()]

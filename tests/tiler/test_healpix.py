@@ -40,6 +40,7 @@ def test_a_row_is_placed_wherever_its_reach_ends(reach_deg):
 
 @pytest.mark.parametrize("cell_rows", [10**6, 300, 5])
 @pytest.mark.parametrize("reach_deg", [0.0, 1e-4, 0.057, 0.11, "varied"])
+@pytest.mark.slow
 def test_the_map_of_interiors_places_rows_as_their_pixels_do(cell_rows, reach_deg):
     rng = np.random.default_rng(2)
     ra, dec = positions(rng, 20_000, 20 * 3600)

@@ -122,11 +122,11 @@ def _gathered(file: pa.NativeFile, starts: np.ndarray, sizes: np.ndarray) -> np.
     if len(starts) == 0:
         return np.zeros(0, np.uint8)
     order = np.argsort(starts, kind="stable")
-    splits = []
+    runs = []
     for near in np.split(order, np.flatnonzero(np.diff(starts[order] // _HEAP_WINDOW_BYTES)) + 1):
         first = int(starts[near[0]])
         window = _bytes_at(file, first, int((starts[near] + sizes[near]).max()) - first)
-        splits.append(pa.LargeListViewArray.from_arrays(starts[near] - first, sizes[near], window).flatten())
-    data = arrays.numbers(pa.concat_arrays(splits))
+        runs.append(pa.LargeListViewArray.from_arrays(starts[near] - first, sizes[near], window).flatten())
+    data = arrays.numbers(pa.concat_arrays(runs))
     ranges = arrays.from_bytes(data, np.concatenate([[0], np.cumsum(sizes[order])]))
     return arrays.bytes_and_offsets(ranges.take(np.argsort(order)))[0]

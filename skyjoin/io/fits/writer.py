@@ -147,8 +147,8 @@ class _Encoder:
         if self.is_text:
             return arrays.bytes_and_offsets(items.drop_null())[0]
         if self.code == "L":
-            messages = np.where(arrays.flags(items), ord("T"), ord("F")) * arrays.flags(items.is_valid())
-            return np.asarray(messages, np.uint8)
+            letters = np.where(arrays.flags(items), ord("T"), ord("F")) * arrays.flags(items.is_valid())
+            return np.asarray(letters, np.uint8)
         if self.null is not None:
             kind = pa.from_numpy_dtype(self.dtype)
             items = items.cast(kind).fill_null(pa.scalar(self.null, kind))

@@ -8,7 +8,7 @@ from skyjoin.errors import UsageError
 from skyjoin.io import registry, storage
 from skyjoin.io.registry import COMPRESSIONS
 from skyjoin.io.sinks.file import FileSink
-from skyjoin.io.sinks.folder import FolderSink, writing
+from skyjoin.io.sinks.folder import LEFT_OVER, FolderSink, writing
 from skyjoin.io.sources.source import Source
 
 _PART_FORMATS = ("tsv", "csv", "parquet", "geoparquet")
@@ -26,7 +26,7 @@ def sink_for(uri: str | None, format_name: str | None) -> FileSink | FolderSink:
             f"A folder of parts can be uncompressed {', '.join(_PART_FORMATS)}. Write {uri} to a local file."
         )
     with writing():
-        if storage.files_under(uri):
+        if any(not entry.uri.endswith(LEFT_OVER) for entry in storage.files_under(uri)):
             raise UsageError(f"{uri} exists. A folder of parts must be new.")
     return FolderSink(uri, format)
 

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from skyjoin.io.sinks.contract import Results, Sink
 from skyjoin.io.sinks.file import write_rows
 from skyjoin.io.sources.listing import SCHEMA_FILE, SUCCESS_FILE
 
+LEFT_OVER = ".partial"
 _PART_NAME = re.compile(r"part-[\d-]+\.\w+|\..*\.partial")
 
 
@@ -28,8 +29,8 @@ class FolderSink(Sink):
         if storage.is_remote(self.uri):
             (scratch / "empty").touch()
             with writing():
-                storage.put(scratch / "empty", trial := storage.child(self.uri, ".trial.partial"))
-                storage.remove([trial])
+                storage.put(scratch / "empty", trial := storage.child(self.uri, f".trial{LEFT_OVER}"))
+            _tidy([trial])
 
     def write(self, schema: pa.Schema, results: Results, scratch: Path) -> None:
         batches = results(None)
@@ -50,9 +51,7 @@ class FolderSink(Sink):
 
     def commit(self, schema: pa.Schema, scratch: Path) -> None:
         # An attempt that was killed as it wrote could not remove its temporary file.
-        storage.remove(
-            [entry.uri for entry in storage.files_under(self.uri) if entry.uri.endswith(".partial")]
-        )
+        _tidy([entry.uri for entry in storage.files_under(self.uri) if entry.uri.endswith(LEFT_OVER)])
         serialized = base64.b64encode(schema.serialize()).decode()
         described = {
             "version": 1,
@@ -63,6 +62,12 @@ class FolderSink(Sink):
         for name, content in ((SCHEMA_FILE, json.dumps(described, indent=1)), (SUCCESS_FILE, "")):
             (scratch / name).write_text(content)
             storage.put(scratch / name, storage.child(self.uri, name))
+
+
+def _tidy(hidden: list[str]) -> None:
+    """A user may be allowed to write and not to delete, and no reader looks at these."""
+    with suppress(PermissionError):
+        storage.remove(hidden)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 from xml.etree import ElementTree
 
+_ADDRESSES = ("fs.defaultFS", "dfs.namenode.http", "dfs.ha.namenodes")
 _RPC_PORT = "8020"
 # The defaults of Hadoop 3, and then of Hadoop 2.
 _WEB_PORTS = {"http": ("9870", "50070"), "https": ("9871", "50470")}
@@ -52,7 +53,10 @@ def _read(conf: Path) -> dict[str, str]:
     except (OSError, ElementTree.ParseError):
         # Hadoop's own command says what is wrong with them.
         return {}
-    return {entry.findtext("name", "").strip(): entry.findtext("value", "").strip() for entry in entries}
+    found = {entry.findtext("name", "").strip(): entry.findtext("value", "").strip() for entry in entries}
+    # Only Hadoop knows what a variable stands for.
+    has_variable = any("${" in value for name, value in found.items() if name.startswith(_ADDRESSES))
+    return {} if has_variable else found
 
 
 def _resolved(authority: str) -> tuple[str, str]:

@@ -56,7 +56,7 @@ class _Object:
         return b""
 
     def _keep_to(self, answer: dict[str, Any], size_bytes: int) -> None:
-        """Ranges of two versions of an object must not be read as one file."""
+        """While it is open, all its ranges are of one version."""
         self._place["IfMatch"], self._size_bytes = answer["ETag"], size_bytes
 
 

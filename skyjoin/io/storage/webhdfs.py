@@ -20,7 +20,7 @@ from skyjoin.io.storage.contract import Entry
 
 Value = TypeVar("Value")
 _ATTEMPTS = 16
-_CONNECT_AND_READ_LIMITS_S = (5, 300)
+_CONNECT_AND_READ_LIMITS_S = (5, 60)
 _PASSING_FAULTS = ("state standby", "in safe mode", "still not started", "Failed to find datanode")
 
 
@@ -47,7 +47,9 @@ class _NameNode(WebHDFS):  # type: ignore[misc]
         """Read or write through the DataNode that the NameNode names. One that fails is added to `lost`."""
         avoided = {"excludedatanodes": ",".join(lost)} if lost else {}
         operation = {"get": "OPEN", "put": "CREATE"}[method]
-        url = self._call(operation, method, path, redirect=False, **query, **avoided).headers["Location"]
+        url = self._call(operation, method, path, redirect=False, **query, **avoided).headers.get("Location")
+        if url is None:
+            raise OSError("WebHDFS named no DataNode. To go round it, set SKYJOIN_HADOOP_BIN=hadoop")
         try:
             answer = self.session.request(method, url, data=data)
             if answer.ok:

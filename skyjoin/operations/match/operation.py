@@ -15,6 +15,7 @@ from skyjoin.engine.planning import surveying
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
+from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.contract import Observer, Operation, positions_of
 from skyjoin.operations.match import plans
@@ -29,10 +30,6 @@ _ROWS_PLOTTED_BYTES = 16_000_000
 class Match(Operation):
     def __init__(self, settings: Settings, is_self: bool) -> None:
         super().__init__(settings, is_self)
-        if settings.plot:
-            from skyjoin.operations.match.plot import picture
-
-            picture.format_of(settings.plot)
         if settings.neighbors and not settings.find.startswith("nearest"):
             raise UsageError("--neighbors needs --find nearest or nearest-right.")
         self._mode = Mode(settings.find, settings.neighbors or 1, settings.how, is_self)
@@ -77,6 +74,13 @@ class Match(Operation):
             splits,
         )
         return Planned(ordering.with_ranges(chosen, splits), own_splits)
+
+    def sink(self, streams: bool) -> Sink:
+        if self.settings.plot:
+            from skyjoin.operations.match.plot import picture
+
+            picture.format_of(self.settings.plot)
+        return super().sink(streams)
 
     def observer(self, job: Job) -> Observer | None:
         if not self.settings.plot:

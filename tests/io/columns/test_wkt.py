@@ -12,7 +12,7 @@ SEEDS = [
     "POLYGON ((0 0, 4 0, 4 4.5, 0 0))",
     "POLYGON((0 0,4 0,4 4,0 0))",
 ]
-SPLITS = [*"0123456789 ,.()-+eE\t\0Zx", "nan", "inf", "1e999", "), (", "EMPTY", "  "]
+PIECES = [*"0123456789 ,.()-+eE\t\0Zx", "nan", "inf", "1e999", "), (", "EMPTY", "  "]
 
 
 def mutated(rng, text):
@@ -20,7 +20,7 @@ def mutated(rng, text):
         place = rng.integers(len(text) + 1)
         text = (
             text[:place]
-            + SPLITS[rng.integers(len(SPLITS))] * rng.integers(2)
+            + PIECES[rng.integers(len(PIECES))] * rng.integers(2)
             + text[place + rng.integers(2) :]
         )
     return text

@@ -92,6 +92,16 @@ def test_an_object_that_is_replaced_while_it_is_read_is_an_error(bucket):
             file.read_at(1, 400_000)
 
 
+def test_a_user_who_may_not_delete_can_write_a_folder(cli, bucket, monkeypatch):
+    def refuse(storage, uris):
+        raise PermissionError(uris[0])
+
+    monkeypatch.setattr("skyjoin.io.storage.s3.S3.remove", refuse)
+    cli(*SKY, "--where1", "nothing > 1", "-o", bucket.uri("pairs")).fails(2, "nothing")
+    assert cli(*SKY, "-o", bucket.uri("pairs")).code == 0
+    assert sorted(bucket.result_lines("pairs")) == expected_lines(cli, *SKY)
+
+
 def test_a_server_that_is_down_is_named(cli, s3, monkeypatch):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -110,6 +120,7 @@ def test_a_server_that_is_down_is_named(cli, s3, monkeypatch):
         ({"dfs.namenode.https-address": "web:2", "dfs.http.policy": "HTTPS_ONLY"}, "", ["https://web:2"]),
         ({"dfs.namenode.http-address": "web:1"}, "127.0.0.1:9000", []),
         ({"fs.defaultFS": "s3a://bucket"}, "", []),
+        ({"dfs.namenode.http-address": "web:${port}"}, "", []),
         (
             {"fs.defaultFS": "hdfs://pair", "dfs.ha.namenodes.pair": "a, b"}
             | {"dfs.namenode.http-address.pair.a": "a:1", "dfs.namenode.http-address.pair.b": "b:1"},

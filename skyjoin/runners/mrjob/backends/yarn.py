@@ -17,11 +17,12 @@ from mrjob.logs.step import _interpret_hadoop_jar_command_stderr
 
 from skyjoin.errors import TaskError, UsageError
 from skyjoin.io import storage
-from skyjoin.io.storage import webhdfs
+from skyjoin.io.storage import hadoop_settings, webhdfs
 from skyjoin.runners.mrjob.backends.backend import Backend, ForAnyPath
 from skyjoin.runners.mrjob.tasks.lines import BUFFER_BYTES
 
-_JOB_ID = re.compile(rb"\bjob_\d+_\d+\b")
+_JOB_STARTS = re.compile(rb"(?:Submitting tokens for|Running) job: (job_\d+_\d+)")
+_JOB_ENDS = re.compile(rb"Job job_\d+_\d+ (?:completed successfully|failed with state)")
 _COMMAND_LIMIT_S = 60
 _LOG_ATTEMPTS, _LOG_WAIT_S = 5, 3
 _LOG = re.compile(
@@ -40,7 +41,7 @@ class Runner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
 
     def _run_hadoop(self, hadoop_args: list[str], env: dict[str, str], record_callback: Any) -> Any:
         """Hadoop's client only watches the job, which runs on when the client is gone."""
-        job_ids: list[bytes] = []
+        running: set[bytes] = set()
         client = subprocess.Popen(
             hadoop_args,
             env=env,
@@ -52,24 +53,27 @@ class Runner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
 
         def lines() -> Iterator[bytes]:
             for line in client.stdout or ():
-                job_ids.extend(_JOB_ID.findall(line))
+                running.update(_JOB_STARTS.findall(line))
+                if _JOB_ENDS.search(line):
+                    running.clear()
                 yield line
 
         with client:
             try:
                 found = _interpret_hadoop_jar_command_stderr(lines(), record_callback=record_callback)
                 code = client.wait()
+                if code == 0:
+                    running.clear()
+                return code, found
             except BaseException:
                 with suppress(ProcessLookupError):
                     os.killpg(client.pid, signal.SIGKILL)
                 # The client names the job before it submits it, so no job can be missed.
                 list(lines())
-                if job_ids:
-                    self._kill(job_ids[-1].decode())
                 raise
-        if code < 0 and job_ids:
-            self._kill(job_ids[-1].decode())
-        return code, found
+            finally:
+                for job_id in running:
+                    self._kill(job_id.decode())
 
     def _kill(self, job_id: str) -> None:
         if self._ask(*self.get_hadoop_bin(), "job", "-kill", job_id) is None:
@@ -121,8 +125,12 @@ class Hadoop(Backend):
             )
         if not self._keeper.get_hadoop_streaming_jar():
             raise UsageError("Hadoop's streaming jar was not found. Name it with --hadoop-streaming-jar.")
-        is_hdfs = storage.scheme_of(self.shared_folder) == "hdfs"
-        self._webhdfs = webhdfs.connected(self.shared_folder) if is_hdfs else None
+        # Another command than the usual one may be set up for another cluster.
+        own, usual = (
+            os.path.realpath(shutil.which(one) or "") for one in (command, hadoop_settings.command())
+        )
+        is_known = own == usual and storage.scheme_of(self.shared_folder) == "hdfs"
+        self._webhdfs = webhdfs.connected(self.shared_folder) if is_known else None
 
     @property
     def shared_folder(self) -> str:
