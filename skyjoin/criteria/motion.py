@@ -51,17 +51,23 @@ def of(finders: Sequence[Finder]) -> tuple[Motion | None, ...]:
         raise UsageError("Proper motions need the epoch of each side. Give --epoch1 and --epoch2.")
     if any(epochs) and not movers:
         raise UsageError("Epochs need proper motions. Give --pmra1 and --pmdec1, or --pmra2 and --pmdec2.")
+    # Those of the side that stays are not used, but a wrong name is still a mistake.
+    speeds = [_speeds(finder) if finder.given.pmra else () for finder in finders]
     return tuple(
-        _motion(finder, _fixed_epoch(finders[1 - side])) if side in movers else None
+        _motion(finder, speeds[side], _fixed_epoch(finders[1 - side])) if side in movers else None
         for side, finder in enumerate(finders)
     )
 
 
-def _motion(finder: Finder, to_epoch: float) -> Motion:
-    east, north = (
+def _speeds(finder: Finder) -> tuple[Measure, ...]:
+    return tuple(
         finder.measure(getattr(finder.given, option), option, angles.yearly_units_per_degree, "mas/yr")
         for option in ("pmra", "pmdec")
     )
+
+
+def _motion(finder: Finder, speeds: Sequence[Measure], to_epoch: float) -> Motion:
+    east, north = speeds
     text = finder.given.epoch or ""
     is_number = text.isdecimal() and int(text) <= len(finder.source.schema)
     is_column = is_number or angles.parse_epoch(text) is None

@@ -1,6 +1,7 @@
 """The operators and functions of expressions. A missing operand gives a missing result, as in SQL."""
 
 import datetime
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
@@ -16,6 +17,12 @@ from skyjoin.wording import count_of
 Value = Any
 """An Arrow array, or a Python number, string or truth value that stands for every row."""
 Operation = Callable[..., Value]
+_DIVISIONS = (np.floor_divide, np.mod, np.fmod)
+_IN_DOUBLES: dict[Operation, Operation] = {
+    **{one: one for one in (np.add, np.subtract, np.multiply, np.floor_divide, np.power)},
+    **{one: one for one in (np.negative, np.absolute, np.square)},
+    np.left_shift: lambda value, places: value * 2**places,
+}
 
 
 def _is(value: Value, test: Callable[[pa.DataType], bool], plain_type: type) -> bool:
@@ -58,10 +65,25 @@ def _wrapped(result: Any, unknown: np.ndarray | bool) -> Value:
 
 
 def _elementwise(function: Callable[..., Any], *values: Value) -> Value:
-    with np.errstate(all="ignore"):
-        result = function(*map(_numeric, values))
+    operands = list(map(_numeric, values))
     nulls = (arrays.numbers(value.is_null()) for value in values if isinstance(value, pa.Array))
-    return _wrapped(result, reduce(np.logical_or, nulls, np.False_))  # type: ignore[arg-type]
+    unknown = reduce(np.logical_or, nulls, np.zeros((), bool))
+    with np.errstate(all="ignore"):
+        result = function(*operands)
+        if np.asarray(result).dtype.kind in "iu":
+            unknown = unknown | (np.equal(operands[-1], 0) & (function in _DIVISIONS))
+            _refuse_overflow(function, operands, result, unknown)
+    return math.nan if np.ndim(result) == 0 and unknown else _wrapped(result, unknown)
+
+
+def _refuse_overflow(
+    function: Callable[..., Any], operands: list[Any], result: Any, unknown: np.ndarray
+) -> None:
+    """numpy's whole numbers wrap round in silence, and are then far from the result in doubles."""
+    if function in _IN_DOUBLES:
+        true = _IN_DOUBLES[function](*(np.asarray(operand, np.float64) for operand in operands))
+        if np.any((np.abs(true - result) > 2.0**62) & ~unknown):
+            raise TypeError("gives a whole number too large for 64 bits. For a double, multiply by 1.0 first")
 
 
 def _ufunc(function: np.ufunc, *values: Value) -> Value:

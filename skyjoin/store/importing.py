@@ -70,6 +70,7 @@ def import_into(commit: Commit, work: Work, name: str, inputs: Sequence[object],
     source = opening.concatenated([opening.open_source(given, options, work.space) for given in inputs])
     source = msgspec.structs.replace(source, name=label or source.name)
     destination.refuse_overwriting([settings.rejects], [source])
+    commit.notes += [f"{source.name}: {note}" for note in source.notes]
     position = columns.position_in(source, settings, old)
     plan = work.plan(dealing.Import(), [source])
     plan = plan.but(sides=(Side(0, position),) if position else (), keeps_rejects=bool(settings.rejects))

@@ -39,6 +39,8 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     position: tuple[Measure, Measure] | str
     """Two angles, or a column of points."""
     galactic: bool = False
+    most_ra_deg: int | None = 720
+    """A larger one is a fill value such as -999, or a sum in a last row."""
 
     @property
     def names(self) -> list[str]:
@@ -55,6 +57,11 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
 
 def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
     sources, columns = [one.source for one in finders], [SkyColumns(*one.position()) for one in finders]
+    # A stored row has its place on the sky already, and every command must find it there.
+    columns = [
+        msgspec.structs.replace(own, most_ra_deg=None) if source.stored else own
+        for source, own in zip(sources, columns, strict=True)
+    ]
     systems = [
         tag(source.schema.field(own.position), CRS) if isinstance(own.position, str) else None
         for source, own in zip(sources, columns, strict=True)

@@ -29,6 +29,8 @@ def locate(block: Block, columns: SkyColumns) -> Located:
         if isinstance(columns.position, str)
         else reader.angles(*columns.position)
     )
+    if limit := columns.most_ra_deg:
+        reader.reject(np.abs(ra) > limit, columns.names[0], f"is beyond ±{limit}°, and so no position")
     present = np.isfinite(ra) & (np.abs(dec) <= 90)
     if not present.all():
         ra, dec = np.where(present, ra, 0), np.where(present, dec, 0)

@@ -64,8 +64,7 @@ def _by_name(uri: str, entries: Sequence[storage.Entry]) -> dict[str, storage.En
 
 def _properties(files: dict[str, storage.Entry]) -> dict[str, str]:
     entry = next((files[name] for name in _PROPERTIES if name in files), None)
-    # Java's properties files are Latin-1, with backslash escapes for everything else.
-    text = storage.read_bytes(entry.uri).decode("latin-1") if entry else ""
+    text = storage.read_bytes(entry.uri).decode("utf-8-sig", "replace") if entry else ""
     return {key: re.sub(r"\\(u[0-9A-Fa-f]{4}|.)", _unescaped, value) for key, value in _SETTING.findall(text)}
 
 

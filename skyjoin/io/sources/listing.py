@@ -1,20 +1,23 @@
 """Which files an input's name stands for: a file, a folder of parts, a glob or a HATS catalog."""
 
+import fnmatch
 import json
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from skyjoin.errors import InputError, suggestion
-from skyjoin.io import storage
+from skyjoin.io import registry, storage
 from skyjoin.io.sources import hats
 from skyjoin.io.storage import Entry
 
 SCHEMA_FILE, SUCCESS_FILE = "_schema.json", "_SUCCESS"
+# As in Hadoop, but a folder such as `_night=1` is a partition.
+_HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
 # What other tools leave beside the parts of a table.
-_NOT_A_PART = re.compile(
-    r"(?i)(^|/)([._]|readme|licen[cs]e|md5sum)|\.(md|crc|shx|dbf|prj|cpg|qix)$|_\$folder\$$"
-)
+_COMPANION = re.compile(r"(?i)\.(md|crc|shx|dbf|prj|cpg|qix)$|_\$folder\$$")
+_ABOUT_THE_DATA = re.compile(r"(?i)(^|/)((readme|md5sum)[^/]*|licen[cs]es?([.-][^/]*)?)$")
+_BEING_COPIED = "._COPYING_"
 
 
 class Listing(NamedTuple):
@@ -32,17 +35,44 @@ def listing_of(name: str) -> Listing:
         return _listing(name, entries)
     matches = storage.matches_of(name) if re.search(r"[*?\[]", name) else {}
     listings = (
-        _listing(match, found) if found else listing_of(match)
+        _listing(match, found)
         for match, found in matches.items()
-        if not match.endswith((SCHEMA_FILE, SUCCESS_FILE))
+        if found and not _is_hidden_from(name, match)
     )
-    if entries := [entry for listing in listings for entry in listing.entries]:
-        return Listing(entries)
+    # `**` names a folder, and each file in it as well.
+    if entries := list(dict.fromkeys(entry for listing in listings for entry in listing.entries)):
+        return Listing(_whole(entries))
     path = storage.local_path(name)
     if path.is_dir():
         raise InputError(f"{name}: the folder is empty.")
     beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
     raise InputError(f"{name}: there is no such file.{suggestion(name, beside[:1000])}")
+
+
+def _is_hidden_from(pattern: str, match: str) -> bool:
+    """A hidden name is read only if the pattern spells out its first character."""
+    spelt = [part for part in pattern.split("/") if part.startswith((".", "_"))]
+    hidden = (part for part in match.split("/") if _HIDDEN.match(f"{part}/"))
+    return any(not any(fnmatch.fnmatchcase(part, own) for own in spelt) for part in hidden)
+
+
+def _table_suffixes() -> set[str]:
+    return {suffix for format in registry.FORMATS.values() for suffix in format.suffixes}
+
+
+def _is_part(inner_path: str) -> bool:
+    is_text_about = (
+        _ABOUT_THE_DATA.search(inner_path) and registry.plain_suffix(inner_path) not in _table_suffixes()
+    )
+    return not (_HIDDEN.search(inner_path) or _COMPANION.search(inner_path) or is_text_about)
+
+
+def _whole(entries: list[Entry]) -> list[Entry]:
+    if copying := [entry.uri for entry in entries if entry.uri.endswith(_BEING_COPIED)]:
+        raise InputError(
+            f"{copying[0]}: Hadoop is still copying this file. Wait, or remove it if the copy failed."
+        )
+    return entries
 
 
 def _listing(name: str, entries: list[Entry]) -> Listing:
@@ -57,7 +87,7 @@ def _folder(name: str, entries: list[Entry]) -> Listing:
         return Listing(leaves.entries, {role: column for role, column in roles.items() if column})
     folder = name.rstrip("/") if storage.is_remote(name) else str(Path(storage.local_path(name)))
     by_name = {entry.uri.removeprefix(f"{folder}/"): entry for entry in entries}
-    parts = [entry for inner, entry in by_name.items() if not _NOT_A_PART.search(inner)]
+    parts = _whole([entry for inner, entry in by_name.items() if _is_part(inner)])
     if SCHEMA_FILE not in by_name:
         if not parts:
             raise InputError(f"{name}: the folder holds no table.")

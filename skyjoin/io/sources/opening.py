@@ -1,5 +1,6 @@
 """From what a user names, or hands over in memory, to a source that tasks can read in splits."""
 
+import glob
 import os
 import sys
 import threading
@@ -136,8 +137,14 @@ class _Opener(NamedTuple):
         with _ONE_IN_MEMORY:
             loaded = format.whole_reader().load(path, self.options)
             save = partial(arrow.save, loaded.schema, loaded.batches)
-            spooled = self.workspace.spool((uri, version, self.options), save)
+            spooled = self.workspace.spool((uri, version, self.options, _companions(path)), save)
         return self.ranged(name, str(spooled), FORMATS["arrow"], version)._replace(notes=loaded.notes)
+
+
+def _companions(path: Path) -> list[Entry]:
+    """A Shapefile's columns and coordinate system are in files beside it, which can change on their own."""
+    beside = path.parent.glob(f"{glob.escape(path.stem)}.*") if path.suffix.lower() == ".shp" else ()
+    return [entry for other in sorted(beside) for entry in storage.files_under(str(other))]
 
 
 def _assembled(name: str, opened: list[_Opened], roles: dict[str, str]) -> Source:

@@ -136,10 +136,23 @@ def matches_of(pattern: str) -> dict[str, list[Entry]]:
     wanted = pattern.rstrip("/").split("/")
     matches: dict[str, list[Entry]] = {}
     for entry in files_under(f"{folder}/"):
-        parts = entry.uri.split("/")[: len(wanted)]
-        if len(parts) == len(wanted) and all(map(fnmatch.fnmatchcase, parts, wanted)):
-            matches.setdefault("/".join(parts), []).append(entry)
+        parts = entry.uri.split("/")
+        if (depth := _depth_matched(parts, wanted)) is not None:
+            matches.setdefault("/".join(parts[:depth]), []).append(entry)
     return dict(sorted(matches.items()))
+
+
+def _depth_matched(parts: Sequence[str], wanted: Sequence[str]) -> int | None:
+    """How many of a path's first parts the pattern's match. `**` stands for any number."""
+    if not wanted:
+        return 0
+    skips = (
+        range(len(parts) + 1)
+        if wanted[0] == "**"
+        else [1] * bool(parts and fnmatch.fnmatchcase(parts[0], wanted[0]))
+    )
+    rests = ((skip, _depth_matched(parts[skip:], wanted[1:])) for skip in skips)
+    return next((skip + rest for skip, rest in rests if rest is not None), None)
 
 
 @contextmanager

@@ -16,6 +16,11 @@ def made(folder, files):
     return str(folder), storage.files_under(str(folder))
 
 
+def test_properties_are_utf8(tmp_path):
+    files = {"properties": "hats_col_ra=α\nhats_col_dec=\\u03b4\n", "Norder=0/Dir=0/Npix=1.parquet": ""}
+    assert hats.leaves(*made(tmp_path, files))[1:] == ("α", "δ")
+
+
 def test_a_real_catalogs_leaves_hold_exactly_its_rows():
     uri = f"file://{real('sky/hats_delve')}/"
     entries, ra, dec = hats.leaves(uri, storage.files_under(uri))

@@ -1,0 +1,56 @@
+"""Inputs and options that could be misread with no sign of it."""
+
+import geopandas
+import pytest
+import shapely
+from astropy.io import fits
+from astropy.table import Table
+
+from tests.support.runs import INFRARED, OPTICAL
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["n,ra,dec\nb,-999,-30\n", "n,ra,dec\na,1,1\nTotal,5853.5,85.2\n", "n,geometry\nb,POINT (801 -30)\n"],
+)
+def test_a_fill_value_or_a_sum_is_no_right_ascension(cli, table):
+    near = cli.file("near.csv", "ra,dec\n81,-30\n-639,-30\n")
+    cli("xmatch", cli.file("a.csv", table), near, "--radius", 1).fails(1, "a.csv, line", "±720°")
+    assert len(cli("xmatch", near, "--radius", 1).rows) == 2
+
+
+@pytest.mark.parametrize("value", ["n*2", "n+n", "-n-n", "n<<1", "square(n)", "power(n, 2)"])
+def test_whole_numbers_do_not_wrap_round(cli, value):
+    table = cli.file("a.csv", f"n,ra,dec\n{5 * 10**18},1,1\n1,1,1\n")
+    cli("xmatch", table, "--radius", 1, "--where1", f"{value} < 0").fails(2, "too large for 64 bits")
+    assert cli("xmatch", table, "--radius", 1, "--where1", "n*1.0*2 > 9e18 and n+1-1 == n").column("n_2") == [
+        "1"
+    ]
+
+
+@pytest.mark.parametrize("value", ["n//0", "n%0", "n//(n-n)", "1//0+n"])
+def test_a_whole_number_divided_by_zero_is_missing(cli, value):
+    command = ("xmatch", cli.file("a.csv", "n,ra,dec\n5,1,1\n6,1,1\n"), "--radius", 1, "--where1")
+    assert cli(*command, f"{value} == 0").rows == [] and len(cli(*command, f"isnull({value})").rows) == 2
+
+
+def test_the_motions_of_the_side_that_stays_must_exist_too(cli):
+    motions = ("--pmra1", "nosuch", "--pmra2", "mag", "--pmdec", "mag", "--epoch1", 2000, "--epoch2", 2010)
+    cli("xmatch", OPTICAL, INFRARED, "--radius", 1, *motions).fails(2, "--pmra1", "nosuch")
+
+
+def test_a_work_folder_sees_that_a_shapefile_s_columns_have_changed(cli, tmp_path):
+    for name in ("old", "new"):
+        geopandas.GeoDataFrame({"name": [name]}, geometry=[shapely.Point(1, 1)], crs=4326).to_file(
+            f"{name}.shp"
+        )
+    command = ("group", "old.shp", "--distance", 1, "--work-dir", "work")
+    assert cli(*command).column("name") == ["old"]
+    (tmp_path / "old.dbf").write_bytes((tmp_path / "new.dbf").read_bytes())
+    assert cli(*command).column("name") == ["new"]
+
+
+def test_import_says_that_it_read_one_table_of_several(cli):
+    chips = [fits.BinTableHDU(Table({"ra": [1.0], "dec": [1.0]})) for _ in range(3)]
+    fits.HDUList([fits.PrimaryHDU(), *chips]).writeto("mosaic.fits")
+    assert "has 3 tables" in cli("import", "stars", "mosaic.fits", "--db", "db").err
