@@ -130,7 +130,9 @@ class InputSettings:
     )
     x: str | None = _option(_PLANE, "COLUMN", "The x of points given as two columns.")
     y: str | None = _option(_PLANE, "COLUMN", "Their y.")
-    frame: str | None = _choice(_SKY + IMPORT, ("icrs", "galactic"), "The frame of the positions.", False)
+    frame: str | None = _choice(
+        _SKY + IMPORT, ("icrs", "galactic", "fk4", "fk5", "ecliptic"), "The frame of the positions.", False
+    )
     ra_unit: str | None = _option(_SKY + IMPORT, "UNIT", "deg, hour or rad, where the file declares no unit.")
     err: str | None = _option(XMATCH, "ERROR", "Position error: 0.1arcsec, COLUMN or COLUMN:UNIT.")
     pmra: str | None = _option(

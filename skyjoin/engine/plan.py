@@ -72,7 +72,6 @@ class Stages:
     """What tasks know of an operation. A subclass is a `plan_value`, with the fields that its stages need."""
 
     stages: ClassVar[Mapping[str, Stage]]
-    """A name has at most 10 letters, which is what a spill file's index holds."""
     reads_every_column: ClassVar[bool] = False
 
     @property

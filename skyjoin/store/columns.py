@@ -123,7 +123,7 @@ def _takes_numbers(kind: pa.DataType) -> bool:
 
 def _plain_degrees(source: Source, position: SkyColumns) -> tuple[str, str] | None:
     """The position's own columns, if another tool can take them as they are."""
-    if isinstance(position.position, str) or position.galactic:
+    if isinstance(position.position, str) or position.galactic or position.frame:
         return None
     ra, dec = position.position
     kinds = [source.schema.field(angle.column).type for angle in (ra, dec)]

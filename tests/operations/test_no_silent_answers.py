@@ -1,11 +1,15 @@
 """Inputs and options that could be misread with no sign of it."""
 
+import struct
+
 import geopandas
+import pyarrow as pa
 import pytest
 import shapely
 from astropy.io import fits
-from astropy.table import Table
+from astropy.table import MaskedColumn, Table
 
+import skyjoin
 from tests.support.runs import INFRARED, OPTICAL
 
 
@@ -54,3 +58,23 @@ def test_import_says_that_it_read_one_table_of_several(cli):
     chips = [fits.BinTableHDU(Table({"ra": [1.0], "dec": [1.0]})) for _ in range(3)]
     fits.HDUList([fits.PrimaryHDU(), *chips]).writeto("mosaic.fits")
     assert "has 3 tables" in cli("import", "stars", "mosaic.fits", "--db", "db").err
+
+
+def test_a_position_under_astropy_s_saved_mask_is_none(cli):
+    ra = MaskedColumn([1.0, 1.0, 1.0], mask=[False, True, False])
+    Table({"n": [0, 1, 2], "ra": ra, "dec": [1.0] * 3}).write("a.fits", serialize_method="data_mask")
+    assert sorted(cli("xmatch", "a.fits", "--radius", 1).pairs("n")) == [("0", "2"), ("2", "0")]
+
+
+@pytest.mark.parametrize("form", [bytes, bytes.hex])
+@pytest.mark.parametrize(("order", "mark"), [("<", 1), (">", 0)])
+def test_wkb_that_is_nested_too_deep_is_malformed(order, mark, form):
+    def joined(shape):
+        return skyjoin.join(pa.table({"geometry": [form(shape)]}), pa.table({"x": [1.0], "y": [1.0]}))
+
+    point = struct.pack(f"{order}BIdd", mark, 1, 1, 1)
+    one, many = (struct.pack(f"{order}BII", mark, 7, members) for members in (1, 500))
+    assert len(joined(one * 100 + point)) == len(joined(many + (one + point) * 500)) == 1
+    for shape in (one * 1000 + point, one * 200_000 + point, many + point * 499 + one * 200_000 + point):
+        with pytest.raises(skyjoin.InputError, match="nested deeper"):
+            joined(shape)

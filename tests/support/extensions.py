@@ -48,11 +48,16 @@ class NearestInDec(SkyCriterion):
 
 @plan_value
 class Counting(Stages):
-    stages: ClassVar = {"each": Stage(f"{__name__}:each"), "add": Stage(f"{__name__}:add", is_single=True)}
+    stages: ClassVar = {
+        "each": Stage(f"{__name__}:each"),
+        "add_up_the_counts": Stage(f"{__name__}:add", is_single=True),
+    }
 
 
 def each(job, split, blocks):
-    yield messaging.Message("add", 0, "counts", pa.record_batch({"rows": [sum(map(len, blocks))]}))
+    yield messaging.Message(
+        "add_up_the_counts", 0, "counts", pa.record_batch({"rows": [sum(map(len, blocks))]})
+    )
 
 
 def add(job, key, inbox):

@@ -23,7 +23,7 @@ class Message(NamedTuple):
     step: str
     key: int
     kind: str
-    """Batches of one step and kind have the same columns."""
+    """At most ten letters. Batches of one step and kind have the same columns."""
     batch: pa.RecordBatch
 
 
@@ -59,6 +59,7 @@ def gathered(messages: Iterable[Message]) -> Iterator[Message]:
     held: dict[tuple[str, int, str], list[pa.RecordBatch]] = {}
     held_bytes = 0
     for message in messages:
+        assert len(message.kind) <= 10, "a longer kind would be cut short in a spill file"
         address = message[:3]
         # Rows are counted first, since measuring a batch costs more than sending it.
         if len(message.batch) >= _FEW_ROWS or (size := message.batch.nbytes) >= _SMALL_BYTES:

@@ -44,6 +44,13 @@ class DamagedSpillError(TaskError):
         return f"the spill file {self.path} is damaged or gone. Run the command again to remake it."
 
 
+def label_of(step: str) -> bytes:
+    """A step's name in the ten bytes that a frame has for it."""
+    return (
+        step.encode() if len(step.encode()) <= 10 else xxhash.xxh3_64_hexdigest(step.encode())[:10].encode()
+    )
+
+
 def encode(batch: pa.RecordBatch) -> tuple[pa.Buffer, pa.Buffer]:
     return batch.schema.serialize(), batch.serialize()
 
@@ -64,7 +71,9 @@ def write(messages: Iterable[Message], path: Path) -> None:
             for buffer in encode(message.batch):
                 checksum.update(buffer)
                 size += file.write(buffer)
-            frames.append((message.step, message.kind, 0, message.key, offset, size, checksum.intdigest()))
+            frames.append(
+                (label_of(message.step), message.kind, 0, message.key, offset, size, checksum.intdigest())
+            )
             offset += size
         index = np.array(frames, FRAME).tobytes()
         file.write(index + _FOOTER.pack(len(index), xxhash.xxh3_64_intdigest(index)))

@@ -1,22 +1,19 @@
 """Which columns give a table's shapes, and in which coordinate system."""
 
 from collections.abc import Sequence
-from contextlib import closing
 
 import msgspec
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
+from skyjoin.geometry import glance
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import CRS, GEOMETRY, tag
-from skyjoin.io.sources.reading import read_split
-from skyjoin.io.sources.source import Source, Split
+from skyjoin.io.columns.tags import GEOMETRY, tag
+from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings
 
-_GLANCE_BYTES = 1 << 14
 _LOOKS_LIKE_A_SHAPE = (
     r"(?i)^\s*((srid=\d+;\s*)?(multi)?(point|linestring|polygon|geometrycollection)[\szm]*(\(|empty)"
     r"|(\\x)?0[01][0-9a-f]{40})"
@@ -53,7 +50,7 @@ def resolve(
     columns = []
     for source, settings, digit in zip(sources, given, digits, strict=True):
         position = _position(source, settings, digit)
-        system = _crs(source, position) if isinstance(position, str) else None
+        system = glance.crs_of(source, position) if isinstance(position, str) else None
         columns.append(PlaneColumns(position, system, make_valid, points_only))
     crs.require_same([source.name for source in sources], [own.crs for own in columns])
     for side, (own, other) in enumerate(zip(columns, columns[::-1], strict=True)):
@@ -103,29 +100,12 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
     )
 
 
-def _first_values(source: Source, names: Sequence[str]) -> dict[str, pa.Array]:
-    if not source.parts or not names:
-        return {}
-    with closing(read_split(source, Split(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)) as read:
-        block = next((block for block in read if len(block)), None)
-    return {name: block.column(name) for name in names} if block else {}
-
-
 def _columns_of_shapes(source: Source) -> list[str]:
     marked = [field.name for field in source.schema if tag(field, GEOMETRY)]
     texts = [field.name for field in source.schema if arrays.is_text(field.type)]
-    values = {} if marked else _first_values(source, texts)
+    values = {} if marked else glance.first_values(source, texts)
     return marked or [
         name
         for name, text in values.items()
         if pc.any(pc.match_substring_regex(text, _LOOKS_LIKE_A_SHAPE)).as_py()
     ]
-
-
-def _crs(source: Source, column: str) -> str | None:
-    from skyjoin.io.columns import wkt
-
-    declared = tag(source.schema.field(column), CRS)
-    values = {} if declared else _first_values(source, [column])
-    srid = wkt.declared_srid(values[column]) if values else None
-    return f"EPSG:{srid}" if srid else declared

@@ -32,7 +32,7 @@ class Plane:
     def locate(self, side: int, block: Block) -> Located:
         columns = self._sides[side]
         if isinstance(columns.position, str):
-            bounds, wkb, faults = wkt.parse(block.column(columns.position), columns.make_valid)
+            bounds, wkb, faults = wkt.parse(block.column(columns.position), columns.make_valid, columns.crs)
             if columns.points_only:
                 faults |= dict.fromkeys(
                     np.flatnonzero(wkt.other_than_points(bounds, wkb)).tolist(), "is not a point"

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
 
 from skyjoin import angles
 from skyjoin.errors import UsageError
-from skyjoin.io.columns import crs
+from skyjoin.geometry import glance
+from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import CRS, FRAME, ROLE, UNIT, tag
+from skyjoin.io.columns.tags import ROLE, UNIT, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings
 
@@ -23,6 +24,7 @@ _SEXAGESIMAL_UNITS = {
     "dms": "deg",
     "dd:mm:ss": "deg",
 }
+_GIVEN_FRAMES = {"galactic": "galactic", "fk4": "fk4 B1950", "ecliptic": f"{celestial_frames.ECLIPTIC} J2000"}
 _UNIT_ENDING = re.compile(r"(?i).+_(?:(hour|hrs|radian)s?|h|hr|rad)(_\d+)*")
 
 
@@ -39,35 +41,39 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     position: tuple[Measure, Measure] | str
     """Two angles, or a column of points."""
     galactic: bool = False
+    frame: str | None = None
+    """Any other that is not ICRS, as in `celestial_frames`."""
+    equinox: str | None = None
+    """A column that gives each row's, which must be J2000."""
+    crs: str | None = None
+    """Of a column of points."""
     most_ra_deg: int | None = 720
     """A larger one is a fill value such as -999, or a sum in a last row."""
 
     @property
     def names(self) -> list[str]:
-        return [self.position] if isinstance(self.position, str) else [one.column for one in self.position]
+        own = [self.position] if isinstance(self.position, str) else [one.column for one in self.position]
+        return [*own, self.equinox] if self.equinox else own
 
     def __str__(self) -> str:
+        converted = f", converted from {self.frame}" if self.frame else ""
         if isinstance(self.position, str):
-            return f"points in {self.position}"
+            return f"points in {self.position}{converted}"
         where = ", ".join(
             f"{angle.column} ({angle.unit})" if angle.unit else angle.column for angle in self.position
         )
-        return f"position {where}{', galactic' * self.galactic}"
+        return f"position {where}{', galactic' * self.galactic}{converted}"
 
 
 def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
-    sources, columns = [one.source for one in finders], [SkyColumns(*one.position()) for one in finders]
-    # A stored row has its place on the sky already, and every command must find it there.
-    columns = [
-        msgspec.structs.replace(own, most_ra_deg=None) if source.stored else own
-        for source, own in zip(sources, columns, strict=True)
-    ]
-    systems = [
-        tag(source.schema.field(own.position), CRS) if isinstance(own.position, str) else None
-        for source, own in zip(sources, columns, strict=True)
-    ]
-    crs.require_same([source.name for source in sources], systems)
+    columns = [finder.position() for finder in finders]
+    crs.require_same([finder.source.name for finder in finders], [own.crs for own in columns])
     return columns
+
+
+def _in_frame(position: tuple[Measure, Measure] | str, frame: str | None, **others: Any) -> SkyColumns:
+    """Galactic positions have a conversion of their own, which two galactic sides do without."""
+    return SkyColumns(position, frame == "galactic", None if frame == "galactic" else frame, **others)
 
 
 class Finder(NamedTuple):
@@ -78,23 +84,28 @@ class Finder(NamedTuple):
     digit: str
     """What the side's options end in, for messages."""
 
-    def position(self) -> tuple[tuple[Measure, Measure] | str, bool]:
+    def position(self) -> SkyColumns:
+        # A stored row has its place on the sky already, and every command must find it there.
+        return msgspec.structs.replace(
+            self._position(), **{"most_ra_deg": None} if self.source.stored else {}
+        )
+
+    def _position(self) -> SkyColumns:
         given = self.given
         if given.geom:
-            return self._points(self.named(given.geom, "geom")), given.frame == "galactic"
+            return self._points(self.named(given.geom, "geom"))
         for roles in [("glon", "glat")] * (given.frame == "galactic") + [("ra", "dec"), ("lon", "lat")]:
-            if given.frame == "galactic" and roles[0] == "ra" and not given.ra:
+            if given.frame in ("galactic", "ecliptic") and roles[0] == "ra" and not given.ra:
                 continue
             ra = self.named(given.ra, "ra") if given.ra else self._usual(roles[0], "ra")
             dec = self.named(given.dec, "dec") if given.dec else self._usual(roles[1], "dec")
             if ra and dec:
-                galactic = given.frame == "galactic" or (
-                    not given.frame and column_names.is_usual("glon", ra)
-                )
-                self._refuse_other_frame(ra)
-                return self._angles(ra, dec, galactic), galactic
+                frame = self._frame(ra)
+                is_equatorial = frame is None or frame.split()[0] in celestial_frames.EQUATORIAL
+                equinox = None if frame or given.frame or self.source.stored else self._equinox_column()
+                return _in_frame(self._angles(ra, dec, not is_equatorial), frame, equinox=equinox)
         if not (given.ra or given.dec or given.frame) and (points := self._usual("geometry", "geom")):
-            return self._points(points), False
+            return self._points(points)
         names, digit = self.source.schema.names, self.digit
         has_galactic = not given.frame and any(column_names.is_usual("glon", name) for name in names)
         raise UsageError(
@@ -111,25 +122,41 @@ class Finder(NamedTuple):
     def _usual(self, role: str, option: str) -> str | None:
         return column_names.usual(role, self.source.schema, f"--{option}{self.digit}", self.source.name)
 
-    def _points(self, column: str) -> str:
-        system = tag(self.source.schema.field(column), CRS)
+    def _points(self, column: str) -> SkyColumns:
+        column = column_names.holding_shapes(column, self.source.schema, self.source.name)
+        system = glance.crs_of(self.source, column)
         if system and crs.is_not_in_degrees(system):
             raise UsageError(
                 f"{self.source.name} is in {crs.name(system)}, not in degrees. Use join --distance."
             )
-        return column_names.holding_shapes(column, self.source.schema, self.source.name)
+        return _in_frame(column, _GIVEN_FRAMES.get(self.given.frame or ""), crs=system)
 
-    def _refuse_other_frame(self, ra: str) -> None:
-        frame = "B1950" if "1950" in ra else tag(self.source.schema.field(ra), FRAME)
-        if frame and not (self.given.frame or self.source.stored):
-            digit = self.digit
+    def _frame(self, ra: str) -> str | None:
+        """The option comes first, then the column's name, then what the file declares."""
+        stored, declared = self.source.stored, celestial_frames.of_column(self.source.schema.field(ra))
+        if given := self.given.frame:
+            has_its_equinox = declared and declared.split()[0] == given and " or " not in declared
+            return declared if has_its_equinox else _GIVEN_FRAMES.get(given)
+        if stored and stored.position and stored.position[0] == ra:
+            return None
+        if column_names.is_usual("glon", ra):
+            return "galactic"
+        # A table that has both kinds of column declares this frame for the others.
+        has_galactic = any(column_names.is_usual("glon", name) for name in self.source.schema.names)
+        if declared == "galactic" and has_galactic and column_names.is_usual("ra", ra):
+            return None
+        if declared and not celestial_frames.is_convertible(declared):
             raise UsageError(
-                f"{self.source.name}: {ra!r} is in {frame}, which skyjoin does not convert. Name ICRS or "
-                f"J2000 columns with --ra{digit} and --dec{digit}, or give --frame{digit} icrs to take these "
-                "as they are."
+                f"{self.source.name}: {ra!r} is in {declared}, which skyjoin cannot convert. Name other "
+                f"columns with --ra{self.digit} and --dec{self.digit}, or say what to take these for with "
+                f"--frame{self.digit}."
             )
+        return declared
 
-    def _angles(self, ra: str, dec: str, galactic: bool) -> tuple[Measure, Measure]:
+    def _equinox_column(self) -> str | None:
+        return next((name for name in self.source.schema.names if name.strip().lower() == "equinox"), None)
+
+    def _angles(self, ra: str, dec: str, is_longitude: bool) -> tuple[Measure, Measure]:
         if ra == dec:
             raise UsageError(f"{self.source.name}: {ra!r} cannot be both RA and Dec.")
         stated = self.given.ra_unit
@@ -138,7 +165,7 @@ class Finder(NamedTuple):
         # Dec is never in hours, but is in radians where RA is.
         in_radians = stated and angles.units_per_degree(stated) == angles.units_per_degree("rad")
         # Only a right ascension is in hours without saying so.
-        usual = "deg" if galactic or column_names.is_usual("lon", ra) else None
+        usual = "deg" if is_longitude or column_names.is_usual("lon", ra) else None
         return self._angle(ra, stated, usual), self._angle(dec, stated if in_radians else None, None)
 
     def _unit_in_ending(self, field: pa.Field) -> str | None:

@@ -9,6 +9,7 @@ from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import positions
 from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.io.columns import celestial_frames
 from skyjoin.io.sources.blocks import Block
 from tiler import healpix
 from tiler.placement import Placement
@@ -26,9 +27,13 @@ class Sky:
         return positions.locate(block, self._sides[side])
 
     def aligned(self, side: int, located: Located) -> Located:
-        if not self._sides[side].galactic or all(columns.galactic for columns in self._sides):
+        own, lon, lat = self._sides[side], located.positions["ra"], located.positions["dec"]
+        if own.frame:
+            ra, dec = celestial_frames.to_icrs(lon, lat, own.frame)
+        elif own.galactic and not all(columns.galactic for columns in self._sides):
+            ra, dec = positions.from_galactic(lon, lat)
+        else:
             return located
-        ra, dec = positions.from_galactic(located.positions["ra"], located.positions["dec"])
         return located._replace(positions=located.positions | {"ra": ra, "dec": dec})
 
     def divide(self, samples: Sequence[tuple[Rows, Reach]], weights: np.ndarray, target: float) -> bytes:

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from joiner import sphere
+from skyjoin import arrays
 from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located
 from skyjoin.geometry.sky import sexagesimal
@@ -20,17 +23,22 @@ _TO_ICRS = np.array(
     ]
 )
 _HOURS_PER_DEGREE = 1 / 15
+_J2000_OR_BLANK = r"^\s*(j?2000([.,]0*)?|icrs|nan|null|)\s*$"
 
 
 def locate(block: Block, columns: SkyColumns) -> Located:
     reader = Reader(block, {})
     ra, dec = (
-        reader.points(columns.position)
+        reader.points(columns.position, columns.crs)
         if isinstance(columns.position, str)
         else reader.angles(*columns.position)
     )
     if limit := columns.most_ra_deg:
         reader.reject(np.abs(ra) > limit, columns.names[0], f"is beyond ±{limit}°, and so no position")
+    if columns.equinox:
+        text = block.column(columns.equinox).cast(pa.large_string())
+        is_other = pc.invert(pc.match_substring_regex(text, _J2000_OR_BLANK, ignore_case=True))
+        reader.reject(arrays.flags(is_other), columns.equinox, "is not J2000. Name the frame with --frame")
     present = np.isfinite(ra) & (np.abs(dec) <= 90)
     if not present.all():
         ra, dec = np.where(present, ra, 0), np.where(present, dec, 0)
@@ -62,10 +70,10 @@ class Reader:
         )
         return ra_deg, dec_deg
 
-    def points(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+    def points(self, column: str, system: str | None) -> tuple[np.ndarray, np.ndarray]:
         from skyjoin.io.columns import wkt
 
-        bounds, wkb, self.faults = wkt.parse(self.block.column(column))
+        bounds, wkb, self.faults = wkt.parse(self.block.column(column), system=system)
         self.reject(wkt.other_than_points(bounds, wkb), column, "is not a point. For other shapes, use join")
         self.reject(np.abs(bounds[1]) > 90, column, "has a latitude beyond ±90°")
         return bounds[0], bounds[1]

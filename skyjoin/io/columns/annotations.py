@@ -1,14 +1,14 @@
 """Units, descriptions and UCDs, as astronomical formats spell them."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, FRAME, GEOMETRY, ROLE, UNIT, tag, tagged
 
+_FRAME_KEY = "skyjoin_frame"
 _UCDS = {"ra": "pos.eq.ra;meta.main", "dec": "pos.eq.dec;meta.main"}
 _ROLES = {ucd: role for role, ucd in _UCDS.items()} | {"pos_eq_ra_main": "ra", "pos_eq_dec_main": "dec"}
 
@@ -28,32 +28,22 @@ def annotated(
     return field
 
 
-def other_frame(system: object, equinox: object) -> str | None:
-    """What to call an equatorial frame, unless it is ICRS or as good as that.
-
-    >>> other_frame("eq_FK4", None), other_frame("FK5", 1975.0), other_frame("eq_FK5", "J2000")
-    ('B1950', 'equinox 1975.0', None)
-    """
-    if equinox and system != "ICRS" and not re.fullmatch(r"J?2000(\.0*)?", str(equinox)):
-        return f"equinox {equinox}"
-    return "B1950" if "FK4" in str(system) else None
-
-
 def ucd_of(field: pa.Field) -> str | None:
     return _UCDS.get(tag(field, ROLE) or "")
 
 
 def shape_tags(field: pa.Field) -> dict[str, str]:
-    """The tags that say that a column holds shapes, for formats with no words of their own for that."""
+    """The tags of a column's shapes and frame, for formats with no words of their own for them."""
     keys = (GEOMETRY, CRS, ROLE) if tag(field, GEOMETRY) else ()
-    return {key.decode(): value for key in keys if (value := tag(field, key))}
+    found = {key.decode(): tag(field, key) for key in keys} | {_FRAME_KEY: tag(field, FRAME)}
+    return {key: value for key, value in found.items() if value}
 
 
 def with_shape_tags(field: pa.Field, tags: Mapping[str, Any]) -> pa.Field:
     """The converse of `shape_tags`."""
     for key in (GEOMETRY, CRS, ROLE) if tags.get("geometry") in ("text", "wkb") else ():
         field = tagged(field, key, str(tags.get(key.decode(), "")))
-    return field
+    return tagged(field, FRAME, str(tags[_FRAME_KEY])) if _FRAME_KEY in tags else field
 
 
 def respelled(unit: str, dialect: str = "generic") -> str:
@@ -84,3 +74,12 @@ def astropy_columns(header: str | bytes) -> dict[str, dict[str, Any]]:
         return {column["name"]: column for column in yaml.load(header, yaml.BaseLoader)["datatype"]}
     except (yaml.YAMLError, KeyError, TypeError) as error:
         raise ValueError(f"its YAML header is damaged: {error}") from None
+
+
+def astropy_serialized(header: str | bytes) -> dict[str, dict[str, Any]]:
+    """From that header, by name, the columns that astropy took apart to save them."""
+    import yaml
+
+    meta = yaml.load(header, yaml.BaseLoader).get("meta") or {}
+    entries = {key: value for one in meta for key, value in one.items()} if isinstance(meta, list) else meta
+    return dict(entries.get("__serialized_columns__", {}))

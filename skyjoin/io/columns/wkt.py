@@ -13,11 +13,14 @@ from joiner.discs import MAX_VERTICES, Rings
 from joiner.shapes import Shapes
 from skyjoin import arrays
 from skyjoin.errors import excerpt
-from skyjoin.io.columns import plain_wkt
+from skyjoin.io.columns import crs, plain_wkt, wkb_nesting
 
 MAX_NESTING = 100
 """GEOS recurses once for each level of brackets."""
+_TOO_DEEP = f"the shape is nested deeper than the limit of {MAX_NESTING}"
 _SRID = r"(?i)^SRID=(?P<srid>\d+);\s*"
+ANY_SYSTEM = "any"
+_ROWS_FOR_SRID = 20
 _NO_SHAPE = ["", "null", "none", "nan", "na", "n/a", "\\n"]
 
 
@@ -30,16 +33,23 @@ class Parsed(NamedTuple):
     """Why each unreadable row is so."""
 
 
-def parse(column: pa.Array, make_valid: bool = False) -> Parsed:
+def parse(column: pa.Array, make_valid: bool = False, system: str | None = ANY_SYSTEM) -> Parsed:
+    """A row whose SRID is not that of the column's coordinate `system` is a fault."""
     if not make_valid and arrays.is_text(column.type):
         plain = plain_wkt.parse(column.cast(pa.large_string()))
         if plain is not None:
             return Parsed(*plain, {})
-    return parse_with_geos(column, make_valid)
+    return parse_with_geos(column, make_valid, system)
 
 
-def parse_with_geos(column: pa.Array, make_valid: bool = False) -> Parsed:
+def parse_with_geos(column: pa.Array, make_valid: bool = False, system: str | None = ANY_SYSTEM) -> Parsed:
     geometries, faults = to_geometries(column)
+    srids = _srids(column, geometries)
+    for srid in np.unique(srids[srids > 0]).tolist() if system != ANY_SYSTEM else ():
+        if not (system and crs.same(system, f"EPSG:{srid}")):
+            others = f"are in {crs.name(system)}" if system else "have none"
+            reason = f"the shape has SRID {srid}, and the first rows {others}. Nothing is reprojected"
+            faults |= dict.fromkeys(np.flatnonzero(srids == srid).tolist(), reason)
     _drop_empty_members(geometries)
     bounds = np.ascontiguousarray(shapely.bounds(geometries).reshape(-1, 4).T)
     vertices, owners = shapely.get_coordinates(geometries, return_index=True)
@@ -84,34 +94,38 @@ def to_geometries(column: pa.Array) -> tuple[np.ndarray, dict[int, str]]:
     faults: dict[int, str] = {}
     if arrays.is_binary(column.type):
         given = arrays.flags(pc.greater(pc.binary_length(column), 0))
-        _read(shapely.from_wkb, column, given, geometries, faults)
-        return geometries, faults
+        too_deep = wkb_nesting.too_deep(column, MAX_NESTING)
+        _read(shapely.from_wkb, column, given & ~too_deep, geometries, faults)
+        return geometries, faults | dict.fromkeys(np.flatnonzero(too_deep).tolist(), _TOO_DEEP)
     text = pc.replace_substring_regex(pc.ascii_trim_whitespace(column.cast(pa.large_string())), _SRID, "")
     given = arrays.flags(pc.is_valid(text)) & ~arrays.flags(
         pc.is_in(pc.ascii_lower(text), pa.array(_NO_SHAPE))
     )
-    too_deep = _nesting(text) > MAX_NESTING
-    faults |= dict.fromkeys(
-        np.flatnonzero(too_deep).tolist(), f"the shape is nested deeper than the limit of {MAX_NESTING}"
-    )
     is_hex = arrays.flags(pc.match_substring_regex(text, r"^(\\x)?0[01][0-9A-Fa-f]*$"))
+    too_deep = _nesting(text) > MAX_NESTING
+    if is_hex.any():
+        too_deep[is_hex] = wkb_nesting.too_deep(pc.ascii_ltrim(text.filter(is_hex), "\\x"), MAX_NESTING)
+    faults |= dict.fromkeys(np.flatnonzero(too_deep).tolist(), _TOO_DEEP)
     # GEOS reads up to the first NUL, and would not see what follows it.
     text = pc.replace_substring(text, "\0", "?")
     _read(shapely.from_wkt, text, given & ~is_hex & ~too_deep, geometries, faults)
     if is_hex.any():
-        _read(shapely.from_wkb, pc.ascii_ltrim(text, "\\x"), is_hex, geometries, faults)
+        _read(shapely.from_wkb, pc.ascii_ltrim(text, "\\x"), is_hex & ~too_deep, geometries, faults)
     return geometries, faults
 
 
 def declared_srid(column: pa.Array) -> int | None:
-    """The SRID of the first row, if it is EWKT or EWKB."""
-    first = column.drop_null()[:1]
-    if len(first) and arrays.is_text(first.type):
-        found = pc.extract_regex(pc.ascii_trim_whitespace(first), _SRID)[0].as_py()
-        if found:
-            return int(found["srid"]) or None
-    srids = shapely.get_srid(to_geometries(first)[0])
-    return int(srids[0]) if len(srids) and srids[0] > 0 else None
+    """That of the first row that is EWKT or EWKB."""
+    first = column.filter(pc.greater(pc.binary_length(column), 0))[:_ROWS_FOR_SRID]
+    return next((srid for srid in _srids(first, to_geometries(first)[0]).tolist() if srid > 0), None)
+
+
+def _srids(column: pa.Array, geometries: np.ndarray) -> np.ndarray:
+    srids = np.asarray(shapely.get_srid(geometries), np.int64)
+    if not arrays.is_text(column.type):
+        return srids
+    digits = pc.struct_field(pc.extract_regex(column, r"(?i)^\s*SRID=(?P<srid>\d{1,18});"), "srid")
+    return np.asarray(np.maximum(srids, arrays.numbers(pc.fill_null(digits.cast(pa.int64()), 0))))
 
 
 def other_than_points(bounds: np.ndarray, wkb: pa.Array) -> np.ndarray:

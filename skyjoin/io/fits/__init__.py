@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.errors import InputError
@@ -53,6 +54,14 @@ def _read(
         by_name = {column.name: column for column in fits_columns.columns_of(hdu.header)}
         columns = [by_name[name] for name in names]
         schema = pa.schema(map(_field, columns))
+        saved = {
+            name: by_name[mask] for name, mask in fits_header.masks(hdu.header).items() if mask in by_name
+        }
+        masks = {
+            n: saved[name]
+            for n, name in enumerate(names)
+            if name in saved and _field(saved[name]).type == pa.bool_()
+        }
         row_bytes = hdu.header["NAXIS1"]
         step = max(block_bytes // max(row_bytes, 1), 1)
         for start in range(rows.start, rows.stop, step):
@@ -60,6 +69,9 @@ def _read(
             block = _bytes_at(file, hdu.data_offset + start * row_bytes, count * row_bytes)
             for part in _split_by_heap(block.reshape(count, row_bytes), columns, block_bytes):
                 values = [_values(file, hdu, column, part[:, column.span]) for column in columns]
+                for place, flags in masks.items():
+                    is_masked = _values(file, hdu, flags, part[:, flags.span])
+                    values[place] = pc.if_else(is_masked, pa.scalar(None, values[place].type), values[place])
                 if columns:
                     yield pa.RecordBatch.from_arrays(values, schema=schema)
                 else:

@@ -10,8 +10,7 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 
 from skyjoin.errors import InputError
-from skyjoin.io.columns import annotations
-from skyjoin.io.columns.names import is_usual
+from skyjoin.io.columns import annotations, celestial_frames
 from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UNIT, tag, tagged
 
 RECORD_BYTES = 2880
@@ -20,6 +19,7 @@ ITEM_TYPES |= {"E": ">f4", "D": ">f8", "C": ">f4", "M": ">f8"}
 """By TFORM letter, the numpy type of what is stored. A complex number is two such items."""
 _CARD_BYTES = 80
 _MAX_NAME_LENGTH = 68
+_INHERITED = ("RADESYS", "RADECSYS", "EQUINOX", "EPOCH")
 _EXACT = "SKYJN"
 """Keyword for what the standard cards cannot say about a column, as percent-encoded JSON."""
 _ASTROPY_YAML = ("--BEGIN-ASTROPY-SERIALIZED-COLUMNS--", "--END-ASTROPY-SERIALIZED-COLUMNS--")
@@ -32,12 +32,16 @@ class Hdu(NamedTuple):
 
 def tables(file: pa.NativeFile) -> Iterator[Hdu]:
     """The file's tables in order. Only headers are read."""
-    size_bytes, offset = file.size(), 0
+    size_bytes, offset, primary = file.size(), 0, None
     if file.read_at(8, 0) != b"SIMPLE  ":
         raise InputError("it does not start as a FITS file does.")
     # The standard lets anything follow the last extension.
     while offset == 0 or (offset < size_bytes and b"XTENSION".startswith(file.read_at(8, offset))):
         header, offset = _header_at(file, offset)
+        primary = header if primary is None else primary
+        for key in _INHERITED if header.get("INHERIT") else ():
+            if key in primary and key not in header:
+                header[key] = primary[key]
         axes = [header[f"NAXIS{axis}"] for axis in range(1, header["NAXIS"] + 1)]
         count = math.prod(axes[1:] if header.get("GROUPS") else axes) if axes else 0
         data_bytes = abs(header["BITPIX"]) // 8 * header.get("GCOUNT", 1) * (header.get("PCOUNT", 0) + count)
@@ -69,10 +73,9 @@ def column_names(header: Any) -> list[str]:
 def annotated(header: Any, fields: list[pa.Field]) -> list[pa.Field]:
     """All the table's fields, with their units, descriptions and roles."""
     exact, described, result = _exact_entries(header), _astropy_entries(header), []
-    frame = annotations.other_frame(header.get("RADESYS", header.get("RADECSYS")), header.get("EQUINOX"))
-    for number, field in enumerate(fields, 1):
-        if frame and is_usual("ra", field.name) and not re.search("(?i)2000|icrs", field.name):
-            field = tagged(field, FRAME, frame)
+    serialized = annotations.astropy_serialized(text) if (text := _astropy_header(header)) else {}
+    framed = [tagged(field, FRAME, _frame(header, number)) for number, field in enumerate(fields, 1)]
+    for number, field in enumerate(celestial_frames.with_saved_coordinates(framed, serialized), 1):
         entry = exact.get(header.get(f"TTYPE{number}"), {})
         field = tagged(tagged(field, UNIT, entry.get("unit")), DESCRIPTION, entry.get("description"))
         unit, description, ucd = (header.get(f"{key}{number}") for key in ("TUNIT", "TCOMM", "TUCD"))
@@ -143,10 +146,31 @@ def _exact_entries(header: Any) -> dict[str, dict[str, str]]:
     return {entry["TTYPE"]: entry for entry in entries}
 
 
+def _frame(header: Any, number: int) -> str | None:
+    system, equinox = header.get("RADESYS", header.get("RADECSYS")), header.get("EQUINOX")
+    # EPOCH is the old name of EQUINOX, and in newer files it is when the sources were seen.
+    epoch = header.get("EPOCH")
+    equinox = epoch if equinox is None and isinstance(epoch, int | float) and epoch <= 1950 else equinox
+    return celestial_frames.declared(
+        header.get(f"RADE{number}", system), header.get(f"EQUI{number}", equinox)
+    )
+
+
+def masks(header: Any) -> dict[str, str]:
+    """By column, the one of flags in which astropy saved its mask."""
+    serialized = annotations.astropy_serialized(text) if (text := _astropy_header(header)) else {}
+    pairs = ((one["data"], one["mask"]) for one in serialized.values() if {"data", "mask"} <= one.keys())
+    return {data["name"]: mask["name"] for data, mask in pairs if "name" in data and "name" in mask}
+
+
 def _astropy_entries(header: Any) -> dict[str, dict[str, Any]]:
+    return annotations.astropy_columns(text) if (text := _astropy_header(header)) else {}
+
+
+def _astropy_header(header: Any) -> str:
     comments = list(header.get("COMMENT", ()))
     if not set(_ASTROPY_YAML) <= set(comments):
-        return {}
+        return ""
     lines = comments[comments.index(_ASTROPY_YAML[0]) + 1 : comments.index(_ASTROPY_YAML[1])]
     # astropy cuts a long line after 70 characters, and marks the cut with a backslash.
-    return annotations.astropy_columns("".join(line[:70] if line[70:] else f"{line}\n" for line in lines))
+    return "".join(line[:70] if line[70:] else f"{line}\n" for line in lines)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skyjoin.errors import InputError
-from skyjoin.io.columns import annotations, crs, geoarrow
+from skyjoin.io.columns import annotations, celestial_frames, crs, geoarrow
 from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag, tagged
 
 _GEO = b"geo"
@@ -59,6 +59,8 @@ def annotated(file: pq.ParquetFile, fields: list[pa.Field]) -> list[pa.Field]:
         }
     elif _ASTROPY in metadata:
         entries = annotations.astropy_columns(metadata[_ASTROPY])
+        serialized = annotations.astropy_serialized(metadata[_ASTROPY])
+        fields = celestial_frames.with_saved_coordinates(fields, serialized)
         found = {name: (entry.get("unit"), entry.get("description")) for name, entry in entries.items()}
     return [annotations.annotated(field, *found.get(field.name, ())) for field in fields]
 

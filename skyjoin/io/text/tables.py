@@ -10,8 +10,9 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
 from skyjoin.io import storage
+from skyjoin.io.columns import celestial_frames
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import DECIMAL, UNIT, tagged
+from skyjoin.io.columns.tags import DECIMAL, FRAME, UNIT, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.text import layout as text_layout
 from skyjoin.io.text import reader
@@ -22,6 +23,7 @@ _FIRST_LOOK_BYTES = 1 << 16
 _ROWS_WANTED = 5
 # VizieR puts each of its tables under such a line.
 _TABLE_MARK = re.compile(rb"^#Table\t([^\r\n]*?):?\r?\n(?:#Name: *([^\r\n]*))?", re.MULTILINE)
+_COOSYS = re.compile(r"^#Coosys\t[^\t]*\t(\w+) ?(\S*)", re.MULTILINE)
 
 
 class TextTable(NamedTuple):
@@ -46,6 +48,8 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
             "--input-format, or convert it: of compressions, gzip, bzip2 and zstd are read."
         )
     has_marks = b"#Table\t" in head and _TABLE_MARK.search(head)
+    systems = _COOSYS.findall(head.decode(errors="replace")) if b"#Coosys" in head else ()
+    frame = celestial_frames.of_table(celestial_frames.declared(*one) for one in systems)
     sections = _sections(uri, compression) if has_marks else [_Section(0, 0, ())]
     number = _chosen(sections, options.table)
     start, lines_before, _ = sections[number]
@@ -56,7 +60,7 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
     fields = []
     for name, unit in zip(heading.names, heading.units, strict=True):
         field = tagged(pa.field(name, pa.large_string()), UNIT, unit or column_names.unit_in_name(name))
-        fields.append(tagged(field, DECIMAL, "," if heading.decimal_comma else None))
+        fields.append(tagged(tagged(field, FRAME, frame), DECIMAL, "," if heading.decimal_comma else None))
     notes = heading.notes + ["has no header"] * (not heading.has_header)
     if len(sections) > 1 and options.table is None:
         notes.append(f"has {len(sections)} tables; using the first. --table picks another")

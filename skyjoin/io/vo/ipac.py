@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io import faults
-from skyjoin.io.columns import astropy_tables
+from skyjoin.io.columns import astropy_tables, celestial_frames
+from skyjoin.io.columns.tags import FRAME, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
 
 
@@ -21,7 +22,15 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         text = path.read_bytes().decode(options.encoding or "utf-8").removeprefix("\ufeff")
         lines = re.split(r"\r?\n", text)
         _check_alignment(lines)
-        return astropy_tables.loaded(astropy_tables.to_arrow(ascii.get_reader(ascii.Ipac).read(lines)))
+        read = ascii.get_reader(ascii.Ipac).read(lines)
+        said = {key.upper(): one["value"] for key, one in read.meta.get("keywords", {}).items()}
+        frame, table = (
+            celestial_frames.declared(said.get("RADESYS"), said.get("EQUINOX")),
+            astropy_tables.to_arrow(read),
+        )
+        return astropy_tables.loaded(
+            table.cast(pa.schema(tagged(field, FRAME, frame) for field in table.schema))
+        )
 
 
 def _check_alignment(lines: list[str]) -> None:

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.io import faults
-from skyjoin.io.columns import annotations, astropy_tables, plain_types
+from skyjoin.io.columns import annotations, astropy_tables, celestial_frames, plain_types
 from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UNIT, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
 from skyjoin.io.vo import cells
@@ -49,7 +49,9 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             warnings.simplefilter("error", getattr(votable.exceptions, code))
         document = votable.parse(source, verify="warn", filename="table")
         tables = list(document.iter_tables())
-        frames = {one.ID: annotations.other_frame(one.system, one.equinox) for one in document.iter_coosys()}
+        frames = {
+            one.ID: celestial_frames.declared(one.system, one.equinox) for one in document.iter_coosys()
+        }
         index, notes = faults.choose_table([table.name or table.ID or "" for table in tables], options.table)
         return astropy_tables.loaded(_to_arrow(tables[index], frames), notes)
 
@@ -87,6 +89,12 @@ def _to_arrow(table: Any, frames: dict[str, str | None]) -> pa.Table:
         (json.loads(param.value) for param in table.params if param.name == _SHAPES_PARAM), {}
     )
     fields, columns = [], []
+    groups = (group for group in table.iter_groups() if group.ref in frames)
+    references = {
+        entry.ref: group.ref for group in groups for entry in group.entries if hasattr(entry, "get_ref")
+    }
+    references |= {one.ID: one.ref for one in table.fields if one.ref in frames}
+    by_default = None if references else celestial_frames.of_table(frames.values())
     for declared, key in zip(table.fields, table.array.dtype.names or (), strict=True):
         name = declared.name or declared.ID
         values = astropy_tables.to_array(name, table.array[key])
@@ -95,7 +103,7 @@ def _to_arrow(table: Any, frames: dict[str, str | None]) -> pa.Table:
         field = annotations.annotated(
             pa.field(name, values.type), declared.unit, declared.description, declared.ucd
         )
-        field = tagged(field, FRAME, frames.get(declared.ref))
+        field = tagged(field, FRAME, frames.get(references.get(declared.ID, ""), by_default))
         fields.append(annotations.with_shape_tags(field, shapes.get(name, {})))
         columns.append(values)
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))

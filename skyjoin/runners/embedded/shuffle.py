@@ -24,8 +24,8 @@ class Shuffle:
         index["file"] = len(self._paths)
         self._paths.append(str(path))
         for step, held in self._waiting.items():
-            held.append(index[index["step"] == step.encode()])
-        own = index[index["step"] == DRIVER.encode()]
+            held.append(index[index["step"] == spill.label_of(step)])
+        own = index[index["step"] == spill.label_of(DRIVER)]
         for kind, batch in zip(own["kind"], spill.Spilled(self._paths, own), strict=True):
             yield Message(DRIVER, 0, kind.decode(), batch)
         if len(own) == len(index) and not self._kept:

@@ -100,7 +100,6 @@ def test_units_and_frames(match):
         ("ra,dec", sky.ra.rad, sky.dec.rad, ["--ra-unit2", "rad"]),
         ("ra_radians,dec_radians", sky.ra.rad, sky.dec.rad, []),
         ("ra_rad,dec_rad", sky.ra.deg, sky.dec.deg, ["--ra-unit2", "deg"]),
-        ("ra_b1950,dec_b1950", sky.ra.deg, sky.dec.deg, ["--frame2", "icrs"]),
         ("l,b", sky.galactic.l.deg, sky.galactic.b.deg, ["--frame2", "galactic"]),
     ]:
         rows = "".join(f"{name},{a},{b}\n" for name, a, b in zip("αbc", lon, lat, strict=True))
@@ -112,7 +111,6 @@ def test_units_and_frames(match):
     [
         ("name,ra,ra_deg,dec\na,1,1,1\n", 2, ["ra, ra_deg", "--ra2"]),
         ("name,ra_h,dec\na,1,1\n", 2, ["'ra_h'", "--ra-unit2"]),
-        ("name,ra_b1950,dec_b1950\na,1,1\n", 2, ["B1950", "--frame2 icrs"]),
         ('"name","ra","dec"\n"a",1,1,\n', 1, ["4 fields"]),
         ("name,u,v\na,1,1\n", 2, ["--ra2", "name, u, v"]),
         ("name,l,b\na,1,1\n", 2, ["--frame2 galactic"]),

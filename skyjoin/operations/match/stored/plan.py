@@ -41,7 +41,7 @@ def planned(job: Job, splits: list[Split], runner: Runner) -> Planned | None:
 
 def _is_stored_by(source: Source, columns: Position) -> bool:
     assert source.stored and isinstance(columns, SkyColumns)
-    if isinstance(columns.position, str) or columns.galactic:
+    if isinstance(columns.position, str) or columns.galactic or columns.frame:
         return False
     ra, dec = columns.position
     return (ra.column, dec.column) == source.stored.position and ra.per_degree == dec.per_degree == 1

@@ -1,0 +1,104 @@
+"""The frames that files declare for positions, as the `FRAME` tag holds them.
+
+A tag is astropy's name for a frame, then any equinox and time of observation, as in `fk4 B1950`.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from skyjoin.io.columns.names import is_usual
+from skyjoin.io.columns.tags import FRAME, ROLE, tag, tagged
+
+ECLIPTIC = "barycentricmeanecliptic"
+EQUATORIAL = ("fk4", "fk4noeterms", "fk5")
+CONVERTIBLE = (*EQUATORIAL, "galactic", "supergalactic", ECLIPTIC, "barycentrictrueecliptic")
+_SPELLINGS = {"fk4-no-e": "fk4noeterms", "ecl_fk5": ECLIPTIC, "ecliptic": ECLIPTIC, "ecl_icrs": ECLIPTIC}
+_FIRST_FK5_YEAR = 1984
+# A J and a year, as in RAJ2016, is an epoch more often than an equinox.
+_BESSELIAN_NAME = re.compile(
+    r"(?i)_?(?:ra|alpha)[_. ]?(?:b(1[89]\d\d)|(1855|1875|1900|1950))(?:[_ ]?deg|_\d)*"
+)
+_ROLES = dict.fromkeys(("ra", "l", "lon", "sgl"), "ra") | dict.fromkeys(("dec", "b", "lat", "sgb"), "dec")
+
+
+def declared(system: object, equinox: object = None) -> str | None:
+    """The tag for a FITS, VOTable or IPAC declaration. None for ICRS, and for J2000, which is taken as that.
+
+    >>> declared("eq_FK4"), declared(None, 1950.0), declared("FK5", 1975), declared("eq_FK5", "J2000")
+    ('fk4 B1950', 'fk4 B1950', 'fk5 J1975', None)
+    """
+    name = str(system or "").strip().lower().removeprefix("eq_")
+    name, given = (
+        _SPELLINGS.get(name, name),
+        re.fullmatch(r"([BJ]?)(\d{4}(\.\d*)?)", str(equinox).strip().upper()),
+    )
+    if name in ("", "equatorial") and given:
+        is_old = given[1] == "B" or (not given[1] and float(given[2]) < _FIRST_FK5_YEAR)
+        name = "fk4" if is_old else "fk5"
+    if name in ("", "icrs", "equatorial"):
+        return None
+    if name not in CONVERTIBLE or name.endswith("galactic"):
+        return name if name in CONVERTIBLE else str(system).strip()
+    letter, usual = ("B", 1950) if name.startswith("fk4") else ("J", 2000)
+    found = f"{name} {(given and given[1]) or letter}{float(given[2]) if given else usual:g}"
+    return None if found == "fk5 J2000" else found
+
+
+def of_table(frames: Iterable[str | None]) -> str | None:
+    """The frame of columns that refer to none of those that their table declares."""
+    distinct = set(frames)
+    # Archives add galactic columns to a table, and never the other way round.
+    equatorial = {one for one in distinct if one is None or one.split()[0] in EQUATORIAL}
+    names = sorted(one or "ICRS" for one in equatorial or distinct)
+    return " or ".join(names) if len(names) > 1 else next(iter(equatorial or distinct), None)
+
+
+def of_column(field: pa.Field) -> str | None:
+    """A name such as `RAJ2000` or `RA1950` says more than what is declared for a whole table."""
+    if re.search("(?i)2000|icrs", field.name):
+        return None
+    if named := _BESSELIAN_NAME.fullmatch(field.name):
+        return f"fk4 B{named[1] or named[2]}"
+    return tag(field, FRAME) or ("B1950 or an epoch of 1950" if "1950" in field.name else None)
+
+
+def is_convertible(frame: str) -> bool:
+    return frame.split()[0] in CONVERTIBLE and " or " not in frame
+
+
+def to_icrs(lon_deg: np.ndarray, lat_deg: np.ndarray, frame: str) -> tuple[np.ndarray, np.ndarray]:
+    from astropy.coordinates import SkyCoord
+
+    name, *times = frame.split()
+    attributes = dict(zip(("equinox", "obstime"), times, strict=False))
+    found = SkyCoord(lon_deg, lat_deg, unit="deg", frame=name, **attributes).icrs
+    return found.ra.deg, found.dec.deg
+
+
+def with_saved_coordinates(fields: list[pa.Field], serialized: Mapping[str, Any]) -> list[pa.Field]:
+    """The parts of a `SkyCoord` that astropy saved get its frame and, failing a plain RA, their roles."""
+    has_plain = any(is_usual("ra", field.name) for field in fields)
+    by_name = {field.name: field for field in fields}
+    for saved in (one for one in serialized.values() if "frame" in one):
+        for part, role in _ROLES.items():
+            if (name := saved.get(part, {}).get("value", {}).get("name")) in by_name:
+                field = tagged(by_name[name], FRAME, _frame_of_saved(saved))
+                by_name[name] = field if has_plain else tagged(field, ROLE, role)
+    return list(by_name.values())
+
+
+def _frame_of_saved(saved: Mapping[str, Any]) -> str | None:
+    from astropy.time import Time
+
+    name = saved["frame"]
+    keys = ("equinox", "obstime") if name.startswith("fk4") else ("equinox",) * (name != "icrs")
+    times = [
+        Time(float(saved[key]["jd1"]), float(saved[key]["jd2"]), format="jd") for key in keys if key in saved
+    ]
+    years = [f"B{time.byear:.8g}" if name.startswith("fk4") else f"J{time.jyear:.8g}" for time in times]
+    found = " ".join([name, *dict.fromkeys(years)])
+    return None if found in ("icrs", "fk5 J2000") else found
