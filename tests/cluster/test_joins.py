@@ -129,13 +129,24 @@ def test_points_that_are_among_nobody_s_nearest(cli, hadoop):
     )
 
 
-def test_groups_of_a_parquet_file_on_hdfs(cli, hadoop):
-    local = cli.file("stars.parquet", parquet_of(pyarrow.csv.read_csv(OPTICAL)))
-    remote = hadoop.write("stars.parquet", Path(local).read_bytes())
-    how = (*HADOOP, "--tile-rows", 500, "--hadoop-tmp-dir", hadoop.uri("it's my tmp"))
-    assert lines_of(cli("group", remote, "--radius", 20, *how)) == expected_lines(
-        cli, "group", local, "--radius", 20
+def test_groups_from_parquet_on_hdfs_to_parquet_on_hdfs(cli, hadoop):
+    stars = pyarrow.csv.read_csv(OPTICAL)
+    how = (*HADOOP, "--tile-rows", 500, "--hadoop-tmp-dir", hadoop.uri("it's my tmp"), "--format", "parquet")
+    done = cli(
+        "group",
+        hadoop.write("stars.parquet", parquet_of(stars)),
+        "--radius",
+        20,
+        *how,
+        "-o",
+        hadoop.uri("out"),
     )
+    assert done.code == 0, done.err
+    names = [name for name in hadoop.names_in("out") if name.startswith("part-")]
+    found = pa.concat_tables(
+        pyarrow.parquet.read_table(io.BytesIO(hadoop.read(f"out/{name}"))) for name in names
+    )
+    assert found.sort_by("id").to_pylist() == skyjoin.group(stars, radius=20).sort_by("id").to_pylist()
     assert hadoop.names_in("it's my tmp") == []
 
 
