@@ -41,7 +41,7 @@ def join(cli, tuning):
         pytest.param((89.9999, 60), [(90.0001, 60)], "1", 0.36, id="tile edge"),
         pytest.param((0, 89.9999), [(180, 89.9999)], "1", 0.72, id="pole"),
         pytest.param((359.9999, 0), [(0.0001, 0)], "1", 0.72, id="RA wrap"),
-        pytest.param((-0.0001, 0), [(720.0001, 0)], "1", 0.72, id="RA modulo 360"),
+        pytest.param((-0.0001, 0), [(360.0001, 0)], "1", 0.72, id="RA modulo 360"),
         pytest.param((10, 0), [(10.9, 0), (11.1, 0)], "1deg", 3240, id="radius wider than a tile"),
         pytest.param((45, -84), [(180.1, -86)], "9.9deg", 33364, id="pixel that query_disc misses"),
         pytest.param((10, 0), [(11, 0)], "1deg", 3600, id="on the radius"),

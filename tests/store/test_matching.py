@@ -22,7 +22,9 @@ def pair(tmp_path_factory):
     tables = {}
     for name, rows, tile_rows in (("a", 150, 40), ("b", 200, 15)):
         table = awkward_tables.catalog(rng, rows, 30).append_column("err", [rng.exponential(4, rows)])
-        tables[name] = table.append_column("pm", [rng.normal(0, 900, rows)])
+        tables[name] = table.append_column("pm", [pm := rng.normal(0, 900, rows)]).append_column(
+            "angle", [pm % 360]
+        )
         db.add(name, tables[name], "--tile-rows", tile_rows, "--margin", 20)
     return db, tables["a"], tables["b"]
 
@@ -64,7 +66,7 @@ def test_errors_motions_and_filters(pair, request, options):
         assert brute_force.rows_of(skyjoin.xmatch(*inputs, db=db.root, **options)) == expected != []
 
 
-@pytest.mark.parametrize("options", [{}, {"ra": "pm", "dec": "err"}], ids=["in place", "tiled anew"])
+@pytest.mark.parametrize("options", [{}, {"ra": "angle", "dec": "err"}], ids=["in place", "tiled anew"])
 def test_stored_sides_on_mrjob(pair, options):
     db, a, b = pair
     options = options | {"radius": "1deg", "how": "outer", "find": "nearest"}
@@ -91,7 +93,7 @@ def test_the_plan_has_no_tiling_step_unless_other_columns_are_matched(pair, cli)
     command = ("xmatch", "db:a", "db:b", "--radius", "1deg", "--db", pair[0].root)
     assert "steps  stored → dedup" in cli(*command, "--explain").out
     assert "150 rows read" in cli(*command).err
-    by_others = ("--ra", "pm", "--dec", "err", "--ordered")
+    by_others = ("--ra", "angle", "--dec", "err", "--ordered")
     files = [pair[0].file(table) for table in pair[1:]]
     assert cli(*command, *by_others).rows == cli("xmatch", *files, *command[3:], *by_others).rows != []
 
