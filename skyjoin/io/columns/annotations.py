@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -70,16 +71,22 @@ def astropy_columns(header: str | bytes) -> dict[str, dict[str, Any]]:
     import yaml
 
     try:
-        # This loader builds only text, lists and mappings, whatever tags the header has.
-        return {column["name"]: column for column in yaml.load(header, yaml.BaseLoader)["datatype"]}
+        return {column["name"]: column for column in _parsed(header)["datatype"]}
     except (yaml.YAMLError, KeyError, TypeError) as error:
         raise ValueError(f"its YAML header is damaged: {error}") from None
 
 
 def astropy_serialized(header: str | bytes) -> dict[str, dict[str, Any]]:
     """From that header, by name, the columns that astropy took apart to save them."""
-    import yaml
-
-    meta = yaml.load(header, yaml.BaseLoader).get("meta") or {}
+    meta = _parsed(header).get("meta") or {}
     entries = {key: value for one in meta for key, value in one.items()} if isinstance(meta, list) else meta
     return dict(entries.get("__serialized_columns__", {}))
+
+
+@lru_cache(maxsize=2)
+def _parsed(header: str | bytes) -> Any:
+    """Kept, since each split of a FITS file asks again, and YAML is slow to parse."""
+    import yaml
+
+    # This loader builds only text, lists and mappings, whatever tags the header has.
+    return yaml.load(header, yaml.BaseLoader)

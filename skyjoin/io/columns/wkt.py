@@ -44,12 +44,8 @@ def parse(column: pa.Array, make_valid: bool = False, system: str | None = ANY_S
 
 def parse_with_geos(column: pa.Array, make_valid: bool = False, system: str | None = ANY_SYSTEM) -> Parsed:
     geometries, faults = to_geometries(column)
-    srids = _srids(column, geometries)
-    for srid in np.unique(srids[srids > 0]).tolist() if system != ANY_SYSTEM else ():
-        if not (system and crs.same(system, f"EPSG:{srid}")):
-            others = f"are in {crs.name(system)}" if system else "have none"
-            reason = f"the shape has SRID {srid}, and the first rows {others}. Nothing is reprojected"
-            faults |= dict.fromkeys(np.flatnonzero(srids == srid).tolist(), reason)
+    if system != ANY_SYSTEM:
+        faults |= _in_other_systems(_srids(column, geometries), system)
     _drop_empty_members(geometries)
     bounds = np.ascontiguousarray(shapely.bounds(geometries).reshape(-1, 4).T)
     vertices, owners = shapely.get_coordinates(geometries, return_index=True)
@@ -118,6 +114,16 @@ def declared_srid(column: pa.Array) -> int | None:
     """That of the first row that is EWKT or EWKB."""
     first = column.filter(pc.greater(pc.binary_length(column), 0))[:_ROWS_FOR_SRID]
     return next((srid for srid in _srids(first, to_geometries(first)[0]).tolist() if srid > 0), None)
+
+
+def _in_other_systems(srids: np.ndarray, system: str | None) -> dict[int, str]:
+    faults: dict[int, str] = {}
+    for srid in np.unique(srids[srids > 0]).tolist():
+        if not (system and crs.same(system, f"EPSG:{srid}")):
+            others = f"are in {crs.name(system)}" if system else "have none"
+            reason = f"the shape has SRID {srid}, and the first rows {others}. Nothing is reprojected"
+            faults |= dict.fromkeys(np.flatnonzero(srids == srid).tolist(), reason)
+    return faults
 
 
 def _srids(column: pa.Array, geometries: np.ndarray) -> np.ndarray:

@@ -73,7 +73,7 @@ def column_names(header: Any) -> list[str]:
 def annotated(header: Any, fields: list[pa.Field]) -> list[pa.Field]:
     """All the table's fields, with their units, descriptions and roles."""
     exact, described, result = _exact_entries(header), _astropy_entries(header), []
-    serialized = annotations.astropy_serialized(text) if (text := _astropy_header(header)) else {}
+    serialized = _astropy_serialized(header)
     framed = [tagged(field, FRAME, _frame(header, number)) for number, field in enumerate(fields, 1)]
     for number, field in enumerate(celestial_frames.with_saved_coordinates(framed, serialized), 1):
         entry = exact.get(header.get(f"TTYPE{number}"), {})
@@ -158,9 +158,13 @@ def _frame(header: Any, number: int) -> str | None:
 
 def masks(header: Any) -> dict[str, str]:
     """By column, the one of flags in which astropy saved its mask."""
-    serialized = annotations.astropy_serialized(text) if (text := _astropy_header(header)) else {}
+    serialized = _astropy_serialized(header)
     pairs = ((one["data"], one["mask"]) for one in serialized.values() if {"data", "mask"} <= one.keys())
     return {data["name"]: mask["name"] for data, mask in pairs if "name" in data and "name" in mask}
+
+
+def _astropy_serialized(header: Any) -> dict[str, dict[str, Any]]:
+    return annotations.astropy_serialized(text) if (text := _astropy_header(header)) else {}
 
 
 def _astropy_entries(header: Any) -> dict[str, dict[str, Any]]:

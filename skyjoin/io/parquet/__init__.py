@@ -71,12 +71,12 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch
     for batch in batches:
         step = max(len(batch) * ROW_GROUP_BYTES // max(batch.nbytes, 1), 1)
         for start in range(0, len(batch), step):
-            split = batch.slice(start, step)
-            if held and held_bytes + split.nbytes > ROW_GROUP_BYTES:
+            rows = batch.slice(start, step)
+            if held and held_bytes + rows.nbytes > ROW_GROUP_BYTES:
                 yield held
                 held, held_bytes = [], 0
-            held.append(split)
-            held_bytes += split.nbytes
+            held.append(rows)
+            held_bytes += rows.nbytes
     if held:
         yield held
 
