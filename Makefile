@@ -3,7 +3,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal --ignore tests/cluster
 
-.PHONY: demo test test-all test-cluster cluster lint bench clean
+KERNELS := kernels.h $(shell find skyjoin tiler joiner dedup -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
+SCANNERS := fields numbers wkt
+FUZZ_SECONDS ?= 600
+FUZZ := $(CURDIR)/.venv/fuzz
+
+.PHONY: demo test test-all test-cluster cluster lint bench fuzz $(SCANNERS:%=fuzz-%) clean
 
 demo: .venv/has-plot
 	$(BIN)/skyjoin xmatch sampledata/optical.csv sampledata/infrared.csv --radius 1arcsec --ordered -o .venv/demo.tsv
@@ -31,12 +36,27 @@ lint: .venv/has-test
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
+fuzz: $(SCANNERS:%=fuzz-%)
+
+# From the instrumented build's own folder, so that it is imported and not this checkout.
+$(SCANNERS:%=fuzz-%): fuzz-%: .venv/fuzz/built
+	cd $(FUZZ)/lib && PYTHONPATH=$(CURDIR) ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD=$$($(CURDIR)/$(BIN)/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so \
+		$(CURDIR)/$(BIN)/python -m tests.fuzz $* $(FUZZ)/$* -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(FUZZ)/$*-
+
+.venv/fuzz/built: $(KERNELS) .venv/has-fuzz
+	CC=clang CXX=clang++ CXXFLAGS='-fPIC -fsanitize=address,fuzzer-no-link' $(BIN)/python setup.py --quiet build \
+		--force --build-base $(FUZZ) --build-lib $(FUZZ)/lib
+	@touch $@
+
 clean:
 	rm -rf .venv build dist *.egg-info
+	find skyjoin tiler joiner dedup -name '*.so' -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/has-%: setup.cfg | $(BIN)/python
+.PRECIOUS: .venv/has-%
+.venv/has-%: setup.cfg setup.py $(KERNELS) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@

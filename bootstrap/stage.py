@@ -2,11 +2,15 @@
 """Build this checkout, and copy it to S3 or a folder with all else that EMR's nodes and steps fetch."""
 
 import argparse
+import os
+import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 from boto3.exceptions import Boto3Error
@@ -16,7 +20,17 @@ from skyjoin.errors import SkyjoinError
 from skyjoin.io import storage
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-SOURCES = ("skyjoin", "tiler", "joiner", "dedup", "setup.cfg", "pyproject.toml", "README.md")
+SOURCES = (
+    "skyjoin",
+    "tiler",
+    "joiner",
+    "dedup",
+    "kernels.h",
+    "setup.cfg",
+    "setup.py",
+    "pyproject.toml",
+    "README.md",
+)
 LAUNCHERS = (
     "tiler/hgtiler",
     "joiner/tagmapper.py",
@@ -27,7 +41,8 @@ LAUNCHERS = (
 )
 NODE_PYTHON_VERSION = "3.11"
 # Wheels for glibc 2.28 or earlier run on Amazon Linux 2023, and on RHEL 8 and its like.
-NODE_PLATFORMS = ("manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 29)))
+NODE_GLIBC_MINOR = 28
+NODE_PLATFORMS = ("manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, NODE_GLIBC_MINOR + 1)))
 
 
 def main() -> None:
@@ -42,6 +57,8 @@ def main() -> None:
     # pip chooses dependencies for the Python that runs it, whatever --python-version says.
     if not options.no_dependencies and not sys.version.startswith(f"{NODE_PYTHON_VERSION}."):
         parser.error(f"staging the dependencies needs Python {NODE_PYTHON_VERSION}; or add --no-dependencies")
+    if not find_spec("ziglang"):
+        parser.error("building for the nodes needs Zig's compiler: pip install '.[stage]'")
     try:
         with tempfile.TemporaryDirectory() as work:
             stage(options, Path(work))
@@ -52,7 +69,7 @@ def main() -> None:
 
 
 def stage(options: argparse.Namespace, work: Path) -> None:
-    wheel = build_wheel(work)
+    wheel = build_wheel(work, options.arch)
     # One archive replaces the last one whole, where loose wheels would pile up beside older ones.
     files = {"project.tar": archived(wheel.parent)}
     if not options.no_dependencies:
@@ -71,14 +88,37 @@ def stage(options: argparse.Namespace, work: Path) -> None:
         print(uri)
 
 
-def build_wheel(work: Path) -> Path:
+def build_wheel(work: Path, arch: str) -> Path:
     """Build from a copy: the build folder of a checkout keeps modules that were since deleted."""
     copy = work / "source"
     copy.mkdir()
     for name in SOURCES:
         (shutil.copytree if (CHECKOUT / name).is_dir() else shutil.copy)(CHECKOUT / name, copy / name)
-    pip("wheel", "--no-deps", "--wheel-dir", work / "project", copy)
+    pip("wheel", "--no-deps", "--wheel-dir", work / "project", copy, **compiling_for(arch, work))
     return next((work / "project").glob("*.whl"))
+
+
+def compiling_for(arch: str, work: Path) -> dict[str, str]:
+    """Zig's compiler builds for the node's processor and glibc anywhere, with its own C++ library."""
+    import ziglang
+
+    zig, target = Path(ziglang.__file__).with_name("zig"), f"{arch}-linux-gnu.2.{NODE_GLIBC_MINOR}"
+    compiler = shlex.join([str(zig), "c++", "-target", target])
+    # Debian keeps Python's settings in a folder named for the processor. They are the same for both.
+    (work / f"{arch}-linux-gnu").mkdir()
+    headers = Path(sysconfig.get_path("include"))
+    own = headers.parent / str(sysconfig.get_config_var("MULTIARCH")) / headers.name
+    (work / f"{arch}-linux-gnu" / headers.name).symlink_to(own)
+    (settings := work / "platform.cfg").write_text(
+        f"[bdist_wheel]\nplat_name = manylinux_2_{NODE_GLIBC_MINOR}_{arch}\n"
+    )
+    flags = shlex.join(["-DNDEBUG", "-fwrapv", f"-I{work}"])
+    return {
+        **dict.fromkeys(("CC", "CXX"), compiler),
+        **dict.fromkeys(("LDSHARED", "LDCXXSHARED"), f"{compiler} -shared -s"),
+        **dict.fromkeys(("CFLAGS", "CXXFLAGS"), flags),
+        "DIST_EXTRA_CONFIG": str(settings),
+    }
 
 
 def download_dependencies(wheel: Path, arch: str, folder: Path) -> Path:
@@ -96,8 +136,10 @@ def archived(folder: Path) -> Path:
     return archive
 
 
-def pip(*arguments: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
+def pip(*arguments: str | Path, **variables: str) -> None:
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--quiet", *arguments], env=os.environ | variables, check=True
+    )
 
 
 if __name__ == "__main__":

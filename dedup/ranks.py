@@ -24,15 +24,3 @@ def ranks_in_runs(owners: np.ndarray) -> np.ndarray:
     """
     place = np.arange(len(owners))
     return np.asarray(place - np.maximum.accumulate(np.where(starts_of_runs(owners), place, 0)) + 1)
-
-
-def ranks(owners: np.ndarray, distances: np.ndarray, partner_ids: np.ndarray) -> np.ndarray:
-    """Each pair's rank among its owner's pairs: closest first, then the earlier partner.
-
-    Owners are small row numbers. Most have one pair, and only the others are sorted.
-    """
-    rank = np.ones(len(owners), np.int64)
-    contested = np.flatnonzero(np.bincount(owners)[owners] > 1)
-    order = contested[np.lexsort((partner_ids[contested], distances[contested], owners[contested]))]
-    rank[order] = ranks_in_runs(owners[order])
-    return rank

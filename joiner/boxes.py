@@ -63,19 +63,6 @@ def members_of_ranges(starts: np.ndarray | int, counts: np.ndarray) -> tuple[np.
     return owners, (starts - ends + counts).take(owners) + np.arange(len(owners))
 
 
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """The order of whole numbers from 0, by numpy's radix sort, which takes 16 bits at a time.
-
-    >>> stable_order(np.array([1 << 40, 7, 1 << 16, 7])).tolist()
-    [1, 3, 2, 0]
-    """
-    largest = int(keys.max(initial=0))
-    order = np.argsort(keys.astype(np.uint8 if largest < 256 else np.uint16), kind="stable")
-    for shift in range(16, largest.bit_length(), 16):
-        order = order.take(np.argsort((keys >> shift).astype(np.uint16).take(order), kind="stable"))
-    return order
-
-
 def all_pairs(left_rows: int, right_rows: int) -> Candidates:
     total = left_rows * right_rows
     for start in range(0, total, BATCH_PAIRS):

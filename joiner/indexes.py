@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from joiner import sweep
+from joiner import overlaps
 from joiner.boxes import BATCH_PAIRS, Boxes, Candidates
 
 _LARGEST_COORDINATE = 1e100  # The trees multiply side lengths.
@@ -54,8 +54,7 @@ def _strtree(left: Boxes, right: Boxes) -> Candidates:
 
 
 INDEXES: dict[str, Callable[[Boxes, Boxes], Candidates]] = {
-    "auto": sweep.overlapping,
-    "sweep": sweep.overlapping,
+    **dict.fromkeys(overlaps.NAMES, overlaps.overlapping),
     "rtree": _rtree,
     "strtree": _strtree,
 }

@@ -15,9 +15,11 @@ class Pairs(NamedTuple):
     """Lower is better. For most criteria it is the distance."""
 
     def where(self, chosen: np.ndarray | slice) -> "Pairs":
-        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
-            chosen = slice(None) if chosen.all() else np.flatnonzero(chosen)
-        return Pairs(self.left[chosen], self.right[chosen], self.score[chosen])
+        if isinstance(chosen, slice):
+            return Pairs(self.left[chosen], self.right[chosen], self.score[chosen])
+        if chosen.dtype == bool:
+            return self if chosen.all() else self.where(np.flatnonzero(chosen))
+        return Pairs(self.left.take(chosen), self.right.take(chosen), self.score.take(chosen))
 
     def renumbered(self, side: int, rows: np.ndarray) -> "Pairs":
         """These pairs, where one side's numbers were places in `rows`."""

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from joiner.boxes import Boxes, all_pairs
+from joiner import overlaps
+from joiner.boxes import Boxes, Candidates, all_pairs
 from joiner.indexes import candidates
+from joiner.pairs import LEFT, RIGHT
 from joiner.predicates import PREDICATES, distances, holds
 from joiner.shapes import Shapes
 
@@ -24,18 +26,37 @@ def predicate_named(text: str) -> str | None:
 
 def in_reach(boxes: Boxes, reach: np.ndarray | float) -> Boxes:
     """The boxes grown by their reach, and by enough more to cover the rounding of a distance."""
-    if not np.any(reach):
-        return boxes
+    return boxes.grown(_padded(boxes, reach)) if np.any(reach) else boxes
+
+
+def _padded(boxes: Boxes, reach: np.ndarray | float) -> np.ndarray:
     magnitude = np.maximum(np.abs(boxes.low), np.abs(boxes.high)).max(axis=0)
-    return boxes.grown(reach * (1 + 1e-9) + magnitude * 1e-14)
+    return np.asarray(reach * (1 + 1e-9) + magnitude * 1e-14)
 
 
 def nearby_pairs(
     left: Shapes, right: Shapes, reaches: tuple[np.ndarray | float, np.ndarray | float], index: str = "auto"
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Batches of (left row, right row, distance): every pair in reach, and some beyond it."""
-    for i, j in candidates(in_reach(left.boxes, reaches[0]), in_reach(right.boxes, reaches[1]), index):
-        yield i, j, distances(left, right, i, j)
+    limit = float(np.max(reaches[0], initial=0) + np.max(reaches[1], initial=0))
+    for i, j in _candidates(left, right, reaches, index):
+        yield i, j, distances(left, right, i, j, limit)
+
+
+def _candidates(
+    left: Shapes, right: Shapes, reaches: tuple[np.ndarray | float, np.ndarray | float], index: str
+) -> Candidates:
+    boxes = in_reach(left.boxes, reaches[0]), in_reach(right.boxes, reaches[1])
+    if index not in overlaps.NAMES or (left.all_points and right.all_points) or not overlaps.are_many(*boxes):
+        return candidates(*boxes, index)
+    # The box of a long, slanting shape is mostly empty, so the larger shapes search by their outlines.
+    sizes = [-1 if side.all_points else overlaps.typical_size(side.boxes).max() for side in (left, right)]
+    own = int(sizes[RIGHT] > sizes[LEFT])
+    shapes = (left, right)[own]
+    found = overlaps.along_outlines(
+        boxes[own], shapes.outlines, _padded(shapes.boxes, reaches[own]), boxes[1 - own]
+    )
+    return overlaps.swapped(found) if own == RIGHT else found
 
 
 def matching_pairs(
@@ -48,7 +69,7 @@ def matching_pairs(
         return
     everywhere = predicate == "st_disjoint"
     for i, j in (
-        all_pairs(len(left), len(right)) if everywhere else candidates(left.boxes, right.boxes, index)
+        all_pairs(len(left), len(right)) if everywhere else _candidates(left, right, (0.0, 0.0), index)
     ):
-        keep = holds(predicate, left, right, i, j)
-        yield i[keep], j[keep]
+        kept = np.flatnonzero(holds(predicate, left, right, i, j))
+        yield i.take(kept), j.take(kept)

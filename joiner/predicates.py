@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from joiner import discs
+from joiner.kernels import outlines
+from joiner.kernels.outlines import Verdict
 from joiner.shapes import Shapes
 
 _Test = Callable[..., np.ndarray]
@@ -51,17 +52,16 @@ class UntestablePairError(Exception):
 
 def holds(name: str, left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """Whether predicate(left[i], right[j]) is true, for each pair."""
-    if not _follows_from_interiors(name, left, right):
-        return holds_in_geos(name, left, right, i, j)
-    meet, apart = discs.settle(left.discs, right.discs, i, j)
-    unsettled = np.flatnonzero(~(meet | apart))
-    verdict = apart if name == "st_disjoint" else meet
-    verdict[unsettled] = holds_in_geos(name, left, right, i[unsettled], j[unsettled])
-    return verdict
+    verdicts = outlines.verdicts(left.outlines, right.outlines, *map(np.ascontiguousarray, (i, j)))
+    settled = Verdict.MEET if _follows_from_meeting(name, left, right) else Verdict.APART
+    found: np.ndarray = verdicts == (Verdict.APART if name == "st_disjoint" else Verdict.MEET).value
+    if len(rest := np.flatnonzero(verdicts > settled.value)):
+        found[rest] = holds_in_geos(name, left, right, i[rest], j[rest])
+    return found
 
 
-def _follows_from_interiors(name: str, left: Shapes, right: Shapes) -> bool:
-    """Whether it is enough to know that two shapes share an interior point, or that they are apart."""
+def _follows_from_meeting(name: str, left: Shapes, right: Shapes) -> bool:
+    """Whether it is enough to know that two shapes meet. That they are apart is always enough."""
     inner = {"st_within": left, "st_contains": right}.get(name)
     return inner.all_points if inner is not None else PREDICATES[name].test_xy is not None
 
@@ -90,10 +90,9 @@ def _test(
     return test(a.geometries(i), b.geometries(j))
 
 
-def distances(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-    """The true distance of each pair. Two points get the same bits whatever else is in the tile."""
-    (x1, y1), (x2, y2) = left.xy(i), right.xy(j)
-    distance: np.ndarray = np.sqrt((x1 - x2) ** 2 + (y1 - y2) ** 2)
-    if len(others := np.flatnonzero(left.sizes[i] + right.sizes[j])):
-        distance[others] = shapely.distance(left.geometries(i[others]), right.geometries(j[others]))
-    return distance
+def distances(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray, limit: float = np.inf) -> np.ndarray:
+    """The true distance of each pair. Beyond the limit it may be infinite."""
+    found = outlines.distances(left.outlines, right.outlines, i, j, limit)
+    if len(rest := np.flatnonzero(np.isnan(found))):
+        found[rest] = shapely.distance(left.geometries(i[rest]), right.geometries(j[rest]))
+    return found

@@ -6,39 +6,32 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from joiner import discs
 from joiner.boxes import Boxes
+from joiner.kernels.outlines import Outlines
 
 
 class Shapes:
     """Shapes that are neither missing nor empty.
 
-    `sizes` is any measure that grows with a shape's vertices, and 0 for a single point.
-    `build` makes the geometries of rows that are not points, and `rings` lists the simplest polygons.
+    `wkb` and its `offsets` are empty for a single point. `build` makes the geometries of other rows.
     """
 
     def __init__(
-        self,
-        boxes: Boxes,
-        sizes: np.ndarray,
-        build: Callable[[np.ndarray], np.ndarray],
-        rings: Callable[[], discs.Rings],
+        self, boxes: Boxes, wkb: np.ndarray, offsets: np.ndarray, build: Callable[[np.ndarray], np.ndarray]
     ) -> None:
-        self.sizes = sizes
-        self.all_points = not sizes.any()
-        self.boxes = Boxes(boxes.low, boxes.low) if self.all_points else boxes
-        self._build, self._rings = build, rings
-        self._geometries = np.empty(0 if self.all_points else len(sizes), object)
+        self.boxes, self.all_points = boxes, not len(wkb)
+        self.outlines = Outlines(wkb, offsets, boxes.low)
+        self._offsets, self._build = offsets, build
+        self._geometries = np.empty(0 if self.all_points else boxes.rows, object)
         self._built = np.zeros(len(self._geometries), bool)
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return self.boxes.rows
 
     @cached_property
-    def discs(self) -> discs.Discs:
-        if self.all_points:
-            return discs.of_points(self.boxes)
-        return discs.of_shapes(self.boxes, self.sizes == 0, self._rings())
+    def sizes(self) -> np.ndarray:
+        """These grow with a shape's vertices, and are 0 for a single point."""
+        return np.diff(self._offsets)
 
     def xy(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coordinates of rows that are points."""
@@ -57,6 +50,8 @@ class Shapes:
 
     def anchors(self) -> np.ndarray:
         """One point on each shape, of shape (2, rows). Shapes are no farther apart than their anchors."""
+        if self.all_points:
+            return self.boxes.low
         anchors = self.boxes.low.copy()
         others = np.flatnonzero(self.sizes)
         vertices, owner = shapely.get_coordinates(self.geometries(others), return_index=True)

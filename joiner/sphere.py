@@ -7,11 +7,12 @@ import numpy as np
 
 from joiner.boxes import Boxes
 from joiner.indexes import candidates
+from joiner.kernels import haversine
 
 # A pair placed exactly on the radius must not be lost to the last bits of the arithmetic.
 EDGE_TOLERANCE = 1 + 8 * float(np.finfo(np.float64).eps)
 # How far a computed unit vector's components can be from the true ones, for two vectors together.
-_VECTOR_ERROR = {np.float32: 2e-6, np.float64: 1e-14}
+VECTOR_ERROR = {np.float32: 2e-6, np.float64: 1e-14}
 
 
 class Sources(NamedTuple):
@@ -24,7 +25,7 @@ class Sources(NamedTuple):
 
 def unit_vectors(ra_deg: np.ndarray, dec_deg: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """An array of shape (3, rows)."""
-    ra, dec = (np.radians(angle).astype(dtype, copy=False) for angle in (ra_deg, dec_deg))
+    ra, dec = ((angle * (np.pi / 180)).astype(dtype, copy=False) for angle in (ra_deg, dec_deg))
     cos_dec = np.cos(dec)
     return np.stack([cos_dec * np.cos(ra), cos_dec * np.sin(ra), np.sin(dec)])
 
@@ -40,18 +41,17 @@ def separation_deg(ra1: np.ndarray, dec1: np.ndarray, ra2: np.ndarray, dec2: np.
     >>> separation_deg(*np.array([[359.0], [0.0], [1.0], [0.0]])).round(12).tolist()
     [2.0]
     """
-    ra_gap = np.abs(ra1 - ra2)
-    half_ra_gap = np.minimum(ra_gap, 360 - ra_gap) * (np.pi / 360)
-    # The sine of the polar distance is exactly 0 on a pole, where the cosine of Dec is not.
-    cosines = np.sin(np.radians(90 - np.abs(dec1))) * np.sin(np.radians(90 - np.abs(dec2)))
-    haversine = np.sin((dec1 - dec2) * (np.pi / 360)) ** 2 + cosines * np.sin(half_ra_gap) ** 2
-    separation: np.ndarray = np.arcsin(np.sqrt(np.minimum(haversine, 1))) * (360 / np.pi)
+    angles = np.broadcast_arrays(*(np.asarray(angle, np.float64) for angle in (ra1, dec1, ra2, dec2)))
+    half_chords = haversine.half_chords(*(angle.reshape(-1) for angle in angles))
+    separation: np.ndarray = np.arcsin(half_chords) * (360 / np.pi)
     # The arcsine loses digits towards 180°, so wide pairs are measured from the antipode.
-    wide = haversine > 0.5
-    if wide.any():
-        rest = np.sin((dec1 + dec2) * (np.pi / 360)) ** 2 + cosines * np.cos(half_ra_gap) ** 2
-        separation[wide] = 180 - np.arcsin(np.sqrt(rest[wide])) * (360 / np.pi)
-    return separation
+    separation[np.signbit(half_chords) & ~np.isnan(half_chords)] += 180
+    return separation.reshape(angles[0].shape)
+
+
+def chord_of(angle_deg: float) -> float:
+    """The straight way between two unit vectors that are so far apart."""
+    return float(2 * np.sin(np.radians(min(angle_deg, 180)) / 2))
 
 
 def moved(
@@ -75,12 +75,15 @@ def nearby_pairs(
         return
     typical_reach = np.radians(np.median(left.reach_deg) + np.median(right.reach_deg))
     # Single-precision sines are ten times as fast, and will do for candidates unless the reach is tiny.
-    dtype = np.float32 if typical_reach > _VECTOR_ERROR[np.float32] else np.float64
+    dtype = np.float32 if typical_reach > VECTOR_ERROR[np.float32] else np.float64
     reaches = [np.radians(np.minimum(side.reach_deg, 180)) * (1 + 1e-6) for side in (left, right)]
     # Only one side is padded, so that a side with no reach stays points, which are quicker to index.
-    reaches[bool(np.any(right.reach_deg))] += _VECTOR_ERROR[dtype]
+    reaches[bool(np.any(right.reach_deg))] += VECTOR_ERROR[dtype]
     vectors = (unit_vectors(side.ra_deg, side.dec_deg, dtype) for side in (left, right))
     a, b = (Boxes(v, v).grown(reach.astype(dtype)) for v, reach in zip(vectors, reaches, strict=True))
     for i, j in candidates(a, b, index):
-        ends = (angle.take(rows) for side, rows in ((left, i), (right, j)) for angle in side[:2])
-        yield i, j, separation_deg(*ends)
+        yield i, j, separations_of(left, right, i, j)
+
+
+def separations_of(left: Sources, right: Sources, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    return separation_deg(*(angle.take(rows) for side, rows in ((left, i), (right, j)) for angle in side[:2]))

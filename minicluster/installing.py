@@ -1,6 +1,7 @@
 """Hadoop from Maven Central, SeaweedFS and Python from conda-forge, and skyjoin as a node would get it."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -51,7 +52,7 @@ def install_hadoop(layout: Layout) -> None:
 
 def install_skyjoin(layout: Layout) -> None:
     """Stage this checkout, and run the bootstrap action that EMR's nodes run."""
-    options = ("--no-dependencies", "--node-python", layout.node_python)
+    options = ("--no-dependencies", "--arch", platform.machine(), "--node-python", layout.node_python)
     run(layout, sys.executable, _BOOTSTRAP / "stage.py", layout.staged, *options)
     prefix, python = layout.node_python.parents[1], layout.conda / "bin/python"
     run(layout, _BOOTSTRAP / "full.sh", layout.staged, SKYJOIN_PREFIX=str(prefix), SKYJOIN_PYTHON=str(python))

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from tiler import key
 from tiler.placement import Placement, bounded_batches
 
 Split = tuple[int, float]
@@ -20,7 +21,7 @@ class KdTiling:
     def __init__(self, nodes: Sequence[Split]) -> None:
         self.nodes = list(nodes)
         self._axis = np.array([max(axis, 0) for axis, _ in nodes])
-        self._cut = np.array([cut for _, cut in nodes])
+        self._cut = np.array([cut for _, cut in nodes], np.float64)
         self._is_leaf = np.array([axis < 0 for axis, _ in nodes])
         self._cell = np.cumsum(self._is_leaf) - 1
         # A leaf is its own branch, so that a descent can run on for all rows alike.
@@ -39,10 +40,7 @@ class KdTiling:
 
     def place(self, low: np.ndarray, high: np.ndarray) -> Placement:
         """Place closed boxes. A box's own cell is that of its low corner."""
-        node = np.zeros(low.shape[1], np.int64)
-        for _ in range(self._depth):
-            above = np.where(self._axis[node], low[1], low[0]) >= self._cut[node]
-            node = self._branches[2 * node + above]
+        node = key.kd_leaves(low, self._axis, self._cut, self._branches)
         crossing = np.flatnonzero((high[0] >= self._high[0, node]) | (high[1] >= self._high[1, node]))
         copies = (self._cells_touched(rows, low, high) for rows in bounded_batches(crossing, len(self)))
         return Placement(self._cell[node], copies)

@@ -31,6 +31,8 @@ class Search(msgspec.Struct, frozen=True):
     """Only so many best partners of each of the owner's rows."""
     needs_scores: bool = False
     index: str = "auto"
+    only_connects: bool = False
+    """Whether a pair may be left out if others connect its rows, as for groups."""
 
 
 class AddedColumn(NamedTuple):
@@ -66,7 +68,7 @@ class Criterion(ABC):
 
     @abstractmethod
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
-        """Every match once, in bounded batches. Those beyond the search's depth may be left out."""
+        """Every match once, in bounded batches. Those that the search does not want may be left out."""
 
     @abstractmethod
     def added_columns(self) -> list[AddedColumn]: ...

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from joiner import nearest, plane
-from joiner.pairs import LEFT, RIGHT, Pairs
-from joiner.shapes import Shapes
+from joiner import plane, predicates
+from joiner.kernels.tree import Tree
+from joiner.pairs import LEFT, Pairs
+from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import AddedColumn, Criterion, Search
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.plane.geometry import shapes_of
@@ -46,32 +47,46 @@ class WithinDistance(Criterion):
             return 0.0 if side == self.search.owner else self._limit
         if side != self.search.owner:
             return 0.0
-        bound = landmarks.derived(self._bound) if landmarks else self._bound(None)
-        return np.asarray(np.minimum(bound.distances(rows.derived(shapes_of).anchors()), self._limit))
+        if not landmarks:
+            return np.full(len(rows), self._limit)
+        bounds = landmarks.derived(self._tree_of).kth_distances(
+            rows.derived(shapes_of).anchors(), self.search.depth
+        )
+        return np.asarray(np.minimum(bounds, self._limit))
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
-        sides, owner = [left, right], self.search.owner
+        sides, owner = (left, right), self.search.owner
+        a, b = shapes = [rows.derived(shapes_of) for rows in sides]
+        points = [side.boxes.low for side in shapes]
+
+        def within(reaches: tuple[Reach, Reach]) -> Iterator[Pairs]:
+            for found in plane.nearby_pairs(a, b, reaches, self.search.index):
+                yield Pairs(*found).where(found[2] <= self._limit)
+
+        def in_crowd() -> Iterator[Pairs]:
+            for i, j in crowds.candidates(self.search, sides, points, self._limit, 0.0):
+                apart = predicates.distances(a, b, i, j)
+                yield Pairs(i, j, apart).where(apart <= self._limit)
+
+        if a.all_points and b.all_points:
+            if self.distance is None:
+                return in_crowd()
+            return crowds.unless_crowded(self.search, sides, within((0.0, self._limit)), in_crowd)
         if self.search.depth is None:
-            return self._within([rows.derived(shapes_of) for rows in sides], (0.0, self._limit))
-        partners, kept = sides[1 - owner], np.arange(len(sides[1 - owner]))
-        if partners.derived(shapes_of).all_points:
-            kept, partners = partners.derived(self._without_repeats)
-        sides[1 - owner], reach = partners, self.reach(owner, sides[owner], partners)
-        shapes = [rows.derived(shapes_of) for rows in sides]
-        found = self._within(shapes, (reach, 0.0) if owner == LEFT else (0.0, reach))
+            return within((0.0, self._limit))
+        kept = np.arange(len(sides[1 - owner]))
+        if shapes[1 - owner].all_points:
+            kept, partners = sides[1 - owner].derived(self._without_repeats)
+            sides = (left, partners) if owner == LEFT else (partners, right)
+            a, b = (rows.derived(shapes_of) for rows in sides)
+        reach = self.reach(owner, sides[owner], sides[1 - owner])
+        found = within((reach, 0.0) if owner == LEFT else (0.0, reach))
         return (batch.renumbered(1 - owner, kept) for batch in found)
 
-    def _within(self, sides: Sequence[Shapes], reaches: tuple[Reach, Reach]) -> Iterator[Pairs]:
-        for found in plane.nearby_pairs(sides[LEFT], sides[RIGHT], reaches, self.search.index):
-            yield Pairs(*found).where(found[2] <= self._limit)
-
-    def _bound(self, partners: Rows | None) -> nearest.NeighbourBound:
-        anchors = partners.derived(shapes_of).anchors() if partners else np.zeros((2, 0))
-        return nearest.NeighbourBound(anchors, self.search.depth or 1)
+    def _tree_of(self, rows: Rows) -> Tree:
+        return crowds.tree_of(rows.derived(shapes_of).anchors(), rows.ids, self.search.depth)
 
     def _without_repeats(self, points: Rows) -> tuple[np.ndarray, Rows]:
         """Of points at one position, only the first few can be anyone's nearest."""
-        kept = nearest.first_of_equals(
-            points.derived(shapes_of).boxes.low, points.ids, self.search.depth or 1
-        )
+        kept = crowds.first_of_equals(points.derived(shapes_of).boxes.low, points.ids, self.search.depth or 1)
         return kept, points.take(kept)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dedup import ranks
+from dedup import ranking
 from joiner.pairs import Pairs
 
 
@@ -15,7 +15,7 @@ def best(
 
     def best_of(some: list[Pairs]) -> tuple[Pairs, np.ndarray]:
         found = Pairs.joined(some)
-        rank = ranks.ranks(found[owner], found.score, partner_ids[found[1 - owner]])
+        rank = ranking.ranks(found[owner], found.score, partner_ids[found[1 - owner]])
         return found.where(rank <= count), rank[rank <= count]
 
     held: list[Pairs] = []

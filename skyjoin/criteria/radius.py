@@ -1,22 +1,28 @@
 """Rows within one angle of each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from joiner import nearest, sphere
+from joiner import sphere
+from joiner.kernels.tree import Tree
 from joiner.pairs import LEFT, RIGHT, Pairs
+from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import Search
 from skyjoin.criteria.motion import Motion
-from skyjoin.criteria.sky import Separation, SkyCriterion
+from skyjoin.criteria.sky import PLACEMENT_SLACK_DEG, Separation, SkyCriterion
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 
-# Past this many pairs a row, a search for the nearest first bounds how far each row need look.
-_CROWD_PAIRS_PER_ROW = 4
+# Beyond this radius, copying the partners to every tile in reach costs more than bounding each search.
+_WIDE_DEG = 3
+
+
+def _vectors(rows: Rows) -> np.ndarray:
+    return sphere.unit_vectors(rows["ra"], rows["dec"])
 
 
 @plan_value
@@ -39,28 +45,34 @@ class WithinRadius(SkyCriterion):
     def reach_deg(self, side: int, rows: Rows) -> Reach:
         return self.greatest_reach_deg(side)
 
+    def landmark_side(self) -> int | None:
+        """A row's nearest partners are no farther than its nearest in any sample of them."""
+        is_wide = self.search.depth is not None and self.separation.limit_deg > _WIDE_DEG
+        return 1 - self.search.owner if is_wide else None
+
+    def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
+        if not (landmarks and self.search.depth):
+            return super().reach(side, rows)
+        if side != self.search.owner:
+            return 0.0
+        chords = landmarks.derived(self._tree_of).kth_distances(_vectors(rows), self.search.depth)
+        bounds_deg = np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
+        return np.asarray(np.minimum(bounds_deg, self.separation.limit_deg) + PLACEMENT_SLACK_DEG)
+
+    def _tree_of(self, rows: Rows) -> Tree:
+        return crowds.tree_of(_vectors(rows), rows.ids, self.search.depth)
+
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
-        found = self._within([left, right], [self.greatest_reach_deg(side) for side in (LEFT, RIGHT)])
-        if self.search.depth is None:
-            return found
-        batches, allowance = [], _CROWD_PAIRS_PER_ROW * (len(left) + len(right)) + 100_000
-        for batch in found:
-            batches.append(batch)
-            allowance -= len(batch.left)
-            if allowance < 0:
-                return self._nearest_in_crowd([left, right], self.search.depth)
-        return iter(batches)
+        sides, limit_deg = (left, right), self.separation.limit_deg
+        found = self.pairs_within(
+            sides, list(map(self.greatest_reach_deg, (LEFT, RIGHT))), lambda i, j: limit_deg
+        )
 
-    def _within(self, sides: Sequence[Rows], reaches: Sequence[Reach]) -> Iterator[Pairs]:
-        return self.pairs_within(sides, reaches, lambda i, j: self.separation.limit_deg)
+        def in_crowd() -> Iterator[Pairs]:
+            vectors = [rows.derived(_vectors) for rows in sides]
+            limit, slack = sphere.chord_of(limit_deg), sphere.VECTOR_ERROR[np.float64]
+            a, b = (sphere.Sources(rows["ra"], rows["dec"]) for rows in sides)
+            for i, j in crowds.candidates(self.search, sides, vectors, limit, slack):
+                yield self.kept(i, j, sphere.separations_of(a, b, i, j), limit_deg)
 
-    def _nearest_in_crowd(self, sides: list[Rows], depth: int) -> Iterator[Pairs]:
-        owner = self.search.owner
-        owners, partners = sides[owner], sides[1 - owner]
-        kept = nearest.first_of_equals(np.stack([partners["ra"], partners["dec"]]), partners.ids, depth)
-        partners = sides[1 - owner] = partners.take(kept)
-        bound = nearest.NeighbourBound(sphere.unit_vectors(partners["ra"], partners["dec"]), depth)
-        chord = bound.distances(sphere.unit_vectors(owners["ra"], owners["dec"]))
-        reach = np.minimum(np.degrees(2 * np.arcsin(np.minimum(chord / 2, 1))), self.separation.limit_deg)
-        for batch in self._within(sides, (reach, 0.0) if owner == LEFT else (0.0, reach)):
-            yield batch.renumbered(1 - owner, kept)
+        return crowds.unless_crowded(self.search, sides, found, in_crowd)

@@ -20,7 +20,7 @@ from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
 
 # Covers the rounding of a pixel's edge, and the many names of a pole.
-_PLACEMENT_SLACK_DEG = 1e-9
+PLACEMENT_SLACK_DEG = 1e-9
 
 
 class Separation(NamedTuple):
@@ -71,7 +71,7 @@ class SkyCriterion(Criterion):
         return min(sum(reaches_deg), self.separation.limit_deg)
 
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
-        return self.reach_deg(side, rows) + _PLACEMENT_SLACK_DEG * (side != self.search.owner)
+        return self.reach_deg(side, rows) + PLACEMENT_SLACK_DEG * (side != self.search.owner)
 
     def added_columns(self) -> list[AddedColumn]:
         return [AddedColumn(self.separation.name, unit=self.separation.unit)]
@@ -93,6 +93,8 @@ class SkyCriterion(Criterion):
             sphere.Sources(rows["ra"], rows["dec"], reach) for rows, reach in zip(sides, reaches, strict=True)
         )
         for i, j, apart_deg in sphere.nearby_pairs(left, right, self.search.index):
-            limit = limit_deg(i, j)
-            found = Pairs(i, j, np.minimum(apart_deg, limit) * self.separation.per_degree)
-            yield found.where(apart_deg <= limit * sphere.EDGE_TOLERANCE)
+            yield self.kept(i, j, apart_deg, limit_deg(i, j))
+
+    def kept(self, i: np.ndarray, j: np.ndarray, apart_deg: np.ndarray, limit_deg: Reach) -> Pairs:
+        found = Pairs(i, j, np.minimum(apart_deg, limit_deg) * self.separation.per_degree)
+        return found.where(apart_deg <= limit_deg * sphere.EDGE_TOLERANCE)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from joiner.boxes import runs_within, stable_order
+from joiner.boxes import runs_within
 from joiner.pairs import LEFT
+from skyjoin.arrays import partition
 from skyjoin.engine.plan import Layout
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
@@ -94,37 +95,35 @@ class Router:
             )
             copied[held[-1][0]] = True
             if sum(len(row) for row, _ in held) > _MAX_COPIES_HELD:
-                yield from self._send(side, rows, copied, home, held)
+                yield from self._send(side, rows.as_copies(copied, True), held, 0)
                 held = []
-        at_home = np.flatnonzero(home >= 0)
-        yield from self._send(side, rows, copied, home, [(at_home, home.take(at_home)), *held])
+        at_home = np.arange(len(rows)) if live is None else np.flatnonzero(home >= 0)
+        entries = [(at_home, home if live is None else home.take(at_home)), *held]
+        yield from self._send(side, rows.as_copies(copied, True), entries, len(at_home))
 
     def _send(
-        self,
-        side: int,
-        rows: Rows,
-        copied: np.ndarray,
-        home: np.ndarray,
-        entries: list[tuple[np.ndarray, np.ndarray]],
+        self, side: int, rows: Rows, entries: list[tuple[np.ndarray, np.ndarray]], homes: int
     ) -> Iterator[Message]:
+        """The first `homes` entries are rows with their own tiles."""
         all_rows, all_tiles = map(np.concatenate, zip(*entries, strict=True))
         sizes = rows.row_bytes.take(all_rows) * (self._grids[1 - side][all_tiles] if self._has_grids else 1)
         for run in runs_within(sizes, self._batch_bytes):
-            row, tile = all_rows[run], all_tiles[run]
-            keys, is_copied, is_home = self._first_keys.take(tile), copied.take(row), tile == home.take(row)
+            row, keys, is_copied = all_rows[run], all_tiles[run], np.zeros(run.stop - run.start, bool)
+            is_home = np.arange(run.start, run.stop) < homes
             if self._has_grids:
-                repeats = self._grids[1 - side][tile]
-                row, tile, keys, is_copied, is_home = (
-                    np.repeat(column, repeats)
-                    for column in (row, tile, keys, is_copied | (repeats > 1), is_home)
+                repeats = self._grids[1 - side][keys]
+                row, tile, is_copied, is_home = (
+                    np.repeat(column, repeats) for column in (row, keys, repeats > 1, is_home)
                 )
                 own_chunk = messaging.scattered(rows.ids[row], 1 << 30) % self._grids[side][tile]
                 other_chunk = counting_runs(repeats)
                 left_chunk, right_chunk = (
                     (own_chunk, other_chunk) if side == LEFT else (other_chunk, own_chunk)
                 )
-                keys += left_chunk * self._grids[1][tile] + right_chunk
+                keys = self._first_keys[tile] + left_chunk * self._grids[1][tile] + right_chunk
                 is_home &= other_chunk == 0
-            order = stable_order(keys)
-            sent = rows.take(row.take(order)).as_copies(is_copied.take(order), is_home.take(order))
+            order = partition.stable_order(keys)
+            sent = rows.take(row.take(order)).as_copies(
+                self._has_grids and is_copied.take(order), is_home.take(order)
+            )
             yield from messaging.in_runs(self._step, SIDE_KINDS[side], keys.take(order), sent.batch)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
+from skyjoin.arrays import Spans
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.wording import count_of
 
@@ -151,7 +152,7 @@ def _to_number(value: Value) -> Value:
     if not (isinstance(value, pa.Array) and _is_text(value)):
         return value
     return pa.array(
-        text_numbers.floats(value.cast(pa.large_string()), decimal_comma=False)[0], from_pandas=True
+        text_numbers.floats(Spans.of(value.cast(pa.large_string())), decimal_comma=False)[0], from_pandas=True
     )
 
 

@@ -58,7 +58,7 @@ class PlaneMatch:
     def among(self, left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> Pairs:
         given = Pairs(i, j, np.zeros(len(i)))
         if self.predicate == "st_dwithin":
-            return given.where(predicates.distances(left, right, i, j) <= self.distance)
+            return given.where(predicates.distances(left, right, i, j, self.distance) <= self.distance)
         return given.where(predicates.holds(self.predicate, left, right, i, j))
 
 
@@ -81,8 +81,7 @@ class SkyMatch:
         return (self._within_radius(*batch) for batch in nearby)
 
     def among(self, left: sphere.Sources, right: sphere.Sources, i: np.ndarray, j: np.ndarray) -> Pairs:
-        apart_deg = sphere.separation_deg(left.ra_deg[i], left.dec_deg[i], right.ra_deg[j], right.dec_deg[j])
-        return self._within_radius(i, j, apart_deg)
+        return self._within_radius(i, j, sphere.separations_of(left, right, i, j))
 
     def _within_radius(self, i: np.ndarray, j: np.ndarray, separation_deg: np.ndarray) -> Pairs:
         return Pairs(i, j, separation_deg * 3600).where(

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from skyjoin.arrays import Spans
 from skyjoin.errors import excerpt
 from skyjoin.hadoopgis.lines import Lines
 from skyjoin.io.columns import wkt
@@ -46,7 +47,7 @@ def _placed(coordinates: np.ndarray, wkb: pa.Array | None) -> Positions:
 
 def _degrees(lines: Lines, field: int, name: str) -> np.ndarray:
     text = _decoded(lines.field(field, name))
-    degrees, unread = text_numbers.floats(text)
+    degrees, unread = text_numbers.floats(Spans.of(text))
     if len(bad := np.union1d(unread, np.flatnonzero(np.isinf(degrees)))):
         value = excerpt(text[bad[0]].as_py())
         raise lines.error(bad[0], f"field {field}: {name} {value} is not a number of degrees")

@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-import hpgeom
 import numpy as np
 
 from skyjoin import bounds
 from skyjoin.bounds import Region, Times
 from skyjoin.errors import UsageError, suggestion
 from skyjoin.expressions.syntax import ExpressionError
-from tiler import ranges
-from tiler.healpix import FINEST_ORDER
+from tiler import key, ranges
+from tiler.healpix import FINEST_ORDER, GREATEST_RADIUS_DEG
 
 MAX_LENGTH = 100_000
 _MAKERS = {name: getattr(bounds, name) for name in ("rectangle", "cone", "polygon", "intervalset")}
@@ -68,8 +67,8 @@ class Limits(NamedTuple):
 def _cover(region: Region) -> np.ndarray:
     pixels, order = np.arange(48), 1
     while True:
-        ra, dec = hpgeom.pixel_to_angle(2**order, pixels)
-        pixels = pixels[region._nears(ra, dec, 1.01 * hpgeom.max_pixel_radius(2**order))]
+        ra, dec = key.centres(pixels, order)
+        pixels = pixels[region._nears(ra, dec, GREATEST_RADIUS_DEG / 2**order)]
         if not 0 < len(pixels) <= _MOST_PRUNING_PIXELS or order >= _FINEST_PRUNING_ORDER:
             return ranges.of(*(pixels + end << 2 * (FINEST_ORDER - order) for end in (0, 1)))
         pixels, order = (16 * pixels[:, None] + np.arange(16)).ravel(), order + 2

@@ -54,7 +54,7 @@ def select(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
     delimiter = job.operation(Scan).program.delimiter
     for batch in results_of(job, split) if split.source == 0 else ():
         if delimiter:
-            rows = text_writer.lines(list(map(text_writer.as_rows, batch.columns, batch.schema)), delimiter)
+            rows = text_writer.lines(list(map(text_writer.printable, batch.columns, batch.schema)), delimiter)
         else:
             rows = batch.to_struct_array()
         yield messaging.report(RESULT, row=rows)

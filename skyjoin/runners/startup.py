@@ -1,6 +1,7 @@
 """What a process of skyjoin's own does first. A caller's process is left as it is."""
 
 import ctypes
+import gc
 import os
 import sys
 import threading
@@ -32,6 +33,8 @@ class _NoPandas:
 def as_command_line() -> None:
     global is_command_line
     is_command_line = True
+    # Imports make many objects, and no garbage.
+    gc.set_threshold(100_000)
     for name, value in LIBRARY_SETTINGS.items():
         os.environ.setdefault(name, value)
     without_pandas()

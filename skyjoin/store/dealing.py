@@ -67,11 +67,13 @@ def _values(job: Job, block: Block, reading: locating.Reading, schema: pa.Schema
     added = {KEY: keys, ID: ids, ADDED_RA: degrees[0], ADDED_DEC: degrees[1]}
     values = {name: pa.array(column) for name, column in added.items() if name in schema.names}
     for field in (field for field in block.schema if field.name not in values):
-        column = block.column(field.name).take(kept) if reading.faults else block.column(field.name)
-        is_text = isinstance(block, TextBlock)
-        values[field.name] = (
-            text_numbers.typed(column, field.type, has_decimal_comma(field)) if is_text else column
-        )
+        if not reading.faults:
+            values[field.name] = block.typed(field.name)
+        elif isinstance(block, TextBlock):
+            text = block.spans(field.name).take(kept)
+            values[field.name] = text_numbers.typed(text, field.type, has_decimal_comma(field))
+        else:
+            values[field.name] = block.column(field.name).take(kept)
     return values
 
 

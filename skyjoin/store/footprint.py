@@ -1,10 +1,11 @@
 """Where on the sky a table has rows: its count in each HEALPix pixel, as a FITS table or a picture."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import ClassVar, NamedTuple
 
-import hpgeom
 import numpy as np
 
 from skyjoin import arrays
@@ -39,7 +40,7 @@ class Coverage(NamedTuple):
 
     @property
     def area_deg2(self) -> float:
-        return len(self.pixels) * float(hpgeom.nside_to_pixel_area(2**self.order))
+        return len(self.pixels) * float(_healpy().nside2pixarea(2**self.order, degrees=True))
 
     def __str__(self) -> str:
         return (
@@ -54,8 +55,13 @@ class Counting(works.TableStages):
     order: int
 
 
+def _healpy() -> ModuleType:
+    """It takes a second to import, which the tasks of this module should not pay."""
+    return import_module("healpy")
+
+
 def _side_arcmin(order: int) -> float:
-    return float(hpgeom.nside_to_resolution(2**order, units="arcminutes"))
+    return float(_healpy().nside2resol(2**order, arcmin=True))
 
 
 def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
@@ -132,10 +138,10 @@ def _png(coverage: Coverage, path: Path) -> None:
             order -= 1
         pixels, counts = _summed(coverage.pixels >> 2 * (coverage.order - order), coverage.counts)
         ra, dec = np.meshgrid(*map(np.linspace, (west, south), (east, north), _PICTURE_PIXELS))
-        seen = hpgeom.angle_to_pixel(2**order, ra % 360, dec)
+        seen = _healpy().ang2pix(2**order, ra % 360, dec, nest=True, lonlat=True)
         place = np.minimum(np.searchsorted(pixels, seen), len(pixels) - 1)
         density = np.where(
-            pixels[place] == seen, counts[place] / hpgeom.nside_to_pixel_area(2**order), np.nan
+            pixels[place] == seen, counts[place] / _healpy().nside2pixarea(2**order, degrees=True), np.nan
         )
         image = axes.imshow(
             density, origin="lower", extent=(west, east, south, north), norm="log", aspect="auto"
@@ -147,7 +153,7 @@ def _png(coverage: Coverage, path: Path) -> None:
 
 def _frame(coverage: Coverage) -> tuple[float, float, float, float]:
     """The least and greatest RA and Dec to draw. A field across RA 0 stays in one piece."""
-    ra, dec = hpgeom.pixel_to_angle(2**coverage.order, coverage.pixels)
+    ra, dec = _healpy().pix2ang(2**coverage.order, coverage.pixels, nest=True, lonlat=True)
     wrapped = (ra + 180) % 360 - 180
     ra = wrapped if np.ptp(wrapped) < np.ptp(ra) - 1 else ra
     pad = 1.5 * _side_arcmin(coverage.order) / 60

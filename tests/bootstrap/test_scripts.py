@@ -1,4 +1,5 @@
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import pytest
 
 from tests.support import staging
 from tests.support.real_data import REPOSITORY
+
+ELF_AARCH64 = 183
 
 
 def write_wheel(folder, name, version, tag, requires=""):
@@ -81,6 +84,20 @@ def test_a_script_stops_before_any_change_if_nothing_is_staged(node, tmp_path):
     assert not (tmp_path / "opt").exists()
 
 
+@pytest.mark.slow
+def test_the_kernels_are_built_for_arm_nodes(tmp_path):
+    staging.stage(tmp_path, "--arch", "aarch64")
+    with tarfile.open(tmp_path / "project.tar") as tar:
+        [name] = tar.getnames()
+        wheel = zipfile.ZipFile(tar.extractfile(name))
+        kernels = [wheel.read(path) for path in wheel.namelist() if path.endswith(".abi3.so")]
+    assert name.endswith("-cp311-abi3-manylinux_2_28_aarch64.whl")
+    assert {kernel[18] for kernel in kernels} == {ELF_AARCH64}
+    assert max(map(int, re.findall(rb"GLIBC_2\.(\d+)", b"".join(kernels)))) <= 28
+    assert not any(b"libstdc++.so" in kernel for kernel in kernels)
+
+
+@pytest.mark.slow
 def test_staged_launchers_run_on_the_bootstraps_python(staged):
     assert (staged / "tiler/hgtiler").read_text().startswith("#!/opt/skyjoin/bin/python\n")
 

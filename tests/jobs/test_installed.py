@@ -1,6 +1,7 @@
 """The commands of a build that is installed outside the checkout."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from tests.support.staging import OFFLINE
 
 pytestmark = pytest.mark.slow
 
-SOURCES = ("skyjoin", "tiler", "joiner", "dedup", "setup.cfg", "pyproject.toml", "README.md")
+SOURCES = runpy.run_path(str(REPOSITORY / "bootstrap/stage.py"))["SOURCES"]
 
 
 def pip(*arguments):
@@ -31,7 +32,9 @@ def installed(tmp_path_factory):
     (source := folder / "source").mkdir()
     for name in SOURCES:
         if (REPOSITORY / name).is_dir():
-            shutil.copytree(REPOSITORY / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(
+                REPOSITORY / name, source / name, ignore=shutil.ignore_patterns("__pycache__", "*.so")
+            )
         else:
             shutil.copy(REPOSITORY / name, source)
     for command in ("init -q", "add .", "-c user.name=a -c user.email=a@example.org commit -qm a"):
@@ -56,6 +59,14 @@ def rows_from(*command):
     )
     assert done.returncode == 0, done.stderr
     return sorted(done.stdout.splitlines()[1:])
+
+
+def test_a_missing_compiler_is_named(tmp_path):
+    command = [sys.executable, "setup.py", "--quiet", "build_ext", "--build-lib", tmp_path]
+    done = subprocess.run(
+        command, cwd=REPOSITORY, env=os.environ | {"CXX": "no-such-c++"}, capture_output=True
+    )
+    assert done.returncode != 0 and b"needs a C++ compiler, and there is no 'no-such-c++'" in done.stderr
 
 
 def test_the_skyjoin_command(cli, installed):

@@ -101,6 +101,15 @@ def test_any_radius(rng, radius):
     assert sorted(brute_force.rows_of(result)) == sorted(brute_force.rows(apart <= radius, apart))
 
 
+@pytest.mark.parametrize("find", ["nearest", "nearest-right"])
+def test_the_nearest_on_the_whole_sky_are_found_from_a_sample_of_landmarks(rng, monkeypatch, find):
+    monkeypatch.setattr("skyjoin.engine.planning.sampling.MOST_ROWS", 150)
+    left, right = two_sides(rng, lambda rows: awkward_tables.catalog(rng, 5 * rows, 3600))
+    apart = brute_force.separations_arcsec(left, right or left)
+    mode = {"find": find, "neighbors": 3, "how": "outer"}
+    check(skyjoin.xmatch, left, right, apart < np.inf, apart, mode, radius="180deg", tile_rows=60)
+
+
 @pytest.mark.parametrize("predicate", PREDICATES)
 def test_planar_predicates(rng, tuning, predicate):
     left, right = two_sides(

@@ -5,8 +5,7 @@ from astropy import units
 from astropy.coordinates import offset_by
 
 from tests.support import awkward_tables
-from tiler import healpix
-from tiler.interiors import Interiors
+from tiler import healpix, key
 
 
 def positions(rng, rows, spread_arcsec):
@@ -16,10 +15,37 @@ def positions(rng, rows, spread_arcsec):
 
 def test_pixels_are_those_of_healpy():
     rng = np.random.default_rng(0)
-    ra, dec = rng.uniform(0, 360, 20_000), rng.uniform(-90, 90, 20_000)
-    assert (
-        healpix.finest_pixels(ra, dec) >> 18 == healpy.ang2pix(2**20, ra, dec, nest=True, lonlat=True)
-    ).all()
+    ra, dec = rng.uniform(0, 360, 200_000), rng.uniform(-90, 90, 200_000)
+    special_decs = [-90, 90, 0, 89.9999999, -89.5, 30, *np.degrees(np.arcsin([2 / 3, -2 / 3]))]
+    ra[:5000], dec[2500:7500] = (
+        rng.choice([0, 45, 90, 270, 360 - 1e-13], 5000),
+        rng.choice(special_decs, 5000),
+    )
+    assert (healpix.finest_pixels(ra, dec) == healpy.ang2pix(2**29, ra, dec, nest=True, lonlat=True)).all()
+
+
+@pytest.mark.parametrize("order", [0, 1, 2, 4, 13, 29])
+def test_neighbours_and_centres_are_those_of_healpy(order):
+    rng, count = np.random.default_rng(order), 4**order
+    # Corners and edges of the faces are pixels with one axis all zeros or all ones.
+    masks = rng.choice([0, 0x5555_5555_5555_5555, 0x2AAA_AAAA_AAAA_AAAA], (2, 5000))
+    pixels = (
+        rng.integers(12, size=5000) * count
+        + ((rng.integers(count, size=5000) | masks[0]) & ~masks[1]) % count
+    )
+    expected = healpy.get_all_neighbours(2**order, pixels, nest=True).T
+    found = healpix.neighbourhoods(pixels, np.array(order))
+    assert (found[:, 0] == pixels).all()
+    assert (np.sort(found[:, 1:]) == np.sort(np.where(expected < 0, pixels[:, None], expected))).all()
+    centres = healpy.pix2ang(2**order, pixels, nest=True, lonlat=True)
+    np.testing.assert_allclose(key.centres(pixels, order), centres, atol=1e-11)
+    assert healpy.max_pixrad(2**order, degrees=True) * 1.01 < healpix.GREATEST_RADIUS_DEG / 2**order
+
+
+@pytest.mark.parametrize(("ra", "dec"), [(np.nan, 0), (np.inf, 0), (0, 90.1), (0, np.nan)])
+def test_a_position_off_the_sky_has_no_pixel(ra, dec):
+    with pytest.raises(ValueError, match="not on the sky"):
+        healpix.finest_pixels(np.array([ra]), np.array([dec]))
 
 
 @pytest.mark.parametrize("reach_deg", [1e-5, 0.01, 0.45, 3.6, 9.9, 29, 100])
@@ -39,45 +65,15 @@ def test_a_row_is_placed_wherever_its_reach_ends(reach_deg):
 
 
 @pytest.mark.parametrize("cell_rows", [10**6, 300, 5])
-@pytest.mark.parametrize("reach_deg", [0.0, 1e-4, 0.057, 0.11, "varied"])
-@pytest.mark.slow
-def test_the_map_of_interiors_places_rows_as_their_pixels_do(cell_rows, reach_deg):
+def test_cells_and_rims_are_those_that_a_search_finds(cell_rows):
     rng = np.random.default_rng(2)
-    ra, dec = positions(rng, 20_000, 20 * 3600)
-    ra = np.append(ra % 360, [0, 90, 360 - 1e-13, 270 - 1e-9] * 500)
-    dec = np.append(dec, rng.uniform(-90, 90, 2000))
-    reach_deg = 10 ** rng.uniform(-3, 0.5, len(ra)) if reach_deg == "varied" else reach_deg
-    pixels = healpix.finest_pixels(ra, dec)
-    tiling = healpix.HealpixTiling.balanced(pixels, np.ones(len(ra)), cell_rows, 24)
-
-    def entries(placement):
-        copies = {entry for batch in placement.copies for entry in zip(*batch, strict=True)}
-        return copies | set(enumerate(placement.home))
-
-    assert entries(tiling.place_positions(ra, dec, reach_deg)) == entries(tiling.place(pixels, reach_deg))
-
-
-@pytest.mark.parametrize("order", [0, 3, 7])
-def test_the_map_of_interiors_is_right_at_the_very_edges(order):
-    rng = np.random.default_rng(order)
-    pixels = np.arange(12 * 4**order)
-    edges = np.hstack(healpy.boundaries(2**order, rng.choice(pixels, 3000), 8, nest=True))
-    edges += rng.normal(size=edges.shape) * 10 ** rng.uniform(-9, -4, edges.shape[1])
-    ra, dec = healpy.vec2ang(edges.T, lonlat=True)
-    cells = Interiors(pixels, np.full(len(pixels), order)).cells_of(ra, dec, np.array(29))
-    assert (cells >= 0).mean() > 0.02
-    assert (cells == healpy.ang2pix(2**order, ra, dec, nest=True, lonlat=True))[cells >= 0].all()
-
-
-@pytest.mark.parametrize("rim_order", [-1, 0, 1])
-def test_a_face_has_no_interior_for_a_reach_of_half_its_width(rim_order):
-    ra, dec = (axis.ravel() for axis in np.mgrid[0:360:3.0, -90:91:3.0])
-    assert (Interiors(np.arange(12), np.zeros(12, int)).cells_of(ra, dec, np.array(rim_order)) < 0).all()
-
-
-def test_the_map_of_interiors_settles_all_but_the_rims():
-    rng = np.random.default_rng(3)
-    ra, dec = rng.uniform(0, 360, 50_000), np.degrees(np.arcsin(rng.uniform(-1, 1, 50_000)))
-    cells = Interiors(np.arange(192), np.full(192, 2)).cells_of(ra, dec, np.array(8))
-    assert (cells >= 0).mean() == pytest.approx((62 / 64) ** 2, abs=0.005)
-    assert (cells == healpy.ang2pix(4, ra, dec, nest=True, lonlat=True))[cells >= 0].all()
+    pixels = healpix.finest_pixels(*positions(rng, 5000, 60))
+    tiling = healpix.HealpixTiling.balanced(pixels, np.ones(len(pixels)), cell_rows, 24)
+    reach_deg = 10 ** rng.uniform(-5, 1, len(pixels))
+    home, copies = tiling.place(pixels, reach_deg)
+    assert (home == np.searchsorted(tiling.starts, pixels, side="right") - 1).all()
+    order = healpix.margin_order(reach_deg)
+    shift = 2 * (29 - order)
+    around = healpix.neighbourhoods(pixels >> shift, order) << shift[:, None]
+    leaves_cell = (np.searchsorted(tiling.starts, around, side="right") - 1 != home[:, None]).any(axis=1)
+    assert {row for rows, _ in copies for row in rows} == set(np.flatnonzero(leaves_cell))

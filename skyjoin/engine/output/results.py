@@ -67,7 +67,7 @@ class _Table:
             payload = self._batch[column.origin]
             return pc.struct_field(payload, [payload.type.get_field_index(column.field)])
         field = output_columns.input_field(self._job.plan, column)
-        text = self._fields_of(column.origin).text(self._carried(column.origin).index(column.field))
+        text = self._fields_of(column.origin).spans(self._carried(column.origin).index(column.field))
         return text_numbers.typed(text, field.type, has_decimal_comma(field))
 
     def typed_rows(self) -> pa.Array:
@@ -85,7 +85,7 @@ class _Table:
                 parts.append(self._text_of(run))
             else:
                 field = output_columns.input_field(self._job.plan, run[0])
-                parts.append(text_writer.as_rows(self.typed(run[0]), field))
+                parts.append(text_writer.printable(self.typed(run[0]), field))
         return text_writer.lines(parts, delimiter)
 
     def _runs(self) -> list[list[OutputColumn]]:

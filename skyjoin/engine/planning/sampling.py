@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -77,12 +78,18 @@ def can_sample(source: Source) -> bool:
 def sample(job: Job, side: int) -> Rows:
     """Rows as a `Thinner` gives them. Malformed ones are left for the tasks to report."""
     number, source = job.plan.sides[side].source, job.source_of(side)
+    payload_bytes = 0.0
+    if not source.is_text:
+        # Decoding the columns that rows carry would take most of the time.
+        row_bytes = source.memory_bytes / max(sum(part.extent for part in source.parts), 1)
+        payload_bytes = row_bytes * len(job.plan.sides[side].carried) / max(len(source.schema), 1)
+        job = job.but(sides=tuple(msgspec.structs.replace(one, carried=()) for one in job.plan.sides))
     thinner = Thinner(MOST_ROWS)
     thinner.add(no_rows(job, side))
     for block, stands_for in _text_windows(source) if source.is_text else _typed_splits(job, number):
         thinner.add(locating.read(job, number, block, side).sides[0].placed, stands_for)
     assert thinner.rows is not None
-    return thinner.rows
+    return thinner.rows.with_column("bytes", thinner.rows["bytes"] + payload_bytes)
 
 
 def _text_windows(source: Source) -> Iterator[tuple[Block, float]]:

@@ -12,7 +12,7 @@ from skyjoin.engine.plan import Stage, Stages
 from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
-from skyjoin.io.sources.blocks import Block, has_decimal_comma
+from skyjoin.io.sources.blocks import Block, TextBlock, has_decimal_comma
 from skyjoin.io.sources.source import Split
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.io.text.numbers import Seen
@@ -43,10 +43,13 @@ def survey(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
         reading = locating.read(job, split.source, block) if sampled or job.plan.keeps_rejects else None
         # A row that will be rejected has no say in a column's type.
         well_formed = (
-            np.delete(np.arange(len(block)), list(reading.faults)) if reading and reading.faults else None
+            np.delete(np.arange(len(block)), list(reading.faults))
+            if reading and reading.faults
+            else slice(None)
         )
         for name in (name for name, kinds in seen.items() if Seen.TEXT not in kinds):
-            text = block.column(name) if well_formed is None else block.column(name).take(well_formed)
+            assert isinstance(block, TextBlock)
+            text = block.spans(name).take(well_formed)
             seen[name] |= text_numbers.survey(text, has_decimal_comma(block.schema.field(name)))
         for side, placed, *_ in reading.sides if reading and sampled else ():
             samples[side].add(placed)

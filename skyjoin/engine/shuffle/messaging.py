@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dedup.ranks import starts_of_runs
-from joiner.boxes import stable_order
+from skyjoin.arrays import partition
 
 DRIVER = "driver"
 RESULT = "result"
@@ -50,7 +50,7 @@ def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch
 
 def addressed(step: str, kind: str, keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Message]:
     """Send each row to its own key."""
-    order = stable_order(keys)
+    order = partition.stable_order(np.ascontiguousarray(keys, np.int64))
     return in_runs(step, kind, keys[order], batch.take(order))
 
 

@@ -31,7 +31,7 @@ FRAME = np.dtype(
     ]
 )
 # Many small messages share one system call.
-_BUFFER_BYTES = 1 << 20
+_BUFFER_BYTES = 1 << 16
 _FOOTER = struct.Struct("<QQ")
 
 

@@ -12,7 +12,7 @@ from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.rows import Rows
-from skyjoin.io.columns import plain_wkt, wkt
+from skyjoin.io.columns import wkt
 from skyjoin.io.sources.blocks import Block
 from tiler import kd
 from tiler.placement import Placement
@@ -22,7 +22,7 @@ _BOUNDS = ("min_x", "min_y", "max_x", "max_y")
 
 
 def shapes_of(rows: Rows) -> Shapes:
-    return wkt.to_shapes(np.stack([rows[name] for name in _BOUNDS]), rows.batch["wkb"])
+    return wkt.to_shapes([rows[name] for name in _BOUNDS], rows.batch["wkb"])
 
 
 class Plane:
@@ -32,7 +32,7 @@ class Plane:
     def locate(self, side: int, block: Block) -> Located:
         columns = self._sides[side]
         if isinstance(columns.position, str):
-            bounds, wkb, faults = wkt.parse(block.column(columns.position), columns.make_valid, columns.crs)
+            bounds, wkb, faults = _shapes(block, columns.position, columns)
             if columns.points_only:
                 faults |= dict.fromkeys(
                     np.flatnonzero(wkt.other_than_points(bounds, wkb)).tolist(), "is not a point"
@@ -65,6 +65,12 @@ class Plane:
         return np.asarray(rows.derived(shapes_of).sizes == 0)
 
 
+def _shapes(block: Block, name: str, columns: PlaneColumns) -> wkt.Parsed:
+    if not columns.make_valid and (text := block.spans(name)):
+        return wkt.parse_text(text, lambda rows: block.column(name).take(rows), columns.crs)
+    return wkt.parse(block.column(name), columns.make_valid, columns.crs)
+
+
 def _points(block: Block, names: tuple[str, str]) -> tuple[np.ndarray, pa.Array, dict[int, str]]:
     coordinates, faults = [], {}
     for name in names:
@@ -76,4 +82,4 @@ def _points(block: Block, names: tuple[str, str]) -> tuple[np.ndarray, pa.Array,
             ):
                 hint = _SEPARATOR_HINT * ("," in value)
                 faults[row] = f"{name} {excerpt(value)} is not a finite number{hint}"
-    return np.stack(coordinates * 2), plain_wkt.no_wkb(len(block)), faults
+    return np.stack(coordinates * 2), wkt.no_wkb(len(block)), faults

@@ -47,7 +47,7 @@ class Sky:
         return healpix.HealpixTiling(np.array(msgspec.json.decode(cells)))
 
     def place(self, tiling: healpix.HealpixTiling, rows: Rows, reach: Reach) -> Placement:
-        return tiling.place_positions(rows["ra"], rows["dec"], reach)
+        return tiling.place(healpix.finest_pixels(rows["ra"], rows["dec"]), reach)
 
     def coordinates(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         return rows["ra"], rows["dec"]

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
+from skyjoin.arrays import Spans
 from skyjoin.io.text import numbers as text_numbers
 
 _NUMBER = r"\d{1,30}(?:\.\d*)?"
@@ -31,7 +32,7 @@ def parse(text: pa.Array) -> Angles:
     """
     parts = pc.extract_regex(text_numbers.tidied(text, decimal_comma=True), _PATTERN)
     sign, whole, mark, minutes, seconds, compass = parts.flatten()
-    first, second, third = (text_numbers.floats(part)[0] for part in (whole, minutes, seconds))
+    first, second, third = (text_numbers.floats(Spans.of(part))[0] for part in (whole, minutes, seconds))
 
     def among(part: pa.Array, *choices: str) -> np.ndarray:
         return arrays.flags(pc.is_in(part, pa.array(choices)))

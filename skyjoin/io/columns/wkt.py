@@ -1,6 +1,6 @@
 """Columns of WKT, EWKT, hex WKB or WKB, read into boxes and WKB."""
 
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 import shapely
 
 from joiner.boxes import Boxes
-from joiner.discs import MAX_VERTICES, Rings
 from joiner.shapes import Shapes
 from skyjoin import arrays
+from skyjoin.arrays import Spans
 from skyjoin.errors import excerpt
 from skyjoin.io.columns import crs, plain_wkt, wkb_nesting
 
@@ -35,11 +35,24 @@ class Parsed(NamedTuple):
 
 def parse(column: pa.Array, make_valid: bool = False, system: str | None = ANY_SYSTEM) -> Parsed:
     """A row whose SRID is not that of the column's coordinate `system` is a fault."""
-    if not make_valid and arrays.is_text(column.type):
-        plain = plain_wkt.parse(column.cast(pa.large_string()))
-        if plain is not None:
-            return Parsed(*plain, {})
-    return parse_with_geos(column, make_valid, system)
+    if make_valid or not arrays.is_text(column.type):
+        return parse_with_geos(column, make_valid, system)
+    return parse_text(Spans.of(column), column.take, system)
+
+
+def parse_text(text: Spans, take: Callable[[np.ndarray], pa.Array], system: str | None) -> Parsed:
+    """`take` gives the rows that the scan leaves to GEOS."""
+    bounds, *buffers = plain_wkt.parse(*text)
+    wkb, is_left = arrays.from_bytes(*buffers), np.isnan(bounds[0])
+    if not len(rest := np.flatnonzero(is_left)):
+        return Parsed(bounds, wkb, {})
+    bounds[:, rest], others, faults = parse_with_geos(take(rest), system=system)
+    wkb = pc.replace_with_mask(wkb, is_left, others.fill_null(b""))
+    return Parsed(bounds, wkb, {int(rest[row]): reason for row, reason in faults.items()})
+
+
+def no_wkb(rows: int) -> pa.Array:
+    return arrays.from_bytes(np.zeros(0, np.uint8), np.zeros(rows + 1, np.int64))
 
 
 def parse_with_geos(column: pa.Array, make_valid: bool = False, system: str | None = ANY_SYSTEM) -> Parsed:
@@ -138,22 +151,12 @@ def other_than_points(bounds: np.ndarray, wkb: pa.Array) -> np.ndarray:
     return np.asarray((np.diff(arrays.bytes_and_offsets(wkb)[1]) > 0) & ~np.isnan(bounds[0]))
 
 
-def to_shapes(bounds: np.ndarray, wkb: pa.Array) -> Shapes:
-    """Rows that all have a position, as the join kernels take them."""
-    sizes = np.diff(arrays.bytes_and_offsets(wkb)[1])
-    boxes = Boxes(bounds[:2], bounds[2:])
-    return Shapes(
-        boxes, sizes, lambda rows: shapely.from_wkb(arrays.numbers(wkb.take(rows))), partial(_rings, wkb)
-    )
-
-
-def _rings(wkb: pa.Array) -> Rings:
-    head = plain_wkt.ONE_RING_HEAD
+def to_shapes(bounds: Sequence[np.ndarray] | np.ndarray, wkb: pa.Array) -> Shapes:
+    """Rows that all have a position, as the match kernel takes them."""
     data, offsets = arrays.bytes_and_offsets(wkb)
-    rows = np.flatnonzero(arrays.flags(pc.starts_with(wkb, head)) & (np.diff(offsets) <= 16 * MAX_VERTICES))
-    starts, stops = offsets[rows] + len(head) + 4, offsets[rows + 1]
-    coordinates, _ = arrays.bytes_and_offsets(arrays.slices(data, starts, stops))
-    return Rings(rows, (stops - starts) // 16, coordinates.view("<c16"))
+    low = np.stack(list(bounds[:2]))
+    boxes = Boxes(low, np.stack(list(bounds[2:])) if len(data) else low)
+    return Shapes(boxes, data, offsets, lambda rows: shapely.from_wkb(arrays.numbers(wkb.take(rows))))
 
 
 def _nesting(text: pa.Array) -> np.ndarray:

@@ -16,8 +16,10 @@ from skyjoin.io.contract import Description, ReadOptions
 from skyjoin.io.parquet import metadata as parquet_metadata
 
 ROW_GROUP_BYTES = 32 << 20
-_MAX_SPLITS_PER_GROUP = 4
-"""A split that starts inside a row group has to decode the rows before it."""
+_ENOUGH_SPLITS = 4
+"""Only a file with fewer row groups is cut inside them, since a split must decode the rows before it."""
+# A column of distinct values outgrows this soon, and wastes little time on a dictionary.
+_DICTIONARY_BYTES = 1 << 17
 _FIRST_BATCH_ROWS = 64
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
@@ -39,7 +41,7 @@ def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
     found, start, held_bytes = {0}, 0, 0
     for rows, size_bytes in groups:
         if held_bytes + size_bytes > split_bytes:
-            splits = min(size_bytes // split_bytes, _MAX_SPLITS_PER_GROUP) or 1
+            splits = min(size_bytes // split_bytes, _ENOUGH_SPLITS // len(groups)) or 1
             found.update(start + rows * split // splits for split in range(splits))
             held_bytes = 0
         start, held_bytes = start + rows, held_bytes + size_bytes
@@ -54,10 +56,10 @@ def read(
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
     schema = schema.with_metadata(parquet_metadata.file_metadata(schema))
-    # Dictionaries of measurements cost time and save nothing.
-    coded = [field.name for field in schema if not pa.types.is_floating(field.type)]
     try:
-        writer = pq.ParquetWriter(path, schema, use_dictionary=coded, write_page_checksum=True)
+        writer = pq.ParquetWriter(
+            path, schema, dictionary_pagesize_limit=_DICTIONARY_BYTES, write_page_checksum=True
+        )
     except pa.ArrowNotImplementedError as error:
         raise OutputError(f"Parquet cannot hold one of the columns: {error}") from None
     with writer:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
+from skyjoin.arrays import Spans
 from skyjoin.io.columns.tags import DECIMAL, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.io.text import numbers as text_numbers
@@ -40,15 +41,19 @@ class Block(ABC):
     @abstractmethod
     def printed(self, rows: np.ndarray) -> list[str]: ...
 
+    def spans(self, name: str) -> Spans | None:
+        """A column of text, for a scan. None for any other."""
+        column = self.column(name)
+        return Spans.of(column) if arrays.is_text(column.type) else None
+
     def typed(self, name: str) -> pa.Array:
         return self.column(name)
 
     def floats(self, name: str, comma_is_decimal: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The values, with NaN where there is none, and the rows that hold something other than a number."""
-        column = self.column(name)
-        if arrays.is_text(column.type):
-            return text_numbers.floats(column, comma_is_decimal or has_decimal_comma(self.schema.field(name)))
-        return arrays.numbers(column.cast(pa.float64(), safe=False)), np.zeros(0, np.int64)
+        if text := self.spans(name):
+            return text_numbers.floats(text, comma_is_decimal or has_decimal_comma(self.schema.field(name)))
+        return arrays.numbers(self.column(name).cast(pa.float64(), safe=False)), np.zeros(0, np.int64)
 
 
 def has_decimal_comma(column: pa.Field) -> bool:
@@ -63,9 +68,12 @@ class TextBlock(Block):
     def column(self, name: str) -> pa.Array:
         return self.fields.text(self.schema.get_field_index(name))
 
+    def spans(self, name: str) -> Spans:
+        return self.fields.spans(self.schema.get_field_index(name))
+
     def typed(self, name: str) -> pa.Array:
         column = self.schema.field(name)
-        return text_numbers.typed(self.column(name), column.type, has_decimal_comma(column))
+        return text_numbers.typed(self.spans(name), column.type, has_decimal_comma(column))
 
     def payload(self, names: Sequence[str]) -> pa.Array:
         columns = [self.schema.get_field_index(name) for name in names]
@@ -91,7 +99,7 @@ class TypedBlock(Block):
 
     def printed(self, rows: np.ndarray) -> list[str]:
         plain = [pa.field(name, self.batch[name].type) for name in self.batch.schema.names]
-        return _printed([text_writer.as_rows(self.batch[one.name].take(rows), one) for one in plain], "\t")
+        return _printed([text_writer.printable(self.batch[one.name].take(rows), one) for one in plain], "\t")
 
 
 def _printed(parts: list[pa.Array], delimiter: str) -> list[str]:

@@ -21,8 +21,8 @@ from skyjoin.io.sources.source import Part, Source
 from tiler import ranges
 
 KEY, ID = "_healpix_29", "_ID"
-# A small search reads one row group, and a scan pays a fixed cost for each.
-_GROUP_BYTES = 1 << 20
+# A small search reads one row group, and a scan pays a fixed cost for each of its columns.
+_GROUP_BYTES, _LEAST_COLUMN_BYTES = 1 << 20, 1 << 14
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path) -> None:
@@ -32,8 +32,12 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path) -> N
     with pq.ParquetWriter(path, schema, use_dictionary=coded, write_page_checksum=True) as writer:
         for batch in batches:
             sizes = np.broadcast_to(arrays.row_bytes(batch.to_struct_array()), len(batch))
-            for run in runs_within(sizes, _GROUP_BYTES):
+            for run in runs_within(sizes, _group_bytes(len(schema))):
                 writer.write_batch(batch[run])
+
+
+def _group_bytes(columns: int) -> int:
+    return max(_GROUP_BYTES, _LEAST_COLUMN_BYTES * columns)
 
 
 def overlapping(parts: Sequence[Part], wanted: np.ndarray) -> list[Part]:
@@ -95,7 +99,7 @@ def _read(
         if time and times is not None:
             column = [leaf.path for leaf in file.schema].index(time)
             needed &= [is_in_time(_span(group, column), times) for group in groups]
-        numbers, step = np.flatnonzero(needed).tolist(), max(1, block_bytes // _GROUP_BYTES)
+        numbers, step = np.flatnonzero(needed).tolist(), max(1, block_bytes // _group_bytes(len(schema)))
         if storage.is_remote(part.uri):
             storage.prefetch(stream, parquet.chunk_spans(file, numbers, schema.names))
         for start in range(0, len(numbers), step):

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import msgspec
 import pyarrow as pa
 
+from skyjoin.arrays import Spans
 from skyjoin.io.sources.source import Part, Source
 from skyjoin.io.text import numbers as text_numbers
 
@@ -27,7 +28,9 @@ def with_folder_columns(source: Source, inner_paths: Sequence[str]) -> Source:
     values = [{name: unquote(own[name]) for name in names if own.get(name, _NULL) != _NULL} for own in found]
     schema = source.schema
     for name in names:
-        seen = text_numbers.survey(pa.array([own.get(name, "") for own in values], pa.large_string()), False)
+        seen = text_numbers.survey(
+            Spans.of(pa.array([own.get(name, "") for own in values], pa.string())), False
+        )
         schema = schema.append(
             pa.field(name, pa.int64() if seen == text_numbers.Seen.INTEGER else pa.large_string())
         )
@@ -42,6 +45,6 @@ def completed(batch: pa.RecordBatch, part: Part, schema: pa.Schema) -> pa.Record
     """The rows of the file itself, with those of the part's constants that the schema has."""
     for name, text in part.constants:
         if name in schema.names:
-            value = text_numbers.typed(pa.array([text], pa.large_string()), schema.field(name).type, False)
+            value = text_numbers.typed(Spans.of(pa.array([text])), schema.field(name).type, False)
             batch = batch.append_column(name, pa.repeat(value[0], len(batch)))
     return batch.select(schema.names)

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
+from skyjoin.arrays import Spans
+from skyjoin.io.text import scan
 
 TAB, NEWLINE = b"\t\n"
 STAND_INS = {b"\t": b"\xfd", b"\n": b"\xfe", b"\r": b"\xff"}
@@ -35,6 +37,10 @@ def unescaped(column: pa.Array) -> pa.Array:
     return _translated(column, b"".join(STAND_INS.values()), b"".join(STAND_INS), pa.large_string())
 
 
+def as_text(fields: Spans) -> pa.Array:
+    return unescaped(arrays.slices(*fields))
+
+
 class Fields(NamedTuple):
     """Rows end to end, and where each field's tab is, in an array of shape (rows, columns)."""
 
@@ -45,7 +51,7 @@ class Fields(NamedTuple):
     def of(cls, rows: pa.Array, width: int) -> Self:
         """Find the fields again. A null row gives empty fields."""
         data, _ = arrays.bytes_and_offsets(filled(rows, width))
-        return cls(data, np.flatnonzero(data == TAB).reshape(-1, width))
+        return cls(data, scan.field_ends(data, TAB, len(rows) * width).reshape(-1, width))
 
     def rows(self, columns: Sequence[int]) -> pa.Array:
         """The rows cut down to some columns, which ascend."""
@@ -55,11 +61,11 @@ class Fields(NamedTuple):
         parts = [arrays.slices(self.data, self._starts(run[0]), self.tabs[:, run[-1]] + 1) for run in runs]
         return arrays.joined(*parts) if len(parts) > 1 else parts[0]
 
-    def raw(self, column: int) -> pa.Array:
-        return arrays.slices(self.data, self._starts(column), self.tabs[:, column])
+    def spans(self, column: int) -> Spans:
+        return Spans(self.data, self._starts(column), self.tabs[:, column].copy())
 
     def text(self, column: int) -> pa.Array:
-        return unescaped(self.raw(column))
+        return as_text(self.spans(column))
 
     def _starts(self, column: int) -> np.ndarray:
         if column:

@@ -1,4 +1,7 @@
-"""Numbers in text columns, and the type that holds a whole column without loss."""
+"""Numbers in text columns, and the type that holds a whole column without loss.
+
+The scan kernel reads plain numbers. Arrow reads the rest: spaces, decimal commas and words.
+"""
 
 import enum
 
@@ -7,6 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
+from skyjoin.arrays import Spans
+from skyjoin.io.text import scan
+from skyjoin.io.text.fields import as_text
 
 MISSING_WORDS = ("", "nan", "null", "none", "na", "n/a", "#n/a", "\\n", "-", "--", "---")
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -17,9 +23,9 @@ _LARGEST_EXACT_FLOAT = 2**53
 class Seen(enum.IntFlag):
     """The kinds of value in a column. Those of its blocks combine with `|`."""
 
-    INTEGER = 1
-    LONG_INTEGER = 2
-    FLOAT = 4
+    INTEGER = scan.Kind.INTEGER
+    LONG_INTEGER = scan.Kind.LONG_INTEGER & ~scan.Kind.INTEGER
+    FLOAT = scan.Kind.FLOAT
     TEXT = 8
     MISSING_WORD = 16
 
@@ -33,21 +39,32 @@ def tidied(text: pa.Array, decimal_comma: bool) -> pa.Array:
     return pc.if_else(missing, None, pc.replace_substring_regex(text, r"^\+([\d.])", r"\1"))
 
 
-def floats(text: pa.Array, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def floats(text: Spans, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The values, with NaN where there is none, and the rows that hold something other than a number."""
-    try:
-        return arrays.numbers(text.cast(pa.float64())), np.zeros(0, np.int64)
-    except pa.ArrowInvalid:
-        text = tidied(text, decimal_comma)
-    readable = pc.match_substring_regex(text, f"{_NUMBER}|{_NOT_FINITE}")
-    values = arrays.numbers(pc.if_else(readable, text, None).cast(pa.float64()))
-    return values, np.flatnonzero(arrays.flags(pc.invert(readable)))
+    values, kinds = scan.numbers(*text, as_integers=False)
+    if not len(rest := np.flatnonzero(kinds == scan.Kind.OTHER.value)):
+        return values, rest
+    others = tidied(as_text(text.take(rest)), decimal_comma)
+    readable = pc.match_substring_regex(others, f"{_NUMBER}|{_NOT_FINITE}")
+    values[rest] = arrays.numbers(pc.if_else(readable, others, None).cast(pa.float64()))
+    return values, rest[arrays.flags(pc.invert(readable))]
 
 
-def survey(text: pa.Array, decimal_comma: bool) -> Seen:
+def survey(text: Spans, decimal_comma: bool) -> Seen:
     """What a block of a column holds. Zeros in front make a whole number text, as in `007`."""
-    if len(text) > 64 and survey(text[:64], decimal_comma) == Seen.TEXT:
+    if len(text.starts) > 64 and survey(text.take(slice(64)), decimal_comma) == Seen.TEXT:
         return Seen.TEXT
+    kinds = scan.numbers(*text, as_integers=True)[1]
+    found = int(np.bitwise_or.reduce(kinds))
+    rest = (
+        _survey_any(as_text(text.take(np.flatnonzero(kinds == scan.Kind.OTHER.value))), decimal_comma)
+        if found & scan.Kind.OTHER
+        else Seen(0)
+    )
+    return rest if rest == Seen.TEXT else rest | Seen(found & ~scan.Kind.OTHER)
+
+
+def _survey_any(text: pa.Array, decimal_comma: bool) -> Seen:
     given = text.filter(pc.greater(pc.binary_length(text), 0))
     text = tidied(given, decimal_comma).drop_null()
     is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
@@ -78,12 +95,17 @@ def type_for(seen: Seen) -> pa.DataType:
     return pa.int64() if Seen.INTEGER in seen and Seen.FLOAT not in seen else pa.float64()
 
 
-def typed(text: pa.Array, kind: pa.DataType, decimal_comma: bool) -> pa.Array:
+def typed(text: Spans, kind: pa.DataType, decimal_comma: bool) -> pa.Array:
     """A column as the type that its survey chose. An empty field is null."""
     if pa.types.is_null(kind):
-        return pa.nulls(len(text))
-    text = pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
-    try:
-        return text.cast(kind)
-    except pa.ArrowInvalid:
-        return tidied(text, decimal_comma).cast(kind)
+        return pa.nulls(len(text.starts))
+    if arrays.is_text(kind):
+        return pc.if_else(text.starts == text.stops, None, as_text(text)).cast(kind)
+    values, kinds = scan.numbers(*text, as_integers=kind == pa.int64())
+    missing = kinds == scan.Kind.EMPTY.value
+    if len(
+        rest := np.flatnonzero(kinds >= (scan.Kind.FLOAT if kind == pa.int64() else scan.Kind.OTHER).value)
+    ):
+        others = tidied(as_text(text.take(rest)), decimal_comma).cast(kind)
+        values[rest], missing[rest] = arrays.numbers(others.fill_null(0)), arrays.flags(others.is_null())
+    return pa.array(values, kind, mask=missing if missing.any() else None)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from joiner.boxes import expand_ranges
 from skyjoin import arrays
+from skyjoin.io.text import scan
 from skyjoin.io.text.fields import NEWLINE, STAND_INS, TAB, Fields, escaped
 from skyjoin.wording import count_of
 
@@ -17,7 +18,6 @@ SPACES = " "
 """As a delimiter: any run of spaces and tabs."""
 DECORATION = r"^(\+[-=+]+\+|\(\d+ rows?\))\s*$"
 """The rule of a boxed table, or the count that psql prints below one."""
-_BYTES_PER_SCAN = 1 << 19  # Keeps the masks in cache.
 
 
 class Dialect(msgspec.Struct, frozen=True):
@@ -68,19 +68,14 @@ def _split_clean(text: bytearray, dialect: Dialect) -> Records | None:
     if delimiter != TAB and b"\t" in text:
         return None
     data = np.frombuffer(text, np.uint8)
-    marks, kinds = [], []
-    for start in range(0, len(data), _BYTES_PER_SCAN):
-        part = data[start : start + _BYTES_PER_SCAN]
-        found = np.flatnonzero(
-            part <= NEWLINE if delimiter == TAB else (part == delimiter) | (part == NEWLINE)
-        )
-        kinds.append(part.take(found).tobytes())
-        marks.append(np.add(found, start, out=found))
-    ends = np.concatenate(marks)
-    if b"".join(kinds) != (bytes([delimiter]) * (width - 1) + b"\n") * (len(ends) // width):
+    lines = scan.count(data, NEWLINE)
+    ends = scan.field_ends(data, delimiter, lines * width)
+    if not 0 < len(ends) == lines * width:
         return None
     tabs = ends.reshape(-1, width)
     line_ends = tabs[:, -1].copy()
+    if (data.take(line_ends) != NEWLINE).any():
+        return None
     starts = np.concatenate([[0], line_ends[:-1] + 1])
     first_bytes = data[starts]
     if dialect.comments and (first_bytes == _HASH).any():

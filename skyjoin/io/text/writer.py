@@ -4,43 +4,23 @@ import json
 from collections.abc import Sequence
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.io.columns import plain_types
 from skyjoin.io.text import fields as text_fields
+from skyjoin.io.text import printing
 from skyjoin.io.text.fields import FIRST_STAND_IN, NEWLINE, TAB
 
 # TSV is often read with no thought of quotes, so it quotes only what a reader would otherwise change.
 _NEEDS_QUOTES = {"\t": r'[\t\r\n]|^"([^"]|"")*"?$', ",": r'[,"\r\n]'}
 
 
-def as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
-    """A typed column as one-field rows."""
-    is_double = column.type == pa.float64() and len(column) > 0
-    return _doubles_as_rows(column, field) if is_double else _any_as_rows(column, field)
-
-
-def _doubles_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
-    """orjson finds the same shortest digits as Arrow in a quarter of the time, and lays most out alike."""
-    values = np.require(arrays.numbers(column), requirements=["C", "A"])
-    data = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
-    ends = np.append(np.flatnonzero(data == ord(",")), len(data) - 1)
-    data[ends] = TAB
-    rows = arrays.from_bytes(data, np.append(0, ends + 1))
-    # The two differ on where exponents begin, on whole numbers, and on NaN, which a null is here too.
-    with np.errstate(invalid="ignore"):
-        sizes = np.abs(values)
-        unlike = ~((sizes >= 1e-4) & (sizes < 1e10)) | (values == np.floor(values))
-    if not unlike.any():
-        return rows
-    places = np.where(unlike, np.cumsum(unlike) + len(rows) - 1, np.arange(len(rows)))
-    return arrays.taken(pa.concat_arrays([rows, _any_as_rows(column.filter(unlike), field)]), places)
-
-
-def _any_as_rows(column: pa.Array, field: pa.Field) -> pa.Array:
+def printable(column: pa.Array, field: pa.Field) -> pa.Array:
+    """A typed column as a part of `lines`."""
+    if column.type in (pa.float64(), pa.int64()):
+        return column
     text = (
         _as_json(column)
         if pa.types.is_nested(column.type)
@@ -64,27 +44,25 @@ def _as_json(column: pa.Array) -> pa.Array:
 
 
 def lines(parts: Sequence[pa.Array], delimiter: str) -> pa.Array:
-    """Join rows in the form of `text_fields` side by side, and finish them as lines."""
-    data, offsets = arrays.bytes_and_offsets(arrays.joined(*parts))
-    if not data.flags.writeable:
-        data = data.copy()
-    if _may_need_quotes(data, delimiter):
-        return _quoted_lines(data, offsets, delimiter)
-    if delimiter != "\t":
-        data[data == TAB] = ord(delimiter)
-    data[offsets[1:] - 1] = NEWLINE
-    return arrays.from_bytes(data, offsets)
+    """Lines from parts side by side. A part is rows in the form of `text_fields`, or 64-bit numbers."""
+    data, offsets = printing.side_by_side(list(map(_buffers, parts)), len(parts[0]))
+    if printing.finish_plainly(data, offsets, ord(delimiter), FIRST_STAND_IN):
+        return arrays.from_bytes(data, offsets)
+    return _quoted_lines(data, offsets, delimiter)
+
+
+def _buffers(part: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
+    if part.type == pa.large_binary():
+        return arrays.bytes_and_offsets(part)
+    if not part.null_count:
+        return arrays.numbers(part), None
+    return arrays.numbers(part.fill_null(0)), arrays.flags(part.is_valid())
 
 
 def header_line(names: Sequence[str], delimiter: str) -> bytes:
     fields = arrays.joined(text_fields.escaped(pa.array(names, pa.large_string())), b"\t")
     data, _ = arrays.bytes_and_offsets(fields)
     return bytes(lines([arrays.from_bytes(data, np.array([0, len(data)]))], delimiter)[0].as_py())
-
-
-def _may_need_quotes(data: np.ndarray, delimiter: str) -> bool:
-    special = b'"' if delimiter == "\t" else b'",'
-    return data.max(initial=0) >= FIRST_STAND_IN or any((data == byte).any() for byte in special)
 
 
 def _quoted_lines(data: np.ndarray, offsets: np.ndarray, delimiter: str) -> pa.Array:

@@ -34,7 +34,9 @@ class Group(Operation):
     def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
         settings, [source], digits = self.settings, sources, ["", ""]
         position = positions_of(settings, [source] * 2, digits, self._on_sky)[LEFT]
-        criterion = self._criterion.of(settings, [source] * 2, digits, Search(index=settings.index))
+        criterion = self._criterion.of(
+            settings, [source] * 2, digits, Search(index=settings.index, only_connects=True)
+        )
         columns = output_columns.of_side(source, LEFT)
         columns += [OutputColumn(name, "added", name, is_integer=True) for name in ("group_id", "group_size")]
         output_columns.refuse_repeats(columns, "Rename the input's column.")

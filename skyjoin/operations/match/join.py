@@ -56,7 +56,7 @@ def _all(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
     """Only a pair of two copies can be found again in another tile."""
     left, right = ledger.sides
     for batch in pairs:
-        may_repeat = left.copied[batch.left] & right.copied[batch.right]
+        may_repeat = left.copied.take(batch.left) & right.copied.take(batch.right)
         yield from ledger.finish(batch.where(~may_repeat))
         yield from _to_dedup(ledger, batch.where(may_repeat))
 

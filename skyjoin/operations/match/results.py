@@ -24,10 +24,10 @@ def paired(
     job: Job, left: Rows, right: Rows, pairs: Pairs, ranks: np.ndarray | None = None
 ) -> Iterator[pa.RecordBatch]:
     """Pairs with their payloads, in bounded batches."""
-    sizes = left.payload_bytes[pairs.left] + right.payload_bytes[pairs.right] + _ADDED_BYTES
+    sizes = left.payload_bytes.take(pairs.left) + right.payload_bytes.take(pairs.right) + _ADDED_BYTES
     for run in runs_within(sizes, job.plan.budget.batch_bytes):
         i, j, score = some = pairs.where(run)
-        columns = {"left_id": left.ids[i], "right_id": right.ids[j], SCORE: score}
+        columns = {"left_id": left.ids.take(i), "right_id": right.ids.take(j), SCORE: score}
         columns |= {"left": arrays.taken(left.payload, i), "right": arrays.taken(right.payload, j)}
         columns |= job.criterion.measure(left, right, some) | samples.ends_of(job, left, right, some)
         yield pa.record_batch(columns if ranks is None else columns | {"rank": ranks[run]})

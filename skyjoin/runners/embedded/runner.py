@@ -45,7 +45,7 @@ class EmbeddedRunner:
         self._workspace, self._progress, self._workers = workspace, progress, plan.budget.workers
         self._pool: Executor | None = None
         if plan.input_bytes >= _LEAST_BYTES_FOR_WORKERS:
-            self._pool = workers.start(self._workers)
+            self._pool = workers.start(self._workers, plan)
 
     def close(self) -> None:
         if self._pool:

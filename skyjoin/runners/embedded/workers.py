@@ -15,27 +15,28 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from skyjoin.engine.plan import Plan
+from skyjoin.geometry.choice import geometry_of
 from skyjoin.runners import startup
 
-# Arrow imports numpy.ma when it is first given an array.
-_LOADED_EARLY = (
-    "skyjoin.engine.locating",
-    "skyjoin.engine.output.results",
-    "skyjoin.geometry.sky.geometry",
-    "skyjoin.geometry.plane.geometry",
-    "numpy.ma",
-)
 _STATUS = Path("/proc/self/status")
 _MOST_KB_FORKED = 80_000
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def start(count: int) -> Executor:
+def start(count: int, plan: Plan) -> Executor:
     import loky
 
+    modules = _modules_for(plan)
     context = multiprocessing.get_context("fork") if _can_fork() else None
+    for module in modules if context else ():
+        import_module(module)
     pool: Executor = loky.ProcessPoolExecutor(
-        count, context=context, initializer=_prepare, initargs=(os.getpid(),), env=startup.TASK_SETTINGS
+        count,
+        context=context,
+        initializer=_prepare,
+        initargs=(os.getpid(), modules),
+        env=startup.TASK_SETTINGS,
     )
     try:
         with _stop_signals_held():
@@ -45,6 +46,13 @@ def start(count: int) -> Executor:
         stop(pool)
         raise
     return pool
+
+
+def _modules_for(plan: Plan) -> list[str]:
+    """Those that the first task would wait for. Arrow imports numpy.ma when it is first given an array."""
+    first_stage = next(iter(plan.operation.stages.values())).function.partition(":")[0]
+    geometries = [type(geometry_of([side.position])).__module__ for side in plan.sides[:1]]
+    return ["numpy.ma", first_stage, *geometries]
 
 
 @contextmanager
@@ -69,7 +77,7 @@ def stop(pool: Executor) -> None:
     pool.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
 
 
-def _prepare(driver_pid: int) -> None:
+def _prepare(driver_pid: int, modules: list[str]) -> None:
     import loky.process_executor
 
     # Memory is bounded by the plan. loky would take its ups and downs for a leak, and restart the worker.
@@ -82,7 +90,7 @@ def _prepare(driver_pid: int) -> None:
     pa.set_cpu_count(1)
     startup.without_pandas()
     startup.keep_freed_memory()
-    for module in _LOADED_EARLY:
+    for module in modules:
         import_module(module)
     # loky collects garbage every second, and need not search the libraries for it.
     gc.freeze()

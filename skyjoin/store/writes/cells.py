@@ -20,7 +20,7 @@ import xxhash
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Stage
-from skyjoin.engine.shuffle import messaging, sorting, spill
+from skyjoin.engine.shuffle import messaging, packing, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.io.sources import leaves
@@ -71,7 +71,8 @@ class Target:
     def deal(self, kind: str, batch: pa.RecordBatch) -> Iterator[Message]:
         """`ROWS` are to be added. Of the rows that are `GONE`, keys and identities are enough."""
         for suffix, cells, rows in _placed(self.table, self.tiling, batch):
-            yield from messaging.addressed("cells", kind + suffix, cells * self.count + self.number, rows)
+            sent = packing.packed(rows) if kind == ROWS else rows
+            yield from messaging.addressed("cells", kind + suffix, cells * self.count + self.number, sent)
 
 
 STAGE = Stage(f"{__name__}:cells")
@@ -167,7 +168,8 @@ def _content(
             doomed = pa.table(gone.select(target.identity))
             kept = kept.join(doomed, target.identity, join_type="left anti", use_threads=False)
         yield batch.take(arrays.whole(kept["row"]))
-    yield from inbox[ROWS + suffix].chunks(block_bytes)
+    for batch in inbox[ROWS + suffix].chunks(block_bytes):
+        yield packing.unpacked(batch, target.table.schema)
 
 
 def _split(job: Job, target: Target, keys: tuple[int, int], inbox: Inbox) -> HealpixTiling | None:

@@ -3,7 +3,8 @@ import pyarrow as pa
 import pytest
 import shapely
 
-from skyjoin.io.columns import plain_wkt, wkt
+from skyjoin.io.columns import wkt
+from tests.fuzz import scanners
 
 SEEDS = [
     "POINT (1.5 -2)",
@@ -11,6 +12,9 @@ SEEDS = [
     "LINESTRING (0 0, 1 1,2 0.25)",
     "POLYGON ((0 0, 4 0, 4 4.5, 0 0))",
     "POLYGON((0 0,4 0,4 4,0 0))",
+    "POLYGON ((0 0, 9 0, 9 9, 0 0), (5 1, 6 1, 6 2, 5 1))",
+    "MULTILINESTRING((0 0,1 1),(2 2,3 3))",
+    "MULTIPOLYGON (((0 0, 4 0, 4 4, 0 0)), ((5 5, 6 5, 6 6, 5 5)))",
 ]
 PIECES = [*"0123456789 ,.()-+eE\t\0Zx", "nan", "inf", "1e999", "), (", "EMPTY", "  "]
 
@@ -27,19 +31,13 @@ def mutated(rng, text):
 
 
 def test_the_fast_reader_gives_what_geos_gives_or_gives_up():
-    rng, read_fast = np.random.default_rng(0), 0
-    for _ in range(3000):
-        seed = SEEDS[rng.integers(len(SEEDS))]
-        column = pa.array(
-            [seed, mutated(rng, seed), seed][rng.integers(2) : rng.integers(2, 4)], pa.large_string()
-        )
-        fast = plain_wkt.parse(column)
-        if fast is not None:
-            read_fast += 1
-            general = wkt.parse_with_geos(column)
-            assert not general.faults and (fast[0] == general.bounds).all(), column
-            assert fast[1].to_pylist() == general.wkb.fill_null(b"").to_pylist()
-    assert 1000 < read_fast < 2500
+    rng = np.random.default_rng(0)
+    texts = [mutated(rng, SEEDS[n % len(SEEDS)]) for n in range(6000)]
+    assert 2000 < scanners.check_wkt("\n".join(texts).encode()) < 5000
+
+
+def test_the_wkb_of_the_tersest_text_has_room():
+    assert scanners.check_wkt(b"MULTILINESTRING(" + b",".join([b"(0 0,0 0)"] * 5000) + b")") == 1
 
 
 def test_any_text_gives_a_shape_or_a_reason():

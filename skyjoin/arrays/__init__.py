@@ -1,12 +1,13 @@
-"""Views between Arrow and numpy arrays that copy nothing."""
+"""Views between Arrow and numpy arrays, and columns of bytes."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_LONGEST_INLINE_VIEW = 12
+from skyjoin.arrays import partition
 
 
 def numbers(column: pa.Array) -> np.ndarray:
@@ -54,34 +55,36 @@ def from_bytes(data: np.ndarray, offsets: np.ndarray, kind: pa.DataType | None =
     return pa.Array.from_buffers(kind or pa.large_binary(), len(offsets) - 1, buffers)
 
 
+class Spans(NamedTuple):
+    """Ranges of some bytes: a column of text that has not been copied out of them."""
+
+    data: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
+
+    @classmethod
+    def of(cls, column: pa.Array) -> "Spans":
+        """A null becomes an empty range."""
+        column = column if column.type == pa.large_binary() else column.cast(pa.large_binary())
+        data, offsets = bytes_and_offsets(column.fill_null(b"") if column.null_count else column)
+        return cls(data, offsets[:-1], offsets[1:])
+
+    def take(self, rows: np.ndarray | slice) -> "Spans":
+        if isinstance(rows, slice):
+            return Spans(self.data, self.starts[rows], self.stops[rows])
+        return Spans(self.data, self.starts.take(rows), self.stops.take(rows))
+
+
 def slices(data: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
-    """A large binary column copied from ascending, disjoint ranges of `data`."""
-    if (column := _long_slices(data, starts, stops)) is not None:
-        return column
-    offsets = np.zeros(2 * len(starts) + 1, np.int64)
-    offsets[1::2], offsets[2::2] = starts, stops
-    return from_bytes(data, offsets).take(np.arange(1, len(offsets), 2))
+    """A large binary column copied from ranges of `data`."""
+    return from_bytes(*partition.gathered(data, starts, stops))
 
 
 def taken(column: pa.Array, rows: np.ndarray) -> pa.Array:
     """As `column.take`, and quicker for rows of text."""
-    if column.type == pa.large_binary() and not column.null_count and column.buffers()[2]:
-        data, offsets = bytes_and_offsets(column)
-        if (chosen := _long_slices(data, offsets.take(rows), offsets[1:].take(rows))) is not None:
-            return chosen
+    if column.type == pa.large_binary() and not column.null_count:
+        return slices(*Spans.of(column).take(rows))
     return column.take(rows)
-
-
-def _long_slices(data: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> pa.Array | None:
-    """Arrow's `take` copies its result again as it grows and shrinks. A cast from views copies once."""
-    lengths = stops - starts
-    if not len(lengths) or lengths.min() <= _LONGEST_INLINE_VIEW or len(data) >= 1 << 31:
-        return None
-    # A view is a length, a prefix that the cast ignores, a buffer's number, and a place in that buffer.
-    views = np.zeros((len(lengths), 4), np.int32)
-    views[:, 0], views[:, 3] = lengths, starts
-    buffers = [None, pa.py_buffer(views), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.binary_view(), len(lengths), buffers).cast(pa.large_binary())
 
 
 def joined(*parts: pa.Array | bytes) -> pa.Array:

@@ -1,0 +1,1 @@
+"""The match kernel: the compiled indexes that propose pairs, and the tests that decide them."""

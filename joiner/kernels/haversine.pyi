@@ -1,0 +1,4 @@
+import numpy as np
+
+def half_chords(ra1: np.ndarray, dec1: np.ndarray, ra2: np.ndarray, dec2: np.ndarray) -> np.ndarray:
+    """The sine of half of each separation. Past 90° it is taken from the antipode, and has a minus sign."""

@@ -1,0 +1,57 @@
+# Distances to outlines. Part of outlines.pyx.
+
+
+cdef inline double _between(Point a, Point b) noexcept nogil:
+    return sqrt((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y))
+
+
+cdef inline double _to_segment(Point point, Point a, Point b) noexcept nogil:
+    """Rounded at each step as GEOS does, so that it does not matter which of the two measures a pair."""
+    cdef double x = b.x - a.x, y = b.y - a.y, square = x * x + y * y
+    if x == 0 and y == 0:
+        return _between(point, a)
+    if square < LEAST_PRODUCT:
+        return -INFINITY
+    cdef double along = ((point.x - a.x) * x + (point.y - a.y) * y) / square
+    if along <= 0 or along >= 1:
+        return _between(point, a if along <= 0 else b)
+    return fabs(((a.y - point.y) * x - (a.x - point.x) * y) / square) * sqrt(square)
+
+
+cdef inline double _from_vertices(const Node *leaf, const Node *other, double least) noexcept nogil:
+    cdef int i, j
+    for i in range(leaf.count):
+        for j in range(_segments(other)):
+            least = min(least, _to_segment(_vertex(leaf, i), _vertex(other, j), _vertex(other, j + 1)))
+    return least
+
+
+cdef double _nearest(
+    const Node *nodes, const Node *node, const Node *others, const Node *other, double least, double slack
+) noexcept nogil:
+    """The distance between outlines that do not cross, if it is less than `least`."""
+    if node.vertices and other.vertices:
+        return _from_vertices(other, node, _from_vertices(node, other, least))
+    if node.vertices or (other.vertices == NULL and _size(other.box) > _size(node.box)):
+        return _nearest(others, other, nodes, node, least, slack)
+    cdef const Node *near = &nodes[node.first]
+    cdef const Node *far = &nodes[node.second]
+    cdef double near_gap = _gap(near.box, other.box), far_gap = _gap(far.box, other.box)
+    if far_gap < near_gap:
+        near, far, near_gap, far_gap = far, near, far_gap, near_gap
+    if near_gap <= least + slack:
+        least = _nearest(nodes, near, others, other, least, slack)
+    return _nearest(nodes, far, others, other, least, slack) if far_gap <= least + slack else least
+
+
+cdef void _radii(
+    const Node *nodes, int32_t number, Point centre, double *nearest, double *farthest
+) noexcept nogil:
+    cdef const Node *node = &nodes[number]
+    cdef int vertex
+    if node.vertices == NULL:
+        _radii(nodes, node.first, centre, nearest, farthest)
+        _radii(nodes, node.second, centre, nearest, farthest)
+    for vertex in range(node.count):
+        nearest[0] = min(nearest[0], _to_segment(centre, _vertex(node, vertex), _vertex(node, vertex + 1)))
+        farthest[0] = max(farthest[0], _between(centre, _vertex(node, vertex)))

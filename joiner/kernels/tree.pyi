@@ -1,0 +1,31 @@
+import numpy as np
+
+from joiner.kernels.outlines import Outlines
+
+_Batch = tuple[int, np.ndarray, np.ndarray]
+"""The query to go on from, and the queries and boxes of the pairs."""
+
+class Tree:
+    def __init__(self, low: np.ndarray, high: np.ndarray) -> None: ...
+    def overlapping(
+        self,
+        low: np.ndarray,
+        high: np.ndarray,
+        shapes: Outlines | None,
+        reach: np.ndarray,
+        row: int,
+        batch: int,
+    ) -> _Batch:
+        """With the queries' `shapes`, boxes that are out of their `reach` may be left out."""
+
+    def drop_repeats(self, priority: np.ndarray, kept: int) -> None:
+        """Forget most of the points that have `kept` others of lower `priority` at their position."""
+
+    def kth_distances(self, points: np.ndarray, k: int) -> np.ndarray:
+        """A little more than the distance to the kth nearest. Infinite where there are too few."""
+
+    def nearest(self, points: np.ndarray, k: int, limit: float, slack: float, row: int, batch: int) -> _Batch:
+        """The k nearest within the limit, and any that rounding or `slack` could make as near."""
+
+    def links(self, points: np.ndarray, limit: float, slack: float, row: int, batch: int) -> _Batch:
+        """The pairs that may be within the limit, less those that pairs surely within it have connected."""

@@ -1,0 +1,62 @@
+"""Points in a crowd, where a search that wants only some of the pairs must not list them all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from joiner import overlaps
+from joiner.boxes import Candidates
+from joiner.kernels.tree import Tree
+from joiner.pairs import LEFT, Pairs
+from skyjoin.criteria.contract import Search
+from skyjoin.geometry.rows import Rows
+
+# Up to about this many pairs a row, listing them all costs less than a tree.
+_PAIRS_PER_ROW = 2
+
+
+def unless_crowded(
+    search: Search, sides: Sequence[Rows], found: Iterator[Pairs], in_crowd: Callable[[], Iterator[Pairs]]
+) -> Iterator[Pairs]:
+    """All that is `found`, or what `in_crowd` gives if that is many more than are wanted."""
+    if search.depth is None and not search.only_connects:
+        return found
+    batches, allowance = [], _PAIRS_PER_ROW * sum(map(len, sides))
+    for batch in found:
+        batches.append(batch)
+        allowance -= len(batch.left)
+        if allowance < 0:
+            return in_crowd()
+    return iter(batches)
+
+
+def candidates(
+    search: Search, sides: Sequence[Rows], points: Sequence[np.ndarray], limit: float, slack: float
+) -> Candidates:
+    """At least the wanted pairs of points within `limit`. The points' distances may be off by `slack`."""
+    own, other = points[search.owner], points[1 - search.owner]
+    tree = tree_of(other, sides[1 - search.owner].ids, search.depth)
+    wanted = partial(tree.nearest, own, search.depth) if search.depth else partial(tree.links, own)
+    found = overlaps.in_batches(partial(wanted, limit, slack), own.shape[1])
+    return found if search.owner == LEFT else overlaps.swapped(found)
+
+
+def tree_of(points: np.ndarray, ids: np.ndarray, depth: int | None) -> Tree:
+    tree = Tree(points, points)
+    if depth:
+        tree.drop_repeats(ids, min(depth, len(ids)))
+    return tree
+
+
+def first_of_equals(points: np.ndarray, priority: np.ndarray, k: int) -> np.ndarray:
+    """The rows that are among the first k at their position. The others lose every tie.
+
+    >>> first_of_equals(np.array([[5.0, 5.0, 1.0, 5.0]]), np.array([9, 8, 7, 6]), 2).tolist()
+    [1, 2, 3]
+    """
+    order = np.lexsort((priority, *points))
+    ordered = points[:, order]
+    keep = np.ones(len(order), bool)
+    keep[k:] = (ordered[:, k:] != ordered[:, :-k]).any(axis=0)
+    return np.sort(order[keep])

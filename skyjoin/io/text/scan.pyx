@@ -1,0 +1,158 @@
+"""The scan kernel: the fields of clean lines, and the plain decimal numbers in them."""
+
+import numpy as np
+
+from libc.math cimport NAN
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+
+cdef extern from "skyjoin/io/text/scan.h" nogil:
+    uint64_t bytes_among(const uint8_t *bytes, uint8_t a, uint8_t b) noexcept
+    const uint8_t *read_digits(const uint8_t *at, const uint8_t *end, uint64_t *whole) noexcept
+    const uint8_t *read_double(const uint8_t *at, const uint8_t *end, double *value) noexcept
+    int __builtin_ctzll(uint64_t bits) noexcept
+    int __builtin_popcountll(uint64_t bits) noexcept
+    Py_ssize_t fastest(...) noexcept
+    void __builtin_prefetch(const void *address) noexcept
+
+cdef enum:
+    CHUNK = 64
+    MARKS_AT_ONCE = 8
+    ROWS_AHEAD = 32
+
+cpdef enum Kind:
+    EMPTY = 0
+    INTEGER = 1
+    LONG_INTEGER = 3
+    FLOAT = 4
+    OTHER = 128
+
+cdef struct Spans:
+    const uint8_t *data
+    Py_ssize_t size
+    const int64_t *starts
+    const int64_t *stops
+    Py_ssize_t rows
+
+
+cdef inline uint64_t _marks(const uint8_t *at, Py_ssize_t left, uint8_t a, uint8_t b) noexcept nogil:
+    cdef uint8_t[CHUNK] last
+    if left >= CHUNK:
+        return bytes_among(at, a, b)
+    memset(last, 0, CHUNK)
+    memcpy(last, at, left)
+    return bytes_among(last, a, b) & ((<uint64_t>1 << left) - 1)
+
+
+cdef inline Py_ssize_t _count(const uint8_t *data, Py_ssize_t size, uint8_t byte) noexcept nogil:
+    cdef Py_ssize_t at, found = 0
+    for at in range(0, size, 64):
+        found += __builtin_popcountll(_marks(data + at, size - at, byte, byte))
+    return found
+
+
+def count(const uint8_t[::1] data, uint8_t byte):
+    cdef Py_ssize_t found
+    with nogil:
+        found = fastest(_count, &data[0], data.shape[0], byte)
+    return found
+
+
+cdef inline Py_ssize_t _field_ends(
+    const uint8_t *data, Py_ssize_t size, uint8_t delimiter, int64_t *ends, Py_ssize_t wanted
+) noexcept nogil:
+    cdef Py_ssize_t at, found = 0, written, mark
+    cdef uint64_t bits
+    for at in range(0, size, 64):
+        bits = _marks(data + at, size - at, delimiter, b"\n")
+        written, found = found, found + __builtin_popcountll(bits)
+        # Writing a few too many costs less than a branch for each.
+        while written < found:
+            for mark in range(MARKS_AT_ONCE):
+                ends[written + mark] = at + (__builtin_ctzll(bits) if bits else 64)
+                bits &= bits - 1
+            written += MARKS_AT_ONCE
+        if found > wanted:
+            break
+    return found
+
+
+def field_ends(const uint8_t[::1] data, uint8_t delimiter, Py_ssize_t wanted):
+    places = np.empty(max(min(wanted, data.shape[0]), 0) + CHUNK, np.int64)
+    cdef int64_t[::1] ends = places
+    cdef Py_ssize_t found
+    with nogil:
+        found = fastest(_field_ends, &data[0], data.shape[0], delimiter, &ends[0], wanted)
+    return places[:found]
+
+
+cdef inline Kind _digits(
+    const uint8_t *at, const uint8_t *stop, const uint8_t *end, int64_t *value
+) noexcept nogil:
+    """FLOAT stands for anything that goes on after its digits."""
+    cdef bint is_negative = at[0] == b"-"
+    cdef const uint8_t *first = at + is_negative
+    cdef uint64_t whole = 0
+    at = read_digits(first, end, &whole)
+    if at < stop:
+        return FLOAT
+    if at > stop or not 0 < at - first <= 19 or whole > INT64_MAX or (first[0] == b"0" and at - first > 1):
+        return OTHER
+    value[0] = -<int64_t>whole if is_negative else <int64_t>whole
+    return LONG_INTEGER if whole > <uint64_t>1 << 53 else INTEGER
+
+
+cdef inline Kind _double(
+    const uint8_t *at, const uint8_t *stop, const uint8_t *end, double *value
+) noexcept nogil:
+    """The bytes up to `end` may be looked at, so that many can be taken at once."""
+    if at < stop and (read_double(at, end, value) == stop or read_double(at, stop, value) == stop):
+        return FLOAT
+    value[0] = NAN
+    return OTHER if at < stop else EMPTY
+
+
+cdef inline Kind _integer(
+    const uint8_t *at, const uint8_t *stop, const uint8_t *end, int64_t *value
+) noexcept nogil:
+    cdef double unused
+    value[0] = 0
+    if at == stop:
+        return EMPTY
+    cdef Kind kind = _digits(at, stop, end, value)
+    if kind == OTHER:
+        kind = _digits(at, stop, stop, value)
+    return kind if kind != FLOAT else OTHER if at[0] == b"+" else _double(at, stop, end, &unused)
+
+
+cdef inline Py_ssize_t _read(Spans spans, double *doubles, int64_t *integers, uint8_t *kinds) noexcept nogil:
+    """Gives the number of rows before the first that lies outside the bytes."""
+    cdef Py_ssize_t row
+    cdef const uint8_t *end = spans.data + spans.size
+    cdef int64_t start, stop
+    for row in range(spans.rows):
+        start, stop = spans.starts[row], spans.stops[row]
+        if not 0 <= start <= stop <= spans.size:
+            return row
+        __builtin_prefetch(spans.data + spans.starts[min(row + ROWS_AHEAD, spans.rows - 1)])
+        if doubles:
+            kinds[row] = _double(spans.data + start, spans.data + stop, end, doubles + row)
+        else:
+            kinds[row] = _integer(spans.data + start, spans.data + stop, end, integers + row)
+    return spans.rows
+
+
+def numbers(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] stops, bint as_integers):
+    cdef Py_ssize_t rows = min(starts.shape[0], stops.shape[0])
+    cdef Spans spans = Spans(&data[0], data.shape[0], &starts[0], &stops[0], rows)
+    found = np.empty(rows), np.empty(rows, np.uint8)
+    cdef double[::1] values = found[0]
+    cdef uint8_t[::1] kinds = found[1]
+    cdef double *doubles = &values[0]
+    with nogil:
+        rows = fastest(
+            _read, spans, <double *>NULL if as_integers else doubles, <int64_t *>doubles, &kinds[0]
+        )
+    if not rows == starts.shape[0] == stops.shape[0]:
+        raise IndexError("a range lies outside the bytes")
+    return found[0].view(np.int64) if as_integers else found[0], found[1]

@@ -1,0 +1,67 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+
+from joiner.kernels.tree import Tree
+from joiner.overlaps import in_batches
+
+
+def clumps(rng, dimensions, rows):
+    """With repeats, ties and crowds."""
+    return rng.integers(0, 5, (dimensions, rows)) + rng.normal(size=(dimensions, rows)) * rng.choice(
+        [0, 0, 0.01, 0.4], rows
+    )
+
+
+def all_found(search, queries):
+    return map(np.concatenate, zip((np.zeros(0, int),) * 2, *in_batches(search, queries), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_nearest_and_their_ties_are_those_of_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    dimensions, k, limit = rng.choice([2, 3]), rng.choice([1, 5, 40]), rng.choice([np.inf, 1, 0])
+    queries, items = clumps(rng, dimensions, 200), clumps(rng, dimensions, rng.choice([3, 1500]))
+    priority, apart = rng.permutation(items.shape[1]), cdist(queries.T, items.T)
+    tree = Tree(items, items)
+    tree.drop_repeats(priority, k)
+    i, j = all_found(partial(tree.nearest, queries, k, limit, 0.0), 200)
+    best = np.lexsort((np.broadcast_to(priority, apart.shape), apart))[:, :k]
+    expected = {(row, other) for row in range(200) for other in best[row] if apart[row, other] <= limit}
+    kth = np.sort(apart)[:, k - 1] if k <= items.shape[1] else np.full(200, np.inf)
+    assert expected <= set(zip(i, j, strict=True))
+    assert (apart[i, j] <= np.minimum(kth, limit)[i] * (1 + 1e-8)).all()
+    assert (
+        (kth <= tree.kth_distances(queries, k)) & (tree.kth_distances(queries, k) <= kth * (1 + 1e-8))
+    ).all()
+
+
+def test_a_pile_gives_few_candidates():
+    pile = np.ones((2, 50_000))
+    tree = Tree(pile, pile)
+    tree.drop_repeats(np.arange(50_000)[::-1], 2)
+    assert sorted(tree.nearest(np.zeros((2, 1)), 2, np.inf, 0, 0, 100)[2]) == [49_998, 49_999]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_links_connect_what_all_pairs_connect(seed):
+    rng = np.random.default_rng(seed)
+    dimensions, limit = rng.choice([2, 3]), rng.choice([0, 0.02, 0.3, 0.99, 1])
+    left, right = clumps(rng, dimensions, 500), clumps(rng, dimensions, 700)
+    near = cdist(left.T, right.T) <= limit
+    i, j = all_found(partial(Tree(right, right).links, left, limit, 0.0), 500)
+
+    def groups(i, j):
+        return connected_components(coo_array((np.ones(len(i)), (i, j + 500)), (1200, 1200)), False)[1]
+
+    assert (groups(i[near[i, j]], j[near[i, j]]) == groups(*np.nonzero(near))).all()
+
+
+def test_a_crowd_is_connected_by_one_link_a_point():
+    points = np.random.default_rng(0).uniform(0, 2, (2, 20_000))
+    i, _ = all_found(partial(Tree(points, points).links, points, 1, 0.0), 20_000)
+    assert len(i) == 2 * 20_000 - 1
