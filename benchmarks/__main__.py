@@ -10,15 +10,17 @@ from pathlib import Path
 
 import click
 import numpy as np
+import pyarrow.parquet
+from astropy.io import fits
 
-from benchmarks import comparisons, memory, remote, task_loads
+from benchmarks import cliffs, comparisons, memory, remote, task_loads
 from benchmarks.comparisons import Command, Comparison
-from benchmarks.inputs import REPOSITORY, STANDARD, Inputs
+from benchmarks.inputs import REPOSITORY, Inputs
 from benchmarks.measuring import Measured, measure
 
-_PACKAGES = ("numpy", "pyarrow", "scipy", "shapely", "astropy", "sedonadb", "lsdb")
+_PACKAGES = ("numpy", "pyarrow", "scipy", "shapely", "astropy", "sedonadb", "duckdb", "lsdb")
 _QUICK_CHECKS = ("task-loads", "cone")
-_CHECKS = (*_QUICK_CHECKS, "memory", "storage", "yarn")
+_CHECKS = (*_QUICK_CHECKS, "cliffs", "memory", "storage", "yarn")
 
 
 def _run(command: Command, output: Path) -> tuple[Measured, int]:
@@ -26,6 +28,10 @@ def _run(command: Command, output: Path) -> tuple[Measured, int]:
     measured = measure([*command, output])
     if output.suffix == ".npy":
         pairs = int(np.load(output).sum())
+    elif output.suffix == ".parquet":
+        pairs = pyarrow.parquet.read_metadata(output).num_rows
+    elif output.suffix == ".fits":
+        pairs = fits.getval(output, "NAXIS2", 1)
     else:
         with output.open("rb") as file:
             pairs = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 22), b"")) - 1
@@ -35,9 +41,10 @@ def _run(command: Command, output: Path) -> tuple[Measured, int]:
 
 def _compare(comparison: Comparison, folder: Path, rounds: int) -> tuple[float, float]:
     """Print a row of the table, and return both median times."""
-    commands, output = comparison.commands(), folder / f"out{comparison.suffix}"
-    output.unlink(missing_ok=True)
-    ours, theirs = zip(*([_run(command, output) for command in commands] for _ in range(rounds)), strict=True)
+    commands, outputs = comparison.commands(), [folder / f"out{suffix}" for suffix in comparison.suffixes]
+    for output in outputs:
+        output.unlink(missing_ok=True)
+    ours, theirs = zip(*(list(map(_run, commands, outputs)) for _ in range(rounds)), strict=True)
     counts = {pairs for _, pairs in ours + theirs * comparison.same_result}
     if len(counts) > 1:
         raise click.ClickException(f"{comparison.name}: the pair counts differ: {sorted(counts)}")
@@ -72,8 +79,6 @@ def _strain_memory(inputs: Inputs) -> None:
 def main(
     names: tuple[str, ...], everything: bool, rounds: int, scale: float, folder: Path, chart: Path | None
 ) -> None:
-    if not (STANDARD / "peers.py").exists():
-        raise click.ClickException("Set SKYJOIN_BENCH to the folder that holds workloads.py and peers.py.")
     inputs = Inputs(folder, scale)
     known = {comparison.name: comparison for comparison in comparisons.all_of(inputs)}
     if unknown := set(names) - {*known, *_CHECKS}:
@@ -95,6 +100,8 @@ def main(
         )
         share = found["cone_s"] / found["scan_s"]
         click.echo(f"\nA cone takes {found['cone_s']:.3f} s, {share:.3f} of a full scan. Goal: under 0.1.")
+    if "cliffs" in names:
+        cliffs.report(inputs)
     if "memory" in names:
         _strain_memory(inputs)
     if {"storage", "yarn"} & {*names}:

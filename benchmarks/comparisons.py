@@ -5,15 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.inputs import SIDES, SKYJOIN, STANDARD, Inputs
+from benchmarks.inputs import SIDES, SKYJOIN, Inputs
 
 HERE = Path(__file__).parent
 Command = list[object]
 """The output file is appended to it."""
-_PEER_AT_RADIUS = (
-    "import sys; folder, peer, radius, *paths = sys.argv[1:]; sys.path.insert(0, folder); import peers; "
-    "peers.RADIUS_ARCSEC = float(radius); getattr(peers, peer)(*paths)"
-)
 
 
 class Comparison(NamedTuple):
@@ -24,7 +20,7 @@ class Comparison(NamedTuple):
     commands: Callable[[], tuple[Command, Command]]
     """skyjoin's and the other's. Calling it makes their inputs."""
     same_result: bool = True
-    suffix: str = ".tsv"
+    suffixes: tuple[str, str] = (".tsv", ".tsv")
     is_slow: bool = False
 
     @property
@@ -32,20 +28,46 @@ class Comparison(NamedTuple):
         return not self.against.startswith("skyjoin")
 
 
+def _sides(folder: Path) -> list[Path]:
+    return [next(folder.glob(f"{Path(side).stem}.*")) for side in SIDES]
+
+
 def _skyjoin(folder: Path, *options: object, radius_arcsec: float = 1) -> Command:
     on_sky = ["xmatch", "--radius", f"{radius_arcsec}arcsec"]
     on_plane = ["join", "--columns", "id_1,score_1,id_2,score_2"]
-    job = on_sky if folder.name.startswith("sky") else on_plane
-    return [SKYJOIN, *job, *(folder / side for side in SIDES), *options, "-q", "-o"]
+    return [
+        SKYJOIN,
+        *(on_sky if folder.name.startswith("sky") else on_plane),
+        *_sides(folder),
+        *options,
+        "-q",
+        "-o",
+    ]
 
 
-def _beside(peer: str, folder: Path) -> tuple[Command, Command]:
-    return _skyjoin(folder), [sys.executable, STANDARD / "peers.py", peer, folder]
+def _peer(name: str, folder: Path, *options: object) -> Command:
+    return [sys.executable, HERE / "peers.py", name, *_sides(folder), *options]
 
 
-def _at_radius(folder: Path, radius_arcsec: float) -> tuple[Command, Command]:
-    peer = [sys.executable, "-c", _PEER_AT_RADIUS, STANDARD, "kdtree", radius_arcsec]
-    return _skyjoin(folder, radius_arcsec=radius_arcsec), [*peer, *(folder / side for side in SIDES)]
+def _beside(peer: str, folder: Path, radius_arcsec: float = 1) -> tuple[Command, Command]:
+    return _skyjoin(folder, radius_arcsec=radius_arcsec), _peer(peer, folder, radius_arcsec)
+
+
+def _nearest(folder: Path) -> tuple[Command, Command]:
+    """RA and Dec are taken as a plane, where a search needs no cap."""
+    options = [
+        "--x",
+        "ra",
+        "--y",
+        "dec",
+        "--find",
+        "nearest",
+        "--neighbors",
+        5,
+        "--columns",
+        "id_1,id_2,distance",
+    ]
+    return [SKYJOIN, "join", *_sides(folder), *options, "-q", "-o"], _peer("nearest", folder)
 
 
 def _density(rays: Path, radius: float = 0.002, size: int = 1000) -> tuple[Command, Command]:
@@ -54,9 +76,8 @@ def _density(rays: Path, radius: float = 0.002, size: int = 1000) -> tuple[Comma
     return [SKYJOIN, "density", rays, *grid, "-q", "-o"], peer
 
 
-def _stored(db: Path) -> tuple[Command, Command]:
-    ours = [SKYJOIN, "xmatch", "db:left", "db:right", "--db", db, "--radius", "1arcsec", "--find", "nearest"]
-    return [*ours, "-q", "-o"], [sys.executable, HERE / "stored_lsdb.py", db]
+def _stored(db: Path, *options: object) -> Command:
+    return [SKYJOIN, "xmatch", "db:left", "db:right", "--db", db, "--radius", "1arcsec", *options, "-q", "-o"]
 
 
 def all_of(inputs: Inputs) -> Iterator[Comparison]:
@@ -76,15 +97,37 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
             is_slow=True,
         )
 
-    yield from workload("sky", "kdtree", 3, wide_scale=0.4)
+    yield from workload("sky", "kdtree", 6, wide_scale=0.4)
     yield Comparison(
-        "sky-30-arcsec", "kdtree", 3, lambda: _at_radius(inputs.standard("sky", 0.4), 30), is_slow=True
+        "sky-30-arcsec", "kdtree", 3, lambda: _beside("kdtree", inputs.standard("sky", 0.4), 30), is_slow=True
     )
-    yield Comparison("sky-small", "astropy", 1.5, lambda: _beside("astropy", inputs.standard("sky", 0.002)))
-    yield from workload("regions", "sedonadb", 2, wide_scale=1)
-    yield from workload("nuclei", "sedonadb", 1.2, wide_scale=1)
-    yield Comparison("density", "cKDTree", 1, lambda: _density(inputs.rays()), suffix=".npy")
-    yield Comparison("stored", "LSDB", 2, lambda: _stored(inputs.stored()))
+    yield Comparison("sky-duckdb", "duckdb", 1, lambda: _beside("duckdb", inputs.standard("sky")))
+    yield Comparison("sky-small", "astropy", 3, lambda: _beside("astropy", inputs.standard("sky", 0.002)))
+    yield Comparison(
+        "sky-parquet",
+        "kdtree",
+        4,
+        lambda: _beside("kdtree", inputs.parquet("sky")),
+        suffixes=(".parquet", ".parquet"),
+    )
+    yield Comparison("5-nearest", "cKDTree", 1, lambda: _nearest(inputs.standard("sky")), is_slow=True)
+    yield from workload("regions", "sedonadb", 6, wide_scale=1)
+    yield from workload("nuclei", "sedonadb", 3, wide_scale=1)
+    yield Comparison("density", "cKDTree", 1, lambda: _density(inputs.rays()), suffixes=(".npy", ".npy"))
+    yield Comparison(
+        "stored",
+        "LSDB",
+        2,
+        lambda: (
+            _stored(inputs.stored(), "--find", "nearest"),
+            [sys.executable, HERE / "stored_lsdb.py", inputs.stored()],
+        ),
+    )
+    yield Comparison("stored-beside-text", "skyjoin, text", 1, lambda: (_stored(inputs.stored()), sky()))
+    for suffix in ("parquet", "fits"):
+        yield Comparison(
+            f"to-{suffix}", "skyjoin, to TSV", 1 / 2, lambda: (sky(), sky()), suffixes=(f".{suffix}", ".tsv")
+        )
     yield Comparison(
         "two-workers", "skyjoin, one worker", 1.6, lambda: (sky("--workers", 2), sky("--workers", 1))
     )
@@ -99,7 +142,7 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
     yield Comparison(
         "sky-times-10",
         "skyjoin, sky",
-        1 / 12,
+        1 / 11,
         lambda: (sky(scale=10), sky()),
         same_result=False,
         is_slow=True,

@@ -14,8 +14,6 @@ import pyarrow.csv
 import pyarrow.parquet
 
 REPOSITORY = Path(__file__).parents[1]
-STANDARD = Path(os.environ.get("SKYJOIN_BENCH", REPOSITORY.parent / "shared" / "bench"))
-"""The folder of `workloads.py` and `peers.py`, which are kept outside the project."""
 SKYJOIN = Path(sys.executable).with_name("skyjoin")
 SIDES = ("left.tsv", "right.tsv")
 _WIDE_COLUMNS = 50
@@ -23,11 +21,11 @@ _WIDE_COLUMNS = 50
 
 class Inputs:
     def __init__(self, folder: Path, scale: float) -> None:
-        self.folder, self._scale = folder, scale
+        self.folder, self.scale = folder, scale
 
     def standard(self, name: str, scale: float = 1) -> Path:
-        scale *= self._scale
-        command = [sys.executable, str(STANDARD / "workloads.py"), name, "--scale", str(scale)]
+        scale *= self.scale
+        command = [sys.executable, str(REPOSITORY / "benchmarks/workloads.py"), name, "--scale", str(scale)]
         return self.made(f"{name}-{scale:g}", lambda new: subprocess.run([*command, new], check=True))
 
     def sorted(self, name: str) -> Path:
@@ -36,14 +34,22 @@ class Inputs:
     def wide(self, name: str, scale: float = 1) -> Path:
         return self._variant(self.standard(name, scale), "wide", _widened)
 
+    def parquet(self, name: str) -> Path:
+        def write(new: Path) -> None:
+            for side in SIDES:
+                table = _read_tsv(self.standard(name) / side)
+                pyarrow.parquet.write_table(table, new / Path(side).with_suffix(".parquet"))
+
+        return self.made(f"{self.standard(name).name}-parquet", write)
+
     def rays(self) -> Path:
         """Points spread evenly over the unit square, as Parquet."""
 
         def write(new: Path) -> None:
-            x, y = np.random.default_rng(0).random((2, int(10**7 * self._scale)))
+            x, y = np.random.default_rng(0).random((2, int(10**7 * self.scale)))
             pyarrow.parquet.write_table(pa.table({"x": x, "y": y}), new / "rays.parquet")
 
-        return self.made(f"rays-{self._scale:g}", write) / "rays.parquet"
+        return self.made(f"rays-{self.scale:g}", write) / "rays.parquet"
 
     def stored(self) -> Path:
         """A database that holds the two sides of `sky`."""
@@ -60,10 +66,7 @@ class Inputs:
     def _variant(self, original: Path, label: str, change: Callable[[pa.Table], pa.Table]) -> Path:
         def write(new: Path) -> None:
             for side in SIDES:
-                table = pyarrow.csv.read_csv(
-                    original / side, parse_options=pyarrow.csv.ParseOptions(delimiter="\t")
-                )
-                write_tsv(change(table), new / side)
+                write_tsv(change(_read_tsv(original / side)), new / side)
 
         return self.made(f"{original.name}-{label}", write)
 
@@ -77,6 +80,10 @@ class Inputs:
             # The disk would otherwise be busy with it during the first runs.
             os.sync()
         return finished
+
+
+def _read_tsv(path: Path) -> pa.Table:
+    return pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
 
 
 def write_tsv(table: pa.Table, path: Path) -> None:

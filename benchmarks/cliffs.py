@@ -1,0 +1,99 @@
+"""Inputs on which a plain algorithm is quadratic, each at two sizes. Times should grow as inputs do."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from benchmarks.inputs import SKYJOIN, Inputs, write_tsv
+from benchmarks.measuring import measure
+
+Tables = dict[str, pa.Table]
+_GROWTH = 4
+
+
+def _coasts(rng: np.random.Generator, size: float) -> Tables:
+    turn = np.linspace(0, 2 * np.pi, int(200_000 * size), endpoint=False)
+    ring = np.column_stack([np.cos(turn), np.sin(turn)]) * (20 + np.sin(999 * turn))[:, None]
+    shapes = shapely.polygons(ring + np.array([[25, 25], [25, 75], [75, 25], [75, 75]])[:, None])
+    return {"points": _points(rng, 20_000 * size), "shapes": _shapes(shapes)}
+
+
+def _diagonals(rng: np.random.Generator, size: float) -> Tables:
+    ends = rng.uniform(0, 20, (int(1000 * size), 2, 2)) + np.array([[0], [80]])
+    return {"points": _points(rng, 200_000 * size), "shapes": _shapes(shapely.linestrings(ends))}
+
+
+def _crowd(rng: np.random.Generator, size: float) -> Tables:
+    ra, dec = 10 + rng.uniform(0, 0.36 / 3600, (2, int(20_000 * size)))
+    return {"points": pa.table({"ra": ra, "dec": dec})}
+
+
+def _two_fields(rng: np.random.Generator, size: float) -> Tables:
+    return {"points": _points(rng, 1_000_000 * size), "shapes": _points(rng, 4000 * size)}
+
+
+def _two_skies(rng: np.random.Generator, size: float) -> Tables:
+    def sky() -> pa.Table:
+        ra, height = rng.uniform([[0], [-1]], [[360], [1]], (2, int(500_000 * size)))
+        return pa.table({"id": np.arange(len(ra)), "ra": ra, "dec": np.degrees(np.arcsin(height))})
+
+    return {"points": sky(), "others": sky()}
+
+
+def _catalog(columns: int) -> Callable[[np.random.Generator, float], Tables]:
+    def made(rng: np.random.Generator, size: float) -> Tables:
+        rows = int(50_000_000 * size / columns)
+        values = {f"band{n}": rng.normal(20, 2, rows).round(3) for n in range(columns - 2)}
+        position = {"ra": rng.uniform(0, 360, rows).round(4), "dec": rng.uniform(-90, 90, rows).round(4)}
+        return {"points": pa.table(position | values)}
+
+    return made
+
+
+def _points(rng: np.random.Generator, rows: float) -> pa.Table:
+    x, y = rng.uniform(0, 100, (2, int(rows)))
+    return pa.table({"id": np.arange(len(x)), "x": x, "y": y})
+
+
+def _shapes(shapes: np.ndarray) -> pa.Table:
+    return pa.table({"id": np.arange(len(shapes)), "geometry": shapely.to_wkt(shapes)})
+
+
+_JOIN = "join {points} {shapes} --columns id_1,id_2,distance -o {out}.tsv"
+_CASES = {
+    "20,000 points near 4 polygons of 200,000 vertices": ("coasts", _coasts, f"{_JOIN} --distance 1"),
+    "200,000 points near 1,000 diagonal lines": ("diagonals", _diagonals, f"{_JOIN} --distance 0.001"),
+    "a group of 20,000 positions in 0.36″": ("crowd", _crowd, "group {points} --radius 1 -o {out}.tsv"),
+    "the 5 nearest of 4,000 to 1M points": ("fields", _two_fields, f"{_JOIN} --find nearest --neighbors 5"),
+    "the 5 nearest within 180°, 500,000 × 500,000": (
+        "skies",
+        _two_skies,
+        "xmatch {points} {others} --radius 180deg --find nearest --neighbors 5 --columns id_1,id_2 -o {out}.tsv",
+    ),
+    "import of 100,000 rows × 500 columns": ("wide", _catalog(500), "import t {points} --db {out}"),
+    "import of 5M rows × 10 columns": ("narrow", _catalog(10), "import t {points} --db {out}"),
+}
+
+
+def _timed(inputs: Inputs, label: str, make: Callable[..., Tables], command: str, size: float) -> str:
+    def write(new: Path) -> None:
+        for name, table in make(np.random.default_rng(0), size).items():
+            write_tsv(table, new / f"{name}.tsv")
+
+    files = {path.stem: path for path in inputs.made(f"{label}-{size:g}", write).iterdir()}
+    with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
+        words = [word.format(out=Path(folder, "out"), **files) for word in command.split()]
+        seconds, peak_bytes, _ = measure([SKYJOIN, *words, "-q"])
+    return f"{seconds:.2f} s, {peak_bytes / 1e6:,.0f} MB"
+
+
+def report(inputs: Inputs) -> None:
+    click.echo(f"\n| Case | Takes | With {_GROWTH} times the input |\n|---|--:|--:|")
+    for name, case in _CASES.items():
+        times = (_timed(inputs, *case, inputs.scale * growth) for growth in (1, _GROWTH))
+        click.echo(f"| {name} | {' | '.join(times)} |")
