@@ -65,6 +65,7 @@ def _shapes(shapes: np.ndarray) -> pa.Table:
 
 
 _JOIN = "join {points} {shapes} --columns id_1,id_2,distance -o {out}.tsv"
+_XMATCH = "xmatch {points} {others} --columns id_1,id_2 -o {out}.tsv"
 _CASES = {
     "20,000 points near 4 polygons of 200,000 vertices": ("coasts", _coasts, f"{_JOIN} --distance 1"),
     "200,000 points near 1,000 diagonal lines": ("diagonals", _diagonals, f"{_JOIN} --distance 0.001"),
@@ -73,7 +74,7 @@ _CASES = {
     "the 5 nearest within 180°, 500,000 × 500,000": (
         "skies",
         _two_skies,
-        "xmatch {points} {others} --radius 180deg --find nearest --neighbors 5 --columns id_1,id_2 -o {out}.tsv",
+        f"{_XMATCH} --radius 180deg --find nearest --neighbors 5",
     ),
     "import of 100,000 rows × 500 columns": ("wide", _catalog(500), "import t {points} --db {out}"),
     "import of 5M rows × 10 columns": ("narrow", _catalog(10), "import t {points} --db {out}"),
@@ -87,7 +88,9 @@ def _timed(inputs: Inputs, label: str, make: Callable[..., Tables], command: str
 
     files = {path.stem: path for path in inputs.made(f"{label}-{size:g}", write).iterdir()}
     with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
-        words = [word.format(out=Path(folder, "out"), **files) for word in command.split()]
+        words = [
+            files.get(word.strip("{}"), word.replace("{out}", f"{folder}/out")) for word in command.split()
+        ]
         seconds, peak_bytes, _ = measure([SKYJOIN, *words, "-q"])
     return f"{seconds:.2f} s, {peak_bytes / 1e6:,.0f} MB"
 

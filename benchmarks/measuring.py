@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -22,6 +23,10 @@ class Measured(NamedTuple):
 
 
 def measure(command: Sequence[object]) -> Measured:
+    """The inputs are read first, since the system may have dropped them from its cache."""
+    for path in (word for word in command if isinstance(word, Path) and word.exists()):
+        for file in filter(Path.is_file, [path, *path.rglob("*")]):
+            subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
     words, started = [str(word) for word in command], time.perf_counter()
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process, ThreadPoolExecutor() as pool:
         root = psutil.Process(process.pid)

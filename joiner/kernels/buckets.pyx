@@ -60,21 +60,21 @@ cdef inline int32_t _step(double value, double origin, double steps_per_unit) no
     return <int32_t>(step if step < 2.0**30 else 2.0**30)
 
 
-def to_steps(
-    const cython.floating[:, ::1] corners, const double[::1] origin, const double[::1] steps_per_unit
-):
-    cdef Py_ssize_t axis, row, rows = corners.shape[1]
-    cdef bint is_flat = corners.shape[0] < 3
+def to_steps(const cython.floating[:, ::1] corners, const double[::1] origin, const double[::1] steps_per_unit):
+    cdef Py_ssize_t row, rows = corners.shape[1], last = corners.shape[0] - 1
     found = np.empty((rows, 4), np.int32)
     cdef int32_t[:, ::1] view = found
     cdef int32_t *steps = &view[0, 0]
+    cdef const cython.floating *x = &corners[0, 0]
+    cdef const cython.floating *y = &corners[1, 0]
+    cdef const cython.floating *z = &corners[last, 0]
+    cdef int32_t has_z = last == 2
     with nogil:
         for row in range(rows):
-            for axis in range(4):
-                if axis < 3 - is_flat:
-                    steps[4 * row + axis] = _step(corners[axis, row], origin[axis], steps_per_unit[axis])
-                else:
-                    steps[4 * row + axis] = 0
+            steps[4 * row] = _step(x[row], origin[0], steps_per_unit[0])
+            steps[4 * row + 1] = _step(y[row], origin[1], steps_per_unit[1])
+            steps[4 * row + 2] = _step(z[row], origin[last], steps_per_unit[last]) & -has_z
+            steps[4 * row + 3] = 0
     return found
 
 

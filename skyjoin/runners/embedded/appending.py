@@ -4,12 +4,16 @@ That spares them a round trip through the spill, and the file is the same either
 """
 
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from skyjoin import arrays
 from skyjoin.engine.shuffle.messaging import DRIVER, MESSAGE_OVERHEAD_BYTES, RESULT, Message
 from skyjoin.errors import OutputError
+
+# A task waits for its turn no longer than the round trip would take.
+_SPILLED_BYTES_PER_S = 400e6
 
 
 class CannotAppendError(OutputError):
@@ -32,8 +36,11 @@ def appended(messages: Iterator[Message], output: Path, turn: Path, limit_bytes:
         if held_bytes > limit_bytes:
             break
     else:
+        given_up_at = time.monotonic() + held_bytes / _SPILLED_BYTES_PER_S
+        while held and not turn.exists() and time.monotonic() < given_up_at:
+            time.sleep(0.001)
         _append_in_turn(held, output, turn)
-    # No task waits for its turn. Once a line is spilled, so are all that follow it.
+    # Once a line is spilled, so are all that follow it.
     while held:
         yield held.pop(0)
     yield from messages

@@ -48,7 +48,7 @@ def run(task: Task, given: Job | Path, text_file: Path | None) -> None:
         job = given if isinstance(given, Job) else job_in(task.folder, given)
         messages = task.messages(job)
         if text_file:
-            messages = appended(messages, text_file, task.path("turn"), job.plan.budget.held_bytes // 4)
+            messages = appended(messages, text_file, task.path("turn"), job.plan.budget.held_bytes // 3)
         spill.write(messages, task.path("spill"))
     except SkyjoinError:
         raise
