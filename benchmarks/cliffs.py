@@ -45,6 +45,14 @@ def _two_skies(rng: np.random.Generator, size: float) -> Tables:
     return {"points": sky(), "others": sky()}
 
 
+def _sexagesimal(rng: np.random.Generator, size: float) -> Tables:
+    def angles(most: int) -> np.ndarray:
+        whole, minutes, seconds = rng.integers(10, [[most], [60], [60]], (3, int(500_000 * size))).astype(str)
+        return whole + ":" + minutes + ":" + seconds + ".5"
+
+    return {"points": pa.table({"ra": angles(24), "dec": angles(90)})}
+
+
 def _catalog(columns: int) -> Callable[[np.random.Generator, float], Tables]:
     def made(rng: np.random.Generator, size: float) -> Tables:
         rows = int(50_000_000 * size / columns)
@@ -76,6 +84,7 @@ _CASES = {
         _two_skies,
         f"{_XMATCH} --radius 180deg --find nearest --neighbors 5",
     ),
+    "500,000 sexagesimal positions": ("clock", _sexagesimal, "xmatch {points} --radius 1 -o {out}.tsv"),
     "import of 100,000 rows × 500 columns": ("wide", _catalog(500), "import t {points} --db {out}"),
     "import of 5M rows × 10 columns": ("narrow", _catalog(10), "import t {points} --db {out}"),
 }

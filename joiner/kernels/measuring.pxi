@@ -18,30 +18,43 @@ cdef inline double _to_segment(Point point, Point a, Point b) noexcept nogil:
     return fabs(((a.y - point.y) * x - (a.x - point.x) * y) / square) * sqrt(square)
 
 
-cdef inline double _from_vertices(const Node *leaf, const Node *other, double least) noexcept nogil:
+cdef struct Closest:
+    double least
+    # The least of the distances that are greater than that
+    double next
+    double slack
+
+
+cdef inline void _from_vertices(const Node *leaf, const Node *other, Closest *closest) noexcept nogil:
     cdef int i, j
+    cdef double apart
     for i in range(leaf.count):
         for j in range(_segments(other)):
-            least = min(least, _to_segment(_vertex(leaf, i), _vertex(other, j), _vertex(other, j + 1)))
-    return least
+            apart = _to_segment(_vertex(leaf, i), _vertex(other, j), _vertex(other, j + 1))
+            if apart < closest.next and apart != closest.least:
+                closest.least, closest.next = min(apart, closest.least), max(apart, closest.least)
 
 
-cdef double _nearest(
-    const Node *nodes, const Node *node, const Node *others, const Node *other, double least, double slack
+cdef void _nearest(
+    const Node *nodes, const Node *node, const Node *others, const Node *other, Closest *closest
 ) noexcept nogil:
-    """The distance between outlines that do not cross, if it is less than `least`."""
+    """Between outlines that do not cross."""
     if node.vertices and other.vertices:
-        return _from_vertices(other, node, _from_vertices(node, other, least))
+        _from_vertices(node, other, closest)
+        _from_vertices(other, node, closest)
+        return
     if node.vertices or (other.vertices == NULL and _size(other.box) > _size(node.box)):
-        return _nearest(others, other, nodes, node, least, slack)
+        _nearest(others, other, nodes, node, closest)
+        return
     cdef const Node *near = &nodes[node.first]
     cdef const Node *far = &nodes[node.second]
     cdef double near_gap = _gap(near.box, other.box), far_gap = _gap(far.box, other.box)
     if far_gap < near_gap:
         near, far, near_gap, far_gap = far, near, far_gap, near_gap
-    if near_gap <= least + slack:
-        least = _nearest(nodes, near, others, other, least, slack)
-    return _nearest(nodes, far, others, other, least, slack) if far_gap <= least + slack else least
+    if near_gap <= closest.least + closest.slack:
+        _nearest(nodes, near, others, other, closest)
+    if far_gap <= closest.least + closest.slack:
+        _nearest(nodes, far, others, other, closest)
 
 
 cdef void _radii(

@@ -284,8 +284,11 @@ cdef double _distance(
     if a == NULL or b == NULL:
         return NAN
     cdef double slack = 1e-14 * (_magnitude(a.box) + _magnitude(b.box)), beyond = limit + slack
-    cdef double least = _nearest(left._nodes.data(), a, right._nodes.data(), b, beyond, slack)
-    if least < 0 or (verdict == UNSURE and least > 0):
+    cdef Closest closest = Closest(beyond, INFINITY, slack)
+    _nearest(left._nodes.data(), a, right._nodes.data(), b, &closest)
+    cdef double least = closest.least
+    # Of two segments that only rounding tells apart, GEOS may measure either.
+    if least < 0 or (least > 0 and (verdict == UNSURE or closest.next - least < slack / 10)):
         return NAN
     return INFINITY if least == beyond and least > limit else least
 

@@ -18,11 +18,8 @@ class Tree:
     ) -> _Batch:
         """With the queries' `shapes`, boxes that are out of their `reach` may be left out."""
 
-    def drop_repeats(self, priority: np.ndarray, kept: int) -> None:
-        """Forget most of the points that have `kept` others of lower `priority` at their position."""
-
-    def kth_distances(self, points: np.ndarray, k: int) -> np.ndarray:
-        """A little more than the distance to the kth nearest. Infinite where there are too few."""
+    def kth_distances(self, points: np.ndarray, k: int, limit: float) -> np.ndarray:
+        """A little more than the distance to the kth nearest, or else the limit."""
 
     def nearest(self, points: np.ndarray, k: int, limit: float, slack: float, row: int, batch: int) -> _Batch:
         """The k nearest within the limit, and any that rounding or `slack` could make as near."""

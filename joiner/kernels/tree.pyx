@@ -9,7 +9,6 @@ cimport cython
 from libc.math cimport INFINITY, isnan, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
-from libcpp.algorithm cimport nth_element
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
@@ -18,8 +17,6 @@ from joiner.kernels.outlines cimport Outlines, Point, Rectangle
 
 cdef enum:
     LEAF_ROWS = 12
-    # Cuts through the middle can peel off one row at a time. From this depth on, rows are just halved.
-    DEEPEST_CUT = 150
 
 # Far more than a distance is rounded by.
 cdef double ROUNDING = 1e-9
@@ -116,9 +113,9 @@ cdef class Tree:
             self._items.resize(low.shape[1])
             for row in range(low.shape[1]):
                 self._items[row] = Item(_box(low, high, row), row)
-            self._build(0, low.shape[1], 0)
+            self._build(0, low.shape[1])
 
-    cdef int _build(self, int32_t start, int32_t stop, int depth) except -1 nogil:
+    cdef int _build(self, int32_t start, int32_t stop) except -1 nogil:
         cdef Item *items = self._items.data()
         cdef size_t number = self._nodes.size()
         cdef Node node = Node(items[start].box, start, stop, 0)
@@ -139,15 +136,17 @@ cdef class Tree:
                 longest = axis
         cdef double cut = _middle(&middles, longest)
         cdef bint is_below
+        if not middles.low[longest] < cut <= middles.high[longest]:
+            cut = middles.high[longest]
         for place in range(start, stop):
             is_below = _middle(&items[place].box, longest) < cut
             items[split], items[place] = items[place], items[split]
             split += is_below
-        if split == start or split == stop or depth > DEEPEST_CUT:
+        if split == start or split == stop:
             split = (start + stop) // 2
-        self._build(start, split, depth + 1)
+        self._build(start, split)
         self._nodes[number].second = self._nodes.size()
-        return self._build(split, stop, depth + 1)
+        return self._build(split, stop)
 
     cdef tuple _batch(self, Py_ssize_t row):
         found = row, _as_array(self._queries), _as_array(self._found)
@@ -191,35 +190,14 @@ cdef class Tree:
 
     # The nearest points
 
-    def drop_repeats(self, const int64_t[:] priority, int32_t kept):
-        with nogil:
-            self._drop_repeats(0, priority, kept)
-
-    cdef int _drop_repeats(self, int32_t number, const int64_t[:] priority, int32_t kept) except -1 nogil:
-        cdef Node *node = &self._nodes[number]
-        cdef vector[pair[int64_t, int64_t]] rows
-        cdef int32_t place
-        if node.second == 0:
-            return 0
-        if node.stop - node.start <= kept or not _is_point(&node.box):
-            self._drop_repeats(number + 1, priority, kept)
-            return self._drop_repeats(node.second, priority, kept)
-        for place in range(node.start, node.stop):
-            rows.push_back(pair[int64_t, int64_t](priority[self._items[place].row], self._items[place].row))
-        nth_element(rows.begin(), rows.begin() + kept, rows.end())
-        for place in range(kept):
-            self._items[node.start + place].row = rows[place].second
-        node.stop, node.second = node.start + kept, 0
-        return 0
-
-    def kth_distances(self, const double[:, ::1] points, size_t k):
-        found = np.empty(points.shape[1])
+    def kth_distances(self, const double[:, ::1] points, size_t k, double limit):
+        found = np.full(points.shape[1], limit)
         cdef double[::1] out = found
         cdef Py_ssize_t row
         with nogil:
-            for row in range(points.shape[1]):
-                self._search_from(_box(points, points, row), k, INFINITY, 0)
-                out[row] = sqrt(self._outer)
+            for row in range(points.shape[1] if k <= self._items.size() else 0):
+                self._search_from(_box(points, points, row), k, limit, 0)
+                out[row] = min(sqrt(self._outer), limit)
         return found
 
     def nearest(
@@ -320,7 +298,3 @@ cdef class Tree:
                     self._parents[self._root(member)] = self._root(place)
             self._is_joined[number] &= self._root(place) == self._root(node.start)
         return 0
-
-
-cdef inline bint _is_point(const Box *box) noexcept nogil:
-    return box.low[0] == box.high[0] and box.low[1] == box.high[1] and box.low[2] == box.high[2]

@@ -14,6 +14,8 @@ from skyjoin.geometry.rows import Rows
 
 # Up to about this many pairs a row, listing them all costs less than a tree.
 _PAIRS_PER_ROW = 2
+Index = tuple[Tree, np.ndarray]
+"""A tree of points, and their rows."""
 
 
 def unless_crowded(
@@ -32,21 +34,27 @@ def unless_crowded(
 
 
 def candidates(
-    search: Search, sides: Sequence[Rows], points: Sequence[np.ndarray], limit: float, slack: float
+    search: Search,
+    sides: Sequence[Rows],
+    index: Callable[[Rows], Index],
+    points: np.ndarray,
+    limit: float,
+    slack: float,
 ) -> Candidates:
-    """At least the wanted pairs of points within `limit`. The points' distances may be off by `slack`."""
-    own, other = points[search.owner], points[1 - search.owner]
-    tree = tree_of(other, sides[1 - search.owner].ids, search.depth)
-    wanted = partial(tree.nearest, own, search.depth) if search.depth else partial(tree.links, own)
-    found = overlaps.in_batches(partial(wanted, limit, slack), own.shape[1])
+    """At least the wanted pairs within `limit` of the owner's `points`. Distances may be off by `slack`."""
+    tree, kept = sides[1 - search.owner].derived(index)
+    wanted = partial(tree.nearest, points, search.depth) if search.depth else partial(tree.links, points)
+    found = (
+        (i, kept.take(j)) for i, j in overlaps.in_batches(partial(wanted, limit, slack), points.shape[1])
+    )
     return found if search.owner == LEFT else overlaps.swapped(found)
 
 
-def tree_of(points: np.ndarray, ids: np.ndarray, depth: int | None) -> Tree:
-    tree = Tree(points, points)
-    if depth:
-        tree.drop_repeats(ids, min(depth, len(ids)))
-    return tree
+def index_of(points: np.ndarray, positions: np.ndarray, ids: np.ndarray, depth: int | None) -> Index:
+    """Of rows at one of the `positions`, only the first few can be anyone's nearest."""
+    kept = first_of_equals(positions, ids, depth) if depth else np.arange(len(ids))
+    points = points.take(kept, axis=1)
+    return Tree(points, points), kept
 
 
 def first_of_equals(points: np.ndarray, priority: np.ndarray, k: int) -> np.ndarray:
@@ -55,6 +63,9 @@ def first_of_equals(points: np.ndarray, priority: np.ndarray, k: int) -> np.ndar
     >>> first_of_equals(np.array([[5.0, 5.0, 1.0, 5.0]]), np.array([9, 8, 7, 6]), 2).tolist()
     [1, 2, 3]
     """
+    first_axis = np.sort(points[0])
+    if not (first_axis[k:] == first_axis[:-k]).any():
+        return np.arange(len(priority))
     order = np.lexsort((priority, *points))
     ordered = points[:, order]
     keep = np.ones(len(order), bool)

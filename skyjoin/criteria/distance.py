@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from joiner import plane, predicates
-from joiner.kernels.tree import Tree
 from joiner.pairs import LEFT, Pairs
 from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import AddedColumn, Criterion, Search
@@ -49,22 +48,21 @@ class WithinDistance(Criterion):
             return 0.0
         if not landmarks:
             return np.full(len(rows), self._limit)
-        bounds = landmarks.derived(self._tree_of).kth_distances(
-            rows.derived(shapes_of).anchors(), self.search.depth
-        )
-        return np.asarray(np.minimum(bounds, self._limit))
+        tree, _ = landmarks.derived(self._index_of)
+        return tree.kth_distances(rows.derived(shapes_of).anchors(), self.search.depth, self._limit)
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides, owner = (left, right), self.search.owner
         a, b = shapes = [rows.derived(shapes_of) for rows in sides]
-        points = [side.boxes.low for side in shapes]
 
         def within(reaches: tuple[Reach, Reach]) -> Iterator[Pairs]:
             for found in plane.nearby_pairs(a, b, reaches, self.search.index):
                 yield Pairs(*found).where(found[2] <= self._limit)
 
         def in_crowd() -> Iterator[Pairs]:
-            for i, j in crowds.candidates(self.search, sides, points, self._limit, 0.0):
+            for i, j in crowds.candidates(
+                self.search, sides, self._index_of, shapes[owner].anchors(), self._limit, 0.0
+            ):
                 apart = predicates.distances(a, b, i, j)
                 yield Pairs(i, j, apart).where(apart <= self._limit)
 
@@ -83,8 +81,9 @@ class WithinDistance(Criterion):
         found = within((reach, 0.0) if owner == LEFT else (0.0, reach))
         return (batch.renumbered(1 - owner, kept) for batch in found)
 
-    def _tree_of(self, rows: Rows) -> Tree:
-        return crowds.tree_of(rows.derived(shapes_of).anchors(), rows.ids, self.search.depth)
+    def _index_of(self, rows: Rows) -> crowds.Index:
+        anchors = rows.derived(shapes_of).anchors()
+        return crowds.index_of(anchors, anchors, rows.ids, self.search.depth)
 
     def _without_repeats(self, points: Rows) -> tuple[np.ndarray, Rows]:
         """Of points at one position, only the first few can be anyone's nearest."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from joiner import sphere
-from joiner.kernels.tree import Tree
 from joiner.pairs import LEFT, RIGHT, Pairs
 from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import Search
@@ -55,12 +54,16 @@ class WithinRadius(SkyCriterion):
             return super().reach(side, rows)
         if side != self.search.owner:
             return 0.0
-        chords = landmarks.derived(self._tree_of).kth_distances(_vectors(rows), self.search.depth)
+        # A chord is shorter than its arc, so the bound of a row with too few landmarks is still the radius.
+        tree, limit = landmarks.derived(self._index_of)[0], np.radians(self.separation.limit_deg)
+        chords = tree.kth_distances(_vectors(rows), self.search.depth, limit)
         bounds_deg = np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
         return np.asarray(np.minimum(bounds_deg, self.separation.limit_deg) + PLACEMENT_SLACK_DEG)
 
-    def _tree_of(self, rows: Rows) -> Tree:
-        return crowds.tree_of(_vectors(rows), rows.ids, self.search.depth)
+    def _index_of(self, rows: Rows) -> crowds.Index:
+        return crowds.index_of(
+            _vectors(rows), np.stack([rows["ra"], rows["dec"]]), rows.ids, self.search.depth
+        )
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides, limit_deg = (left, right), self.separation.limit_deg
@@ -69,10 +72,10 @@ class WithinRadius(SkyCriterion):
         )
 
         def in_crowd() -> Iterator[Pairs]:
-            vectors = [rows.derived(_vectors) for rows in sides]
+            vectors = _vectors(sides[self.search.owner])
             limit, slack = sphere.chord_of(limit_deg), sphere.VECTOR_ERROR[np.float64]
             a, b = (sphere.Sources(rows["ra"], rows["dec"]) for rows in sides)
-            for i, j in crowds.candidates(self.search, sides, vectors, limit, slack):
+            for i, j in crowds.candidates(self.search, sides, self._index_of, vectors, limit, slack):
                 yield self.kept(i, j, sphere.separations_of(a, b, i, j), limit_deg)
 
         return crowds.unless_crowded(self.search, sides, found, in_crowd)

@@ -130,3 +130,17 @@ def test_long_shapes_are_measured_against_few_points_and_miss_none(distance, lin
     expected = np.argwhere(shapely.distance(sides[0][:, None], sides[1]) <= distance)
     assert sorted(np.column_stack([i, j])[apart <= distance].tolist()) == expected.tolist()
     assert len(i) < 150 * 6000 / 15
+
+
+def test_distances_on_a_decimal_grid_are_those_of_geos():
+    rng = np.random.default_rng(3)
+    lines, points = (
+        shapely.linestrings(rng.integers(12, size=(200, 3, 2)) / 10),
+        shapely.points(rng.integers(24, size=(200, 2)) / 20),
+    )
+    i, j = all_pairs(lines, points)
+    found, expected = (
+        predicates.distances(shapes_of(lines), shapes_of(points), i, j),
+        shapely.distance(lines[i], points[j]),
+    )
+    assert ((found == expected) | ((found == 0) & (expected < 1e-15))).all()

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from joiner.kernels.tree import Tree
 from joiner.overlaps import in_batches
+from skyjoin.criteria import crowds
 
 
 def clumps(rng, dimensions, rows):
@@ -28,23 +29,20 @@ def test_the_nearest_and_their_ties_are_those_of_brute_force(seed):
     queries, items = clumps(rng, dimensions, 200), clumps(rng, dimensions, rng.choice([3, 1500]))
     priority, apart = rng.permutation(items.shape[1]), cdist(queries.T, items.T)
     tree = Tree(items, items)
-    tree.drop_repeats(priority, k)
     i, j = all_found(partial(tree.nearest, queries, k, limit, 0.0), 200)
     best = np.lexsort((np.broadcast_to(priority, apart.shape), apart))[:, :k]
     expected = {(row, other) for row in range(200) for other in best[row] if apart[row, other] <= limit}
     kth = np.sort(apart)[:, k - 1] if k <= items.shape[1] else np.full(200, np.inf)
     assert expected <= set(zip(i, j, strict=True))
     assert (apart[i, j] <= np.minimum(kth, limit)[i] * (1 + 1e-8)).all()
-    assert (
-        (kth <= tree.kth_distances(queries, k)) & (tree.kth_distances(queries, k) <= kth * (1 + 1e-8))
-    ).all()
+    bounds, least = tree.kth_distances(queries, k, limit), np.minimum(kth, limit)
+    assert ((least <= bounds) & (bounds <= least * (1 + 1e-8))).all()
 
 
-def test_a_pile_gives_few_candidates():
-    pile = np.ones((2, 50_000))
-    tree = Tree(pile, pile)
-    tree.drop_repeats(np.arange(50_000)[::-1], 2)
-    assert sorted(tree.nearest(np.zeros((2, 1)), 2, np.inf, 0, 0, 100)[2]) == [49_998, 49_999]
+def test_two_piles_give_few_candidates():
+    piles = np.stack([np.tile([3.3, 1.1 + 2.2], 25_000), np.zeros(50_000)])
+    tree, kept = crowds.index_of(piles, piles, np.arange(50_000)[::-1], 1)
+    assert sorted(kept[tree.nearest(np.zeros((2, 1)), 1, np.inf, 0, 0, 100)[2]]) == [49_998, 49_999]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -78,3 +78,11 @@ def test_wkb_that_is_nested_too_deep_is_malformed(order, mark, form):
     for shape in (one * 1000 + point, one * 200_000 + point, many + point * 499 + one * 200_000 + point):
         with pytest.raises(skyjoin.InputError, match="nested deeper"):
             joined(shape)
+
+
+def test_the_nearest_in_a_crowd_that_differs_in_the_last_bit():
+    left = pa.table({"ra": [120.00100100100101] * 10, "dec": [0.0] * 10})
+    right = pa.table(
+        {"id": range(40), "ra": [120.001001001001] * 39 + [120.00100100100101], "dec": [0.0] * 40}
+    )
+    assert skyjoin.xmatch(left, right, radius=1, find="nearest")["id_2"].to_pylist() == [39] * 10

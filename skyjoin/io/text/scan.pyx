@@ -128,12 +128,14 @@ cdef inline Kind _integer(
 cdef inline Py_ssize_t _read(Spans spans, double *doubles, int64_t *integers, uint8_t *kinds) noexcept nogil:
     """Gives the number of rows before the first that lies outside the bytes."""
     cdef Py_ssize_t row
-    cdef const uint8_t *end = spans.data + spans.size
+    cdef const uint8_t *end
     cdef int64_t start, stop
     for row in range(spans.rows):
         start, stop = spans.starts[row], spans.stops[row]
         if not 0 <= start <= stop <= spans.size:
             return row
+        # With no delimiter between them, the digits of all later rows could seem to be this one's.
+        end = spans.data + min(stop + 16, spans.size)
         __builtin_prefetch(spans.data + spans.starts[min(row + ROWS_AHEAD, spans.rows - 1)])
         if doubles:
             kinds[row] = _double(spans.data + start, spans.data + stop, end, doubles + row)
