@@ -60,13 +60,12 @@ def _compare(comparison: Comparison, folder: Path, rounds: int) -> tuple[float, 
 
 
 def _strain_memory(inputs: Inputs) -> None:
-    click.echo("\n| In the default memory | Time | Peak |\n|---|--:|--:|")
+    click.echo("\n| Run | Time | Peak |\n|---|--:|--:|")
     for name, (*command, output) in memory.cases(inputs):
         with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
             seconds, peak_bytes, _ = measure([*command, Path(folder, str(output))])
-        click.echo(
-            f"| {name} | {seconds:.1f} s | {peak_bytes / 1e6:,.0f} MB{', over' * (peak_bytes > 10**9)} |"
-        )
+        is_over = peak_bytes > (4e8 if "400MB" in command else 1e9)
+        click.echo(f"| {name} | {seconds:.1f} s | {peak_bytes / 1e6:,.0f} MB{', over' * is_over} |")
 
 
 @click.command(help=f"{__doc__}\n\nNAMES are comparisons to run. Default: all but the slow ones.")

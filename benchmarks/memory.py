@@ -1,5 +1,6 @@
 """Runs that try to break the memory bound: by order, skew, width, or a result far larger than the input."""
 
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -27,7 +28,20 @@ def _write_awkward(folder: Path) -> None:
     coast = shapely.Polygon(
         np.column_stack([np.cos(turn), np.sin(turn)]) * (50 + np.sin(999 * turn))[:, None]
     )
+    (folder / "commas.csv").write_text("id,ra,dec\na,1,1\n" + "," * 90_000_000 + "x\n")
+    write("wide.tsv", ra=[1.0], dec=[1.0], **{f"c{number}": [number] for number in range(50_000)})
     write("coast.tsv", id=[1], geometry=[coast.wkt])
+
+
+def _grid(inputs: Inputs, side: int) -> Path:
+    """A database with `grid`: positions 1″ apart, which all are one group."""
+
+    def write(new: Path) -> None:
+        ra, dec = 10 + np.indices((side, side)).reshape(2, -1) / 3600
+        write_tsv(pa.table({"ra": ra, "dec": dec - 10}), new / "grid.tsv")
+        subprocess.run([SKYJOIN, "import", "grid", new / "grid.tsv", "--db", new / "db", "-q"], check=True)
+
+    return inputs.made(f"grid-{side}", write) / "db"
 
 
 def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
@@ -64,3 +78,16 @@ def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
     yield "5 nearest, uncapped", run("join", points, own / "dots.tsv", "--find", "nearest", "--neighbors", 5)
     yield "a 50 MB polygon", run("join", own / "dots.tsv", own / "coast.tsv", "--columns", "x_1,id_2")
     yield "import", [SKYJOIN, "import", "left", sky[0], "-q", "--db", "out.db"]
+    yield "a line of 90M commas", xmatch(own / "commas.csv", "--rejects", "/dev/null")
+    yield "a row of 50,000 columns", xmatch(own / "wide.tsv")
+    yield "sky in 400 MB", xmatch(*sky, "--memory", "400MB")
+
+    def in_copy_of(db: Path, *words: object) -> list[object]:
+        copy = 'db=$1; shift; eval "copy=\\${$#}"; cp -a "$db" "$copy" && exec "$@"'
+        return ["sh", "-c", copy, "sh", db, SKYJOIN, *words, "-q", "--db", "out.db"]
+
+    yield "link", in_copy_of(inputs.stored(), "link", "left", "right", "--radius", "1arcsec")
+    yield "query", run("query", "* FROM left, right(dmax=1)", "--db", inputs.stored())
+    for side, name in ((1414, "2M"), (4472, "20M")):
+        words = ("objects", "all", "grid", "--radius", "1.5arcsec", "--memory", "400MB")
+        yield f"one object of {name} rows in 400 MB", in_copy_of(_grid(inputs, side), *words)

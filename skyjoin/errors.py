@@ -56,3 +56,7 @@ def naming(name: str) -> Iterator[None]:
         if type(error) not in (InputError, UsageError):
             raise
         raise type(error)(f"{name}: {error}") from None
+
+
+def missing_extra(what: str, extra: str) -> UsageError:
+    return UsageError(f"{what} needs the extra {extra!r}: pip install 'skyjoin[{extra}]'")

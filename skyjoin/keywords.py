@@ -30,6 +30,7 @@ class _FileOptions(RunOptions, total=False):
     encoding: str
     input_format: str
     table: str | int
+    null: Any
 
 
 class DensityOptions(_FileOptions, total=False):
@@ -48,6 +49,7 @@ class _TableOptions(_FileOptions, total=False):
 class _SkyOptions(TypedDict, total=False):
     ra: Column
     dec: Column
+    position: Column
     frame: str
     ra_unit: str
 
@@ -83,6 +85,8 @@ class _MatchOptions(_TableOptions, total=False):
     input_format2: str
     table1: str | int
     table2: str | int
+    null1: Any
+    null2: Any
 
 
 class JoinOptions(_MatchOptions, _PlaneOptions, total=False):
@@ -102,6 +106,8 @@ class XmatchOptions(_MatchOptions, _SkyOptions, total=False):
     ra2: Column
     dec1: Column
     dec2: Column
+    position1: Column
+    position2: Column
     frame1: str
     frame2: str
     ra_unit1: str

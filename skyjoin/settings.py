@@ -82,6 +82,10 @@ def _items(value: Any) -> tuple[str, ...]:
     return tuple(map(str, value))
 
 
+def _values(value: Any) -> tuple[str, ...]:
+    return _items(str(value) if isinstance(value, int | float) else value)
+
+
 def _suffixes(value: Any) -> tuple[str, ...]:
     if len(_items(value)) != 2:
         raise ValueError("two suffixes, such as _1,_2")
@@ -122,9 +126,12 @@ class InputSettings:
     """The options of one input. With two inputs, each applies to both unless 1 or 2 is appended."""
 
     ra: str | None = _option(
-        _SKY + IMPORT, "COLUMN", "Right ascension or longitude, by name or number from 1."
+        _SKY + IMPORT, "COLUMN", "Right ascension or longitude, by name or number from 1, or H,M,S as three."
     )
-    dec: str | None = _option(_SKY + IMPORT, "COLUMN", "Declination or latitude.")
+    dec: str | None = _option(
+        _SKY + IMPORT, "COLUMN", "Declination or latitude, or [SIGN,]D,M,S as several columns."
+    )
+    position: str | None = _option(_SKY + IMPORT, "COLUMN", "RA and then Dec in one column.")
     geom: str | None = _option(
         _FILES, "COLUMN", "Shapes, as WKT, EWKT or WKB. On the sky they must be points."
     )
@@ -152,11 +159,16 @@ class InputSettings:
         _FILES, "FORMAT", "The format, where the file's name does not tell it."
     )
     table: str | None = _option(
-        _FILES, "NAME|NUMBER", "Which of a file's tables to read. Default: the first."
+        _FILES, "NAME|NUMBER|all", "Which of a file's tables to read. Default: the first with a position."
+    )
+    null: tuple[str, ...] | None = _option(
+        _FILES, "VALUE[,VALUE]", "What stands for a missing value, such as -999.", _values
     )
 
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**{option.name: getattr(self, option.name) for option in fields(ReadOptions)})
+        named = tuple(filter(None, (self.ra, self.dec, self.position, self.geom, self.x, self.y)))
+        shared = {option.name: getattr(self, option.name) for option in fields(ReadOptions) if option.compare}
+        return ReadOptions(**shared, position_columns=named)
 
 
 @dataclass(frozen=True)

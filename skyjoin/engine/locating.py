@@ -43,7 +43,11 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
     for side in sides if only_side is None else [only_side]:
         positions, present, _ = located[side]
         condition = job.filters[side]
-        wanted = well_formed & condition.keeps(block.typed, len(block)) if condition else well_formed
+        wanted = (
+            well_formed & condition.keeps(block.typed, len(block), block.has_commas)
+            if condition
+            else well_formed
+        )
         rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
         placed = rows if (wanted & present).all() else rows.take(np.flatnonzero(wanted & present))
         unplaced = rows.take(np.flatnonzero(wanted & ~present))
@@ -80,12 +84,13 @@ def accounts(job: Job, split: Split, block: Block, reading: Reading) -> Iterator
     """What the driver needs to know of a block: its counts and its rejected rows."""
     refuse_faults(job, split, block, reading)
     rejected = len(block.faults) + len(reading.faults)
-    for side, _, unplaced, filtered in reading.sides:
+    for side, placed, unplaced, filtered in reading.sides:
         counts = {
             "rows": len(block) + len(block.faults),
             "unplaced": len(unplaced),
             "filtered": filtered,
             "rejected": rejected,
+            **job.geometry.counts(placed),
         }
         yield messaging.count(**{f"{SIDE_KINDS[side]}_{name}": count for name, count in counts.items()})
     if job.plan.keeps_rejects:

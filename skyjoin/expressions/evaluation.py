@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -106,8 +107,15 @@ class Filter:
         except ExpressionError as error:
             raise error.shown_in(text, option) from None
 
-    def keeps(self, column: ColumnGetter, rows: int) -> np.ndarray:
+    def keeps(
+        self, column: ColumnGetter, rows: int, has_commas: Callable[[str], bool] = lambda name: False
+    ) -> np.ndarray:
+        """`has_commas` tells the columns whose text has decimal commas."""
+        columns = {name: column(name) for name in self.columns}
+        to_number = partial(
+            operations.to_number, with_commas=[columns[name] for name in filter(has_commas, columns)]
+        )
         try:
-            return holds(self._tree, {name: column(name) for name in self.columns}, rows)
+            return holds(self._tree, columns, rows, {**FUNCTIONS, "to_number": to_number})
         except ExpressionError as error:
             raise error.shown_in(self._text, self._option) from None

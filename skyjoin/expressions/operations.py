@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -148,12 +148,12 @@ def _either(a: Value, b: Value) -> Value:
     return _logical("xor", a, b)
 
 
-def _to_number(value: Value) -> Value:
+def to_number(value: Value, with_commas: Sequence[pa.Array] = ()) -> Value:
     if not (isinstance(value, pa.Array) and _is_text(value)):
         return value
-    return pa.array(
-        text_numbers.floats(Spans.of(value.cast(pa.large_string())), decimal_comma=False)[0], from_pandas=True
-    )
+    decimal_comma = any(value is column for column in with_commas)
+    numbers, _ = text_numbers.floats(Spans.of(value.cast(pa.large_string())), decimal_comma)
+    return pa.array(numbers, from_pandas=True)
 
 
 def _among(value: Value, *choices: Value) -> Value:
@@ -220,7 +220,7 @@ FUNCTIONS: dict[str, Operation] = {
     "isnull": _is_null,
     "isnan": _is_null,
     "isfinite": lambda value: _wrapped(np.isfinite(_numeric(value)) & np.logical_not(missing(value)), False),
-    "to_number": _to_number,
+    "to_number": to_number,
     "where": _where,
     "round": _rounded,
     "clip": _clipped,

@@ -43,6 +43,9 @@ class Geometry(Protocol[Tiling]):
 
     def place(self, tiling: Tiling, rows: Rows, reach: Reach) -> Placement: ...
 
+    def counts(self, rows: Rows) -> dict[str, int]:
+        """What the side's position needs to know of a block, to explain a result of nothing."""
+
     def coordinates(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The middle of each row."""
 

@@ -1,11 +1,11 @@
 """What a file format provides.
 
 A typed format is a module with `write` and with either `load`, or `describe`, `cuts` and `read`.
-`registry.py` lists the modules.
+One that is only read may have `convert` instead. `registry.py` lists the modules.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, cast
@@ -24,6 +24,9 @@ class ReadOptions:
     """A name, or a number from 1, among the file's tables or layers."""
     encoding: str | None = None
     decimal: str | None = None
+    null: tuple[str, ...] | None = None
+    position_columns: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    """Those that the user named, which may be none. Unless it is None, a table with a position is sought."""
 
 
 class Description(NamedTuple):
@@ -63,6 +66,13 @@ class WholeReader(Protocol):
     def load(self, path: Path, options: ReadOptions) -> Loaded: ...
 
 
+class Converter(Protocol):
+    """A format whose cells are laid out as loosely as text, and which is therefore read as text."""
+
+    def convert(self, path: Path, options: ReadOptions, text: Path) -> tuple[str, ...]:
+        """Write it as CSV in UTF-8, and give any notes."""
+
+
 class Writer(Protocol):
     def write(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
         """Write to a new local file. `batches` can be read once; `scratch` is a folder for spills."""
@@ -71,11 +81,16 @@ class Writer(Protocol):
 class Format(NamedTuple):
     name: str
     suffixes: tuple[str, ...]
-    reading: Literal["text", "ranges", "whole"]
+    reading: Literal["text", "ranges", "whole", "converted", "archive"]
     reader_module: str | None = None
     writer_module: str | None = None
     magic: tuple[bytes, ...] = ()
     delimiter: str | None = None
+    pattern: bytes | None = None
+    """Matches a file's first bytes, whatever its name."""
+
+    def converter(self) -> Converter:
+        return cast(Converter, import_module(str(self.reader_module), __package__))
 
     def range_reader(self) -> RangeReader:
         return cast(RangeReader, import_module(str(self.reader_module), __package__))

@@ -8,6 +8,12 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError, SkyjoinError, UsageError, excerpt
 
+ALL_TABLES = "all"
+
+
+class NoSuchTableError(UsageError):
+    pass
+
 
 @contextmanager
 def reading(format_name: str) -> Iterator[None]:
@@ -50,5 +56,5 @@ def choose_table(names: Sequence[str], wanted: str | None) -> tuple[int, tuple[s
     found = exact or [index for index, name in enumerate(names) if name.lower() == wanted.lower()]
     if len(found) != 1:
         problem = "several tables are" if found else "no table is"
-        raise UsageError(f"{problem} called {excerpt(wanted)}. The tables are {', '.join(labels)}.")
+        raise NoSuchTableError(f"{problem} called {excerpt(wanted)}. The tables are {', '.join(labels)}.")
     return found[0], ()

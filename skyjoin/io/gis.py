@@ -1,14 +1,15 @@
 """GeoJSON, GeoPackage and Shapefile, read by GDAL through pyogrio."""
 
+import codecs
 import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import msgspec
 import pyarrow as pa
 
-from skyjoin.errors import InputError, UsageError
+from skyjoin.errors import InputError, missing_extra
 from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tagged
@@ -22,27 +23,68 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     try:
         import pyogrio
     except ImportError:
-        raise UsageError(
-            "GeoJSON, GeoPackage and Shapefile need the extra 'gis': pip install 'skyjoin[gis]'"
-        ) from None
+        raise missing_extra("A GeoJSON, GeoPackage or Shapefile", "gis") from None
     try:
         with faults.reading(_FORMAT_NAME):
             _check_shapefile(path)
-            layers = [str(name) for name, _ in pyogrio.list_layers(path)]
+            source, ids = _geojson(path) or (path, None)
+            layers = [str(name) for name, _ in pyogrio.list_layers(source)]
             index, notes = faults.choose_table(layers, options.table)
-            layer = pyogrio.read_info(path, layer=layers[index], encoding=options.encoding)
-            id_name = _id_name(path, layer)
-            settings = {"layer": layers[index], "encoding": options.encoding, "return_fids": bool(id_name)}
-            with pyogrio.open_arrow(path, use_pyarrow=True, **settings) as (_, stream):
-                schema = _schema(stream.schema, layer, id_name)
+            layer = pyogrio.read_info(source, layer=index, encoding=options.encoding)
+            key = (
+                None
+                if layer["fid_column"] in layer["fields"] or layer["driver"] == "GeoJSON"
+                else layer["fid_column"]
+            )
+            settings: dict[str, Any] = {
+                "layer": index,
+                "encoding": options.encoding,
+                "return_fids": bool(key) or ids is not None,
+            }
+            settings["columns"] = [name for name in layer["fields"] if name != "id" or ids is None]
+            with pyogrio.open_arrow(source, use_pyarrow=True, **settings) as (_, stream):
+                schema = _schema(stream.schema, layer)
     except InputError as error:
         # GDAL quotes the path, which may be that of a working copy.
         raise InputError(str(error).replace(str(path), path.name)) from None
+    if key or ids is not None:
+        schema = schema.set(0, schema.field(0).with_name(key) if ids is None else pa.field("id", ids.type))
     # A Shapefile's count includes its deleted rows.
-    least_rows = layer["features"] if layer["driver"] == "GPKG" else 0
-    return Loaded(
-        schema, faults.reading_each(_FORMAT_NAME, _batches(path, settings, schema, least_rows)), notes
-    )
+    least_rows = layer["features"] if layer["driver"] == "GPKG" else 0 if ids is None else len(ids)
+    batches = _batches(source, settings, schema, least_rows, ids)
+    return Loaded(schema, faults.reading_each(_FORMAT_NAME, batches), notes)
+
+
+class _Properties(msgspec.Struct):
+    id: Any = msgspec.UNSET
+
+
+class _Feature(msgspec.Struct):
+    id: int | float | str | None = None
+    properties: _Properties | None = None
+    features: list["_Feature"] | None = None
+
+
+def _geojson(path: Path) -> tuple[Path | bytes, pa.Array | None] | None:
+    """What GDAL is to read, and the features' own ids, which it would renumber. None for any other file."""
+    with path.open("rb") as file:
+        if not file.read(1000).removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[")):
+            return None
+    text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    try:
+        whole = msgspec.json.decode(text, type=_Feature | list[_Feature])
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        # GDAL is more forgiving, and words what it cannot read.
+        return None
+    source = b'{"type":"FeatureCollection","features":%b}' % text if isinstance(whole, list) else path
+    features = whole if isinstance(whole, list) else [whole] if whole.features is None else whole.features
+    ids = [feature.id for feature in features]
+    kinds = set(map(type, ids)) - {type(None)}
+    if not kinds or any(one.properties and one.properties.id is not msgspec.UNSET for one in features):
+        return source, None
+    if kinds == {int} and all(abs(one) < 1 << 63 for one in ids if isinstance(one, int)):
+        return source, pa.array(ids, pa.int64())
+    return source, pa.array([None if one is None else str(one) for one in ids], pa.large_string())
 
 
 def _check_shapefile(path: Path) -> None:
@@ -60,21 +102,7 @@ def _check_shapefile(path: Path) -> None:
             raise InputError(f"the {part.suffix} file is truncated: it should have {size_bytes:,} bytes.")
 
 
-def _id_name(path: Path, layer: dict[str, Any]) -> str | None:
-    """A name for the features' integer ids, if the file has its own and GDAL lists them as no column."""
-    import pyogrio
-
-    name = layer["fid_column"] or "id"
-    if name in layer["fields"] or not (layer["fid_column"] or layer["driver"] == "GeoJSON"):
-        return None
-    if layer["fid_column"]:
-        return str(name)
-    ids, _ = pyogrio.read_bounds(path)
-    # GDAL counts features from 0 where they have no ids.
-    return None if np.array_equal(ids, np.arange(len(ids))) else "id"
-
-
-def _schema(stored: pa.Schema, layer: dict[str, Any], id_name: str | None) -> pa.Schema:
+def _schema(stored: pa.Schema, layer: dict[str, Any]) -> pa.Schema:
     fields = []
     for source in stored:
         field = uniform_types.uniform_field(source).remove_metadata()
@@ -83,13 +111,11 @@ def _schema(stored: pa.Schema, layer: dict[str, Any], id_name: str | None) -> pa
             field = field.with_name("geometry") if is_unnamed else field
             field = tagged(tagged(tagged(field, GEOMETRY, "wkb"), ROLE, "geometry"), CRS, layer["crs"])
         fields.append(field)
-    if id_name:
-        fields[0] = fields[0].with_name(id_name)
     return pa.schema(fields)
 
 
 def _batches(
-    path: Path, settings: dict[str, Any], schema: pa.Schema, least_rows: int
+    path: Path | bytes, settings: dict[str, Any], schema: pa.Schema, least_rows: int, ids: pa.Array | None
 ) -> Iterator[pa.RecordBatch]:
     import pyogrio
 
@@ -100,8 +126,11 @@ def _batches(
                 batch.validate(full=True)
             except pa.ArrowInvalid:
                 raise InputError("its text is not valid UTF-8. Name its encoding with --encoding.") from None
+            columns = uniform_types.uniform_batch(batch).columns
+            if ids is not None:
+                columns[0] = ids.slice(rows, len(batch))
             rows += len(batch)
-            yield pa.RecordBatch.from_arrays(uniform_types.uniform_batch(batch).columns, schema=schema)
+            yield pa.RecordBatch.from_arrays(columns, schema=schema)
     # GDAL ends the stream quietly at a damaged page.
     if rows < least_rows:
         raise InputError(f"the file is damaged: only {rows:,} of its {least_rows:,} rows can be read.")

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from skyjoin.errors import UsageError, suggestion
+from skyjoin.errors import InputError, UsageError, suggestion
 from skyjoin.io.contract import Format
 
 _ALL = (
@@ -25,13 +25,39 @@ _ALL = (
     Format("ipac", (".ipac",), "whole", ".vo.ipac", magic=(b"\\", b"|")),
     Format("geojson", (".geojson", ".json"), "whole", ".gis", magic=(b"{",)),
     Format("geopackage", (".gpkg",), "whole", ".gis", magic=(b"SQLite format 3",)),
-    Format("shapefile", (".shp", ".zip"), "whole", ".gis"),
+    Format("shapefile", (".shp",), "whole", ".gis"),
+    Format("mrt", (".mrt",), "whole", ".vo.mrt", pattern=rb"(?ms).*^ *Byte-by-byte Description of file"),
+    Format("ds9", (".reg",), "whole", ".vo.ds9", magic=(b"# Region file format: DS9",)),
+    Format(
+        "spreadsheet",
+        (".xlsx", ".xlsm", ".xls", ".ods"),
+        "converted",
+        ".text.spreadsheet",
+        pattern=rb"(?s)PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)",
+    ),
+    Format("fixed", (), "converted", ".text.fixed"),
+    Format("zip", (".zip",), "archive", magic=(b"PK\x03\x04",)),
     Format("arrow", (".arrow", ".feather"), "ranges", ".arrow", magic=(b"ARROW1",)),
 )
 FORMATS = {format.name: format for format in _ALL}
 OUTPUT_FORMATS = tuple(format.name for format in _ALL if format.writer_module or format.delimiter)
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 COMPRESSION_MAGIC = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_NOT_READ = {
+    rb"(?s).{257}ustar": "a tar archive",
+    rb"\xfd7zXZ\0": "compressed with xz",
+    rb"\x04\x22\x4d\x18": "compressed with LZ4",
+    rb"7z\xbc\xaf": "a 7z archive",
+    rb"Rar!\x1a": "a RAR archive",
+    rb"\x89HDF": "an HDF5 file",
+    rb"CDF[\x01\x02\x05]": "a netCDF file",
+    rb"\x93NUMPY": "a numpy array",
+    rb"\x80[\x02-\x05][\x95c]": "a Python pickle",
+    rb"ORC[\0-\x08\x11]": "an ORC file",
+    rb"Obj\x01": "an Avro file",
+    rb"%PDF-": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*": "a picture",
+}
 # Under an IPAC table's names stand types, not numbers, and its rows have no bars.
 _BOXED_TEXT = re.compile(rb"\|.*\n\|.*(\d|---)")
 
@@ -55,11 +81,18 @@ def _by_name(name: str, known: tuple[str, ...], option: str) -> Format:
 def for_input(name: str, first_bytes: bytes, given: str | None) -> Format:
     if given:
         return _by_name(given, tuple(FORMATS), "--input-format")
+    for format in FORMATS.values():
+        if format.pattern and re.match(format.pattern, first_bytes):
+            return format
     by_content = (
         format for format in FORMATS.values() if format.magic and first_bytes.startswith(format.magic)
     )
     is_boxed = _BOXED_TEXT.match(first_bytes) and not re.search(rb"\n[^|\r\n]", first_bytes)
-    return _by_suffix(name) or (FORMATS["text"] if is_boxed else next(by_content, FORMATS["text"]))
+    found = _by_suffix(name) or (FORMATS["text"] if is_boxed else next(by_content, FORMATS["text"]))
+    for signature, what in _NOT_READ.items() if found.reading == "text" else ():
+        if re.match(signature, first_bytes):
+            raise InputError(f"is {what}, which skyjoin does not read. Unpack it, or convert it to Parquet.")
+    return found
 
 
 def for_output(name: str | None, given: str | None) -> Format:

@@ -1,9 +1,11 @@
 """The folder in which a run keeps its spools and spills."""
 
+import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import xxhash
@@ -48,6 +50,18 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
+def remove_abandoned(folder: Path, pattern: str) -> None:
+    """What a killed run left. A temporary name holds the number of the process that made it."""
+    for path in folder.glob(pattern):
+        if not (maker := re.search(r"(?:^skyjoin-|\.)(\d{1,9})-\w{8}(\.partial)?$", path.name)):
+            continue
+        with suppress(OSError):
+            try:
+                os.kill(int(maker[1]), 0)
+            except ProcessLookupError:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
 @contextmanager
 def opened(work_dir: str | None) -> Iterator[Workspace]:
     if work_dir and storage.is_remote(work_dir):
@@ -55,7 +69,9 @@ def opened(work_dir: str | None) -> Iterator[Workspace]:
     kept = Path(work_dir).absolute() if work_dir else None
     if kept:
         kept.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix="skyjoin-", dir=kept)).absolute()
+        remove_abandoned(kept, "skyjoin-*")
+        remove_abandoned(kept, "run-*/.*.partial")
+    scratch = Path(tempfile.mkdtemp(prefix=f"skyjoin-{os.getpid()}-", dir=kept)).absolute()
     try:
         yield Workspace(kept or scratch, scratch)
     finally:

@@ -50,6 +50,9 @@ class Operation(ABC):
         output = self.settings.output
         return destination.sink_for(output, self.settings.format) if output or streams else TableSink()
 
+    def found_nothing(self, counts: Mapping[str, int]) -> bool:
+        return False
+
     def observer(self, job: Job) -> Observer | None:
         return None
 

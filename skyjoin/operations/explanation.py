@@ -74,6 +74,12 @@ def summarize(operation: Operation, plan: Plan, counts: Mapping[str, int], secon
         }
         found = counted(**{f"{kind}_{name}": phrase for name, phrase in asides.items()})
         lines += [line, ("", ", ".join([f"{count_of(counts.get(f'{kind}_rows', 0), 'row')} read", *found]))]
+    for digit, (kind, side) in enumerate(zip(SIDE_KINDS, plan.sides, strict=False), 1):
+        own = {
+            name.removeprefix(f"{kind}_"): count for name, count in counts.items() if name.startswith(kind)
+        }
+        if operation.found_nothing(counts) and (doubt := side.position.doubt(own, str(digit))):
+            lines.append(("hint", f"{plan.sources[side.source].name}: {doubt}"))
     facts = operation.facts(plan, counts)
     return _aligned([*lines, ("result", f"{', '.join(facts)}, in {seconds:.1f} s")])
 

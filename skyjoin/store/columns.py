@@ -1,6 +1,7 @@
 """The columns of an imported table: which hold its position and time, and what an append may change."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
 from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA, Table, serialized
 
-_POSITION_OPTIONS = ("ra", "dec", "geom", "frame", "ra_unit")
+_POSITION_OPTIONS = ("ra", "dec", "position", "geom", "frame", "ra_unit")
 _ADDED = (ADDED_RA, ADDED_DEC)
 
 
@@ -36,7 +37,12 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
         raise UsageError("--no-position goes with no option that names a position.")
     roles = ("ra", "dec", "lon", "lat", "glon", "geometry")
     hints = (column_names.usual(role, source.schema, "--ra and --dec", source.name) for role in roles)
-    if not (old.position if old else not settings.no_position and (position_options(given) or any(hints))):
+    in_fields = (column_names.fields_after(name, source.schema.names) for name in source.schema.names)
+    if not (
+        old.position
+        if old
+        else not settings.no_position and (position_options(given) or any(chain(in_fields, hints)))
+    ):
         return None
     try:
         return sky_columns.resolve([Finder(source, given, "")])[0]
@@ -126,6 +132,8 @@ def _plain_degrees(source: Source, position: SkyColumns) -> tuple[str, str] | No
     if isinstance(position.position, str) or position.galactic or position.frame:
         return None
     ra, dec = position.position
+    if not (ra.is_plain and dec.is_plain):
+        return None
     kinds = [source.schema.field(angle.column).type for angle in (ra, dec)]
     are_numbers = all(map(_takes_numbers, kinds))
     return (ra.column, dec.column) if are_numbers and ra.per_degree == dec.per_degree == 1 else None

@@ -1,6 +1,7 @@
 """From any input to a stored table: type its columns, choose cells from a sample, and deal the rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -67,6 +68,8 @@ def import_into(commit: Commit, work: Work, name: str, inputs: Sequence[object],
     fresh = new_table(work, name).but(position_options=columns.position_options(settings.inputs[0]))
     destination.check_writable(settings.rejects, "--rejects")
     options = settings.inputs[0].read_options()
+    # A stored table need not have a position, so the first is as good as any.
+    options = options if options.table else replace(options, position_columns=None)
     source = opening.concatenated([opening.open_source(given, options, work.space) for given in inputs])
     source = msgspec.structs.replace(source, name=label or source.name)
     destination.refuse_overwriting([settings.rejects], [source])

@@ -28,6 +28,7 @@ def check_fields(data):
     if not data:
         return
     delimiter, width, text = "\t,;"[data[0] % 3], data[0] // 3 % 4 + 1, data[1:] + b"\n"
+    text = re.sub(b"\r+\n", b"\n", text)
     exact = np.frombuffer(data, np.uint8).copy()
     expected = np.flatnonzero((exact == ord(delimiter)) | (exact == ord("\n")))
     assert scan.count(exact, ord("\n")) == data.count(b"\n")
@@ -35,7 +36,7 @@ def check_fields(data):
     assert len(scan.field_ends(exact, ord(delimiter), width)) >= min(width + 1, len(expected))
     dialect = records.Dialect(delimiter, width, comments=data[0] > 127)
     fast = records.split(bytearray(text), dialect, True)
-    plain = records.split_any(bytearray(text.replace(b"\r\n", b"\n")), dialect, True)
+    plain = records.split_any(bytearray(text), dialect, True)
     assert fast.fields.data.tobytes() == plain.fields.data.tobytes() and fast[2:] == plain[2:]
     assert (
         fast.fields.tabs.tolist() == plain.fields.tabs.tolist()

@@ -33,7 +33,12 @@ def finished(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     output = job.plan.output
     if job.result_filter and len(batch):
         table, by_name = _Table(job, batch), {column.name: column for column in output.where_columns}
-        batch = batch.filter(job.result_filter.keeps(lambda name: table.typed(by_name[name]), len(batch)))
+        kept = job.result_filter.keeps(
+            lambda name: table.typed(by_name[name]),
+            len(batch),
+            lambda name: has_decimal_comma(output_columns.input_field(job.plan, by_name[name])),
+        )
+        batch = batch.filter(kept)
     if not len(batch):
         return
     table = _Table(job, batch)

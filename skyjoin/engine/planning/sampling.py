@@ -13,7 +13,7 @@ from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.geometry.rows import Rows
 from skyjoin.io import storage
 from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
-from skyjoin.io.sources.reading import read_split
+from skyjoin.io.sources.reading import fields_of, read_split
 from skyjoin.io.sources.source import Part, Source, Split, splits_of
 from skyjoin.io.text import records as text_records
 from skyjoin.io.text.fields import Fields
@@ -111,7 +111,10 @@ def _text_windows(source: Source) -> Iterator[tuple[Block, float]]:
         if part.text and text:
             records = text_records.split(text, part.text.dialect, True)
             ids = part.first_id + group[0] + records.lines
-            yield TextBlock(source.schema, ids, records.lines, 0, [], records.fields, "\t"), spacing / width
+            yield (
+                TextBlock(source.schema, ids, records.lines, 0, [], fields_of(part, records.fields), "\t"),
+                spacing / width,
+            )
 
 
 def _lines_in_windows(part: Part, starts: np.ndarray, width: int) -> bytearray:

@@ -1,6 +1,6 @@
 """Which columns give a table's shapes, and in which coordinate system."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import pyarrow.compute as pc
@@ -30,6 +30,9 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     @property
     def names(self) -> list[str]:
         return [self.position] if isinstance(self.position, str) else list(self.position)
+
+    def doubt(self, counts: Mapping[str, int], digit: str) -> str | None:
+        return None
 
     def __str__(self) -> str:
         return (

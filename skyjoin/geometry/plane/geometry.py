@@ -58,6 +58,9 @@ class Plane:
     def place(self, tiling: kd.KdTiling, rows: Rows, reach: Reach) -> Placement:
         return tiling.place(*plane.in_reach(rows.derived(shapes_of).boxes, reach))
 
+    def counts(self, rows: Rows) -> dict[str, int]:
+        return {}
+
     def coordinates(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         return (rows["min_x"] + rows["max_x"]) / 2, (rows["min_y"] + rows["max_y"]) / 2
 

@@ -1,13 +1,13 @@
 """Which columns give a catalog's positions, and in which units."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
 
-from skyjoin import angles
+from skyjoin import angles, arrays
 from skyjoin.errors import UsageError
 from skyjoin.geometry import glance
 from skyjoin.io.columns import celestial_frames, crs
@@ -25,6 +25,7 @@ _SEXAGESIMAL_UNITS = {
     "dd:mm:ss": "deg",
 }
 _GIVEN_FRAMES = {"galactic": "galactic", "fk4": "fk4 B1950", "ecliptic": f"{celestial_frames.ECLIPTIC} J2000"}
+_TWO_DECIMALS = r"[(\[ ]*[-+]?[\d.]+[ ,;]+[-+]?[\d.]+[ )\]]*"
 _UNIT_ENDING = re.compile(r"(?i).+_(?:(hour|hrs|radian)s?|h|hr|rad)(_\d+)*")
 
 
@@ -35,6 +36,19 @@ class Measure(msgspec.Struct, frozen=True):
     unit: str | None
     """None for a position whose unit nobody stated: degrees, or hours for sexagesimal RA."""
     per_degree: float
+    fractions: tuple[str, ...] = ()
+    """The columns of its minutes and seconds, if they have their own."""
+    sign: str | None = None
+    half: int | None = None
+    """Which of two angles in the column it is."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*filter(None, [self.sign]), self.column, *self.fractions]
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.fractions and self.half is None
 
 
 class SkyColumns(msgspec.Struct, frozen=True, tag=True):
@@ -52,16 +66,27 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
 
     @property
     def names(self) -> list[str]:
-        own = [self.position] if isinstance(self.position, str) else [one.column for one in self.position]
+        own = (
+            [self.position]
+            if isinstance(self.position, str)
+            else [name for one in self.position for name in one.names]
+        )
         return [*own, self.equinox] if self.equinox else own
+
+    def doubt(self, counts: Mapping[str, int], digit: str) -> str | None:
+        """Why a match may have found nothing. `counts` are the side's, from `Sky.counts`."""
+        if isinstance(self.position, str) or self.position[0].unit or not counts.get("placed"):
+            return None
+        units = [unit for unit in ("hour", "rad") if not counts.get(f"beyond_{unit}")]
+        advice = " or ".join(f"--ra-unit{digit} {unit}" for unit in units)
+        return f"its angles are all so small that they may not be degrees: try {advice}" if units else None
 
     def __str__(self) -> str:
         converted = f", converted from {self.frame}" if self.frame else ""
         if isinstance(self.position, str):
             return f"points in {self.position}{converted}"
-        where = ", ".join(
-            f"{angle.column} ({angle.unit})" if angle.unit else angle.column for angle in self.position
-        )
+        each = (" ".join(one.names) + f" ({one.unit})" * bool(one.unit) for one in self.position)
+        where = ", ".join(dict.fromkeys(each))
         return f"position {where}{', galactic' * self.galactic}{converted}"
 
 
@@ -94,18 +119,24 @@ class Finder(NamedTuple):
         given = self.given
         if given.geom:
             return self._points(self.named(given.geom, "geom"))
+        if given.position:
+            return self._in_one(self.named(given.position, "position"))
         for roles in [("glon", "glat")] * (given.frame == "galactic") + [("ra", "dec"), ("lon", "lat")]:
             if given.frame in ("galactic", "ecliptic") and roles[0] == "ra" and not given.ra:
                 continue
-            ra = self.named(given.ra, "ra") if given.ra else self._usual(roles[0], "ra")
-            dec = self.named(given.dec, "dec") if given.dec else self._usual(roles[1], "dec")
-            if ra and dec:
-                frame = self._frame(ra)
-                is_equatorial = frame is None or frame.split()[0] in celestial_frames.EQUATORIAL
-                equinox = None if frame or given.frame or self.source.stored else self._equinox_column()
-                return _in_frame(self._angles(ra, dec, not is_equatorial), frame, equinox=equinox)
+            ra, dec = self._written_in(given.ra, roles[0], "ra"), self._written_in(given.dec, roles[1], "dec")
+            if ra and dec and (ra != dec or given.ra or not column_names.is_usual("position", ra.column)):
+                return self._of_angles(ra, dec)
         if not (given.ra or given.dec or given.frame) and (points := self._usual("geometry", "geom")):
             return self._points(points)
+        if not (given.ra or given.dec) and (both := self._usual("position", "position")):
+            first = glance.first_values(self.source, [both]).get(both, pa.nulls(0))
+            if "ra" not in both.lower() and any(re.fullmatch(_TWO_DECIMALS, str(one)) for one in first[:9]):
+                raise UsageError(
+                    f"{self.source.name}: {both!r} may have either angle first. If RA or longitude comes "
+                    f"first, give --position{self.digit} {both}."
+                )
+            return self._in_one(both)
         names, digit = self.source.schema.names, self.digit
         has_galactic = not given.frame and any(column_names.is_usual("glon", name) for name in names)
         raise UsageError(
@@ -113,6 +144,44 @@ class Finder(NamedTuple):
             f"--ra{digit} and --dec{digit}{f', or give --frame{digit} galactic' * has_galactic}. "
             + column_names.listed(names)
         )
+
+    def _written_in(self, given: str | None, role: str, option: str) -> Measure | None:
+        """An angle's columns, with no unit yet."""
+        names = self.source.schema.names
+        if given and "," in given and given.lower() not in map(str.lower, names):
+            listed = [self.named(item.strip(), option) for item in given.split(",")]
+            has_sign = len(listed) == 4 or re.search(r"(?i)(-|sign)$", listed[0])
+            first, *fractions = listed[bool(has_sign) :]
+            if len(fractions) > 2:
+                raise UsageError(
+                    f"--{option}{self.digit} takes at most a sign, degrees, minutes and seconds."
+                )
+            return Measure(first, None, 1, tuple(fractions), listed[0] if has_sign else None)
+        leading = [
+            name
+            for name in names
+            if name.lower().startswith(role[:2]) and column_names.fields_after(name, names)
+        ]
+        has_own = any(column_names.is_usual(role, name) for name in names)
+        if given:
+            column: str | None = self.named(given, option)
+        else:
+            column = leading[0] if len(leading) == 1 and not has_own else self._usual(role, option)
+        sign, fractions = (column and column_names.fields_after(column, names)) or (None, [])
+        return Measure(column, None, 1, tuple(fractions), sign) if column else None
+
+    def _in_one(self, column: str) -> SkyColumns:
+        if not arrays.is_text(self.source.schema.field(column).type):
+            raise UsageError(
+                f"{self.source.name}: {column!r} is no text. Give --ra{self.digit} and --dec{self.digit}."
+            )
+        return self._of_angles(Measure(column, None, 1, half=0), Measure(column, None, 1, half=1))
+
+    def _of_angles(self, ra: Measure, dec: Measure) -> SkyColumns:
+        frame = self._frame(ra.column)
+        is_equatorial = frame is None or frame.split()[0] in celestial_frames.EQUATORIAL
+        equinox = None if frame or self.given.frame or self.source.stored else self._equinox_column()
+        return _in_frame(self._angles(ra, dec, not is_equatorial), frame, equinox=equinox)
 
     def named(self, given: str, option: str) -> str:
         return column_names.named(
@@ -156,16 +225,18 @@ class Finder(NamedTuple):
     def _equinox_column(self) -> str | None:
         return next((name for name in self.source.schema.names if name.strip().lower() == "equinox"), None)
 
-    def _angles(self, ra: str, dec: str, is_longitude: bool) -> tuple[Measure, Measure]:
+    def _angles(self, ra: Measure, dec: Measure, is_longitude: bool) -> tuple[Measure, Measure]:
         if ra == dec:
-            raise UsageError(f"{self.source.name}: {ra!r} cannot be both RA and Dec.")
+            raise UsageError(f"{self.source.name}: {ra.column!r} cannot be both RA and Dec.")
         stated = self.given.ra_unit
         if stated and angles.units_per_degree(stated) is None:
             raise UsageError(f"--ra-unit{self.digit} {stated!r} must be deg, hour or rad.")
         # Dec is never in hours, but is in radians where RA is.
         in_radians = stated and angles.units_per_degree(stated) == angles.units_per_degree("rad")
         # Only a right ascension is in hours without saying so.
-        usual = "deg" if is_longitude or column_names.is_usual("lon", ra) else None
+        usual = "deg" if is_longitude or column_names.is_usual("lon", ra.column) else None
+        if ra.fractions and not usual:
+            usual = "deg" if re.fullmatch(r"(?i)ra[_ ]?d", ra.column) else "hour"
         return self._angle(ra, stated, usual), self._angle(dec, stated if in_radians else None, None)
 
     def _unit_in_ending(self, field: pa.Field) -> str | None:
@@ -180,19 +251,22 @@ class Finder(NamedTuple):
             )
         return "rad" if ending[1].lower() == "radian" else "hour"
 
-    def _angle(self, column: str, stated: str | None, usual: str | None) -> Measure:
-        field = self._numeric_field(column)
+    def _angle(self, angle: Measure, stated: str | None, usual: str | None) -> Measure:
+        column = angle.column
+        field, *_ = map(self._numeric_field, (column, *angle.fractions))
         unit = (tag(field, UNIT) or "").strip('"- ') or column_names.unit_in_name(column)
         unit = _SEXAGESIMAL_UNITS.get((unit or "").lower(), unit)
         if unit and angles.units_per_degree(unit) is None:
-            if not stated and unit != column_names.unit_in_name(column):
+            if not self.given.ra_unit and unit != column_names.unit_in_name(column):
                 raise UsageError(
                     f"{self.source.name}: {column!r} is in {unit!r}, which is no angle. "
                     f"Give --ra-unit{self.digit}."
                 )
             unit = None
-        unit = unit or stated or self._unit_in_ending(field) or usual
-        return Measure(column, unit, angles.units_per_degree(unit or "deg") or 1.0)
+        unit = unit or stated or (None if angle.fractions else self._unit_in_ending(field)) or usual
+        return msgspec.structs.replace(
+            angle, unit=unit, per_degree=angles.units_per_degree(unit or "deg") or 1.0
+        )
 
     def measure(
         self, text: str, option: str, per_degree: Callable[[str], float | None], default: str | None

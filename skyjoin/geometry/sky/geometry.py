@@ -49,6 +49,11 @@ class Sky:
     def place(self, tiling: healpix.HealpixTiling, rows: Rows, reach: Reach) -> Placement:
         return tiling.place(healpix.finest_pixels(rows["ra"], rows["dec"]), reach)
 
+    def counts(self, rows: Rows) -> dict[str, int]:
+        greatest_ra = rows["ra"].max(initial=0)
+        beyond_radians = greatest_ra > 2 * np.pi or np.abs(rows["dec"]).max(initial=0) > 2 * np.pi
+        return {"placed": len(rows), "beyond_hour": int(greatest_ra > 24), "beyond_rad": int(beyond_radians)}
+
     def coordinates(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         return rows["ra"], rows["dec"]
 

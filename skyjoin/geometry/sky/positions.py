@@ -8,11 +8,13 @@ import pyarrow.compute as pc
 
 from joiner import sphere
 from skyjoin import arrays
+from skyjoin.arrays import Spans
 from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located
 from skyjoin.geometry.sky import sexagesimal
 from skyjoin.geometry.sky.columns import Measure, SkyColumns
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.text import numbers as text_numbers
 
 # Galactic to ICRS, as astropy defines it.
 _TO_ICRS = np.array(
@@ -34,7 +36,11 @@ def locate(block: Block, columns: SkyColumns) -> Located:
         else reader.angles(*columns.position)
     )
     if limit := columns.most_ra_deg:
-        reader.reject(np.abs(ra) > limit, columns.names[0], f"is beyond ±{limit}°, and so no position")
+        reader.reject(
+            np.abs(ra) > limit,
+            columns.names[0],
+            f"is beyond ±{limit}°, and so no position. If it stands for none, give --null",
+        )
     if columns.equinox:
         text = block.column(columns.equinox).cast(pa.large_string())
         is_other = pc.invert(pc.match_substring_regex(text, _J2000_OR_BLANK, ignore_case=True))
@@ -64,9 +70,16 @@ class Reader:
 
     def angles(self, ra: Measure, dec: Measure) -> tuple[np.ndarray, np.ndarray]:
         ra_deg, dec_deg = self._angle(ra, is_ra=True), self._angle(dec, is_ra=False)
+        if dec.fractions and not dec.sign and pa.types.is_integer(self.block.column(dec.column).type):
+            problem = (
+                "is a whole number, which has lost any minus sign. Name a column of signs first in --dec"
+            )
+            self.reject((dec_deg > 0) & (dec_deg < 1), dec.column, problem)
         self.reject(np.isinf(ra_deg), ra.column, "is not an angle")
         self.reject(
-            np.abs(dec_deg) > 90, dec.column, "is beyond ±90°. Are the columns swapped, or in another unit?"
+            np.abs(dec_deg) > 90,
+            dec.column,
+            "is beyond ±90°. Are the columns swapped, in another unit, or in need of --null?",
         )
         return ra_deg, dec_deg
 
@@ -85,11 +98,19 @@ class Reader:
         return np.where(np.isfinite(values), values / measure.per_degree, missing)
 
     def _angle(self, measure: Measure, is_ra: bool) -> np.ndarray:
+        if measure.fractions:
+            return self._from_fields(measure)
         # No angle runs to thousands, so a comma in one is a decimal mark.
-        values, unread = self.block.floats(measure.column, comma_is_decimal=True)
+        if measure.half is None:
+            text, (values, unread) = None, self.block.floats(measure.column, comma_is_decimal=True)
+        else:
+            text = sexagesimal.halves(self.block.column(measure.column))[measure.half]
+            values, unread = text_numbers.floats(Spans.of(text), decimal_comma=True)
         degrees = values if measure.per_degree == 1 else values / measure.per_degree
         if len(unread):
-            written = sexagesimal.parse(self.block.column(measure.column).take(unread))
+            written = sexagesimal.parse(
+                (self.block.column(measure.column) if text is None else text).take(unread)
+            )
             by_default = measure.per_degree == _HOURS_PER_DEGREE or (is_ra and measure.unit is None)
             in_hours = written.says_hours | (by_default & ~written.says_degrees)
             degrees = degrees.copy()
@@ -97,11 +118,39 @@ class Reader:
             self.reject(
                 unread[np.isnan(written.values) | (in_hours & (not is_ra))], measure.column, "is not an angle"
             )
+            is_crosswise = written.says_north_or_south if is_ra else written.says_east_or_west
+            self.reject(
+                unread[is_crosswise], measure.column, "points along the other axis. Are the columns swapped?"
+            )
             too_many = unread[in_hours & (np.abs(written.values) > 24)]
             self.reject(
                 too_many, measure.column, "is more than 24 hours. If it is in degrees, give --ra-unit deg"
             )
         return degrees
+
+    def _from_fields(self, measure: Measure) -> np.ndarray:
+        """The sign may be on any field, since whole degrees of 0 cannot always carry it."""
+        size, is_negative = np.zeros(len(self.block)), np.zeros(len(self.block), bool)
+        for place, name in enumerate((measure.column, *measure.fractions)):
+            values, unread = self.block.floats(name, comma_is_decimal=True)
+            self.reject(unread, name, "is not a number")
+            self.reject((np.abs(values) > 60) & (place > 0), name, "is more than 60")
+            size += np.abs(np.nan_to_num(values) if place else values) / 60**place
+            is_negative |= np.signbit(values) & ~np.isnan(values)
+        if measure.per_degree == _HOURS_PER_DEGREE:
+            self.reject(
+                size > 24, measure.column, "is more than 24 hours. If it is in degrees, give --ra-unit deg"
+            )
+        if measure.sign:
+            sign = text_numbers.tidied(self.block.column(measure.sign).cast(pa.large_string()), False)
+            given = pc.utf8_trim_whitespace(self.block.column(measure.sign).cast(pa.large_string()))
+            is_negative |= arrays.flags(pc.match_substring_regex(given, r"^[-−–SW]$"))
+            self.reject(
+                arrays.flags(pc.invert(pc.match_substring_regex(sign, r"^[+NSEW]$"))),
+                measure.sign,
+                "is no sign",
+            )
+        return np.asarray(np.where(is_negative, -size, size) / measure.per_degree)
 
     def reject(self, rows: np.ndarray, column: str, problem: str) -> None:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

@@ -16,6 +16,12 @@ _PATTERN = (
     rf"(?:(?P<minutes>{_NUMBER})(?: *[mM'′:] *| +|$)"
     rf"""(?:(?P<seconds>{_NUMBER}) *(?:s|"|″|'')?)?)? *(?P<compass>[NSEW]?)$"""
 )
+# The first angle, what parts the two, and the second: a sign, a comma, or the middle one of their spaces.
+_PAIRS = [
+    (r".*?[^-+eE ,;]", r"[ ,;]*", r"[-+].*"),
+    (r"[^,;]*[^,; ]", r" *[,;] *", r"[^,;]+"),
+    *((rf"\S+(?: +\S+){{{more}}}", " +", rf"\S+(?: +\S+){{{more}}}") for more in range(3)),
+]
 
 
 class Angles(NamedTuple):
@@ -23,6 +29,8 @@ class Angles(NamedTuple):
     """In units of the first field. NaN where the text is no angle."""
     says_hours: np.ndarray
     says_degrees: np.ndarray
+    says_north_or_south: np.ndarray
+    says_east_or_west: np.ndarray
 
 
 def parse(text: pa.Array) -> Angles:
@@ -30,7 +38,10 @@ def parse(text: pa.Array) -> Angles:
     >>> parse(pa.array(["-00:30:00", "12h 15m", "1 60 00"])).values.tolist()
     [-0.5, 12.25, nan]
     """
-    parts = pc.extract_regex(text_numbers.tidied(text, decimal_comma=True), _PATTERN)
+    text = pc.replace_substring_regex(
+        text_numbers.tidied(text, decimal_comma=True), r"^([NSEW]) *(.*)", r"\2\1"
+    )
+    parts = pc.extract_regex(pc.replace_substring_regex(text, r"([\d.])([NSEW])$", r"\1 \2"), _PATTERN)
     sign, whole, mark, minutes, seconds, compass = parts.flatten()
     first, second, third = (text_numbers.floats(Spans.of(part))[0] for part in (whole, minutes, seconds))
 
@@ -43,4 +54,24 @@ def parse(text: pa.Array) -> Angles:
     impossible |= ((first % 1 > 0) & ~np.isnan(second)) | ((second % 1 > 0) & ~np.isnan(third))
     size = first + np.nan_to_num(second) / 60 + np.nan_to_num(third) / 3600
     values = np.where(impossible, np.nan, np.where(among(sign, "-") | among(compass, "S", "W"), -size, size))
-    return Angles(values, among(mark, "h", "H"), among(mark, *"dD°º") | has_compass)
+    return Angles(
+        values,
+        among(mark, "h", "H"),
+        among(mark, *"dD°º") | has_compass,
+        among(compass, *"NS"),
+        among(compass, *"EW"),
+    )
+
+
+def halves(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Two angles that share a field. Where they cannot be told apart, neither is an angle.
+
+    >>> [half.to_pylist() for half in halves(pa.array(["10 00 30 -02 30", "1:2 3:4", "1 2 3 4", "1 2 3"]))]
+    [['10 00 30', '1:2', '1 2', '1 2 3?'], ['-02 30', '3:4', '3 4', '1 2 3?']]
+    """
+    text = text_numbers.tidied(pc.utf8_trim(text.cast(pa.large_string()), " ()[]"), decimal_comma=False)
+    found = [
+        pc.extract_regex(text, rf"^(?P<ra>{ra}){gap}(?P<dec>{dec})$").flatten() for ra, gap, dec in _PAIRS
+    ]
+    neither = pc.replace_substring_regex(text, r"(.)$", r"\1?")
+    return pc.coalesce(*(ra for ra, _ in found), neither), pc.coalesce(*(dec for _, dec in found), neither)

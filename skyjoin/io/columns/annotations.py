@@ -55,6 +55,9 @@ def respelled(unit: str, dialect: str = "generic") -> str:
     """
     if not unit.strip():
         return ""
+    # To CDS, brackets mean a logarithm, which nobody takes of an angle in degrees.
+    if unit.strip(" []()").lower() in ("deg", "degree", "degrees", "rad", "h"):
+        unit = unit.strip(" []()")
     from astropy import units
 
     with warnings.catch_warnings(action="ignore"):

@@ -12,7 +12,7 @@ _CODE = re.compile(r"[A-Za-z]\w*:[\w.]+")
 
 
 def same(a: str, b: str) -> bool:
-    """Whether two tags mean one system. Axis order is ignored, since shapes always put x first.
+    """Whether two tags mean one system. Axis order is ignored, since shapes put x first, and so is height.
 
     >>> same("OGC:CRS84", "epsg:4326")
     True
@@ -20,7 +20,11 @@ def same(a: str, b: str) -> bool:
     if _identity(a) == _identity(b):
         return True
     first, second = _parsed(a), _parsed(b)
-    return first is not None and second is not None and bool(first.equals(second, ignore_axis_order=True))
+    return (
+        first is not None
+        and second is not None
+        and bool(first.to_2d().equals(second.to_2d(), ignore_axis_order=True))
+    )
 
 
 def require_same(tables: Sequence[str], systems: Sequence[str | None]) -> None:
@@ -78,7 +82,11 @@ def _code(crs: str) -> str | None:
 
 def _identity(crs: str) -> object:
     code = _code(crs)
-    return "EPSG:4326" if code == LONGITUDE_LATITUDE else code or _document(crs) or crs
+    return (
+        "EPSG:4326"
+        if code in (LONGITUDE_LATITUDE, "OGC:CRS84H", "EPSG:4979")
+        else code or _document(crs) or crs
+    )
 
 
 def _parsed(crs: str) -> Any:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import UsageError, suggestion
-from skyjoin.io.columns.tags import ROLE, tag
+from skyjoin.io.columns.tags import GEOMETRY, ROLE, tag
 
 _EQUATORIAL = r"([_ ]?(j2000|icrs|deg|degrees|mean|obj))*"
 _USUAL = {
@@ -18,6 +18,7 @@ _USUAL = {
     "glon": r"_?(l|glon|gal_?l|gal_?lon|lii)",
     "glat": r"_?(b|glat|gal_?b|gal_?lat|bii)",
     "geometry": r"geometry|geom|the_geom|wkt|wkb|wkt_geom|wkb_geometry|geometry_wkt|geog|geography|shape",
+    "position": r"coords?|coordinates?|position|ra[_ /,]*dec?",
     "x": r"x|easting",
     "y": r"y|northing",
 }
@@ -47,6 +48,32 @@ def names_a_position(names: Sequence[str]) -> bool:
     return any(roles >= pair for pair in ({"geometry"}, {"ra", "dec"}, {"lon", "lat"}, {"x", "y"}))
 
 
+def has_position(schema: pa.Schema, named: Sequence[str]) -> bool:
+    """Whether a table has the `named` columns or, with none named, some that look like a position."""
+    known = {name.lower() for name in schema.names}
+    if named:
+        items = [item for text in named for item in ([text] if text.lower() in known else text.split(","))]
+        return all(int(item) <= len(schema) if item.isdecimal() else item.lower() in known for item in items)
+    if any(tag(field, ROLE) or tag(field, GEOMETRY) for field in schema):
+        return True
+    roles = {role for role in _USUAL if _candidates(role, schema.names)}
+    pairs = ({"geometry"}, {"position"}, {"ra", "dec"}, {"lon", "lat"}, {"glon", "glat"}, {"x", "y"})
+    return any(roles >= pair for pair in pairs) or any(
+        fields_after(name, schema.names) for name in schema.names
+    )
+
+
+def fields_after(first: str, names: Sequence[str]) -> tuple[str | None, list[str]] | None:
+    """For `RAh` or `DEd`, the columns of the sign and of the minutes and seconds, if the table has them."""
+    if not (found := re.fullmatch(r"(?i)((?:ra|dec?)[_ ]?)[hd]((?:\d{4}|_\d)*)", first)):
+        return None
+    by_name = {name.lower(): name for name in names}
+    sign, word, minutes, seconds = (
+        by_name.get(f"{found[1]}{end}{found[2]}".lower()) for end in ("-", "sign", "m", "s")
+    )
+    return (sign or word, list(filter(None, (minutes, seconds)))) if minutes else None
+
+
 def named(given: str, names: Sequence[str], option: str, table: str) -> str:
     """The column with this name, in this or any letter case, or with this number from 1."""
     matches = [given] if given in names else [name for name in names if name.lower() == given.lower()]
@@ -68,23 +95,25 @@ def usual(role: str, schema: pa.Schema, option: str, table: str) -> str | None:
     marked = [field.name for field in schema if tag(field, ROLE) == role]
     if marked:
         return str(marked[0])
-    pattern = _USUAL[role]
-    found = [name for name in schema.names if is_usual(role, name)]
-    if not found:
-        found = [
-            name
-            for name in schema.names
-            if re.fullmatch(rf"({pattern})_\w+|\w+_({pattern})", _bare(name))
-            and not _NOT_A_POSITION.search(_bare(name))
-            and role in ("ra", "dec", "geometry")
-        ]
-    # VizieR adds `_RAJ2000`, in degrees, beside a catalog's own `RAJ2000`.
-    found = [name for name in found if f"_{name}" not in found]
+    found = _candidates(role, schema.names)
     if len(found) > 1:
         raise UsageError(
             f"{table} has several columns that could be {role}: {', '.join(found)}. Choose with {option}."
         )
     return str(found[0]) if found else None
+
+
+def _candidates(role: str, names: Sequence[str]) -> list[str]:
+    found = [name for name in names if is_usual(role, name)]
+    if not found and role in ("ra", "dec", "geometry"):
+        loosely = re.compile(rf"({_USUAL[role]})_\w+|\w+_({_USUAL[role]})")
+        found = [
+            name
+            for name in names
+            if loosely.fullmatch(_bare(name)) and not _NOT_A_POSITION.search(_bare(name))
+        ]
+    # VizieR adds `_RAJ2000`, in degrees, beside a catalog's own `RAJ2000`.
+    return [name for name in found if f"_{name}" not in found]
 
 
 def holding_numbers(column: str, schema: pa.Schema, table: str) -> pa.Field:

@@ -1,5 +1,6 @@
 """Parquet and GeoParquet, read by ranges of rows and written a row group at a time."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -20,6 +21,8 @@ _ENOUGH_SPLITS = 4
 """Only a file with fewer row groups is cut inside them, since a split must decode the rows before it."""
 # A column of distinct values outgrows this soon, and wastes little time on a dictionary.
 _DICTIONARY_BYTES = 1 << 17
+# What pandas calls the row numbers of a frame that was filtered.
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _FIRST_BATCH_ROWS = 64
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
@@ -30,7 +33,11 @@ def describe(uri: str, options: ReadOptions) -> Description:
         file = pq.ParquetFile(source)
         stored = parquet_metadata.stored_fields(file)
         flags = set(parquet_metadata.masks(file, stored).values())
-        fields = [uniform_types.uniform_field(field) for name, field in stored.items() if name not in flags]
+        fields = [
+            uniform_types.uniform_field(field)
+            for name, field in stored.items()
+            if name not in flags and not (_PANDAS_INDEX.fullmatch(name) and pa.types.is_integer(field.type))
+        ]
         schema = pa.schema(parquet_metadata.annotated(file, fields))
         return Description(schema, file.metadata.num_rows, sum(size for _, size in _groups(file.metadata)))
 

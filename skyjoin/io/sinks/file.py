@@ -1,5 +1,6 @@
 """Results as one local file that appears whole or not at all, or on standard output."""
 
+import glob
 import os
 import shutil
 import sys
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import OutputError
-from skyjoin.io import storage
+from skyjoin.io import storage, workspace
 from skyjoin.io.contract import Format
 from skyjoin.io.registry import COMPRESSIONS
 from skyjoin.io.sinks.contract import Results, Sink, typed_batches
@@ -51,7 +52,9 @@ def whole_file(uri: str | None, scratch: Path) -> Iterator[Path]:
             ):
                 shutil.copyfileobj(finished, stream, 1 << 20)
         else:
-            with storage.replacing(Path(uri).resolve()) as temporary:
+            path = Path(uri).resolve()
+            workspace.remove_abandoned(path.parent, f".{glob.escape(path.name)}.*.partial")
+            with storage.replacing(path) as temporary:
                 yield temporary
     except BrokenPipeError:
         raise

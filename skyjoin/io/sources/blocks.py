@@ -49,10 +49,13 @@ class Block(ABC):
     def typed(self, name: str) -> pa.Array:
         return self.column(name)
 
+    def has_commas(self, name: str) -> bool:
+        return has_decimal_comma(self.schema.field(name))
+
     def floats(self, name: str, comma_is_decimal: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The values, with NaN where there is none, and the rows that hold something other than a number."""
         if text := self.spans(name):
-            return text_numbers.floats(text, comma_is_decimal or has_decimal_comma(self.schema.field(name)))
+            return text_numbers.floats(text, comma_is_decimal or self.has_commas(name))
         return arrays.numbers(self.column(name).cast(pa.float64(), safe=False)), np.zeros(0, np.int64)
 
 

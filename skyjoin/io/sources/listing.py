@@ -15,7 +15,7 @@ SCHEMA_FILE, SUCCESS_FILE = "_schema.json", "_SUCCESS"
 # As in Hadoop, but a folder such as `_night=1` is a partition.
 _HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
 # What other tools leave beside the parts of a table.
-_COMPANION = re.compile(r"(?i)\.(md|crc|shx|dbf|prj|cpg|qix)$|_\$folder\$$")
+_COMPANION = re.compile(r"(?i)\.(md|crc|shx|dbf|prj|cpg|qix|sbn|sbx|shp\.xml)$|_\$folder\$$")
 _ABOUT_THE_DATA = re.compile(r"(?i)(^|/)((readme|md5sum)[^/]*|licen[cs]es?([.-][^/]*)?)$")
 _BEING_COPIED = "._COPYING_"
 
@@ -60,7 +60,7 @@ def _table_suffixes() -> set[str]:
     return {suffix for format in registry.FORMATS.values() for suffix in format.suffixes}
 
 
-def _is_part(inner_path: str) -> bool:
+def is_part(inner_path: str) -> bool:
     is_text_about = (
         _ABOUT_THE_DATA.search(inner_path) and registry.plain_suffix(inner_path) not in _table_suffixes()
     )
@@ -87,7 +87,7 @@ def _folder(name: str, entries: list[Entry]) -> Listing:
         return Listing(leaves.entries, {role: column for role, column in roles.items() if column})
     folder = name.rstrip("/") if storage.is_remote(name) else str(Path(storage.local_path(name)))
     by_name = {entry.uri.removeprefix(f"{folder}/"): entry for entry in entries}
-    parts = _whole([entry for inner, entry in by_name.items() if _is_part(inner)])
+    parts = _whole([entry for inner, entry in by_name.items() if is_part(inner)])
     if SCHEMA_FILE not in by_name:
         if not parts:
             raise InputError(f"{name}: the folder holds no table.")

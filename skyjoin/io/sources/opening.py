@@ -4,25 +4,30 @@ import glob
 import os
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
 
 from skyjoin.errors import InputError, naming
-from skyjoin.io import arrow, registry, storage
+from skyjoin.io import arrow, faults, registry, storage
+from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import CRS, DECIMAL, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DECIMAL, FRAME, ROLE, UNIT, tag, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
-from skyjoin.io.sources import partitions, spooling
+from skyjoin.io.sources import archives, partitions, spooling
 from skyjoin.io.sources.listing import Listing, listing_of
 from skyjoin.io.sources.source import Part, Source
 from skyjoin.io.storage import Entry
 from skyjoin.io.text import tables as text_tables
 from skyjoin.io.workspace import Workspace
+from skyjoin.wording import count_of
 
 _SIGNATURE_BYTES = 1 << 14
 _TYPICAL_COMPRESSION = 4
@@ -36,11 +41,27 @@ class _Opened(NamedTuple):
     notes: tuple[str, ...]
 
 
+class _File(NamedTuple):
+    name: str
+    uri: str
+    format: Format
+    version: str
+    compression: str | None = None
+    remote_bytes: int | None = None
+    result: dict[str, object] | None = None
+
+
 def open_source(
     given: object, options: ReadOptions, workspace: Workspace, on_cluster: bool = False
 ) -> Source:
     """Compressed text is spooled, to be cut in splits. On a cluster a remote file stays where it is."""
-    opener = _Opener(options, workspace, on_cluster)
+    source = _opened(given, _Opener(options, workspace, on_cluster))
+    parts = tuple(msgspec.structs.replace(part, fills=options.null or ()) for part in source.parts)
+    return msgspec.structs.replace(source, parts=parts)
+
+
+def _opened(given: object, opener: "_Opener") -> Source:
+    workspace = opener.workspace
     if not isinstance(given, str | os.PathLike):
         from skyjoin.io.sources import frames
 
@@ -52,7 +73,7 @@ def open_source(
         name = "standard input" if name == "-" else name
         with open(sys.stdin.fileno() if given == "-" else name, "rb", closefd=given != "-") as stream:
             path = workspace.spool(None, partial(spooling.copy, stream))
-        return _assembled(name, [opener.file(name, Entry(str(path), path.stat().st_size, 0), None)], {})
+        return _assembled(name, opener.file(name, Entry(str(path), path.stat().st_size, 0), None), {})
     listing = listing_of(name)
     # Hadoop and Spark write an empty part for a task with no rows.
     entries = [entry for entry in listing.entries if entry.size_bytes] or listing.entries[
@@ -62,11 +83,11 @@ def open_source(
         schema = text_tables.of_result_folder(listing.result, FORMATS["tsv"]).schema
         return Source(name, schema.serialize().to_pybytes(), ())
     opened = storage.each(lambda entry: opener.file(entry.uri, entry, listing), entries, name)
-    source = _assembled(name, list(opened), listing.roles)
+    source = _assembled(name, [table for tables in opened for table in tables], listing.roles)
     if listing.folder is None:
         return source
     return partitions.with_folder_columns(
-        source, [entry.uri.removeprefix(listing.folder) for entry in entries]
+        source, [part.name.removeprefix(listing.folder) for part in source.parts]
     )
 
 
@@ -85,7 +106,8 @@ class _Opener(NamedTuple):
     workspace: Workspace
     on_cluster: bool
 
-    def file(self, name: str, entry: Entry, listing: Listing | None) -> _Opened:
+    def file(self, name: str, entry: Entry, listing: Listing | None) -> list[_Opened]:
+        """The tables of a file that are wanted."""
         uri = entry.uri if storage.is_remote(entry.uri) else str(storage.local_path(entry.uri).absolute())
         version = f"{entry.size_bytes}-{entry.modified_ns}"
         with naming(name), storage.kept_open(entry):
@@ -98,6 +120,9 @@ class _Opener(NamedTuple):
             result = listing.result if listing else None
             given = str(result["format"]) if result else self.options.input_format
             format = registry.for_input(name, first_bytes, given)
+            if registry.plain_suffix(name) == ".zip" and first_bytes.startswith(FORMATS["zip"].magic):
+                # --input-format is then that of the files inside.
+                format = FORMATS["zip"]
             recoded = format.reading == "text" and not spooling.is_utf8(self.options.encoding)
             old_line_ends = format.reading == "text" and text_tables.has_only_carriage_returns(first_bytes)
             stays = self.on_cluster and storage.is_remote(uri) and format.reading == "text"
@@ -108,15 +133,52 @@ class _Opener(NamedTuple):
                 encoding = self.options.encoding or "utf-8"
                 recode = partial(spooling.recode, uri, encoding, None if old_line_ends else "")
                 uri = str(self.workspace.spool((uri, version, encoding), recode))
-            if format.reading == "ranges":
-                return self.ranged(name, uri, format, version)
-            if format.reading == "whole":
-                return self._loaded(name, uri, format, version)
-            size = entry.size_bytes if storage.is_remote(uri) else os.path.getsize(uri)
-            if result:
-                table = text_tables.of_result_folder(result, format)
-            else:
-                table = text_tables.describe(uri, compression, format, self.options)
+            if format.reading != "archive":
+                size = entry.size_bytes if storage.is_remote(uri) else None
+                file = _File(name, uri, format, version, compression, size, result)
+                return _wanted_tables(lambda table: self._but(table=table)._table(file), self.options)
+            unpack = partial(archives.unpack, self._local(uri, version))
+            folder = self.workspace.spool((uri, version, "unpacked"), unpack)
+            members, notes = archives.members(folder, self.options.table)
+        return self._members(name, folder, members, notes)
+
+    def _members(self, name: str, folder: Path, members: list[Path], notes: tuple[str, ...]) -> list[_Opened]:
+        is_only = sum(path.is_file() for path in folder.rglob("*")) == 1
+        given = self.options.input_format
+        opener = self._but(
+            table=self.options.table if is_only else None, input_format=None if given == "zip" else given
+        )
+        if zipped := [path.name for path in members if path.suffix.lower() == ".zip"]:
+            raise InputError(f"{name} holds another zip file, {zipped[0]}. Unpack it first.")
+        return [
+            table._replace(notes=notes + table.notes)
+            for path in members
+            for table in opener.file(
+                f"{name}/{path.relative_to(folder)}", storage.files_under(str(path))[0], None
+            )
+        ]
+
+    def _but(self, **changes: Any) -> "_Opener":
+        return self._replace(options=replace(self.options, **changes))
+
+    def _local(self, uri: str, version: str) -> Path:
+        if storage.is_remote(uri):
+            return self.workspace.spool((uri, version), partial(spooling.copy_from, uri, None))
+        return Path(uri)
+
+    def _table(self, file: _File) -> _Opened:
+        name, uri, format, version, compression, size, result = file
+        if format.reading == "ranges":
+            return self.ranged(name, uri, format, version)
+        if format.reading == "whole":
+            return self._loaded(name, uri, format, version)
+        if format.reading == "converted":
+            return self._converted(file)
+        size = os.path.getsize(uri) if size is None else size
+        if result:
+            table = text_tables.of_result_folder(result, format)
+        else:
+            table = text_tables.describe(uri, compression, format, self.options)
         extent = table.stop or (sys.maxsize if compression else size)
         memory_bytes = size * _TYPICAL_COMPRESSION if compression else extent - table.layout.data_start
         splittable = not compression and storage.is_seekable(uri)
@@ -125,20 +187,53 @@ class _Opener(NamedTuple):
         )
         return _Opened(part, table.schema, tuple(table.notes))
 
+    def _converted(self, file: _File) -> _Opened:
+        notes: list[str] = []
+
+        def convert(text: Path) -> None:
+            notes.extend(
+                file.format.converter().convert(self._local(file.uri, file.version), self.options, text)
+            )
+
+        with _ONE_IN_MEMORY:
+            text = self.workspace.spool(None, convert)
+        opened = self._but(table=None, delimiter=",")._table(
+            _File(file.name, str(text), FORMATS["csv"], file.version)
+        )
+        return opened._replace(notes=(*notes, *opened.notes))
+
     def ranged(self, name: str, uri: str, format: Format, version: str) -> _Opened:
         found = format.range_reader().describe(uri, self.options)
         part = Part(name, uri, format.name, found.rows, found.memory_bytes, version, table=found.table)
         return _Opened(part, found.schema, found.notes)
 
     def _loaded(self, name: str, uri: str, format: Format, version: str) -> _Opened:
-        path = Path(uri)
-        if storage.is_remote(uri):
-            path = self.workspace.spool((uri, version), partial(spooling.copy_from, uri, None))
+        path = self._local(uri, version)
         with _ONE_IN_MEMORY:
             loaded = format.whole_reader().load(path, self.options)
             save = partial(arrow.save, loaded.schema, loaded.batches)
             spooled = self.workspace.spool((uri, version, self.options, _companions(path)), save)
         return self.ranged(name, str(spooled), FORMATS["arrow"], version)._replace(notes=loaded.notes)
+
+
+def _wanted_tables(open_table: Callable[[str | None], _Opened], options: ReadOptions) -> list[_Opened]:
+    """The one that was named, or else the first that has a position, or all that have."""
+    wants_all = options.table == faults.ALL_TABLES
+    tables = [open_table("1" if wants_all else options.table)]
+    if not wants_all and (options.table or options.position_columns is None):
+        return tables
+    has_position = partial(column_names.has_position, named=options.position_columns or ())
+    with suppress(faults.NoSuchTableError):
+        while wants_all or not has_position(tables[-1].schema):
+            tables.append(open_table(str(len(tables) + 1)))
+    placed = [table for table in tables if has_position(table.schema)]
+    if wants_all:
+        note = f"read {len(placed or tables)} of {count_of(len(tables), 'table')}"
+    elif len(tables) > 1 and placed:
+        note = f"using table {len(tables)}, the first with a position. --table picks another"
+    else:
+        return tables[:1]
+    return [table._replace(notes=(note, *table.notes)) for table in placed or tables]
 
 
 def _companions(path: Path) -> list[Entry]:
@@ -170,8 +265,11 @@ def _unified(schema: pa.Schema, first: Part, other: _Opened) -> pa.Schema:
     if other.schema.equals(schema, check_metadata=True):
         return schema
     for ours, theirs in zip(schema, other.schema, strict=True):
+        if tag(ours, FRAME) != tag(theirs, FRAME):
+            raise InputError(f"{problem}: {ours.name!r} is in another frame.")
         for key in (UNIT, CRS):
-            if tag(ours, key) and tag(theirs, key) and tag(ours, key) != tag(theirs, key):
+            mine, other_one = tag(ours, key), tag(theirs, key)
+            if mine and other_one and not (mine == other_one or (key == CRS and crs.same(mine, other_one))):
                 raise InputError(f"{problem}: {ours.name!r} has another {key.decode()}.")
     try:
         unified = pa.unify_schemas([schema, other.schema], promote_options="permissive")

@@ -22,18 +22,14 @@ def with_folder_columns(source: Source, inner_paths: Sequence[str]) -> Source:
     ]
     if not names:
         return source
-    if source.is_text:
-        note = f"{', '.join(names)} in the folders' names is not read as a column"
-        return msgspec.structs.replace(source, notes=(*source.notes, note))
     values = [{name: unquote(own[name]) for name in names if own.get(name, _NULL) != _NULL} for own in found]
     schema = source.schema
     for name in names:
         seen = text_numbers.survey(
             Spans.of(pa.array([own.get(name, "") for own in values], pa.string())), False
         )
-        schema = schema.append(
-            pa.field(name, pa.int64() if seen == text_numbers.Seen.INTEGER else pa.large_string())
-        )
+        is_whole = seen == text_numbers.Seen.INTEGER and not source.is_text
+        schema = schema.append(pa.field(name, pa.int64() if is_whole else pa.large_string()))
     parts = tuple(
         msgspec.structs.replace(part, constants=tuple((name, own.get(name, "")) for name in names))
         for part, own in zip(source.parts, values, strict=True)

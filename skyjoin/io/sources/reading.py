@@ -7,11 +7,14 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError, naming
 from skyjoin.io import storage
+from skyjoin.io.columns import fill_values
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import partitions
 from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
 from skyjoin.io.sources.source import Part, Source, Split
 from skyjoin.io.text import reader as text_reader
+from skyjoin.io.text import scan
+from skyjoin.io.text.fields import Fields
 
 
 def read_split(
@@ -46,6 +49,10 @@ def read_split(
                 raise InputError(
                     f"a column does not fit the type that the other parts have ({error})"
                 ) from None
+            if part.fills and batch.num_columns:
+                batch = pa.record_batch(
+                    [fill_values.as_nulls(one, part.fills) for one in batch.columns], schema=batch.schema
+                )
             yield TypedBlock(source.schema, split.first_id + places, places, len(batch), [], batch)
 
 
@@ -64,11 +71,24 @@ def text_blocks(source: Source, split: Split, lines: Iterator[bytearray]) -> Ite
             end_line = next_line + records.line_count
             yield TextBlock(
                 source.schema, next_id + places, next_line + records.lines, end_line - counted_lines, faults,
-                records.fields, dialect.delimiter,
+                fields_of(part, records.fields), dialect.delimiter,
             )  # fmt: skip
             next_id, next_line, counted_lines = next_id + len(places) + len(faults), end_line, end_line
     except text_reader.LineTooLongError:
         raise InputError(f"{place_of(part, split.start, next_line)}: {text_reader.TOO_LONG}") from None
+
+
+def fields_of(part: Part, fields: Fields) -> Fields:
+    """As the source's schema has them: with no edges of a box, no fill values, and the part's constants."""
+    assert part.text
+    if part.text.is_boxed:
+        fields = fields.only(range(1, fields.tabs.shape[1] - 1))
+    if part.fills:
+        spans, numbers = fields.all_spans(), fill_values.numbers_among(part.fills)
+        fields = fields.emptied(
+            fill_values.spelled_as(spans, part.fills) | np.isin(scan.numbers(*spans, False)[0], numbers)
+        )
+    return fields.followed_by([text for _, text in part.constants]) if part.constants else fields
 
 
 def _lines_of(part: Part, split: Split, block_bytes: int) -> Iterator[bytearray]:

@@ -39,6 +39,8 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     times: tuple[float, float] | None = None
     constants: tuple[tuple[str, str], ...] = ()
     """Columns that the file's path gives, with their values as text."""
+    fills: tuple[str, ...] = ()
+    """Values that stand for none."""
 
     @property
     def id_count(self) -> int:

@@ -158,7 +158,7 @@ def _depth_matched(parts: Sequence[str], wanted: Sequence[str]) -> int | None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name beside `path`, which takes its place only if the block succeeds."""
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}-{os.urandom(4).hex()}.partial")
     try:
         yield temporary
         temporary.replace(path)

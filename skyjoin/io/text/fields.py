@@ -61,6 +61,25 @@ class Fields(NamedTuple):
         parts = [arrays.slices(self.data, self._starts(run[0]), self.tabs[:, run[-1]] + 1) for run in runs]
         return arrays.joined(*parts) if len(parts) > 1 else parts[0]
 
+    def only(self, columns: Sequence[int]) -> "Fields":
+        return Fields.of(self.rows(columns), len(columns))
+
+    def followed_by(self, constants: Sequence[str]) -> "Fields":
+        ending = arrays.joined(escaped(pa.array(constants, pa.large_string())), b"\t").to_pylist()
+        width = self.tabs.shape[1]
+        return Fields.of(arrays.joined(self.rows(range(width)), *ending), width + len(constants))
+
+    def emptied(self, chosen: np.ndarray) -> "Fields":
+        """`chosen` has a flag for each of `all_spans`."""
+        _, starts, stops = self.all_spans()
+        data, offsets = arrays.bytes_and_offsets(
+            arrays.slices(self.data, np.where(chosen, stops, starts), stops + 1)
+        )
+        return Fields(data, (offsets[1:] - 1).reshape(self.tabs.shape))
+
+    def all_spans(self) -> Spans:
+        return Spans(self.data, np.append(0, self.tabs + 1)[:-1], self.tabs.ravel())
+
     def spans(self, column: int) -> Spans:
         return Spans(self.data, self._starts(column), self.tabs[:, column].copy())
 

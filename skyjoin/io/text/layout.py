@@ -15,13 +15,14 @@ from skyjoin.errors import InputError, UsageError, excerpt
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.text.numbers import MISSING_WORDS
-from skyjoin.io.text.records import DECORATION, SPACES, Dialect
+from skyjoin.io.text.records import DECORATION, MAX_COLUMNS, SPACES, Dialect
 
 LINES_EXAMINED = 200
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "pipe": "|"}
 _VALUE = re.compile(
-    r"""[-+−]?[.,]?\d[\d.,:\s'"°′″hdms]*([eE][-+]?\d+)?[NSEW]?|(\\x)?0[01][0-9a-f]{16}.*"""
+    r"""([-+−–]|(?-i:[NSEW])(?=\d+[ .:°]\d))?"""
+    r"""[.,]?\d[\d.,:\s'"°′″hdms]*([eE][-+]?\d+)?[NSEW]?|(\\x)?0[01][0-9a-f]{16}.*"""
     r"|(srid=\d+;\s*)?(multi)?(point|linestring|polygon|geometrycollection)[\szm]*(\(.*|empty)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -41,6 +42,8 @@ class TextLayout(msgspec.Struct, frozen=True):
     data_start: int
     """The offset of the first byte after the header."""
     lines_before_data: int
+    is_boxed: bool = False
+    """Whether each line starts and ends with a delimiter, which makes no field."""
 
 
 class Heading(NamedTuple):
@@ -61,6 +64,11 @@ class _Line(NamedTuple):
 def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None = None) -> Heading:
     """Read the first whole lines of a table."""
     head = _enough_of(head)
+    if crowded := _first_crowded_line(head):
+        if crowded.start == 0:
+            raise InputError(f"line 1 has more fields than the limit of {MAX_COLUMNS:,}.")
+        # The task that meets the line reports it.
+        head = head[: crowded.start]
     bom = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     raw_lines = head[bom:].split(b"\n")
     texts = _records_on_first_lines(head[bom:].decode(errors="replace"))
@@ -107,9 +115,28 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
     titles = [line for line in lines if line.number < (header.number if header else first)]
     notes = [f"skipped the title {excerpt(line.text)}" for line in titles[:3]]
     data_start = min(bom + sum(len(line) + 1 for line in raw_lines[:first]), len(head))
-    layout = TextLayout(Dialect(delimiter, len(units), padded, has_dashes), data_start, first)
+    is_boxed = (
+        delimiter == "|" and len(units) > 2 and all(_is_boxed(line) for line in [header, *rows] if line)
+    )
+    layout = TextLayout(Dialect(delimiter, len(units), padded, has_dashes), data_start, first, is_boxed)
+    if is_boxed:
+        header, units = header and header._replace(fields=header.fields[1:-1]), units[1:-1]
     comma = options.decimal == "," if options.decimal else _has_decimal_commas(fields, delimiter)
     return Heading(layout, _names(header, len(units)), units, header is not None, comma, notes)
+
+
+def _first_crowded_line(head: bytes) -> range | None:
+    """A line with more fields than any table. Those in quotes and in a shape's brackets do not count."""
+    start = 0
+    while len(head) - start > MAX_COLUMNS:
+        stop = head.find(b"\n", start) + 1 or len(head)
+        is_bare = (
+            stop - start > MAX_COLUMNS and head.find(b"(", start, stop) == head.find(b'"', start, stop) == -1
+        )
+        if is_bare and max(head.count(mark, start, stop) for mark in b",;|\t") >= MAX_COLUMNS:
+            return range(start, stop)
+        start = stop
+    return None
 
 
 def _enough_of(head: bytes) -> bytes:
@@ -233,7 +260,9 @@ def _find_header(
 
     first_data = next((n for n, line in enumerate(lines) if is_data(line) and line in full), len(lines))
     above = [line for line in lines[:first_data] if not is_title(line)]
-    untitled = above + lines[first_data:]
+    # With no header below it, a line that has a row's fields is a row, however few of them are filled.
+    untitled = [line for line in lines[:first_data] if len(line.fields) == width or not is_title(line)]
+    untitled += lines[first_data:]
     if declared is False:
         return None, untitled
     commented = [line for line in commented if len(line.fields) == width and not is_data(line)]
@@ -282,6 +311,10 @@ def _lacks_row_names(header: _Line, rows: list[_Line]) -> bool:
     return are_quoted and have_one_more and any(row.fields[-1].strip() for row in rows)
 
 
+def _is_boxed(line: _Line) -> bool:
+    return not (line.fields[0] + line.fields[-1]).strip()
+
+
 def _is_dashes(line: _Line, after_units: bool) -> bool:
     return _DASHES.fullmatch(line.text) is not None and ("---" in line.text or after_units)
 
@@ -305,8 +338,10 @@ def _has_decimal_commas(fields: list[str], delimiter: str) -> bool:
 
 def _names(header: _Line | None, width: int) -> list[str]:
     """Nameless columns are numbered, and a repeated name gets its column's number."""
-    names: list[str] = []
+    names: dict[str, None] = {}
     for number, field in enumerate(header.fields if header else [""] * width, 1):
         name = field.strip() or f"col{number}"
-        names.append(f"{name}_{number}" if name in names else name)
-    return names
+        while name in names:
+            name = f"{name}_{number}"
+        names[name] = None
+    return list(names)

@@ -32,7 +32,10 @@ class Seen(enum.IntFlag):
 
 def tidied(text: pa.Array, decimal_comma: bool) -> pa.Array:
     """Numbers as Arrow reads them, and null for a word that means none. NaN stays."""
-    text = pc.replace_substring(pc.utf8_trim_whitespace(text), "−", "-")
+    text = pc.utf8_trim_whitespace(text)
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        # As typeset tables have them: minus signs and dashes, and spaces that do not break.
+        text = pc.replace_substring_regex(pc.replace_substring_regex(text, "[−‐‑‒–—]", "-"), r"\p{Zs}", " ")
     if decimal_comma:
         text = pc.replace_substring(text, ",", ".")
     missing = pc.is_in(pc.ascii_lower(text), pa.array([word for word in MISSING_WORDS if word != "nan"]))

@@ -14,6 +14,8 @@ from skyjoin.io.text.fields import NEWLINE, STAND_INS, TAB, Fields, escaped
 from skyjoin.wording import count_of
 
 _QUOTE, _SPACE, _HASH = b'" #'
+MAX_COLUMNS = 100_000
+_CROWDED_FIELDS = 10 * MAX_COLUMNS
 SPACES = " "
 """As a delimiter: any run of spaces and tabs."""
 DECORATION = r"^(\+[-=+]+\+|\(\d+ rows?\))\s*$"
@@ -48,9 +50,58 @@ class Records(NamedTuple):
 
 def split(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
     """Split whole lines, which are overwritten."""
-    if b"\r" in text and b"\r" in (text := text.replace(b"\r\n", b"\n")):
-        return split_any(text, dialect, ends_file)
-    return _split_clean(text, dialect) or split_any(text, dialect, ends_file)
+    text, crowded = _without_crowded_lines(text, dialect)
+    plain = text.replace(b"\r\n", b"\n") if b"\r" in text else text
+    found = (b"\r" not in plain and _split_clean(plain, dialect)) or split_any(plain, dialect, ends_file)
+    if (
+        len(plain) < len(text)
+        and b'"' in text
+        and (found.unfinished or STAND_INS[b"\n"][0] in found.fields.data)
+    ):
+        found = split_any(_with_quoted_returns(text, plain, dialect, ends_file), dialect, ends_file)
+    return found._replace(faults=sorted(found.faults + crowded)) if crowded else found
+
+
+def _without_crowded_lines(text: bytearray, dialect: Dialect) -> tuple[bytearray, list[Fault]]:
+    """A line of millions of fields is refused unsplit, since its fields' places would fill the memory."""
+    faults, start, delimiter = [], 0, dialect.delimiter.encode()
+    while len(text) - start > _CROWDED_FIELDS and dialect.delimiter != SPACES:
+        if (last := text.rfind(b"\n", start, start + _CROWDED_FIELDS)) >= 0:
+            start = last + 1
+            continue
+        stop = text.find(b"\n", start)
+        stop = len(text) if stop < 0 else stop
+        count = text.count(delimiter, start, stop) + 1
+        if (
+            count > _CROWDED_FIELDS
+            and text.find(b'"', start, stop) < 0
+            and text.count(b'"', 0, start) % 2 == 0
+        ):
+            shown = str(memoryview(text)[start:stop], errors="replace")
+            faults.append(Fault(text.count(b"\n", 0, start), _misfit(count, dialect), shown))
+            text, stop = text[:start] + text[stop:], start
+        start = stop + 1
+    return text, faults
+
+
+def _misfit(count: int, dialect: Dialect) -> str:
+    return f"has {count_of(count, 'field')} where the table has {dialect.width}"
+
+
+def _with_quoted_returns(text: bytearray, plain: bytearray, dialect: Dialect, ends_file: bool) -> bytearray:
+    """`plain` is the text with no CR before any LF. Inside a quoted field, that CR is part of the value."""
+    given, data = np.frombuffer(text, np.uint8), np.frombuffer(plain, np.uint8)
+    had_return = given[np.flatnonzero(given == NEWLINE) - 1] == ord("\r")
+    is_mark = _marks_in(data, dialect)
+    marks = np.flatnonzero(is_mark)
+    is_newline = data[marks] == NEWLINE
+    is_quoted = _in_quotes(data, marks, is_mark, dialect, ends_file)[is_newline]
+    return bytearray(np.insert(data, marks[is_newline][is_quoted & had_return], ord("\r")).data)
+
+
+def _marks_in(data: np.ndarray, dialect: Dialect) -> np.ndarray:
+    is_mark = (data == ord(dialect.delimiter)) | (data == NEWLINE)
+    return np.asarray(is_mark | (data == TAB) if dialect.delimiter == SPACES else is_mark)
 
 
 def _undecodable(text: bytes | bytearray) -> bool:
@@ -94,9 +145,7 @@ def _split_clean(text: bytearray, dialect: Dialect) -> Records | None:
 
 def split_any(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
     data = np.frombuffer(text, np.uint8)
-    is_mark = (data == ord(dialect.delimiter)) | (data == NEWLINE)
-    if dialect.delimiter == SPACES:
-        is_mark |= data == TAB
+    is_mark = _marks_in(data, dialect)
     marks = np.flatnonzero(is_mark)
     newlines = marks[data[marks] == NEWLINE]
     if b'"' in text:
@@ -119,10 +168,7 @@ def split_any(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
     misfits = np.flatnonzero(is_row & ~fits)
     is_row[misfits] = ~arrays.flags(pc.match_substring_regex(records.take(misfits), DECORATION))
     lines = np.searchsorted(newlines, record_starts)
-    reasons = {
-        row: f"has {count_of(counts[row], 'field')} where the table has {dialect.width}"
-        for row in np.flatnonzero(is_row & ~fits).tolist()
-    }
+    reasons = {row: _misfit(counts[row], dialect) for row in np.flatnonzero(is_row & ~fits).tolist()}
     if _undecodable(text):
         # Each byte that is not UTF-8 decodes to a code point from U+DC00.
         decoded = np.frombuffer(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.errors import InputError, UsageError
-from skyjoin.io import storage
+from skyjoin.errors import InputError
+from skyjoin.io import faults, storage
 from skyjoin.io.columns import celestial_frames
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import DECIMAL, FRAME, UNIT, tagged
@@ -65,7 +65,9 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
     if len(sections) > 1 and options.table is None:
         notes.append(f"has {len(sections)} tables; using the first. --table picks another")
     found = heading.layout
-    layout = TextLayout(found.dialect, start + found.data_start, lines_before + found.lines_before_data)
+    layout = TextLayout(
+        found.dialect, start + found.data_start, lines_before + found.lines_before_data, found.is_boxed
+    )
     return TextTable(pa.schema(fields), layout, stop, notes)
 
 
@@ -118,4 +120,4 @@ def _chosen(sections: list[_Section], table: str | None) -> int:
     known = ", ".join(
         " ".join((str(number), *section.names[-1:])) for number, section in enumerate(sections, 1)
     )
-    raise UsageError(f"has no table {table!r}. Its tables are: {known}.")
+    raise faults.NoSuchTableError(f"has no table {table!r}. Its tables are: {known}.")

@@ -97,5 +97,8 @@ class Match(Operation):
             f"{count_of(counts.get('written', 0), 'row')} written",
         ]
 
+    def found_nothing(self, counts: Mapping[str, int]) -> bool:
+        return not counts.get("pairs")
+
     def kind_of(self, plan: Plan) -> str:
         return "stored" if "stored" in plan.steps else super().kind_of(plan)

@@ -1,6 +1,8 @@
 """Objects: the friends-of-friends groups of a table's detections, each at its members' mean position."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import ClassVar
 
 import numpy as np
@@ -11,7 +13,7 @@ from joiner import sphere
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Stage
-from skyjoin.engine.shuffle import messaging, sorting
+from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.columns.tags import ROLE, UNIT, tagged
@@ -94,29 +96,68 @@ def members(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message
 
 def average(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     """Members are added up in one order, so that a mean is the same to the bit however it came about."""
-    held: list[pa.RecordBatch] = []
     order, held_bytes = ("group", "time", ID), job.plan.budget.block_bytes
-    for batch in sorting.sorted_batches(inbox["members"], order, held_bytes, job.scratch):
-        # The last group may go on in the next batch.
-        groups = arrays.numbers(batch["group"])
-        if whole := int(np.searchsorted(groups, groups[-1])):
-            yield from _objects(job, pa.concat_batches([*held, batch[:whole]]))
-            held = []
-        held.append(batch[whole:])
-    yield from _objects(job, pa.concat_batches(held))
+    pieces = (
+        piece
+        for batch in sorting.sorted_batches(inbox["members"], order, held_bytes, job.scratch)
+        for piece in _cut_at_ends(batch)
+    )
+    for group, own in groupby(pieces, itemgetter(0)):
+        batches = map(itemgetter(1), own)
+        yield from _objects(job, next(batches)) if group is None else _one_object(job, batches)
+
+
+def _cut_at_ends(batch: pa.RecordBatch) -> Iterator[tuple[int | None, pa.RecordBatch]]:
+    """The first and last groups may have more members in other batches. Those between them go by None."""
+    groups = arrays.numbers(batch["group"])
+    start, stop = np.searchsorted(groups, groups[0], side="right"), np.searchsorted(groups, groups[-1])
+    yield int(groups[0]), batch[:start]
+    if start < stop:
+        yield None, batch[start:stop]
+    if start <= stop:
+        yield int(groups[-1]), batch[stop:]
+
+
+def _one_object(job: Job, batches: Iterator[pa.RecordBatch]) -> Iterator[Message]:
+    """Its members may be too many to hold, so they wait on the disk for their mean."""
+    with spill.sorted_locally(
+        (Message("", 0, "members", batch) for batch in batches), job.scratch
+    ) as inboxes:
+        members = next(inboxes)[1]["members"]
+        total, size, first_id = np.zeros((3, 1)), 0, int(next(iter(members))[ID][0].as_py())
+        for batch in members.chunks(job.plan.budget.batch_bytes):
+            vectors = sphere.unit_vectors(arrays.numbers(batch["ra"]), arrays.numbers(batch["dec"]))
+            total, size = np.cumsum(np.hstack([total, vectors]), axis=1)[:, -1:], size + len(batch)
+        if size == 1:
+            yield from _objects(job, batch)
+            return
+        objects = _described(np.array([first_id]), np.array([size]), *sphere.ra_dec_deg(total))
+        yield from job.operation(cells.Write).targets[2].deal(cells.ROWS, objects)
+        for batch in members.chunks(job.plan.budget.batch_bytes):
+            yield from _linked(job, objects, np.zeros(len(batch), np.int64), batch)
 
 
 def _objects(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     groups, ids, ra, dec = (arrays.numbers(batch[name]) for name in ("group", ID, "ra", "dec"))
     first = np.flatnonzero(starts_of_runs(groups))
     sizes = np.diff(first, append=len(batch))
-    mean = sphere.ra_dec_deg(np.add.reduceat(sphere.unit_vectors(ra, dec), first, axis=1))
-    mean_ra, mean_dec = np.where(sizes == 1, (ra[first] % 360, dec[first]), mean)
-    keys = healpix.finest_pixels(mean_ra % 360, mean_dec)
-    objects = pa.record_batch([keys, ids[first], ids[first], mean_ra % 360, mean_dec, sizes], schema=_SCHEMA)
-    yield from job.operation(cells.Write).targets[2].deal(cells.ROWS, objects)
     own = np.repeat(np.arange(len(first)), sizes)
-    distances_deg = sphere.separation_deg(mean_ra[own], mean_dec[own], ra % 360, dec)
-    yield from link_stages.dealt(
-        job, cells.ROWS, [(keys[own], ids[first][own]), (batch[KEY], ids)], distances_deg
+    mean = sphere.ra_dec_deg(np.stack([np.bincount(own, axis) for axis in sphere.unit_vectors(ra, dec)]))
+    objects = _described(ids[first], sizes, *np.where(sizes == 1, (ra[first] % 360, dec[first]), mean))
+    yield from job.operation(cells.Write).targets[2].deal(cells.ROWS, objects)
+    yield from _linked(job, objects, own, batch)
+
+
+def _described(ids: np.ndarray, sizes: np.ndarray, ra: np.ndarray, dec: np.ndarray) -> pa.RecordBatch:
+    return pa.record_batch(
+        [healpix.finest_pixels(ra % 360, dec), ids, ids, ra % 360, dec, sizes], schema=_SCHEMA
     )
+
+
+def _linked(job: Job, objects: pa.RecordBatch, own: np.ndarray, members: pa.RecordBatch) -> Iterator[Message]:
+    """`own` is each member's place among the objects."""
+    keys, ids, *mean = (arrays.numbers(objects[name])[own] for name in (KEY, ID, "ra", "dec"))
+    distances_deg = sphere.separation_deg(
+        mean[0], mean[1], arrays.numbers(members["ra"]) % 360, arrays.numbers(members["dec"])
+    )
+    return link_stages.dealt(job, cells.ROWS, [(keys, ids), (members[KEY], members[ID])], distances_deg)

@@ -13,9 +13,3 @@ def test_the_names_of_folders_come_back_as_columns(tmp_path, runner):
     pairs = skyjoin.xmatch(ROWS, tmp_path, radius=1, suffixes=("_1", ""), runner=runner)
     assert pairs.select(ROWS.schema.names).to_pylist() == ROWS.to_pylist()
     assert skyjoin.xmatch(ROWS, tmp_path, radius=1, where2="night > 9")["ra_1"].to_pylist() == [3.0]
-
-
-def test_text_parts_say_that_they_lack_them(cli):
-    cli.file("in/.keep", "")
-    cli.file("in/night=7/part.csv", "ra,dec\n1,0\n")
-    assert "night in the folders' names is not read" in cli("xmatch", "in", "--radius", 1).err

@@ -1,0 +1,38 @@
+"""A sheet of an Excel or OpenDocument workbook, read by calamine and handed on as text."""
+
+import csv
+import datetime
+from pathlib import Path
+
+import numpy as np
+
+from skyjoin.errors import missing_extra
+from skyjoin.io import faults
+from skyjoin.io.contract import ReadOptions
+
+
+def convert(path: Path, options: ReadOptions, text: Path) -> tuple[str, ...]:
+    try:
+        from python_calamine import CalamineWorkbook
+    except ImportError:
+        raise missing_extra("A spreadsheet", "sheets") from None
+    with faults.reading("a spreadsheet"), path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        index, notes = faults.choose_table(book.sheet_names, options.table)
+        # With the empty rows above it, a line's number is the row's.
+        rows = book.get_sheet_by_index(index).to_python(skip_empty_area=False)
+    cells = np.frompyfunc(_as_text, 1, 1)(np.array(rows, object, ndmin=2))
+    with text.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(cells[:, (cells != "").any(axis=0)].tolist())
+    return notes
+
+
+def _as_text(cell: object) -> str:
+    """A sheet keeps every number as a double, and takes a sexagesimal angle for a time."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
+        return str(int(cell))
+    if isinstance(cell, datetime.timedelta):
+        minutes, seconds = divmod(abs(cell).total_seconds(), 60)
+        sign = "-" * (cell.total_seconds() < 0)
+        return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)

@@ -1,0 +1,29 @@
+"""The machine-readable tables of the AAS journals and of CDS, which describe their columns byte by byte."""
+
+import re
+from pathlib import Path
+
+from skyjoin.errors import InputError
+from skyjoin.io import faults
+from skyjoin.io.columns import astropy_tables, celestial_frames
+from skyjoin.io.columns.tags import DESCRIPTION, FRAME, tag, tagged
+from skyjoin.io.contract import Loaded, ReadOptions
+
+
+def load(path: Path, options: ReadOptions) -> Loaded:
+    from astropy.io import ascii
+
+    faults.choose_table([""], options.table)
+    with faults.reading("a machine-readable table"):
+        lines = path.read_text(options.encoding or "utf-8-sig").rstrip("\n").split("\n")
+        table = astropy_tables.to_arrow(ascii.get_reader(ascii.Mrt).read(lines))
+    if not len(table):
+        raise InputError("it describes columns and has no rows. Join it and its data file into one file.")
+    schema = table.schema
+    # Only the explanation of a column tells its equinox, as in "Right ascension (B1950)".
+    for number, field in enumerate(schema):
+        explanation = tag(field, DESCRIPTION) or ""
+        said = re.search(r"(?i)(?:ascension|\bRA\b).*?\b([BJ]?(?:18|19)\d\d)\b", explanation)
+        if said and not re.search(r"(?i)2000|icrs", explanation):
+            schema = schema.set(number, tagged(field, FRAME, celestial_frames.declared(None, said[1])))
+    return astropy_tables.loaded(table.cast(schema))
