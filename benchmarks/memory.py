@@ -87,7 +87,7 @@ def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
         return ["sh", "-c", copy, "sh", db, SKYJOIN, *words, "-q", "--db", "out.db"]
 
     yield "link", in_copy_of(inputs.stored(), "link", "left", "right", "--radius", "1arcsec")
-    yield "query", run("query", "* FROM left, right(dmax=1)", "--db", inputs.stored())
+    yield "query", run("query", "* FROM left, right(matchedto=left, dmax=1)", "--db", inputs.stored())
     for side, name in ((1414, "2M"), (4472, "20M")):
         words = ("objects", "all", "grid", "--radius", "1.5arcsec", "--memory", "400MB")
         yield f"one object of {name} rows in 400 MB", in_copy_of(_grid(inputs, side), *words)
