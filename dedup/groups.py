@@ -6,7 +6,7 @@ import numpy as np
 class Forest:
     """Union-find over numbered rows. A group's root is its lowest row.
 
-    `steps` holds each row's distance down to its parent. It starts as zeros, so a sparse file can back it.
+    `steps` holds each row's distance down to its parent. It starts as zeros, as a new file does.
 
     >>> forest = Forest(np.zeros(5, np.int64))
     >>> forest.link(np.array([4, 3]), np.array([3, 1]))

@@ -4,8 +4,10 @@ from identities alone, and a last step labels their rows.
 The catalog is both sides of a self-join. Identities are row numbers from 0, and only the left carries rows.
 """
 
+import mmap
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -20,13 +22,15 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.locating import SideRows
 from skyjoin.engine.output import ordering, results
 from skyjoin.engine.plan import Stage, Stages
-from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
+
+_MENTIONS = (("links", "id", "root"), ("parts", "root"))
 
 
 @plan_value
@@ -124,46 +128,43 @@ def _twins(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
 
 
 def merge(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
-    chunk_bytes = job.plan.budget.block_bytes
+    """The forest is in a file, whose pages are let go after each chunk."""
 
     def columns(kind: str, *names: str) -> Iterator[list[np.ndarray]]:
-        return ([arrays.numbers(batch[name]) for name in names] for batch in inbox[kind].chunks(chunk_bytes))
+        for batch in inbox[kind].chunks(job.plan.budget.batch_bytes):
+            yield [arrays.numbers(batch[name]) for name in names]
+
+    def nodes(kind: str, *names: str) -> Iterator[list[np.ndarray]]:
+        for first, second in columns(kind, *names):
+            yield [np.searchsorted(ids, first), second]
+            pages.madvise(mmap.MADV_DONTNEED)
 
     with tempfile.TemporaryFile(dir=job.scratch) as file:
-        if inbox.nbytes <= job.plan.budget.held_bytes:
-            mentioned = [*columns("links", "id", "root"), *columns("parts", "root")]
-            ids: np.ndarray | None = np.unique(
-                np.concatenate([column for batch in mentioned for column in batch])
-            )
-            steps, sizes = np.zeros((2, len(ids)), np.int64)  # type: ignore[arg-type]
-        else:
-            # One slot for every row of the input, in a file that the system pages in and out.
-            last_ids = (
-                batch[0].max()
-                for kind, name in (("links", "id"), ("parts", "root"))
-                for batch in columns(kind, name)
-            )
-            ids, rows = None, int(max(last_ids)) + 1
-            steps, sizes = np.memmap(file, np.int64, "w+", shape=(2, rows))
+        mentioned = chain(*(chain.from_iterable(columns(*names)) for names in _MENTIONS))
+        file.writelines(some.data for some in _distinct(job, mentioned))
+        file.truncate(3 * file.tell())
+        pages = mmap.mmap(file.fileno(), 0)
+    ids, steps, sizes = np.frombuffer(pages, np.int64).reshape(3, -1)
+    forest = Forest(steps)
+    for members, roots in nodes("links", "id", "root"):
+        forest.link(members, np.searchsorted(ids, roots))
+    for parts, counts in nodes("parts", "root", "size"):
+        np.add.at(sizes, forest.roots(parts), counts)
+    for parts, roots in nodes("parts", "root", "root"):
+        first = forest.roots(parts)
+        groups = pa.record_batch({"root": roots, "first": ids[first], "size": sizes[first]})
+        yield from messaging.addressed("label", "groups", messaging.scattered(roots, job.plan.buckets), groups)
 
-        def nodes(of: np.ndarray) -> np.ndarray:
-            return of if ids is None else np.searchsorted(ids, of)
 
-        forest = Forest(steps)
-        for members, roots in columns("links", "id", "root"):
-            forest.link(nodes(members), nodes(roots))
-        for roots, counts in columns("parts", "root", "size"):
-            np.add.at(sizes, forest.roots(nodes(roots)), counts)
-        for (roots,) in columns("parts", "root"):
-            first = forest.roots(nodes(roots))
-            groups = {
-                "root": roots,
-                "first": first if ids is None else ids[first],
-                "size": np.asarray(sizes[first]),
-            }
-            yield from messaging.addressed(
-                "label", "groups", messaging.scattered(roots, job.plan.buckets), pa.record_batch(groups)
-            )
+def _distinct(job: Job, columns: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Each identity once, in order."""
+    messages, last = (Message("", 0, "ids", pa.record_batch({"id": ids})) for ids in columns), -1
+    with spill.sorted_locally(messages, job.scratch) as inboxes:
+        for _, inbox in inboxes:
+            for batch in sorting.sorted_batches(inbox["ids"], ["id"], job.plan.budget.block_bytes, job.scratch):
+                ids = arrays.numbers(batch["id"])
+                yield ids[np.diff(ids, prepend=last) > 0]
+                last = ids[-1]
 
 
 def label(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
