@@ -49,6 +49,32 @@ def separation_deg(ra1: np.ndarray, dec1: np.ndarray, ra2: np.ndarray, dec2: np.
     return separation.reshape(angles[0].shape)
 
 
+def bearing_deg(ra1: np.ndarray, dec1: np.ndarray, ra2: np.ndarray, dec2: np.ndarray) -> np.ndarray:
+    """East of north, from the first position to the second. It keeps its digits however close they are.
+
+    >>> bearing_deg(*np.array([[0.0], [0.0], [359.0], [0.0]])).round(12).tolist()
+    [-90.0]
+    """
+    turn = ra2 - ra1
+    turn = np.radians(turn - 360 * np.round(turn / 360))
+    cos_dec2 = np.sin(np.radians(90 - np.abs(dec2)))
+    north = np.sin(np.radians(dec2 - dec1)) + 2 * np.sin(np.radians(dec1)) * cos_dec2 * np.sin(turn / 2) ** 2
+    return np.asarray(np.degrees(np.arctan2(cos_dec2 * np.sin(turn), north)))
+
+
+def moved_north(ra_deg: np.ndarray, dec_deg: np.ndarray, angle_deg: float) -> tuple[np.ndarray, np.ndarray]:
+    """Along the meridian, and down the other side of the pole."""
+    dec = dec_deg + angle_deg
+    return np.where(dec > 90, (ra_deg + 180) % 360, ra_deg), np.where(dec > 90, 180 - dec, dec)
+
+
+def moved_towards(
+    ra_deg: np.ndarray, dec_deg: np.ndarray, offset_deg: np.ndarray | float, heading_deg: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    heading = np.radians(heading_deg)
+    return moved(ra_deg, dec_deg, offset_deg * np.sin(heading), offset_deg * np.cos(heading))
+
+
 def chord_of(angle_deg: float) -> float:
     """The straight way between two unit vectors that are so far apart."""
     return float(2 * np.sin(np.radians(min(angle_deg, 180)) / 2))

@@ -22,6 +22,7 @@ def write_all(folder: Path) -> None:
         _write(folder / f"{name}.tsv", columns)
     for name, columns in (osm_like(random) | pathology_like(random) | points_and_county(random)).items():
         _write(folder / f"{name}.tsv", columns)
+    _write(folder / "xray.csv", xray_catalog(random, optical), ",", "id,ra,dec,err,true_id")
 
 
 def sky_catalogs(random: np.random.RandomState) -> tuple[Columns, Columns]:
@@ -44,6 +45,24 @@ def sky_catalogs(random: np.random.RandomState) -> tuple[Columns, Columns]:
         survey("opt", random.permutation(SOURCES), (0.05, 0.15), 0),
         survey("ir", random.permutation(SOURCES) + SOURCES - shared, (0.15, 0.3), 1.5),
     )
+
+
+def xray_catalog(random: np.random.RandomState, optical: Columns, count: int = 300) -> Columns:
+    """Four in five are optical sources, the bright ones more often. The rest have no counterpart."""
+    ra, dec, mag = (column.astype(float) for column in optical[1:4])
+    odds = np.exp(-np.maximum(mag, 18))
+    host = random.choice(SOURCES, count, replace=False, p=odds / odds.sum())
+    is_real, err = random.uniform(size=count) < 0.8, random.uniform(1.5, 5, count).round(1)
+    anywhere = random.uniform(-FIELD_WIDTH_DEG / 2, FIELD_WIDTH_DEG / 2, (2, count))
+    places = np.where(is_real, [ra[host], dec[host]], anywhere + np.array([[FIELD_RA_DEG], [FIELD_DEC_DEG]]))
+    places += random.normal(0, err / 3600, (2, count))
+    ids = np.char.mod("x%03d", np.arange(1, count + 1))
+    return [
+        ids,
+        *np.char.mod("%.6f", places),
+        np.char.mod("%.1f", err),
+        np.where(is_real, optical[0][host], ""),
+    ]
 
 
 def osm_like(random: np.random.RandomState, count: int = 300) -> dict[str, Columns]:

@@ -7,7 +7,7 @@ from skyjoin.errors import InputError, OutputError, SkyjoinError, TaskError, Usa
 from skyjoin.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from skyjoin.api import density, group, join, xmatch
+    from skyjoin.api import associate, density, group, join, xmatch
     from skyjoin.query.api import DB
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "SkyjoinError",
     "TaskError",
     "UsageError",
+    "associate",
     "density",
     "group",
     "join",

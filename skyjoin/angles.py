@@ -51,9 +51,19 @@ def yearly_units_per_degree(unit: str) -> float | None:
     return units_per_degree(match[1]) if match else None
 
 
-def is_angle(text: str) -> bool:
+def in_degrees(text: str, bare_unit: str) -> float | None:
+    """None if the text is no angle.
+
+    >>> in_degrees("-30", "deg"), in_degrees("30 arcmin", "deg"), in_degrees("pa", "deg")
+    (-30.0, 0.5, None)
+    """
     match = _QUANTITY.fullmatch(text.strip()[:_MAX_LENGTH])
-    return match is not None and units_per_degree(match[2] or "arcsec") is not None
+    count = units_per_degree(match[2] or bare_unit) if match else None
+    return float(match[1]) / count if match and count else None
+
+
+def is_angle(text: str) -> bool:
+    return in_degrees(text, "arcsec") is not None
 
 
 def parse_angle(text: str, option: str) -> Angle:

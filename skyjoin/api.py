@@ -28,7 +28,7 @@ def _with_options(function: Function) -> Function:
     lines = ["", "Options", "-------"]
     for name in (name for name in names if name[:-1] not in options or name.startswith("where")):
         values = "|".join(RUNNERS) if name == "runner" else options[name].metavar or "bool"
-        sides = f", {name}1, {name}2" * (f"{name}1" in options and name != "where")
+        sides = "".join(f", {one}" for one in options if one[:-1] == name != "where")
         lines += [f"{name}{sides} : {values}", textwrap.indent(options[name].help, "    ")]
     lines += [
         "mrjob_args : list of str",
@@ -93,6 +93,32 @@ def join(
     [{'shop_1': 1, 'zone_2': 'A'}, {'shop_1': 2, 'zone_2': None}]
     """
     return _call("join", [left] if right is None else [left, right], {"predicate": predicate, **options})
+
+
+@_with_options
+def associate(primary: Any, *catalogs: Any, radius: Any = None, **options: Any) -> pa.Table | None:
+    """The candidate counterparts of each row of `primary`, with their probabilities `p_any` and `p_i`.
+
+    Gives an Arrow table in the primary's order, or None with `output=`. Its schema's metadata has the
+    `summary`, with the cuts that `control=` found.
+
+    Parameters
+    ----------
+    primary, catalogs
+        Two to six inputs, as for `xmatch`. Each needs its position errors.
+    radius
+        How far apart the rows of a candidate may be.
+
+    Examples
+    --------
+    >>> import pyarrow as pa
+    >>> xray = pa.table({"ra": [20.0], "dec": [0.0]})
+    >>> seen = pa.table({"name": ["near", "far"], "ra": [20.0002, 19.999], "dec": [0.0, 0.0]})
+    >>> found = associate(xray, seen, radius=9, err1="2arcsec", err2="0.1arcsec", area=0.001, find="best")
+    >>> found["name_2"].to_pylist(), round(found["p_i"][0].as_py(), 2)
+    (['near'], 0.83)
+    """
+    return _call("associate", [primary, *catalogs], {"radius": radius, **options})
 
 
 @_with_options
@@ -166,4 +192,6 @@ def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
         value, summary = commands.execute(Settings.of(command, options), inputs, bars, streams=False)
     if shows:
         print(summary, file=sys.stderr)
+    if isinstance(value, pa.Table) and command == "associate":
+        value = value.replace_schema_metadata({"summary": summary})
     return frames.to_user(value) if returns_table else value

@@ -1,4 +1,4 @@
-"""The options of the Python functions, for editors to complete. `settings.py` says what they mean."""
+"""The options of the Python functions, for editors to complete. `settings/` says what they mean."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -99,6 +99,18 @@ class JoinOptions(_MatchOptions, _PlaneOptions, total=False):
 class XmatchOptions(_MatchOptions, _SkyOptions, total=False):
     sigma: float
     err: Any
+    err_ellipse: Any
+    err_ellipse1: Any
+    err_ellipse2: Any
+    err_radec: Any
+    err_radec1: Any
+    err_radec2: Any
+    semiaxes: Any
+    semiaxes1: Any
+    semiaxes2: Any
+    shift: Any
+    shift1: Any
+    shift2: Any
     pmra: Column
     pmdec: Column
     epoch: Any

@@ -11,15 +11,16 @@ from skyjoin.engine import progress
 from skyjoin.operations.registry import OPERATIONS
 from skyjoin.settings import Settings
 
-_TWO_INPUTS = """
-
-An input is a file, a folder of parts, a quoted glob, a URI, db:NAME, or - for standard input.
-Without RIGHT, rows are paired with the other rows of LEFT."""
-_SIDES = "The options from --{} on apply to both inputs. Append 1 or 2 for one of them, as in --geom1."
+_INPUTS = "An input is a file, a folder of parts, a quoted glob, a URI, db:NAME, or - for standard input."
+_SELF = " Without RIGHT, rows are paired with the other rows of LEFT."
+_SIDES = "The options from --{} on apply to every input. Append its number for one of them, as in --geom1."
 
 
 def _run(name: str, explain: bool, quiet: bool, **options: Any) -> None:
-    inputs = [given for argument in OPERATIONS[name].inputs if (given := options.pop(argument)) is not None]
+    inputs: list[str] = []
+    for argument in OPERATIONS[name].inputs:
+        given = options.pop(argument.removesuffix("..."))
+        inputs += given if isinstance(given, tuple) else [given] * (given is not None)
     settings = Settings.of(name, options)
     if explain:
         click.echo(commands.explain(settings, inputs))
@@ -32,13 +33,14 @@ def _run(name: str, explain: bool, quiet: bool, **options: Any) -> None:
 
 def command(name: str) -> click.Command:
     arguments = [
-        click.Argument([one], required=not place) for place, one in enumerate(OPERATIONS[name].inputs)
+        click.Argument([one.removesuffix("...")], required=not place, nargs=-1 if "..." in one else 1)
+        for place, one in enumerate(OPERATIONS[name].inputs)
     ]
     explain = click.Option(["--explain"], is_flag=True, help="Print the plan and run nothing.")
     return PassingCommand(
         name,
         callback=partial(_run, name),
         params=[*arguments, explain, quiet_option(), *click_options(name)],
-        help=OPERATIONS[name].help + _TWO_INPUTS * (len(arguments) > 1),
-        epilog=_SIDES.format("ra" if name == "xmatch" else "geom") if len(arguments) > 1 else None,
+        help=f"{OPERATIONS[name].help}\n\n{_INPUTS}" + _SELF * ("right" in OPERATIONS[name].inputs),
+        epilog=_SIDES.format("geom" if name == "join" else "ra") if len(arguments) > 1 else None,
     )

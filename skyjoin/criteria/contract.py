@@ -42,8 +42,8 @@ class AddedColumn(NamedTuple):
     unit: str | None = None
 
 
-class UntestableRowsError(InputError):
-    """It cannot be told whether two rows match. Its arguments are their identities and the reason."""
+class UnusableRowsError(InputError):
+    """Its arguments are a message, then a row's identity for each side that it names, as `<0>` and `<1>`."""
 
 
 class Criterion(ABC):

@@ -7,12 +7,14 @@ from skyjoin.settings import Settings
 
 # The first that is wanted is taken.
 ON_SKY = [
-    "skyjoin.criteria.errors:WithinErrors",
-    "skyjoin.criteria.radius:WithinRadius",
+    "skyjoin.criteria.sky.semiaxes:WithinSemiaxes",
+    "skyjoin.criteria.sky.ellipses:WithinEllipses",
+    "skyjoin.criteria.sky.errors:WithinErrors",
+    "skyjoin.criteria.sky.radius:WithinRadius",
 ]
 ON_PLANE = [
-    "skyjoin.criteria.predicate:ByPredicate",
-    "skyjoin.criteria.distance:WithinDistance",
+    "skyjoin.criteria.plane.predicate:ByPredicate",
+    "skyjoin.criteria.plane.distance:WithinDistance",
 ]
 
 

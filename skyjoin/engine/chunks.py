@@ -8,7 +8,7 @@ import numpy as np
 from skyjoin.engine import routing
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.engine.shuffle.messaging import PAIR_KINDS
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.geometry.rows import Rows
 
@@ -20,16 +20,16 @@ _SAMPLE_BYTES = 4_000_000
 def portions(job: Job, inbox: Inbox) -> Iterator[Portion]:
     """Every left row meets every right row in its reach in at least one portion."""
     budget = job.plan.budget
-    if inbox.nbytes <= budget.held_bytes or not all(inbox[kind] for kind in SIDE_KINDS):
+    if inbox.nbytes <= budget.held_bytes or not all(inbox[kind] for kind in PAIR_KINDS):
         yield from _chunk_by_chunk(inbox, budget.held_bytes)
         return
-    samples = [_sample(inbox[kind], budget.block_bytes) for kind in SIDE_KINDS]
+    samples = [_sample(inbox[kind], budget.block_bytes) for kind in PAIR_KINDS]
     router = routing.Router(
         job.space, routing.lay_out(job.space, samples, budget.tile_bytes), "", 2 * budget.block_bytes
     )
     routed = chain.from_iterable(
         router.route(side, Rows(batch))
-        for side, kind in enumerate(SIDE_KINDS)
+        for side, kind in enumerate(PAIR_KINDS)
         for batch in inbox[kind].chunks(budget.block_bytes)
     )
     with spill.sorted_locally(routed, job.scratch) as smaller_tiles:
@@ -45,7 +45,7 @@ def _sample(spilled: Spilled, chunk_bytes: int) -> tuple[Rows, np.ndarray]:
 
 
 def _chunk_by_chunk(inbox: Inbox, held_bytes: int) -> Iterator[Portion]:
-    left_spilled, right_spilled = (inbox[kind] for kind in SIDE_KINDS)
+    left_spilled, right_spilled = (inbox[kind] for kind in PAIR_KINDS)
     left_bytes = held_bytes - min(right_spilled.nbytes, held_bytes // 2)
     right_bytes = held_bytes - min(left_spilled.nbytes, held_bytes // 2)
     for left_number, left in enumerate(_chunks(left_spilled, left_bytes)):

@@ -1,11 +1,12 @@
 """Errors about rows. A task knows only where in its split a row is, and the driver words the message."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from skyjoin.criteria.contract import UntestableRowsError
+from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine.job import Job
 from skyjoin.errors import InputError, SkyjoinError
 from skyjoin.io import storage
@@ -23,9 +24,13 @@ def worded(error: SkyjoinError, job: Job, splits: Sequence[Split]) -> SkyjoinErr
         place = place_of(job.plan.sources[source].parts[part], start, line)
         end = "" if reason.endswith("?") else "."
         return InputError(f"{place}: {reason}{end} To set such rows aside, give --rejects FILE.")
-    if isinstance(error, UntestableRowsError):
-        left, right = (_place_of_id(job, splits, side, error.args[side]) for side in (0, 1))
-        return InputError(f"GEOS cannot compare {left} with {right} ({error.args[2]}). Try --make-valid.")
+    if isinstance(error, UnusableRowsError):
+        message, *ids = error.args
+        return InputError(
+            re.sub(
+                "<([01])>", lambda side: _place_of_id(job, splits, int(side[1]), ids[int(side[1])]), message
+            )
+        )
     return error
 
 

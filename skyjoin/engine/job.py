@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from skyjoin.criteria.contract import Criterion
-from skyjoin.engine.plan import Plan, Stages
+from skyjoin.engine.plan import Plan
 from skyjoin.engine.routing import Router
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import Message
@@ -23,7 +23,7 @@ from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Source, Split
 
 PLAN_FILE, SHIPPED_FILE = "plan.json", "shipped.arrow"
-Own = TypeVar("Own", bound=Stages)
+Own = TypeVar("Own")
 
 
 class Job:
@@ -72,6 +72,10 @@ class Job:
     def criterion(self) -> Criterion:
         assert self.plan.criterion
         return self.plan.criterion
+
+    def criterion_as(self, kind: type[Own]) -> Own:
+        assert isinstance(self.criterion, kind)
+        return self.criterion
 
     @cached_property
     def space(self) -> Space:

@@ -14,6 +14,8 @@ from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 
+REMARK = "remark "
+
 
 class SideRows(NamedTuple):
     """One side's rows of a block."""
@@ -22,7 +24,8 @@ class SideRows(NamedTuple):
     placed: Rows
     unplaced: Rows
     """Rows with no position."""
-    filtered: int
+    counts: dict[str, int]
+    """Of the rows that were filtered out, and of those that each remark is about."""
 
 
 class Reading(NamedTuple):
@@ -41,7 +44,7 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
     well_formed[list(malformed)] = False
     outcome = []
     for side in sides if only_side is None else [only_side]:
-        positions, present, _ = located[side]
+        positions, present, _, remarks = located[side]
         condition = job.filters[side]
         wanted = (
             well_formed & condition.keeps(block.typed, len(block), block.has_commas)
@@ -51,7 +54,10 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
         rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
         placed = rows if (wanted & present).all() else rows.take(np.flatnonzero(wanted & present))
         unplaced = rows.take(np.flatnonzero(wanted & ~present))
-        outcome.append(SideRows(side, placed, unplaced, int(np.count_nonzero(well_formed & ~wanted))))
+        counted = {REMARK + phrase: some & wanted & present for phrase, some in remarks.items()}
+        counted["filtered"] = well_formed & ~wanted
+        counts = {name: int(np.count_nonzero(some)) for name, some in counted.items()}
+        outcome.append(SideRows(side, placed, unplaced, counts))
     return Reading(outcome, malformed)
 
 
@@ -84,11 +90,11 @@ def accounts(job: Job, split: Split, block: Block, reading: Reading) -> Iterator
     """What the driver needs to know of a block: its counts and its rejected rows."""
     refuse_faults(job, split, block, reading)
     rejected = len(block.faults) + len(reading.faults)
-    for side, placed, unplaced, filtered in reading.sides:
+    for side, placed, unplaced, own_counts in reading.sides:
         counts = {
             "rows": len(block) + len(block.faults),
             "unplaced": len(unplaced),
-            "filtered": filtered,
+            **own_counts,
             "rejected": rejected,
             **job.geometry.counts(placed),
         }

@@ -1,7 +1,7 @@
 """The plan: a small JSON value that tells every task what to do."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -22,7 +22,10 @@ class Side(msgspec.Struct, frozen=True):
 
 
 class Layout(msgspec.Struct, frozen=True):
-    """Cells are packed into tiles, and an overloaded tile is a grid of left chunks by right chunks."""
+    """Cells are packed into tiles, and an overloaded tile is a grid of left chunks by right chunks.
+
+    Any side after the second counts as right.
+    """
 
     cells: bytes
     tile_of_cell: tuple[int, ...]
@@ -39,7 +42,8 @@ class Layout(msgspec.Struct, frozen=True):
 
 class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
     name: str
-    origin: Literal["left", "right", "added"]
+    origin: str
+    """The kind of its side, or `added`."""
     field: str
     """The input's column, or the column of a batch of results that holds an added one."""
     unit: str | None = None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from joiner.boxes import runs_within
-from joiner.pairs import LEFT
+from joiner.pairs import LEFT, RIGHT
 from skyjoin.arrays import partition
 from skyjoin.engine.plan import Layout
 from skyjoin.engine.shuffle import messaging
@@ -82,7 +82,7 @@ class Router:
         self._live = [None if live is None else np.isin(cells, live) for live in layout.live_cells]
 
     def route(self, side: int, rows: Rows) -> Iterator[Message]:
-        placement, live = self._space.place(self._tiling, side, rows), self._live[side]
+        placement, live = self._space.place(self._tiling, side, rows), self._live[min(side, RIGHT)]
         home = self._tile_of_cell.take(placement.home)
         if live is not None:
             home[~live[placement.home]] = -1
@@ -106,6 +106,7 @@ class Router:
     ) -> Iterator[Message]:
         """The first `homes` entries are rows with their own tiles."""
         all_rows, all_tiles = map(np.concatenate, zip(*entries, strict=True))
+        kind, side = SIDE_KINDS[side], min(side, RIGHT)
         sizes = rows.row_bytes.take(all_rows) * (self._grids[1 - side][all_tiles] if self._has_grids else 1)
         for run in runs_within(sizes, self._batch_bytes):
             row, keys, is_copied = all_rows[run], all_tiles[run], np.zeros(run.stop - run.start, bool)
@@ -126,4 +127,4 @@ class Router:
             sent = rows.take(row.take(order)).as_copies(
                 self._has_grids and is_copied.take(order), is_home.take(order)
             )
-            yield from messaging.in_runs(self._step, SIDE_KINDS[side], keys.take(order), sent.batch)
+            yield from messaging.in_runs(self._step, kind, keys.take(order), sent.batch)

@@ -4,7 +4,7 @@ Two rows that are no farther apart than the sum of their reaches are placed in a
 whatever the tiling.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -21,11 +21,21 @@ Tiling = TypeVar("Tiling")
 
 class Located(NamedTuple):
     positions: dict[str, np.ndarray | pa.Array]
-    """Columns that travel with the rows, for the geometry and the criterion."""
+    """Columns that travel with the rows, for the geometry and the criterion.
+
+    One whose name ends in `_pa` holds position angles, which turn with the frame.
+    """
     present: np.ndarray
     """False for a row with no position."""
     faults: dict[int, str]
     """Why each malformed row is so."""
+    remarks: Mapping[str, np.ndarray] = {}
+    """Which rows each phrase of the summary counts."""
+
+    def extended(
+        self, columns: Mapping[str, np.ndarray], faults: dict[int, str], remarks: Mapping[str, np.ndarray]
+    ) -> "Located":
+        return Located({**self.positions, **columns}, self.present, faults, {**self.remarks, **remarks})
 
 
 class Geometry(Protocol[Tiling]):

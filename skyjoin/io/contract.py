@@ -38,6 +38,8 @@ class Description(NamedTuple):
     """The reader's own number for the chosen table, handed back to `cuts` and `read`."""
     notes: tuple[str, ...] = ()
     """Sentences for the summary, such as which of several tables is used."""
+    area_deg2: float | None = None
+    """The area of sky that the table says it covers."""
 
 
 class Loaded(NamedTuple):

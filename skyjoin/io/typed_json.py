@@ -1,5 +1,6 @@
 """Values that a plan holds by their base class, and that a task gets back as what they were."""
 
+import inspect
 import pkgutil
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, dataclass_transform
@@ -13,7 +14,7 @@ Value = TypeVar("Value")
 def plan_value(cls: type[Value]) -> type[Value]:
     """Make a frozen dataclass whose JSON names its class."""
     name = f"{cls.__module__}:{cls.__qualname__}"
-    cls.__annotations__ = {**cls.__annotations__, "class_name": str}
+    cls.__annotations__ = {**inspect.get_annotations(cls), "class_name": str}
     cls.class_name = field(default=name, kw_only=True, repr=False)  # type: ignore[attr-defined]
     return dataclass(frozen=True)(cls)
 

@@ -6,14 +6,15 @@ from typing import Protocol
 
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.plan import Plan, Side
+from skyjoin.engine.output import columns as output_columns
+from skyjoin.engine.plan import Output, Plan, Side
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
-from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.sky import columns as sky_columns
-from skyjoin.io.sinks import destination
+from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.memory import TableSink
 from skyjoin.io.sources.source import Source, Split
@@ -29,7 +30,7 @@ class Observer(Protocol):
 
 
 class Operation(ABC):
-    def __init__(self, settings: Settings, is_self: bool) -> None:
+    def __init__(self, settings: Settings, input_count: int) -> None:
         """A subclass checks here all that it can without opening an input."""
         self.settings = settings
 
@@ -48,6 +49,8 @@ class Operation(ABC):
     def sink(self, streams: bool) -> Sink:
         """With no output named, the result goes to standard output if `streams`, and else to the caller."""
         output = self.settings.output
+        if self.settings.plot:
+            pictures.format_of(self.settings.plot)
         return destination.sink_for(output, self.settings.format) if output or streams else TableSink()
 
     def found_nothing(self, counts: Mapping[str, int]) -> bool:
@@ -59,8 +62,36 @@ class Operation(ABC):
     def sides_shown(self, plan: Plan) -> Sequence[Side]:
         return plan.sides
 
+    def label(self, side: int) -> str:
+        return SIDE_KINDS[side]
+
+    def notes(self, side: int) -> list[str]:
+        """What the summary says of an input, after its position."""
+        return []
+
+    def findings(self) -> list[tuple[str, str]]:
+        """The summary's last lines, each with a label."""
+        return []
+
     def kind_of(self, plan: Plan) -> str:
         return "tiled" if plan.broadcast is None else "broadcast"
+
+
+def sides_of(
+    settings: Settings, sources: Sequence[Source], positions: Sequence[Position], output: Output
+) -> tuple[Side, ...]:
+    """Of an operation whose inputs have numbered options. Its two sides may be one source."""
+    numbers = [min(side, len(sources) - 1) for side in range(len(positions))]
+    return tuple(
+        Side(
+            number,
+            positions[side],
+            output_columns.carried(sources[number], side, output),
+            getattr(settings, f"where{side + 1}"),
+            f"--where{side + 1}",
+        )
+        for side, number in enumerate(numbers)
+    )
 
 
 def positions_of(

@@ -26,7 +26,8 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.operations.contract import Operation
-from skyjoin.settings import Settings, plain_size
+from skyjoin.settings import Settings
+from skyjoin.settings.values import plain_size
 
 _MAX_PIXELS = 2**31
 _STRIPS = 32
@@ -41,8 +42,8 @@ class Grid(Stages):
 
 
 class Density(Operation):
-    def __init__(self, settings: Settings, is_self: bool) -> None:
-        super().__init__(settings, is_self)
+    def __init__(self, settings: Settings, input_count: int) -> None:
+        super().__init__(settings, input_count)
         self._grid = _grid(settings)
 
     def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:

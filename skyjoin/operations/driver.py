@@ -41,10 +41,7 @@ class Outcome(NamedTuple, Generic[Value]):
 
 
 def operation_of(settings: Settings, inputs: Sequence[object]) -> Operation:
-    """`inputs` are the left and right, or one for a self-join."""
-    found: Operation = pkgutil.resolve_name(OPERATIONS[settings.command].class_name)(
-        settings, len(inputs) == 1
-    )
+    found: Operation = pkgutil.resolve_name(OPERATIONS[settings.command].class_name)(settings, len(inputs))
     return found
 
 
@@ -116,11 +113,16 @@ def with_plan(
 def _opened(settings: Settings, inputs: Sequence[object], space: Workspace) -> list[Source]:
     """One source for each side, or just one if both sides read the same thing in the same way."""
     on_cluster = registry.kind_of(settings).is_cluster
-    (left, right), options = (inputs[0], inputs[-1]), [side.read_options() for side in settings.inputs]
+    wanted = [
+        (one, side.read_options())
+        for one, side in zip([*inputs] * (1 + (len(inputs) == 1)), settings.inputs, strict=False)
+    ]
+    (left, left_options), (right, right_options), *more = wanted
     same_input = left is right or (isinstance(left, str) and isinstance(right, str) and left == right)
-    if same_input and options[0] != options[1] and isinstance(left, str) and left == "-":
+    if same_input and left_options == right_options and not more:
+        del wanted[1]
+    if sum(isinstance(one, str) and one == "-" for one, _ in wanted) > 1:
         raise UsageError("Standard input can be read only once, so both sides need the same reading options.")
-    wanted = [(left, options[0])] + [(right, options[1])] * (not same_input or options[0] != options[1])
     sources = [
         one if isinstance(one, Source) else open_source(one, how, space, on_cluster) for one, how in wanted
     ]

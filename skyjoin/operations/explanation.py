@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from skyjoin.engine.locating import REMARK
 from skyjoin.engine.plan import Layout, Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.operations.contract import Operation
@@ -15,15 +16,18 @@ _TILES_LISTED = 10
 def _inputs(operation: Operation, plan: Plan) -> list[tuple[str, str]]:
     """A label for each input that is worth a line, and what was made of it."""
     sides, lines = operation.sides_shown(plan), []
-    for number, (kind, side) in enumerate(zip(SIDE_KINDS, sides, strict=False)):
+    for number, side in enumerate(sides):
         source = plan.sources[side.source]
         has_header = source.is_text and "has no header" not in source.notes
         facts = [
             *["header"] * has_header,
             *source.notes,
             f"{side.position}{plan.criterion.note(number) if plan.criterion else ''}",
+            *operation.notes(number),
         ]
-        lines.append((kind if len(sides) > 1 else "input", f"{source.name}: {'; '.join(facts)}"))
+        lines.append(
+            (operation.label(number) if len(sides) > 1 else "input", f"{source.name}: {'; '.join(facts)}")
+        )
     return lines
 
 
@@ -55,7 +59,7 @@ def _tiles(layout: Layout) -> Iterator[tuple[str, str]]:
         (left, right), grid = layout.loads[tile], layout.grids[tile]
         chunks = f", in {grid[0]} × {grid[1]} chunks" * (grid != (1, 1))
         yield "", f"tile {tile}: {left:,} left and {right:,} right rows{chunks}"
-    for side, live in zip(SIDE_KINDS, layout.live_cells, strict=True):
+    for side, live in zip(SIDE_KINDS, layout.live_cells, strict=False):
         if live is not None:
             yield "prune", f"{side} rows are kept only in the {len(live):,} cells that the other side reaches"
 
@@ -72,6 +76,9 @@ def summarize(operation: Operation, plan: Plan, counts: Mapping[str, int], secon
             "rejected": "rejected",
             "unmatched": "unmatched",
         }
+        prefix = f"{kind}_{REMARK}"
+        remarks = [name.removeprefix(prefix) for name in sorted(counts) if name.startswith(prefix)]
+        asides |= {REMARK + phrase: phrase for phrase in remarks}
         found = counted(**{f"{kind}_{name}": phrase for name, phrase in asides.items()})
         lines += [line, ("", ", ".join([f"{count_of(counts.get(f'{kind}_rows', 0), 'row')} read", *found]))]
     for digit, (kind, side) in enumerate(zip(SIDE_KINDS, plan.sides, strict=False), 1):
@@ -81,7 +88,7 @@ def summarize(operation: Operation, plan: Plan, counts: Mapping[str, int], secon
         if operation.found_nothing(counts) and (doubt := side.position.doubt(own, str(digit))):
             lines.append(("hint", f"{plan.sources[side.source].name}: {doubt}"))
     facts = operation.facts(plan, counts)
-    return _aligned([*lines, ("result", f"{', '.join(facts)}, in {seconds:.1f} s")])
+    return _aligned([*lines, ("result", f"{', '.join(facts)}, in {seconds:.1f} s"), *operation.findings()])
 
 
 def _aligned(lines: list[tuple[str, str]]) -> str:

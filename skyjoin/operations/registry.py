@@ -7,7 +7,7 @@ class Command(NamedTuple):
     class_name: str
     """Its `Operation`, as `module:name`."""
     inputs: tuple[str, ...]
-    """All but the first may be left out."""
+    """All but the first may be left out. One whose name ends in `...` takes several."""
     help: str
 
 
@@ -15,6 +15,11 @@ _MATCH = "skyjoin.operations.match.operation:Match"
 OPERATIONS = {
     "xmatch": Command(_MATCH, ("left", "right"), "Pair rows that are close on the sky."),
     "join": Command(_MATCH, ("left", "right"), "Pair shapes that meet, or are close, on the plane."),
+    "associate": Command(
+        "skyjoin.operations.associate.operation:Associate",
+        ("primary", "catalogs..."),
+        "Give each row of a catalog its probable counterparts in up to five others.",
+    ),
     "group": Command(
         "skyjoin.operations.group.operation:Group",
         ("catalog",),

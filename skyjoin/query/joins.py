@@ -14,8 +14,8 @@ from skyjoin import arrays
 from skyjoin.bounds import Times
 from skyjoin.criteria import nearest
 from skyjoin.criteria.contract import Search
-from skyjoin.criteria.radius import WithinRadius
-from skyjoin.criteria.sky import Separation
+from skyjoin.criteria.sky.base import Separation
+from skyjoin.criteria.sky.radius import WithinRadius
 from skyjoin.engine.job import Job
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.columns import plain_types

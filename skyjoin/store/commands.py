@@ -7,7 +7,7 @@ from skyjoin import angles
 from skyjoin.engine.progress import Progress
 from skyjoin.errors import UsageError
 from skyjoin.io.columns.tags import UNIT, tag
-from skyjoin.settings import Settings
+from skyjoin.settings import Settings, flag_of
 from skyjoin.store import importing
 from skyjoin.store import work as works
 from skyjoin.store.layout import commits, snapshots
@@ -18,6 +18,8 @@ from skyjoin.store.linking import links, objects, updates
 from skyjoin.store.work import Work
 from skyjoin.wording import count_of
 from tiler.healpix import PIXEL_COUNT
+
+_USUAL_RADIUS_DEG = 1 / 3600
 
 
 @contextmanager
@@ -44,8 +46,9 @@ def import_table(settings: Settings, progress: Progress, table: str, files: Sequ
 
 def link(settings: Settings, progress: Progress, left: str, right: str) -> list[str]:
     """A link takes the place of any that the two tables had."""
-    if (settings.radius is None) == (settings.on is None):
-        raise UsageError("Give either --radius, to link by position, or --on, to link by key.")
+    criterion = links.criterion_options(settings)
+    if settings.on and (settings.radius or criterion):
+        raise UsageError("Give either --radius or errors, to link by position, or --on, to link by key.")
     if left == right:
         raise UsageError(
             f"A link joins two tables. In a query, write {left}, {left}(matchedto={left}) AS other."
@@ -56,7 +59,10 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
         one, equals, other = settings.on.partition("=")
         new = Link("key", (left, right), key_columns=(one, other if equals else one))
     else:
-        new = Link("position", (left, right), _radius_deg(settings), settings.find, settings.neighbors)
+        usual_deg = 180.0 if links.needs_no_radius(settings) else _USUAL_RADIUS_DEG
+        radius_deg = _radius_deg(settings) if settings.radius else usual_deg
+        new = Link("position", (left, right), radius_deg, settings.find, settings.neighbors)
+        new = new.but(kind="criterion", criterion=criterion) if criterion else new
     with _writing(settings, progress) as (commit, work):
         links.check(commit, new)
         old = commit.manifest.link_between(left, right)
@@ -137,6 +143,13 @@ def _link_line(snapshot: Snapshot, link: Link) -> str:
         "objects": f"objects and their detections {within}",
         "position": f"{f'{link.neighbors} ' * bool(link.neighbors)}{link.find} {within}",
     }
+    options = (
+        f" {flag_of(name)} {','.join(value) if isinstance(value, tuple) else value}"
+        for name, value in link.criterion.items()
+    )
+    how["criterion"] = how["position"].removesuffix(f" {within}" * (link.radius_deg == 180)) + "".join(
+        options
+    )
     return (
         f"link {' - '.join(link.tables)}: {how[link.kind]}; {count_of(snapshot.pairs(link, 0).rows, 'pair')}"
     )

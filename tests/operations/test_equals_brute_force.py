@@ -1,7 +1,6 @@
 """The invariant: whatever the tiles, plan, index, memory or runner, the rows are those of brute force."""
 
 import itertools
-import os
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,6 @@ from astropy.coordinates import SkyCoord
 
 import skyjoin
 from joiner.predicates import PREDICATES
-from skyjoin.engine.budget import Budget
 from tests.support import awkward_tables, brute_force
 
 FINDS = [
@@ -23,27 +21,7 @@ FINDS = [
     ("one-to-one", None),
 ]
 HOWS = ["inner", "left", "right", "outer", "left-only", "right-only"]
-FIRST_SEED = int(os.environ.get("SKYJOIN_TEST_SEED", 0))
 KINDS = [("point",), ("box",), ("line",), ("point", "line", "box", "triangle", "multi", "none")]
-
-
-@pytest.fixture
-def rng(request):
-    return np.random.default_rng([FIRST_SEED, *request.node.name.encode()])
-
-
-@pytest.fixture(params=["broadcast", "tiles", "cramped", pytest.param("inline", marks=pytest.mark.slow)])
-def tuning(request, rng, monkeypatch):
-    """Options that must never change the rows. `cramped` tasks hold only some dozens of rows."""
-    if request.param == "cramped":
-        monkeypatch.setattr(Budget, "of", lambda *args, **options: Budget(1, 6000))
-    tile_rows = {"broadcast": None, "cramped": 1000}.get(request.param, rng.choice([20, 40]))
-    runner = "inline" if request.param == "inline" else "embedded"
-    return {
-        "tile_rows": tile_rows,
-        "runner": runner,
-        "index": rng.choice(["auto", "auto", "rtree", "strtree"]),
-    }
 
 
 def two_sides(rng, make):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.criteria.contract import AddedColumn, Search
-from skyjoin.criteria.sky import Separation, SkyCriterion
+from skyjoin.criteria.sky.base import Separation, SkyCriterion
 from skyjoin.engine.plan import Output, OutputColumn, Plan, Stage, Stages
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.shuffle import messaging

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
 
 import pyarrow as pa
 
@@ -18,8 +17,7 @@ from skyjoin.settings import Settings
 
 
 def of_side(source: Source, side: int, suffix: str = "") -> list[OutputColumn]:
-    origin: Literal["left", "right"] = "right" if side else "left"
-    return [OutputColumn(name + suffix, origin, name) for name in source.visible.schema.names]
+    return [OutputColumn(name + suffix, SIDE_KINDS[side], name) for name in source.visible.schema.names]
 
 
 def refuse_repeats(columns: Sequence[OutputColumn], remedy: str) -> None:

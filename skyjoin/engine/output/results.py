@@ -16,7 +16,7 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.plan import OutputColumn
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, SIDE_KINDS, Message
+from skyjoin.engine.shuffle.messaging import DRIVER, PAIR_KINDS, RESULT, SIDE_KINDS, Message
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import numbers as text_numbers
@@ -47,7 +47,7 @@ def finished(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     if not output.ordered:
         yield Message(DRIVER, 0, RESULT, pa.record_batch({"row": rows}))
         return
-    left_ids, right_ids = (arrays.numbers(batch[f"{side}_id"]) for side in SIDE_KINDS)
+    left_ids, right_ids = (arrays.numbers(batch[f"{side}_id"]) for side in PAIR_KINDS)
     score = (
         np.nan_to_num(arrays.numbers(batch[SCORE])) if SCORE in batch.schema.names else np.zeros(len(batch))
     )

@@ -8,6 +8,7 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.planning import sampling, surveying
 from skyjoin.engine.runner import Runner
+from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.source import Split, splits_of
 
 _LEAST_TILE_BYTES = 4_000_000
@@ -44,6 +45,8 @@ def tiled(job: Job, splits: list[Split], runner: Runner, tile_rows: int | None) 
         else surveying.sample_by_job(job, side, splits, runner)
         for side in range(len(plan.sides))
     ]
+    shared = [name for name in samples[-1].batch.schema.names if all(name in rows for rows in samples[1:])]
+    samples[1:] = [Rows.joined([rows.batch.select(shared) for rows in samples[1:]])]
     job = Job(plan, job.scratch, None if side_searched is None else samples[side_searched])
     weights = [rows["stands_for"] * (1 if tile_rows else rows["bytes"]) for rows in samples]
     total = sum(side.sum() for side in weights)

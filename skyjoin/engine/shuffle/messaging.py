@@ -12,7 +12,8 @@ from skyjoin.arrays import partition
 
 DRIVER = "driver"
 RESULT = "result"
-SIDE_KINDS = ("left", "right")
+SIDE_KINDS = ("left", "right", "third", "fourth", "fifth", "sixth")
+PAIR_KINDS = SIDE_KINDS[:2]
 MESSAGE_OVERHEAD_BYTES = 2000
 """What it takes to hold a batch in memory, besides its rows."""
 _SMALL_BYTES, _FEW_ROWS = 1 << 14, 256

@@ -283,5 +283,8 @@ class Finder(NamedTuple):
             raise UsageError(f"--{option}{self.digit}: {column!r} {problem}. Give one, as in {example}.")
         return Measure(column, unit, count)
 
+    def numbers(self, given: str, option: str) -> str:
+        return str(self._numeric_field(self.named(given, option)).name)
+
     def _numeric_field(self, column: str) -> pa.Field:
         return column_names.holding_numbers(column, self.source.schema, self.source.name)

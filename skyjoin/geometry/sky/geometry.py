@@ -1,10 +1,12 @@
 """The sky: positions in degrees, and HEALPix cells."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 import numpy as np
 
+from joiner import sphere
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import positions
@@ -17,6 +19,9 @@ from tiler.placement import Placement
 # Cells stay this many orders coarser than the reach, or most rows would be copied.
 _ORDERS_ABOVE_REACH = 1
 _FINEST_CELL_ORDER = 22
+# A direction is converted by converting a point so far along it.
+_STEP_DEG = 1e-3
+_Conversion = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Sky:
@@ -27,14 +32,22 @@ class Sky:
         return positions.locate(block, self._sides[side])
 
     def aligned(self, side: int, located: Located) -> Located:
-        own, lon, lat = self._sides[side], located.positions["ra"], located.positions["dec"]
+        own, given = self._sides[side], located.positions
         if own.frame:
-            ra, dec = celestial_frames.to_icrs(lon, lat, own.frame)
+            convert: _Conversion = partial(celestial_frames.to_icrs, frame=own.frame)
         elif own.galactic and not all(columns.galactic for columns in self._sides):
-            ra, dec = positions.from_galactic(lon, lat)
+            convert = positions.from_galactic
         else:
             return located
-        return located._replace(positions=located.positions | {"ra": ra, "dec": dec})
+        ra, dec = convert(given["ra"], given["dec"])
+        turned = {
+            name: sphere.bearing_deg(
+                ra, dec, *convert(*sphere.moved_towards(given["ra"], given["dec"], _STEP_DEG, angles))
+            )
+            for name, angles in given.items()
+            if name.endswith("_pa")
+        }
+        return located._replace(positions=given | turned | {"ra": ra, "dec": dec})
 
     def divide(self, samples: Sequence[tuple[Rows, Reach]], weights: np.ndarray, target: float) -> bytes:
         pixels = np.concatenate([healpix.finest_pixels(rows["ra"], rows["dec"]) for rows, _ in samples])

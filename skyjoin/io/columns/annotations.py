@@ -93,3 +93,9 @@ def _parsed(header: str | bytes) -> Any:
 
     # This loader builds only text, lists and mappings, whatever tags the header has.
     return yaml.load(header, yaml.BaseLoader)
+
+
+def sky_area_deg2(keywords: Any) -> float | None:
+    """The `SKYAREA` of a FITS header or of a table's `meta`, if that is an area."""
+    area = keywords.get("SKYAREA")
+    return float(area) if isinstance(area, int | float) and area > 0 else None

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError
 from skyjoin.io.columns import annotations, plain_types
-from skyjoin.io.columns.tags import ROLE, UNIT, tagged
+from skyjoin.io.columns.tags import BROUGHT, EPOCH, ROLE, UNIT, tagged
 from skyjoin.io.contract import Loaded
 
 _BATCH_BYTES = 4 << 20
@@ -27,9 +27,31 @@ def of_coordinates(coordinates: Any) -> pa.Table:
     from astropy.table import Table
 
     flat = coordinates.reshape(-1)
-    table = to_arrow(Table({"index": np.arange(len(flat)), "sky": flat}))
+    table = with_motions(Table({"index": np.arange(len(flat)), "sky": flat}))
     fields = [field.with_name(field.name.removeprefix("sky.")) for field in table.schema]
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
+
+
+def with_motions(table: Any) -> pa.Table:
+    """As `to_arrow`, with the proper motions and the epoch of the table's `SkyCoord`, if it has just one."""
+    found = to_arrow(table)
+    names = [name for name in table.colnames if hasattr(table[name], "representation_component_names")]
+    for role, values, key, text in _motions(table[names[0]]) if len(names) == 1 else ():
+        field = tagged(tagged(pa.field(f"{names[0]}._{role}", pa.float64()), BROUGHT, role), key, text)
+        found = found.append_column(field, to_array(role, values).cast(pa.float64()))
+    return found
+
+
+def _motions(column: Any) -> Iterator[tuple[str, Any, bytes, str | None]]:
+    if "s" in column.data.differentials:
+        for role, speeds in zip(("pmra", "pmdec"), column.icrs.proper_motion.to("mas/yr"), strict=True):
+            yield role, speeds, UNIT, "mas / yr"
+    # FK4 has a time of observation whether or not one was given.
+    is_default = "obstime" in column.frame.frame_attributes and column.is_frame_attr_default("obstime")
+    if column.obstime is not None and not is_default:
+        years = column.obstime.jyear
+        one_year = repr(float(np.ravel(years)[0])) if np.unique(years).size == 1 else None
+        yield "epoch", np.broadcast_to(years, column.shape), EPOCH, one_year
 
 
 def loaded(table: pa.Table, notes: tuple[str, ...] = ()) -> Loaded:

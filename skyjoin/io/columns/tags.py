@@ -15,6 +15,10 @@ DECIMAL = b"decimal"
 """`,` on a text column whose numbers have decimal commas."""
 ROLE = b"role"
 """`ra`, `dec` or `geometry`, where the file itself says which column holds the position."""
+BROUGHT = b"brought"
+"""`pmra`, `pmdec` or `epoch`, on a column that a `SkyCoord` brought. It is in no result."""
+EPOCH = b"epoch"
+"""The Julian year, on such a column of epochs if all its rows have the same."""
 
 
 def tag(field: pa.Field, key: bytes) -> str | None:

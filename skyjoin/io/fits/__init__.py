@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
+from skyjoin.io.columns.annotations import sky_area_deg2
 from skyjoin.io.contract import Description, ReadOptions
 from skyjoin.io.fits import columns as fits_columns
 from skyjoin.io.fits import header as fits_header
@@ -30,7 +31,9 @@ def describe(uri: str, options: ReadOptions) -> Description:
         header = tables[table].header
         fields = [_field(column) for column in fits_columns.columns_of(header)]
         schema = pa.schema(fits_header.annotated(header, fields))
-        return Description(schema, header["NAXIS2"], _data_bytes(tables[table]), table, notes)
+        return Description(
+            schema, header["NAXIS2"], _data_bytes(tables[table]), table, notes, sky_area_deg2(header)
+        )
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import InputError, UsageError
-from skyjoin.io.columns import astropy_tables, crs, geoarrow, uniform_types
+from skyjoin.io.columns import annotations, astropy_tables, crs, geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tag, tagged
 
 
@@ -20,6 +20,10 @@ def to_arrow(value: object) -> pa.Table:
     except (pa.ArrowException, OverflowError) as error:
         reason = "; ".join(map(str, error.args))
         raise InputError(f"the {type(value).__name__} has values that Arrow cannot hold: {reason}") from None
+
+
+def area_deg2(value: Any) -> float | None:
+    return annotations.sky_area_deg2(value.meta) if _is_instance(value, "astropy.table", "Table") else None
 
 
 def to_user(table: pa.Table) -> pa.Table:
@@ -50,7 +54,7 @@ def _converted(value: Any) -> pa.Table:
     if _is_instance(value, "polars", "LazyFrame"):
         return value.collect().to_arrow()
     if _is_instance(value, "astropy.table", "Table"):
-        return astropy_tables.to_arrow(value)
+        return astropy_tables.with_motions(value)
     if _is_instance(value, "astropy.coordinates", "SkyCoord"):
         return astropy_tables.of_coordinates(value)
     raise UsageError(

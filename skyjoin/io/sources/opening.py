@@ -67,7 +67,9 @@ def _opened(given: object, opener: "_Opener") -> Source:
 
         name, table = f"the {type(given).__name__}", frames.to_arrow(given)
         path = workspace.spool(None, partial(arrow.save, table.schema, table.to_batches()))
-        return _assembled(name, [opener.ranged(name, str(path), FORMATS["arrow"], path.name)], {})
+        spooled = opener.ranged(name, str(path), FORMATS["arrow"], path.name)
+        part = msgspec.structs.replace(spooled.part, area_deg2=frames.area_deg2(given))
+        return _assembled(name, [spooled._replace(part=part)], {})
     name = os.fspath(given)
     if name == "-" or _is_pipe(name):
         name = "standard input" if name == "-" else name
@@ -204,7 +206,16 @@ class _Opener(NamedTuple):
 
     def ranged(self, name: str, uri: str, format: Format, version: str) -> _Opened:
         found = format.range_reader().describe(uri, self.options)
-        part = Part(name, uri, format.name, found.rows, found.memory_bytes, version, table=found.table)
+        part = Part(
+            name,
+            uri,
+            format.name,
+            found.rows,
+            found.memory_bytes,
+            version,
+            table=found.table,
+            area_deg2=found.area_deg2,
+        )
         return _Opened(part, found.schema, found.notes)
 
     def _loaded(self, name: str, uri: str, format: Format, version: str) -> _Opened:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.io import storage
+from skyjoin.io.columns.tags import BROUGHT, tag
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.text.layout import TextLayout
 
@@ -41,6 +42,8 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     """Columns that the file's path gives, with their values as text."""
     fills: tuple[str, ...] = ()
     """Values that stand for none."""
+    area_deg2: float | None = None
+    """The area of sky that the file says it covers."""
 
     @property
     def id_count(self) -> int:
@@ -87,16 +90,22 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         return sum(part.memory_bytes for part in self.parts)
 
     @property
+    def hidden(self) -> tuple[str, ...]:
+        """The columns that the store added, or that a `SkyCoord` brought."""
+        return self.stored.hidden if self.stored else tuple(f.name for f in self.schema if tag(f, BROUGHT))
+
+    @property
     def visible(self) -> "Source":
-        """Without the columns that the store added."""
-        hidden = self.stored.hidden if self.stored else ()
+        hidden = self.hidden
         return self.with_schema(pa.schema(field for field in self.schema if field.name not in hidden))
 
     @property
     def numbered_names(self) -> list[str]:
-        """In the order that column numbers count: as in the user's file, then those that the store added."""
-        hidden = self.stored.hidden if self.stored else ()
-        return sorted(self.schema.names, key=hidden.__contains__)
+        """In the order that column numbers count: as in the user's file, then the hidden ones."""
+        return sorted(self.schema.names, key=self.hidden.__contains__)
+
+    def brought(self, role: str) -> str | None:
+        return next((field.name for field in self.schema if tag(field, BROUGHT) == role), None)
 
     def with_stored(self, **changes: object) -> "Source":
         stored = self.stored and msgspec.structs.replace(self.stored, **changes)

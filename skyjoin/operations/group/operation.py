@@ -22,8 +22,8 @@ from skyjoin.wording import count_of
 
 
 class Group(Operation):
-    def __init__(self, settings: Settings, is_self: bool) -> None:
-        super().__init__(settings, is_self)
+    def __init__(self, settings: Settings, input_count: int) -> None:
+        super().__init__(settings, input_count)
         if (settings.radius is None) == (settings.distance is None):
             raise UsageError(
                 "Give either --radius, to group on the sky, or --distance, to group on the plane."

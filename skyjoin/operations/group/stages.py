@@ -153,7 +153,9 @@ def merge(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     for parts, roots in nodes("parts", "root", "root"):
         first = forest.roots(parts)
         groups = pa.record_batch({"root": roots, "first": ids[first], "size": sizes[first]})
-        yield from messaging.addressed("label", "groups", messaging.scattered(roots, job.plan.buckets), groups)
+        yield from messaging.addressed(
+            "label", "groups", messaging.scattered(roots, job.plan.buckets), groups
+        )
 
 
 def _distinct(job: Job, columns: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
@@ -161,7 +163,9 @@ def _distinct(job: Job, columns: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
     messages, last = (Message("", 0, "ids", pa.record_batch({"id": ids})) for ids in columns), -1
     with spill.sorted_locally(messages, job.scratch) as inboxes:
         for _, inbox in inboxes:
-            for batch in sorting.sorted_batches(inbox["ids"], ["id"], job.plan.budget.block_bytes, job.scratch):
+            for batch in sorting.sorted_batches(
+                inbox["ids"], ["id"], job.plan.budget.block_bytes, job.scratch
+            ):
                 ids = arrays.numbers(batch["id"])
                 yield ids[np.diff(ids, prepend=last) > 0]
                 last = ids[-1]

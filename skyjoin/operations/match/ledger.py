@@ -9,7 +9,7 @@ from joiner.pairs import LEFT, Pairs
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
+from skyjoin.engine.shuffle.messaging import PAIR_KINDS, Message
 from skyjoin.geometry.rows import Rows
 from skyjoin.operations.match import results, unmatched
 from skyjoin.operations.match.mode import Mode
@@ -49,7 +49,7 @@ class Ledger:
 def finish_late(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     """Pairs that were decided after their tiles had closed."""
     yield from results.of_pairs(job, batch)
-    for side, kind in enumerate(SIDE_KINDS):
+    for side, kind in enumerate(PAIR_KINDS):
         if job.operation(Mode).keeps_unmatched(side):
             yield from unmatched.clear(job, side, np.unique(arrays.numbers(batch[f"{kind}_id"])))
     if job.operation(Mode).allows_several:

@@ -13,7 +13,7 @@ from skyjoin import arrays
 from skyjoin.criteria.contract import SCORE
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging, sorting
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
+from skyjoin.engine.shuffle.messaging import PAIR_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
 from skyjoin.operations.match import results
@@ -37,7 +37,7 @@ def in_tile(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
     verdict = _verdicts(left, right, found)
     yield from ledger.finish(found.where(verdict == one_to_one.WON))
     yield from _left_open(ledger, tile, found.where(verdict == one_to_one.OPEN))
-    for kind, rows, pending in zip(SIDE_KINDS, ledger.sides, ledger.pending, strict=True):
+    for kind, rows, pending in zip(PAIR_KINDS, ledger.sides, ledger.pending, strict=True):
         yield Message("attach", tile, kind, rows.batch.filter(pending))
 
 
@@ -72,10 +72,10 @@ def settle(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
 def attach(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     if not inbox["winners"]:
         return
-    won, (left, right) = inbox["winners"].whole(), (Rows(inbox[kind].whole()) for kind in SIDE_KINDS)
+    won, (left, right) = inbox["winners"].whole(), (Rows(inbox[kind].whole()) for kind in PAIR_KINDS)
     i, j = (
         _places(rows.ids, arrays.numbers(won[f"{kind}_id"]))
-        for rows, kind in zip((left, right), SIDE_KINDS, strict=True)
+        for rows, kind in zip((left, right), PAIR_KINDS, strict=True)
     )
     for batch in results.paired(job, left, right, Pairs(i, j, arrays.numbers(won[SCORE]))):
         yield from finish_late(job, batch)

@@ -10,14 +10,13 @@ from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.output import ordering
-from skyjoin.engine.plan import OutputColumn, Plan, Side
+from skyjoin.engine.plan import OutputColumn, Plan
 from skyjoin.engine.planning import surveying
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
-from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.operations.contract import Observer, Operation, positions_of
+from skyjoin.operations.contract import Observer, Operation, positions_of, sides_of
 from skyjoin.operations.match import plans
 from skyjoin.operations.match.mode import Mode
 from skyjoin.operations.match.stored import plan as stored_plan
@@ -28,11 +27,11 @@ _ROWS_PLOTTED_BYTES = 16_000_000
 
 
 class Match(Operation):
-    def __init__(self, settings: Settings, is_self: bool) -> None:
-        super().__init__(settings, is_self)
+    def __init__(self, settings: Settings, input_count: int) -> None:
+        super().__init__(settings, input_count)
         if settings.neighbors and not settings.find.startswith("nearest"):
             raise UsageError("--neighbors needs --find nearest or nearest-right.")
-        self._mode = Mode(settings.find, settings.neighbors or 1, settings.how, is_self)
+        self._mode = Mode(settings.find, settings.neighbors or 1, settings.how, input_count == 1)
         self._on_sky = settings.command == "xmatch"
         self._criterion = registry.chosen(settings, self._on_sky)
 
@@ -41,18 +40,7 @@ class Match(Operation):
         positions = positions_of(settings, own, "12", self._on_sky)
         criterion = self._criterion.of(settings, own, "12", self._mode.search(settings.index))
         output = output_columns.chosen(settings, self._columns(own, criterion), delimiter)
-        sides = tuple(
-            Side(
-                number,
-                positions[side],
-                output_columns.carried(own[side], side, output),
-                where,
-                f"--where{side + 1}",
-            )
-            for side, (number, where) in enumerate(
-                [(0, settings.where1), (len(sources) - 1, settings.where2)]
-            )
-        )
+        sides = sides_of(settings, sources, positions, output)
         share = min(1.0, _ROWS_PLOTTED_BYTES / (max(sizes) + 1)) if settings.plot else 0.0
         mode = replace(self._mode, plot_share=share)
         return Plan(mode, (), tuple(sources), sides, budget.for_inputs(sizes), criterion, output)
@@ -74,13 +62,6 @@ class Match(Operation):
             splits,
         )
         return Planned(ordering.with_ranges(chosen, splits), own_splits)
-
-    def sink(self, streams: bool) -> Sink:
-        if self.settings.plot:
-            from skyjoin.operations.match.plot import picture
-
-            picture.format_of(self.settings.plot)
-        return super().sink(streams)
 
     def observer(self, job: Job) -> Observer | None:
         if not self.settings.plot:

@@ -9,7 +9,7 @@ from dedup.one_to_one import IdSet
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
+from skyjoin.engine.shuffle.messaging import PAIR_KINDS, SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
 from skyjoin.operations.match import results
@@ -43,7 +43,7 @@ def _keys(job: Job, ids: np.ndarray) -> np.ndarray:
 
 
 def unmatched(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
-    for side, kind in enumerate(SIDE_KINDS):
+    for side, kind in enumerate(PAIR_KINDS):
         matched = IdSet()
         for batch in inbox[f"{kind}_ids"].chunks(job.plan.budget.block_bytes):
             matched.add(arrays.numbers(batch["id"]))

@@ -5,7 +5,7 @@ import traceback
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from skyjoin.criteria.contract import UntestableRowsError
+from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.errors import SkyjoinError, TaskError
@@ -67,7 +67,7 @@ class FailedJob(NamedTuple):
     def _placed(self, error: SkyjoinError) -> SkyjoinError:
         """The driver words errors about rows, but does not know where the runner cut the input."""
         plan, config = self.job.plan, self.bundle.config
-        if isinstance(error, UntestableRowsError) and config.split_parts:
+        if isinstance(error, UnusableRowsError) and config.split_parts:
             cuts = () if config.on_cluster else self.runner.input_splits
             splits = (
                 input_splits.split_of(plan, config, cut["file"], cut["start"], cut["length"]) for cut in cuts

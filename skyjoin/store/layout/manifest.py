@@ -79,7 +79,7 @@ class Table(msgspec.Struct, frozen=True):
 
 
 class Link(msgspec.Struct, frozen=True):
-    kind: Literal["position", "key", "objects"]
+    kind: Literal["position", "criterion", "key", "objects"]
     tables: tuple[str, str]
     """For objects, the object table comes first."""
     radius_deg: float = 0.0
@@ -88,6 +88,8 @@ class Link(msgspec.Struct, frozen=True):
     key_columns: tuple[str, str] | None = None
     folders: tuple[str, str] | None = None
     """The pairs, sorted by the keys of each table in turn."""
+    criterion: dict[str, str | float | tuple[str, ...]] = {}
+    """For that kind, the options of `xmatch` besides the radius, by their Python names."""
 
     def but(self, **changes: object) -> "Link":
         return msgspec.structs.replace(self, **changes)

@@ -1,15 +1,19 @@
 """Links: the pairs of two tables, kept twice, so that either table finds its own by key."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from skyjoin.criteria import registry
+from skyjoin.criteria.contract import Search
 from skyjoin.engine.planning import planner
 from skyjoin.errors import UsageError
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
+from skyjoin.settings import ERRORS, Settings
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import PAIRS, Link, Table, serialized
 from skyjoin.store.layout.snapshots import Snapshot
@@ -20,6 +24,19 @@ from skyjoin.store.work import Work
 from skyjoin.store.writes import cells, writing
 from skyjoin.store.writes.writing import Cells, Written
 from tiler import ranges
+
+
+def criterion_options(settings: Settings) -> dict[str, Any]:
+    given = {
+        f"{name}{digit}": getattr(side, name)
+        for digit, side in enumerate(settings.inputs, 1)
+        for name in (*ERRORS, "semiaxes", "pmra", "pmdec", "epoch", "shift")
+    }
+    return {name: value for name, value in (given | {"sigma": settings.sigma}).items() if value is not None}
+
+
+def needs_no_radius(settings: Settings) -> bool:
+    return any(getattr(side, name) for side in settings.inputs for name in (*ERRORS, "semiaxes"))
 
 
 def check(snapshot: Snapshot, link: Link) -> None:
@@ -33,13 +50,20 @@ def check(snapshot: Snapshot, link: Link) -> None:
                 )
         elif not table.position:
             raise UsageError(f"{table.name} has no positions. It can be linked with --on KEY.")
+    if link.criterion:
+        settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **link.criterion})
+        sources = [snapshot.source(snapshot.table(name)) for name in link.tables]
+        registry.chosen(settings, on_sky=True).of(settings, sources, "12", Search())
 
 
 def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | None]) -> Link:
-    """`touched` has each table's changed cells. With None among them, the link is made from scratch."""
+    """`touched` has each table's changed cells. With None among them, the link is made from scratch.
+
+    So is a link by another criterion than a radius, since a new row may be felt at any distance.
+    """
     tables = [commit.table(name) for name in link.tables]
     known = [some for some in touched if some is not None]
-    if len(known) < len(touched):
+    if len(known) < len(touched) or link.criterion:
         link = link.but(folders=None)
     if link.key_columns:
         stale = [ranges.of(*np.array(some, np.int64).reshape(-1, 2).T) for some in known]
@@ -55,12 +79,24 @@ def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | Non
     if link.folders and link.find == "one-to-one":
         region = regions.closed(commit, work, tables, region, link.radius_deg)
     sides = [
-        regions.bare(commit, table, region if side == owner or link.find == "one-to-one" else ranges.SKY)
+        regions.bare(
+            commit,
+            table,
+            region if side == owner or link.find == "one-to-one" else ranges.SKY,
+            bool(link.criterion),
+        )
         for side, table in enumerate(tables)
     ]
     columns = (*(f"{name}_{side}" for side in "12" for name in (KEY, ID)), "sep_arcsec")
     pairs = regions.spooled(
-        work, "xmatch", sides, link.radius_deg, find=link.find, neighbors=link.neighbors, columns=columns
+        work,
+        "xmatch",
+        sides,
+        link.radius_deg,
+        link.criterion,
+        find=link.find,
+        neighbors=link.neighbors,
+        columns=columns,
     )
     stale = [region if side == owner else ranges.NOTHING for side in (0, 1)]
     return rewrite(commit, work, link, tables, PositionLink(), [pairs], stale)[0]

@@ -1,6 +1,6 @@
 """Matching within part of the sky, and how far a change can be felt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,22 +27,29 @@ _MOST_ROUNDS = 24
 
 
 def spooled(
-    work: Work, command: str, sides: Sequence[Source], radius_deg: float, **options: object
+    work: Work,
+    command: str,
+    sides: Sequence[Source],
+    radius_deg: float,
+    criterion: Mapping[str, object] | None = None,
+    **options: object,
 ) -> Source:
     """The result of xmatch or group on stored tables, in the work folder. It may name their added columns."""
     how = {name: getattr(work.settings, name) for name in ("workers", "memory", "work_dir")}
-    settings = replace(Settings(command, radius=f"{radius_deg!r}deg"), **how, **options)  # type: ignore[arg-type]
+    settings = Settings.of(command, {"radius": f"{radius_deg!r}deg", **(criterion or {})})
+    settings = replace(settings, **how, **options)  # type: ignore[arg-type]
     (path, _), _ = driver.run(
         driver.operation_of(settings, sides), sides, SpoolSink(work.space), work.progress
     )
     return opening.open_source(path, ReadOptions(input_format="arrow"), work.space)
 
 
-def bare(snapshot: Snapshot, table: Table, only: np.ndarray | None) -> Source:
-    """The table with its keys and identities in sight, and no columns but its position and time."""
+def bare(snapshot: Snapshot, table: Table, only: np.ndarray | None, keeps_columns: bool = False) -> Source:
+    """The table with its keys and identities in sight, and by default only its position and time."""
     source = snapshot.source(table, only)
-    kept = {*table.hidden, *(table.position or ()), table.time}
-    return source.with_schema(pa.schema(f for f in source.schema if f.name in kept)).with_stored(hidden=())
+    kept = source.numbered_names if keeps_columns else [*table.hidden, *(table.position or ()), table.time]
+    fields = (source.schema.field(name) for name in source.numbered_names if name in kept)
+    return source.with_schema(pa.schema(fields)).with_stored(hidden=())
 
 
 def within_reach(touched: Cells, radius_deg: float) -> np.ndarray:

@@ -8,16 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.criteria.contract import SCORE
-from skyjoin.criteria.sky import SkyCriterion
+from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
-from skyjoin.errors import UsageError
+from skyjoin.engine.shuffle.messaging import PAIR_KINDS, Message
 from skyjoin.io.sinks import pictures
 from skyjoin.io.sinks.file import whole_file
+from skyjoin.io.sinks.pictures import BLUE, GREY, ORANGE
 from skyjoin.operations.match.mode import Mode
-from skyjoin.operations.match.plot.samples import ENDS, is_plotted
+from skyjoin.operations.match.plot.samples import APART, ENDS, is_plotted
 from skyjoin.wording import count_of
 
 _BINS = 40
@@ -25,7 +24,6 @@ _MOST_DOTS = 40_000
 _MOST_PAIRS = 1_000_000
 # The other side's density about a row is judged from this many of its sampled neighbours.
 _NEIGHBOURS = 16
-_BLUE, _ORANGE, _GREY = "#1f6fb4", "#e8710a", "#b8b8b8"
 
 
 class _Sample(NamedTuple):
@@ -42,19 +40,11 @@ class _Sample(NamedTuple):
     pair_share: float
 
 
-def format_of(name: str) -> str:
-    suffix = Path(name).suffix.lower()
-    if suffix not in (".png", ".pdf", ".svg") or "://" in name:
-        raise UsageError(f"--plot {name}: a picture is a local .png, .pdf or .svg file.")
-    pictures.require_matplotlib()
-    return suffix[1:]
-
-
 class Picture:
     def __init__(self, job: Job, name: str) -> None:
         self._job, self._name = job, name
         self._batches: dict[str, list[pa.RecordBatch]] = {
-            f"plot_{kind}": [] for kind in (*SIDE_KINDS, "pairs")
+            f"plot_{kind}": [] for kind in (*PAIR_KINDS, "pairs")
         }
         self._row_share = self._pair_share = job.operation(Mode).plot_share
 
@@ -74,15 +64,15 @@ class Picture:
                 [np.empty(0), *(arrays.numbers(one[name]) for one in self._batches[f"plot_{kind}"])]
             )
 
-        left, right = (np.stack([column(kind, "x"), column(kind, "y")]) for kind in SIDE_KINDS)
+        left, right = (np.stack([column(kind, "x"), column(kind, "y")]) for kind in PAIR_KINDS)
         pairs = (
             column("pairs", "left_id"),
-            column("pairs", SCORE),
+            column("pairs", APART),
             np.stack([column("pairs", end) for end in ENDS]),
         )
         sample = _Sample(column("left", "id"), left, right, self._row_share, *pairs, self._pair_share)
         with whole_file(self._name, self._job.scratch) as path:
-            _draw(self._job.plan, sample, counts["pairs"], path, format_of(self._name))
+            _draw(self._job.plan, sample, counts["pairs"], path, pictures.format_of(self._name))
 
     def _thinned(self, pairs: pa.RecordBatch) -> pa.RecordBatch:
         return pairs.filter(is_plotted(arrays.numbers(pairs["left_id"]), self._pair_share))
@@ -127,13 +117,13 @@ def _densities(sample: _Sample, on_sky: bool, scale: float) -> np.ndarray:
 def _separations(axes: Any, sample: _Sample, scale: float, on_sky: bool, unit: str) -> None:
     edges = np.linspace(0, sample.distances.max(), _BINS + 1)
     found = np.histogram(sample.distances, edges)[0] / sample.pair_share
-    axes.stairs(found, edges, fill=True, color=_BLUE, label="found")
+    axes.stairs(found, edges, fill=True, color=BLUE, label="found")
     pairs_per_area = _densities(sample, on_sky, scale).sum() / sample.row_share
     radius = np.degrees(scale)
     chords = 2 * radius * np.sin(edges / radius / 2) if on_sky else edges
     chance = pairs_per_area * np.pi * np.diff(chords**2)
     axes.stairs(
-        chance, edges, baseline=None, color=_ORANGE, lw=2, label=f"by chance: about {chance.sum():,.0f}"
+        chance, edges, baseline=None, color=ORANGE, lw=2, label=f"by chance: about {chance.sum():,.0f}"
     )
     axes.set(
         title="Separations", xlabel=unit, ylabel="pairs", xlim=edges[[0, -1]], ylim=(0, 1.25 * found.max())
@@ -146,7 +136,7 @@ def _partners(axes: Any, sample: _Sample) -> None:
     partners = np.minimum(np.unique(sample.paired_ids, return_counts=True)[1], _BINS)
     counts = np.bincount(partners, minlength=2) / sample.pair_share
     counts[0] = max(len(sample.left_ids) / sample.row_share - counts.sum(), 0)
-    axes.bar(np.arange(len(counts)), counts, color=[_GREY] + [_BLUE] * _BINS)
+    axes.bar(np.arange(len(counts)), counts, color=[GREY] + [BLUE] * _BINS)
     axes.set(
         title="Partners of a left row",
         xlabel="partners" + f" (more count as {_BINS})" * (len(counts) > _BINS),
@@ -163,7 +153,7 @@ def _offsets(axes: Any, sample: _Sample, scale: float, on_sky: bool, unit: str) 
     _dots(axes, x, y, np.ones(len(x), bool))
     if len(x):
         label = f"median {np.median(x):+.2g}, {np.median(y):+.2g}"
-        axes.plot(np.median(x), np.median(y), "+", color=_ORANGE, ms=14, mew=2, label=label)
+        axes.plot(np.median(x), np.median(y), "+", color=ORANGE, ms=14, mew=2, label=label)
         axes.legend(loc="upper right", framealpha=0.9)
     for line in (axes.axhline, axes.axvline):
         line(0, color="black", lw=0.5)
@@ -180,7 +170,7 @@ def _places(axes: Any, sample: _Sample, on_sky: bool) -> None:
     known = is_plotted(sample.left_ids, sample.pair_share)
     matched = np.isin(sample.left_ids, sample.paired_ids)
     _dots(axes, x[known], y[known], matched[known])
-    for color, label in ((_BLUE, "matched"), (_ORANGE, "unmatched")):
+    for color, label in ((BLUE, "matched"), (ORANGE, "unmatched")):
         axes.plot([], [], "o", color=color, label=label)
     axes.set_title("Left rows", loc="left")
     axes.set(xlabel="RA (deg)" if on_sky else "x", ylabel="Dec (deg)" if on_sky else "y")
@@ -195,5 +185,5 @@ def _places(axes: Any, sample: _Sample, on_sky: bool) -> None:
 def _dots(axes: Any, x: np.ndarray, y: np.ndarray, matched: np.ndarray) -> None:
     """In random order, so that neither colour hides the other."""
     some = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
-    colors, area = np.where(matched[some], _BLUE, _ORANGE), np.clip(15_000 / (len(some) + 1), 0.8, 25)
+    colors, area = np.where(matched[some], BLUE, ORANGE), np.clip(15_000 / (len(some) + 1), 0.8, 25)
     axes.scatter(x[some], y[some], area, colors, alpha=0.7, linewidths=0, rasterized=True)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from joiner import sphere
 from joiner.pairs import Pairs
 from skyjoin import arrays
-from skyjoin.criteria.contract import SCORE
+from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
@@ -15,6 +16,7 @@ from skyjoin.geometry.rows import Rows
 from skyjoin.operations.match.mode import Mode
 
 ENDS = ("left_x", "left_y", "right_x", "right_y")
+APART = "apart"
 
 
 def is_plotted(ids: np.ndarray, share: float) -> np.ndarray:
@@ -32,14 +34,16 @@ def ends_of(job: Job, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.nda
     """The columns that pairs must carry until they are decided."""
     if not job.operation(Mode).plot_share:
         return {}
-    points = (
-        *job.geometry.coordinates(left.take(pairs.left)),
-        *job.geometry.coordinates(right.take(pairs.right)),
-    )
-    return dict(zip(ENDS, points, strict=True))
+    if isinstance(criterion := job.criterion, SkyCriterion):
+        points = criterion.ends((left, right), pairs[:2])
+        distances = sphere.separation_deg(*points) * criterion.separation.per_degree
+    else:
+        ends = left.take(pairs.left), right.take(pairs.right)
+        points, distances = [axis for rows in ends for axis in job.geometry.coordinates(rows)], pairs.score
+    return dict(zip((*ENDS, APART), (*points, distances), strict=True))
 
 
 def of_pairs(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     if share := job.operation(Mode).plot_share:
         plotted = is_plotted(arrays.numbers(batch["left_id"]), share)
-        yield Message(DRIVER, 0, "plot_pairs", batch.select(["left_id", SCORE, *ENDS]).filter(plotted))
+        yield Message(DRIVER, 0, "plot_pairs", batch.select(["left_id", APART, *ENDS]).filter(plotted))

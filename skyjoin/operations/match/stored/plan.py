@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from joiner.pairs import LEFT, RIGHT
-from skyjoin.criteria.sky import SkyCriterion
+from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.planning.planner import Planned
@@ -17,10 +17,15 @@ from skyjoin.operations.match.mode import Mode
 from tiler import ranges
 
 _MOST_BUCKETS = 256
+# Each cell searches as far as any row reaches. Past this, tiles spare the other rows one row's reach.
+_WIDEST_SURVEYED_DEG = 10 / 60
 
 
 def planned(job: Job, splits: list[Split], runner: Runner) -> Planned | None:
-    """None unless some side is stored, and each such is matched by the positions that it is stored by."""
+    """None unless some side is stored, and each such is matched by the positions that it is stored by.
+
+    None too if a few rows reach much farther than the options say.
+    """
     plan, sides = job.plan, [side for side in (LEFT, RIGHT) if job.source_of(side).stored]
     if not (sides and isinstance(criterion := job.criterion, SkyCriterion)):
         return None
@@ -29,7 +34,11 @@ def planned(job: Job, splits: list[Split], runner: Runner) -> Planned | None:
     splits = [
         _whole(plan, split) for split in splits if split.start == 0 or not plan.sources[split.source].stored
     ]
-    mode = replace(job.operation(Mode), search_deg=_search_deg(job, criterion, splits, runner))
+    known = [criterion.greatest_reach_deg(side) for side in (LEFT, RIGHT)]
+    search_deg = _search_deg(job, criterion, known, splits, runner)
+    if search_deg > _WIDEST_SURVEYED_DEG + 2 * criterion.greatest_separation_deg([one or 0 for one in known]):
+        return None
+    mode = replace(job.operation(Mode), search_deg=search_deg)
     job = job.but(
         operation=mode,
         steps=("stored", *["meet"] * (len(sides) == 1), *mode.later_steps()),
@@ -52,13 +61,16 @@ def _whole(plan: Plan, split: Split) -> Split:
     return msgspec.structs.replace(split, stop=source.parts[split.part].extent) if source.stored else split
 
 
-def _search_deg(job: Job, criterion: SkyCriterion, splits: list[Split], runner: Runner) -> float:
+def _search_deg(
+    job: Job, criterion: SkyCriterion, known: list[float | None], splits: list[Split], runner: Runner
+) -> float:
     """How far apart the rows of a pair can be stored. Motions, and some reaches, take a pass to bound."""
-    known = [criterion.greatest_reach_deg(side) for side in (LEFT, RIGHT)]
     surveyed = {
         job.plan.sides[side].source
         for side in (LEFT, RIGHT)
-        if known[side] is None or (criterion.motions[side] and job.source_of(side).stored)
+        if known[side] is None
+        or criterion.drifts(side)
+        or (criterion.motions[side] and job.source_of(side).stored)
     }
     reaches, shifts = [reach or 0.0 for reach in known], [0.0, 0.0]
     wanted = [split for split in splits if split.source in surveyed]

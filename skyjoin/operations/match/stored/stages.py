@@ -14,11 +14,12 @@ import pyarrow as pa
 from joiner import sphere
 from joiner.pairs import LEFT, RIGHT
 from skyjoin import arrays
+from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.planning import sampling
 from skyjoin.engine.shuffle import messaging, spill
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
+from skyjoin.engine.shuffle.messaging import PAIR_KINDS, SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources import leaves
@@ -152,7 +153,7 @@ def _joined(job: Job, cell: int, anchors: Iterator[tuple[Rows, np.ndarray]]) -> 
             Rows.joined(
                 [one.batch for one in held if one.kind == kind] or [sampling.no_rows(job, side).batch]
             )
-            for side, kind in enumerate(SIDE_KINDS)
+            for side, kind in enumerate(PAIR_KINDS)
         )
         held.clear()
         yield from join.join_rows(job, left, right)
@@ -164,13 +165,17 @@ def _drained(held: list[Message]) -> Iterator[Message]:
 
 
 def extents(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    """A pass before the match, for the greatest reach, and the farthest that a stored row moves."""
+    """A pass before the match, for the greatest reach, and the farthest that a row moves from its cell."""
+    criterion = job.criterion
+    assert isinstance(criterion, SkyCriterion)
     for block in blocks:
         for side in job.sides_of(split.source):
             stored_at = job.geometry.locate(side, block)
-            places, present, _ = locating.completed(job, side, block, stored_at)
-            reach_deg = job.criterion.reach(side, Rows.of(block.ids, pa.nulls(len(block)), places))
+            places, present, *_ = locating.completed(job, side, block, stored_at)
+            rows = Rows.of(block.ids, pa.nulls(len(block)), places)
+            reach_deg = criterion.reach_deg(side, rows)
             ends = (one[name] for one in (stored_at.positions, places) for name in ("ra", "dec"))
             shift_deg = sphere.separation_deg(*ends) * bool(job.source_of(side).stored)
+            shift_deg += criterion.drift_deg(side, rows)
             reach, shift = (np.max(one * present, initial=0.0) for one in (reach_deg, shift_deg))
             yield messaging.report("extents", side=[side], reach=[reach], shift=[shift])

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from skyjoin.criteria.contract import UntestableRowsError
+from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine import faults
 from skyjoin.engine.faults import MalformedRowError
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
@@ -80,7 +80,7 @@ class Task:
                 job = Job.from_files(folder / PLAN_FILE, folder / SHIPPED_FILE, Path(scratch))
                 yield job
             except Exception as error:
-                if self._config.on_cluster and isinstance(error, (MalformedRowError, UntestableRowsError)):
+                if self._config.on_cluster and isinstance(error, (MalformedRowError, UnusableRowsError)):
                     # EMR steps have no driver to put these in words, so the log must.
                     error.add_note(str(faults.worded(error, job, ())))
                 attempt = self._container.setting("mapreduce.task.attempt.id")

@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from joiner import sphere
-from joiner.pairs import Pairs
+from joiner.pairs import LEFT, RIGHT, Pairs
 from skyjoin import angles
-from skyjoin.criteria import motion
-from skyjoin.criteria.contract import AddedColumn, Criterion, Search
-from skyjoin.criteria.motion import Motion
+from skyjoin.criteria.contract import SCORE, AddedColumn, Criterion, Search
+from skyjoin.criteria.sky import motion
+from skyjoin.criteria.sky.motion import Motion
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.columns import Finder
@@ -70,11 +70,18 @@ class SkyCriterion(Criterion):
     def greatest_separation_deg(self, reaches_deg: Sequence[float]) -> float:
         return min(sum(reaches_deg), self.separation.limit_deg)
 
+    def drifts(self, side: int) -> bool:
+        return bool((moves := self.motions[side]) and moves.drifts)
+
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
-        return self.reach_deg(side, rows) + PLACEMENT_SLACK_DEG * (side != self.search.owner)
+        slack_deg = PLACEMENT_SLACK_DEG * (side != self.search.owner)
+        return self.reach_deg(side, rows) + self.drift_deg(side, rows) + slack_deg
+
+    def drift_deg(self, side: int, rows: Rows, partners: Rows | None = None) -> Reach:
+        return motion.drift_deg(rows, partners) if self.drifts(side) else 0.0
 
     def added_columns(self) -> list[AddedColumn]:
-        return [AddedColumn(self.separation.name, unit=self.separation.unit)]
+        return [AddedColumn(self.separation.name, SCORE, self.separation.unit)]
 
     def columns(self, side: int) -> list[str]:
         return moves.columns if (moves := self.motions[side]) else []
@@ -83,16 +90,32 @@ class SkyCriterion(Criterion):
         return moves.applied(block, located) if (moves := self.motions[side]) else located
 
     def note(self, side: int) -> str:
-        return f", moved to {moves.to_epoch:g}" if (moves := self.motions[side]) else ""
+        return str(self.motions[side] or "")
+
+    def ends(self, sides: Sequence[Rows], places: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Each pair's left RA and Dec, then its right, at the pair's epoch."""
+        found: list[np.ndarray] = []
+        for side in (LEFT, RIGHT):
+            if self.drifts(side):
+                years = sides[1 - side]["epoch"].take(places[1 - side])
+                found += motion.drifted(sides[side], places[side], years)
+            else:
+                found += (sides[side][name].take(places[side]) for name in ("ra", "dec"))
+        return found
 
     def pairs_within(
         self, sides: Sequence[Rows], reaches: Sequence[Reach], limit_deg: Callable[..., Reach]
     ) -> Iterator[Pairs]:
         """Of the rows in reach of each other, those within `limit_deg(left places, right places)`."""
         left, right = (
-            sphere.Sources(rows["ra"], rows["dec"], reach) for rows, reach in zip(sides, reaches, strict=True)
+            sphere.Sources(
+                rows["ra"], rows["dec"], reaches[side] + self.drift_deg(side, rows, sides[1 - side])
+            )
+            for side, rows in enumerate(sides)
         )
         for i, j, apart_deg in sphere.nearby_pairs(left, right, self.search.index):
+            if self.drifts(LEFT) or self.drifts(RIGHT):
+                apart_deg = sphere.separation_deg(*self.ends(sides, (i, j)))
             yield self.kept(i, j, apart_deg, limit_deg(i, j))
 
     def kept(self, i: np.ndarray, j: np.ndarray, apart_deg: np.ndarray, limit_deg: Reach) -> Pairs:

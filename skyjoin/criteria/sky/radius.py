@@ -8,8 +8,8 @@ from joiner import sphere
 from joiner.pairs import LEFT, RIGHT, Pairs
 from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import Search
-from skyjoin.criteria.motion import Motion
-from skyjoin.criteria.sky import PLACEMENT_SLACK_DEG, Separation, SkyCriterion
+from skyjoin.criteria.sky.base import PLACEMENT_SLACK_DEG, Separation, SkyCriterion
+from skyjoin.criteria.sky.motion import Motion
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.rows import Rows
@@ -44,10 +44,15 @@ class WithinRadius(SkyCriterion):
     def reach_deg(self, side: int, rows: Rows) -> Reach:
         return self.greatest_reach_deg(side)
 
+    @property
+    def _either_drifts(self) -> bool:
+        """The nearest rows as they are placed may then not be the nearest at their partners' epochs."""
+        return self.drifts(LEFT) or self.drifts(RIGHT)
+
     def landmark_side(self) -> int | None:
         """A row's nearest partners are no farther than its nearest in any sample of them."""
         is_wide = self.search.depth is not None and self.separation.limit_deg > _WIDE_DEG
-        return 1 - self.search.owner if is_wide else None
+        return 1 - self.search.owner if is_wide and not self._either_drifts else None
 
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
         if not (landmarks and self.search.depth):
@@ -78,4 +83,4 @@ class WithinRadius(SkyCriterion):
             for i, j in crowds.candidates(self.search, sides, self._index_of, vectors, limit, slack):
                 yield self.kept(i, j, sphere.separations_of(a, b, i, j), limit_deg)
 
-        return crowds.unless_crowded(self.search, sides, found, in_crowd)
+        return found if self._either_drifts else crowds.unless_crowded(self.search, sides, found, in_crowd)

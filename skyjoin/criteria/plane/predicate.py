@@ -7,7 +7,7 @@ import numpy as np
 
 from joiner import plane, predicates
 from joiner.pairs import RIGHT, Pairs
-from skyjoin.criteria.contract import AddedColumn, Criterion, Search, UntestableRowsError
+from skyjoin.criteria.contract import AddedColumn, Criterion, Search, UnusableRowsError
 from skyjoin.errors import UsageError, suggestion
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.plane.geometry import shapes_of
@@ -45,7 +45,8 @@ class ByPredicate(Criterion):
                 yield Pairs(i, j, predicates.distances(a, b, i, j) if measured else np.zeros(len(i)))
         except predicates.UntestablePairError as error:
             ids = int(left.ids[error.left_row]), int(right.ids[error.right_row])
-            raise UntestableRowsError(*ids, error.reason) from None
+            message = f"GEOS cannot compare <0> with <1> ({error.reason}). Try --make-valid."
+            raise UnusableRowsError(message, *ids) from None
 
 
 def _named_by(settings: Settings) -> str | None:

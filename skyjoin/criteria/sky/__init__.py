@@ -1,0 +1,1 @@
+"""The criteria on the sky."""

@@ -1,0 +1,144 @@
+"""An ellipse for each row, from options whose values are constants or columns."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from skyjoin import angles
+from skyjoin.errors import UsageError
+from skyjoin.geometry.contract import Located, Reach
+from skyjoin.geometry.rows import Rows
+from skyjoin.geometry.sky.columns import Finder, Measure
+from skyjoin.geometry.sky.positions import Reader
+from skyjoin.io.sources.blocks import Block
+from skyjoin.settings import ERRORS, flag_of
+
+Amount = Measure | float
+"""A column, or a constant. Angles are in degrees."""
+BLANK_ERROR = "with a blank error"
+
+
+class Ellipses(NamedTuple):
+    major_deg: np.ndarray
+    minor_deg: np.ndarray
+    pa_deg: np.ndarray
+
+    def off_axis(self, bearing_deg: np.ndarray) -> np.ndarray:
+        """A bearing's angle from the major axis, in radians."""
+        return np.asarray(np.radians(bearing_deg - self.pa_deg))
+
+
+class Axes(msgspec.Struct, frozen=True):
+    form: Literal["circle", "ellipse", "radec"]
+    amounts: tuple[Amount, ...]
+    """A radius; two semi-axes and a position angle; or the errors in RA and Dec, and their correlation."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [amount.column for amount in self.amounts if isinstance(amount, Measure)]
+
+    @property
+    def greatest_deg(self) -> float | None:
+        """Of any row's major semi-axis. None if only the rows can tell."""
+        sizes = [amount for amount in self.amounts[:2] if not isinstance(amount, Measure)]
+        if len(sizes) < len(self.amounts[:2]):
+            return None
+        return math.hypot(*sizes) if self.form == "radec" else max(sizes)
+
+    def values(self, reader: Reader, noun: str) -> np.ndarray:
+        """Each amount for each row, with NaN for a blank."""
+        found = np.empty((len(self.amounts), len(reader.block)))
+        for place, amount in enumerate(self.amounts):
+            found[place] = reader.degrees(amount, np.nan) if isinstance(amount, Measure) else amount
+            if isinstance(amount, Measure) and place < 2:
+                reader.reject(found[place] < 0, amount.column, f"is a negative {noun}")
+            elif isinstance(amount, Measure) and self.form == "radec":
+                reader.reject(np.abs(found[place]) > 1, amount.column, "is no correlation from -1 to 1")
+        found[:2] = np.maximum(found[:2], 0)
+        return found
+
+    def carried(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns that travel with the rows. An ellipse with no angle is the circle around it."""
+        if self.form == "circle":
+            return {"major": values[0]} if self.columns else {}
+        first, second, third = values
+        if self.form == "radec":
+            correlation = np.clip(np.nan_to_num(third), -1, 1)
+            covariance, half_difference = correlation * first * second, (second**2 - first**2) / 2
+            major = np.sqrt((first**2 + second**2) / 2 + np.hypot(half_difference, covariance))
+            minor = first * second * np.sqrt(1 - correlation**2) / np.where(major > 0, major, 1)
+            pa_deg = np.degrees(np.arctan2(covariance, half_difference)) / 2
+        else:
+            major = np.maximum(first, second)
+            minor = np.where(np.isnan(third), major, np.minimum(first, second))
+            pa_deg = np.nan_to_num(third) + 90 * (second > first)
+        return {"major": major, "minor": minor, "major_pa": pa_deg}
+
+    def read_errors(self, block: Block, located: Located) -> Located:
+        """A blank error counts as none."""
+        values = self.values(reader := Reader(block, located.faults), "error")
+        is_blank = np.isnan(values).any(axis=0)
+        values[:2] = np.nan_to_num(values[:2])
+        return located.extended(self.carried(values), reader.faults, {BLANK_ERROR: is_blank})
+
+    def majors_deg(self, rows: Rows) -> Reach:
+        is_constant = self.form == "circle" and not self.columns
+        return self.greatest_deg or 0.0 if is_constant else rows["major"]
+
+    def of(self, rows: Rows, places: np.ndarray) -> Ellipses:
+        major = np.broadcast_to(self.majors_deg(rows), len(rows))[places]
+        if self.form == "circle":
+            return Ellipses(major, major, np.zeros(len(places)))
+        return Ellipses(major, rows["minor"].take(places), rows["major_pa"].take(places))
+
+
+def errors_of(finder: Finder) -> Axes | None:
+    given = finder.given
+    if len(named := [name for name in ERRORS if getattr(given, name) is not None]) > 1:
+        raise UsageError(f"Give only one of {' and '.join(flag_of(name) + finder.digit for name in named)}.")
+    if given.err_ellipse:
+        return ellipses_of(finder, given.err_ellipse, "err-ellipse")
+    if given.err_radec:
+        sizes = (_size(finder, text, "err-radec") for text in given.err_radec[:2])
+        return Axes(
+            "radec", (*sizes, _correlation(finder, given.err_radec[2]) if given.err_radec[2:] else 0.0)
+        )
+    return None if given.err is None else ellipses_of(finder, [given.err], "err")
+
+
+def ellipses_of(finder: Finder, texts: Sequence[str], option: str) -> Axes:
+    sizes = tuple(_size(finder, text, option) for text in texts[:2])
+    if len(texts) == 2:
+        raise UsageError(f"--{option}{finder.digit} needs a position angle after its two semi-axes.")
+    if len(texts) == 1:
+        return Axes("circle", sizes)
+    constant = angles.in_degrees(texts[2], "deg")
+    return Axes("ellipse", (*sizes, _amount(finder, texts[2], option, "deg", lambda: constant)))
+
+
+def _amount(
+    finder: Finder, text: str, option: str, unit: str | None, constant: Callable[[], float | None]
+) -> Amount:
+    value = None if text in finder.source.schema.names else constant()
+    return finder.measure(text, option, angles.units_per_degree, unit) if value is None else value
+
+
+def _size(finder: Finder, text: str, option: str) -> Amount:
+    def constant() -> float | None:
+        return (
+            angles.parse_angle(text, f"--{option}{finder.digit}").degrees if angles.is_angle(text) else None
+        )
+
+    return _amount(finder, text, option, None, constant)
+
+
+def _correlation(finder: Finder, text: str) -> Amount:
+    constant = None if text in finder.source.schema.names else angles.in_degrees(text, "deg")
+    if constant is None:
+        return Measure(finder.numbers(text, "err-radec"), None, 1)
+    if abs(constant) > 1:
+        raise UsageError(f"--err-radec{finder.digit}: the correlation {text} must be from -1 to 1.")
+    return constant

@@ -1,0 +1,67 @@
+"""Rows within some multiple of their combined position errors."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from joiner.pairs import Pairs
+from skyjoin.criteria.contract import Search
+from skyjoin.criteria.sky import axes
+from skyjoin.criteria.sky.axes import Axes
+from skyjoin.criteria.sky.base import Separation, SkyCriterion
+from skyjoin.criteria.sky.motion import Motion
+from skyjoin.geometry.contract import Located, Reach
+from skyjoin.geometry.rows import Rows
+from skyjoin.geometry.sky.columns import Finder
+from skyjoin.io.sources.blocks import Block
+from skyjoin.io.typed_json import plan_value
+from skyjoin.settings import Settings
+
+_DEFAULT_SIGMA = 3.0
+
+
+@plan_value
+class WithinErrors(SkyCriterion):
+    search: Search
+    separation: Separation
+    motions: tuple[Motion | None, ...]
+    errors: tuple[Axes, ...]
+    """Each side's."""
+    sigma: float
+
+    @classmethod
+    def is_wanted(cls, settings: Settings) -> bool:
+        return any(side.err is not None for side in settings.inputs)
+
+    @classmethod
+    def own_fields(cls, settings: Settings, finders: Sequence[Finder]) -> tuple[object, ...]:
+        errors = tuple(axes.errors_of(finder) or Axes("circle", (0.0,)) for finder in finders)
+        return errors, _DEFAULT_SIGMA if settings.sigma is None else settings.sigma
+
+    def columns(self, side: int) -> list[str]:
+        return super().columns(side) + self.errors[side].columns
+
+    def read(self, side: int, block: Block, located: Located) -> Located:
+        return self.errors[side].read_errors(block, super().read(side, block, located))
+
+    def reach_deg(self, side: int, rows: Rows) -> Reach:
+        return np.minimum(self.sigma * self.errors[side].majors_deg(rows), self.separation.limit_deg)
+
+    def greatest_reach_deg(self, side: int) -> float | None:
+        if (greatest_deg := self.errors[side].greatest_deg) is not None:
+            return self.sigma * greatest_deg
+        return self.separation.limit_deg if self.separation.limit_deg < 180 else None
+
+    def greatest_separation_deg(self, reaches_deg: Sequence[float]) -> float:
+        return min(math.hypot(*reaches_deg), self.separation.limit_deg)
+
+    def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
+        reaches, cap_deg = (
+            [self.reach_deg(*side) for side in enumerate((left, right))],
+            self.separation.limit_deg,
+        )
+        a, b = np.broadcast_to(reaches[0], len(left)), np.broadcast_to(reaches[1], len(right))
+        return self.pairs_within(
+            (left, right), reaches, lambda i, j: np.minimum(np.hypot(a[i], b[j]), cap_deg)
+        )

@@ -1,0 +1,118 @@
+"""Checks of options' values, from Python or the command line. Each raises ValueError with what it must be."""
+
+import math
+import operator
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+_WHOLE_SKY_DEG2 = 41_253
+
+
+def text(value: Any) -> str:
+    if hasattr(value, "unit") and hasattr(value, "value"):  # An astropy quantity.
+        return f"{float(value.value)!r}{value.unit}"
+    if hasattr(value, "jyear"):  # An astropy time.
+        return repr(float(value.jyear))
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def name(value: Any) -> str:
+    return str(value).lower().replace("_", "-")
+
+
+def flag(value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError("True or False")
+    return bool(value)
+
+
+def count(value: Any) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,14}", str(value).strip()):
+        raise ValueError("a whole number from 1")
+    return operator.index(int(value))
+
+
+def number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def plain_size(value: Any) -> float:
+    if not 0 <= number(value) < math.inf:
+        raise ValueError("a number from 0, with no unit")
+    return float(value)
+
+
+def size_bytes(value: Any) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])(i?))?b?", str(value).strip().lower())
+    if not match:
+        raise ValueError("a size such as 800MB or 4GB")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+
+
+def items(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):
+        return tuple(item.strip().strip("`") for item in re.split(r",(?=[^`]*(?:`[^`]*`[^`]*)*$)", value))
+    return tuple(map(str, value))
+
+
+def fills(value: Any) -> tuple[str, ...]:
+    return items(str(value) if isinstance(value, int | float) else value)
+
+
+def suffixes(value: Any) -> tuple[str, ...]:
+    if len(items(value)) != 2:
+        raise ValueError("two suffixes, such as _1,_2")
+    return items(value)
+
+
+def extent(value: Any) -> tuple[float, ...]:
+    edges = tuple(map(number, items(value)))
+    if len(edges) != 4 or not all(-math.inf < edges[n] < edges[n + 2] < math.inf for n in (0, 1)):
+        raise ValueError("X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1")
+    return edges
+
+
+def pixels(value: Any) -> tuple[int, ...]:
+    if len(items(value)) != 2:
+        raise ValueError("two whole numbers, NX,NY")
+    return tuple(map(count, items(value)))
+
+
+def some(least: int, most: int) -> Callable[[Any], tuple[str, ...]]:
+    """A list of columns or constants, which in Python may be quantities."""
+
+    def convert(value: Any) -> tuple[str, ...]:
+        is_list = (
+            isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "shape", None) != ()
+        )
+        found = tuple(map(text, value)) if is_list else items(text(value))
+        if not least <= len(found) <= most or not all(found):
+            raise ValueError(f"{least if least == most else f'{least} to {most}'} values, parted by commas")
+        return found
+
+    return convert
+
+
+def probability(value: Any) -> float:
+    if not 0 <= number(value) <= 1:
+        raise ValueError("a number from 0 to 1")
+    return float(value)
+
+
+def shares(value: Any) -> tuple[float, ...]:
+    found = tuple(map(number, fills(value)))
+    if not found or not all(0 < share <= 1 for share in found):
+        raise ValueError("above 0 and at most 1, or a list of such")
+    return found
+
+
+def square_degrees(value: Any) -> float:
+    area = number(value.to_value("deg2") if hasattr(value, "to_value") else value)
+    if not 0 < area <= _WHOLE_SKY_DEG2:
+        raise ValueError(f"square degrees, above 0 and at most the whole sky's {_WHOLE_SKY_DEG2:,}")
+    return area
