@@ -17,11 +17,11 @@ PREDICATE_NAMES = (*PREDICATES, "st_dwithin")
 def predicate_named(text: str) -> str | None:
     """The predicate that a user means, in any letter case and with or without `st_`.
 
-    >>> predicate_named("Within"), predicate_named("near")
-    ('st_within', None)
+    >>> predicate_named("Within"), predicate_named("ST_CoveredBy"), predicate_named("near")
+    ('st_within', 'st_covered_by', None)
     """
-    name = "st_" + text.strip().lower().removeprefix("st_")
-    return name if name in PREDICATE_NAMES else None
+    letters = "st" + text.strip().lower().removeprefix("st_").replace("-", "").replace("_", "")
+    return next((name for name in PREDICATE_NAMES if name.replace("_", "") == letters), None)
 
 
 def in_reach(boxes: Boxes, reach: np.ndarray | float) -> Boxes:

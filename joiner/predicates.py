@@ -28,6 +28,10 @@ def _disjoint_xy(geometries: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.nda
     return np.asarray(~shapely.intersects_xy(geometries, x, y))
 
 
+def _properly_within(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    return np.asarray(shapely.contains_properly(outer, inner))
+
+
 _INTERSECTS = Predicate(shapely.intersects, shapely.intersects, shapely.intersects_xy, shapely.intersects_xy)
 PREDICATES = {
     "st_intersects": _INTERSECTS,
@@ -36,6 +40,9 @@ PREDICATES = {
     "st_crosses": Predicate(shapely.crosses, shapely.crosses),
     "st_contains": Predicate(shapely.contains, shapely.within, test_xy=shapely.contains_xy),
     "st_within": Predicate(shapely.within, shapely.contains, converse_xy=shapely.contains_xy),
+    "st_covers": Predicate(shapely.covers, shapely.covered_by, test_xy=shapely.intersects_xy),
+    "st_covered_by": Predicate(shapely.covered_by, shapely.covers, converse_xy=shapely.intersects_xy),
+    "st_contains_properly": Predicate(shapely.contains_properly, _properly_within),
     "st_overlaps": Predicate(shapely.overlaps, shapely.overlaps),
     "st_equals": Predicate(shapely.equals, shapely.equals),
     "st_disjoint": Predicate(shapely.disjoint, shapely.disjoint, _disjoint_xy, _disjoint_xy),
@@ -62,22 +69,30 @@ def holds(name: str, left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) 
 
 def _follows_from_meeting(name: str, left: Shapes, right: Shapes) -> bool:
     """Whether it is enough to know that two shapes meet. That they are apart is always enough."""
-    inner = {"st_within": left, "st_contains": right}.get(name)
+    inner = {"st_within": left, "st_covered_by": left, "st_contains": right, "st_covers": right}.get(name)
     return inner.all_points if inner is not None else PREDICATES[name].test_xy is not None
 
 
 def holds_in_geos(name: str, left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-    predicate = PREDICATES[name]
-    try:
+    def tested(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        predicate = PREDICATES[name]
         # GEOS uses only its first argument's preparation, so the larger shapes go first.
         if left.sizes[i].sum() >= right.sizes[j].sum():
             return _test(predicate.test, predicate.test_xy, left, right, i, j)
         return _test(predicate.converse, predicate.converse_xy, right, left, j, i)
+
+    return naming_the_pair(tested, i, j)
+
+
+def naming_the_pair(work: _Test, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """`work(i, j)`, or an error for the first pair that GEOS gives up on."""
+    try:
+        return work(i, j)
     except shapely.errors.GEOSException as error:
         if len(i) == 1:
             raise UntestablePairError(int(i[0]), int(j[0]), str(error)) from None
     halves = (slice(len(i) // 2), slice(len(i) // 2, None))
-    return np.concatenate([holds_in_geos(name, left, right, i[half], j[half]) for half in halves])
+    return np.concatenate([naming_the_pair(work, i[half], j[half]) for half in halves])
 
 
 def _test(

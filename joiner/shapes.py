@@ -21,7 +21,7 @@ class Shapes:
     ) -> None:
         self.boxes, self.all_points = boxes, not len(wkb)
         self.outlines = Outlines(wkb, offsets, boxes.low)
-        self._offsets, self._build = offsets, build
+        self.wkb, self.offsets, self._build = wkb, offsets, build
         self._geometries = np.empty(0 if self.all_points else boxes.rows, object)
         self._built = np.zeros(len(self._geometries), bool)
 
@@ -31,7 +31,7 @@ class Shapes:
     @cached_property
     def sizes(self) -> np.ndarray:
         """These grow with a shape's vertices, and are 0 for a single point."""
-        return np.diff(self._offsets)
+        return np.diff(self.offsets)
 
     def xy(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coordinates of rows that are points."""

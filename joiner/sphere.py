@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from joiner.boxes import Boxes
+from joiner.boxes import Boxes, Candidates
 from joiner.indexes import candidates
 from joiner.kernels import haversine
 
@@ -80,6 +80,11 @@ def chord_of(angle_deg: float) -> float:
     return float(2 * np.sin(np.radians(min(angle_deg, 180)) / 2))
 
 
+def angles_deg(chords: np.ndarray) -> np.ndarray:
+    """The converse of `chord_of`."""
+    return np.asarray(np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1))))
+
+
 def moved(
     ra_deg: np.ndarray, dec_deg: np.ndarray, east_deg: np.ndarray, north_deg: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -97,8 +102,12 @@ def nearby_pairs(
     left: Sources, right: Sources, index: str = "auto"
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Batches of (left row, right row, separation): every pair in reach, and some beyond it."""
+    return ((i, j, separations_of(left, right, i, j)) for i, j in candidate_pairs(left, right, index))
+
+
+def candidate_pairs(left: Sources, right: Sources, index: str) -> Candidates:
     if len(left.ra_deg) == 0 or len(right.ra_deg) == 0:
-        return
+        return iter(())
     typical_reach = np.radians(np.median(left.reach_deg) + np.median(right.reach_deg))
     # Single-precision sines are ten times as fast, and will do for candidates unless the reach is tiny.
     dtype = np.float32 if typical_reach > VECTOR_ERROR[np.float32] else np.float64
@@ -107,8 +116,7 @@ def nearby_pairs(
     reaches[bool(np.any(right.reach_deg))] += VECTOR_ERROR[dtype]
     vectors = (unit_vectors(side.ra_deg, side.dec_deg, dtype) for side in (left, right))
     a, b = (Boxes(v, v).grown(reach.astype(dtype)) for v, reach in zip(vectors, reaches, strict=True))
-    for i, j in candidates(a, b, index):
-        yield i, j, separations_of(left, right, i, j)
+    return candidates(a, b, index)
 
 
 def separations_of(left: Sources, right: Sources, i: np.ndarray, j: np.ndarray) -> np.ndarray:

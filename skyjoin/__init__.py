@@ -7,7 +7,7 @@ from skyjoin.errors import InputError, OutputError, SkyjoinError, TaskError, Usa
 from skyjoin.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from skyjoin.api import associate, density, group, join, xmatch
+    from skyjoin.api import associate, density, group, join, select, xmatch
     from skyjoin.query.api import DB
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "density",
     "group",
     "join",
+    "select",
     "xmatch",
 ]
 

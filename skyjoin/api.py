@@ -4,6 +4,7 @@ import inspect
 import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyarrow as pa
 from skyjoin import commands
 from skyjoin.engine import progress
 from skyjoin.errors import UsageError
-from skyjoin.io.sources import frames
-from skyjoin.keywords import DensityOptions, GroupOptions, JoinOptions, XmatchOptions
+from skyjoin.io.sinks import libraries
+from skyjoin.keywords import DensityOptions, GroupOptions, JoinOptions, SelectOptions, XmatchOptions
 from skyjoin.runners.registry import RUNNERS
 from skyjoin.settings import Settings, options_of
+from skyjoin.settings.spelling import for_python
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,10 +28,19 @@ def _with_options(function: Function) -> Function:
     *named, rest = signature.parameters.values()
     names = [name for name in options if name not in signature.parameters]
     lines = ["", "Options", "-------"]
-    for name in (name for name in names if name[:-1] not in options or name.startswith("where")):
+    bare = {name.rstrip("_") for name in options}
+    for name in (name for name in names if name[:-1] not in bare or name.startswith(("where", "in_"))):
         values = "|".join(RUNNERS) if name == "runner" else options[name].metavar or "bool"
-        sides = "".join(f", {one}" for one in options if one[:-1] == name != "where")
+        sides = "".join(
+            f", {one}" for one in options if one[:-1] == name.rstrip("_") != "where" and one != name
+        )
         lines += [f"{name}{sides} : {values}", textwrap.indent(options[name].help, "    ")]
+    if function.__name__ != "density":
+        lines += [
+            "into : pandas|geopandas|astropy|polars",
+            "    Give that library's table, with nothing lost.",
+        ]
+        lines += ["index : True", "    Add each input's frame index, or its row numbers from 0."]
     lines += [
         "mrjob_args : list of str",
         "    Options for mrjob.",
@@ -43,18 +54,16 @@ def _with_options(function: Function) -> Function:
 
 
 @_with_options
-def xmatch(
-    left: Any, right: Any = None, *, radius: Any = None, **options: Unpack[XmatchOptions]
-) -> pa.Table | None:
-    """Pairs of rows within `radius` of each other on the sky.
+def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Unpack[XmatchOptions]) -> Any:
+    """Pairs on the sky: of rows within `radius` of each other, or of shapes for which `predicate` holds.
 
     Gives an Arrow table in left file order, or None with `output=`.
 
     Parameters
     ----------
     left, right
-        A path, glob, URI or "db:NAME", an Arrow or astropy table, a SkyCoord, or a pandas, GeoPandas or
-        polars frame. Without `right`, each row is paired with the other rows of `left`.
+        A path, glob, URI or "db:NAME", an Arrow or astropy table, a SkyCoord, a GeoSeries, a shapely shape,
+        or a pandas, GeoPandas, polars or Spark frame. Without `right`, `left` is paired with itself.
     radius
         Text such as "1arcsec" or "500m", an astropy quantity, or a number of arcseconds.
 
@@ -72,7 +81,7 @@ def xmatch(
 @_with_options
 def join(
     left: Any, right: Any = None, *, predicate: str | None = None, **options: Unpack[JoinOptions]
-) -> pa.Table | None:
+) -> Any:
     """Pairs of shapes for which predicate(left, right) holds on the plane.
 
     Gives an Arrow table in left file order, or None with `output=`.
@@ -82,7 +91,8 @@ def join(
     left, right
         As for `xmatch`, each with a column of shapes, or the x and y of points.
     predicate
-        intersects (the default), contains, within, touches, crosses, overlaps, equals, disjoint or dwithin.
+        intersects (the default), contains, contains_properly, within, covers, covered_by, touches, crosses,
+        overlaps, equals, disjoint or dwithin.
 
     Examples
     --------
@@ -96,7 +106,7 @@ def join(
 
 
 @_with_options
-def associate(primary: Any, *catalogs: Any, radius: Any = None, **options: Any) -> pa.Table | None:
+def associate(primary: Any, *catalogs: Any, radius: Any = None, **options: Any) -> Any:
     """The candidate counterparts of each row of `primary`, with their probabilities `p_any` and `p_i`.
 
     Gives an Arrow table in the primary's order, or None with `output=`. Its schema's metadata has the
@@ -122,7 +132,7 @@ def associate(primary: Any, *catalogs: Any, radius: Any = None, **options: Any) 
 
 
 @_with_options
-def group(catalog: Any, *, radius: Any = None, **options: Unpack[GroupOptions]) -> pa.Table | None:
+def group(catalog: Any, *, radius: Any = None, **options: Unpack[GroupOptions]) -> Any:
     """Each row with its friends-of-friends `group_id` and `group_size`.
 
     Gives an Arrow table in file order, or None with `output=`.
@@ -180,18 +190,46 @@ def density(
     return counts
 
 
+@_with_options
+def select(rows: Any, /, **options: Unpack[SelectOptions]) -> Any:
+    """The rows of one table that `in_` and `where` keep, or their aggregates. With `output=`, it converts.
+
+    Gives an Arrow table in file order, or None with `output=`.
+
+    Parameters
+    ----------
+    rows
+        As an input of `xmatch`. It needs a position only for `in_`.
+
+    Examples
+    --------
+    >>> import pyarrow as pa
+    >>> seen = pa.table({"band": ["g", "r", "g"], "mag": [20.0, 19.0, 21.0]})
+    >>> select(seen, group_by="band", aggregate="count() as n, mean(mag) as mag").to_pylist()
+    [{'band': 'g', 'n': 2, 'mag': 20.5}, {'band': 'r', 'n': 1, 'mag': 19.0}]
+    """
+    return _call("select", [rows], options)
+
+
+@for_python()
 def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
-    options = dict(options)
+    options, own = dict(options), {}
     shows = bool(options.pop("progress", False))
-    returns_table = command != "density" and options.get("output") is None
-    if returns_table:
+    if command != "density":
+        own["into"] = options.pop("into", None)
+        own["with_index"] = isinstance(options.get("index"), bool) and options.pop("index")
+    converted = libraries.converter(own.get("into"))
+    if command != "density" and options.get("output") is None:
         if options.get("format"):
             raise UsageError("format= is for a file. Give output= too.")
         options.setdefault("ordered", True)
+    elif own.get("into"):
+        raise UsageError("Give either into= or output=.")
     with progress.bars(shows) as bars:
-        value, summary = commands.execute(Settings.of(command, options), inputs, bars, streams=False)
+        settings = replace(Settings.of(command, options), **own)
+        value, summary = commands.execute(settings, inputs, bars, streams=False)
     if shows:
         print(summary, file=sys.stderr)
-    if isinstance(value, pa.Table) and command == "associate":
-        value = value.replace_schema_metadata({"summary": summary})
-    return frames.to_user(value) if returns_table else value
+    if not isinstance(value, pa.Table):
+        return value
+    return converted(value.replace_schema_metadata({"summary": summary}) if command == "associate" else value)

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 Column = str | int
 """A name, or a number from 1."""
 Path = str | PathLike[str]
+Library = Literal["pandas", "geopandas", "astropy", "polars"]
 
 
 class RunOptions(TypedDict, total=False):
@@ -36,14 +37,25 @@ class _FileOptions(RunOptions, total=False):
 class DensityOptions(_FileOptions, total=False):
     x: Column
     y: Column
+    crs: Any
+    to_crs: Any
 
 
-class _TableOptions(_FileOptions, total=False):
+class _ResultOptions(_FileOptions, total=False):
     columns: str | Sequence[str]
     ordered: bool
     format: str
+    into: Library
+    index: bool | str
+
+
+class _TableOptions(_ResultOptions, total=False):
     tile_rows: int
-    index: str
+
+
+class _AggregateOptions(TypedDict, total=False):
+    aggregate: str | Sequence[str]
+    group_by: str | Sequence[str]
 
 
 class _SkyOptions(TypedDict, total=False):
@@ -52,6 +64,13 @@ class _SkyOptions(TypedDict, total=False):
     position: Column
     frame: str
     ra_unit: str
+    in_: Any
+
+
+class SelectOptions(_ResultOptions, _SkyOptions, _AggregateOptions, total=False):
+    x: Column
+    y: Column
+    crs: Any
 
 
 class _PlaneOptions(DensityOptions, total=False):
@@ -63,7 +82,7 @@ class GroupOptions(_TableOptions, _SkyOptions, _PlaneOptions, total=False):
     keep: Literal["all", "first"]
 
 
-class _MatchOptions(_TableOptions, total=False):
+class _MatchOptions(_TableOptions, _AggregateOptions, total=False):
     find: Literal["all", "nearest", "nearest-right", "one-to-one"]
     neighbors: int
     how: Literal["inner", "left", "right", "outer", "left-only", "right-only"]
@@ -94,9 +113,16 @@ class JoinOptions(_MatchOptions, _PlaneOptions, total=False):
     x2: Column
     y1: Column
     y2: Column
+    crs1: Any
+    crs2: Any
+    measures: str | Sequence[str]
+    by: Literal["overlap", "jaccard", "dice"]
 
 
 class XmatchOptions(_MatchOptions, _SkyOptions, total=False):
+    predicate: str
+    in1: Any
+    in2: Any
     sigma: float
     err: Any
     err_ellipse: Any

@@ -6,16 +6,16 @@ from dataclasses import fields
 import click
 
 from skyjoin.runners.registry import RUNNERS
-from skyjoin.settings import InputSettings, Option, flag_of, options_of
+from skyjoin.settings import DIGITS, InputSettings, Option, flag_of, options_of
 
 _SHORT_FLAGS = {"output": ["-o"], "runner": ["-r"]}
-_PER_INPUT = {option.name for option in fields(InputSettings)}
+_PER_INPUT = {option.name.rstrip("_") for option in fields(InputSettings)}
 MRJOB_ARGS = "mrjob_args"
 
 
 def click_option(name: str, option: Option) -> click.Option:
     """Values stay text, for the settings to check. The forms for one side are left out of the help."""
-    flag, hidden = flag_of(name), name[:-1] in _PER_INPUT
+    flag, hidden = flag_of(name), name[-1] in DIGITS and name[:-1] in _PER_INPUT
     option = option._replace(metavar="|".join(RUNNERS)) if name == "runner" else option
     if option.metavar:
         return click.Option(

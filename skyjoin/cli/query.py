@@ -10,7 +10,8 @@ from skyjoin.settings import Settings
 
 _HELP = """Select rows from stored tables.
 
-QUERY is [SELECT] COLUMNS FROM TABLES [WHERE CONDITION] [INTO TABLE]."""
+QUERY is [SELECT] COLUMNS FROM TABLES [WHERE CONDITION] [GROUP BY KEYS] [ORDER BY KEYS] [LIMIT N]
+[INTO TABLE]."""
 _BOUNDS_HELP = (
     "rectangle(LON0, LAT0, LON1, LAT1), cone(LON, LAT, RADIUS) or polygon([(LON, LAT), ...]) in degrees, "
     "intervalset((FIRST, LAST), ...), or a list of those or of (space, time) pairs."

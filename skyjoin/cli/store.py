@@ -52,9 +52,5 @@ def command(name: str) -> click.Command:
         )
         for argument in _ARGUMENTS[name]
     ]
-    options = list(click_options(name))
-    for option in options:
-        if option.name == "find":
-            option.default, option.help = "nearest", "Which pairs to keep. Default: nearest."
-    params = [*arguments, *[quiet_option()] * (name != "tables"), *options]
+    params = [*arguments, *[quiet_option()] * (name != "tables"), *click_options(name)]
     return click.Command(name, callback=partial(_run, name), params=params, help=_HELP[name])

@@ -6,10 +6,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from joiner.pairs import LEFT, Pairs
 from skyjoin.errors import InputError
@@ -40,6 +41,8 @@ class AddedColumn(NamedTuple):
     field: str = SCORE
     """The pairs' score, or one of what `Criterion.measure` gives."""
     unit: str | None = None
+    kind: str = "double"
+    """Or `integer`, or `shape` for WKB."""
 
 
 class UnusableRowsError(InputError):
@@ -49,10 +52,12 @@ class UnusableRowsError(InputError):
 class Criterion(ABC):
     """A subclass is a `plan_value`."""
 
+    takes_shapes: ClassVar[bool] = True
+
     @classmethod
     @abstractmethod
-    def is_wanted(cls, settings: Settings) -> bool:
-        """It may refuse options that ask for it only in part."""
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
+        """`has_shapes` if some side is a column of them. It may refuse options that half ask for it."""
 
     @classmethod  # noqa: B027
     def check(cls, settings: Settings) -> None:
@@ -73,7 +78,7 @@ class Criterion(ABC):
     @abstractmethod
     def added_columns(self) -> list[AddedColumn]: ...
 
-    def measure(self, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.ndarray]:
+    def measure(self, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.ndarray | pa.Array]:
         """The added columns besides the score."""
         return {}
 
@@ -88,6 +93,10 @@ class Criterion(ABC):
     def landmark_side(self) -> int | None:
         """The side of which `reach` needs a sample, as its `landmarks`."""
         return None
+
+    def measures_sizes(self) -> bool:
+        """Whether the pairs or their columns depend on distances or areas."""
+        return bool(self.added_columns())
 
     def note(self, side: int) -> str:
         """What the summary says after a side's position."""

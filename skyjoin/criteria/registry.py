@@ -10,16 +10,18 @@ ON_SKY = [
     "skyjoin.criteria.sky.semiaxes:WithinSemiaxes",
     "skyjoin.criteria.sky.ellipses:WithinEllipses",
     "skyjoin.criteria.sky.errors:WithinErrors",
+    "skyjoin.criteria.sky.shapes:NearShapes",
     "skyjoin.criteria.sky.radius:WithinRadius",
 ]
 ON_PLANE = [
+    "skyjoin.criteria.plane.overlap:ByOverlap",
     "skyjoin.criteria.plane.predicate:ByPredicate",
     "skyjoin.criteria.plane.distance:WithinDistance",
 ]
 
 
-def chosen(settings: Settings, on_sky: bool) -> type[Criterion]:
+def chosen(settings: Settings, on_sky: bool, has_shapes: bool) -> type[Criterion]:
     kinds: map[type[Criterion]] = map(pkgutil.resolve_name, ON_SKY if on_sky else ON_PLANE)
-    found = next(kind for kind in kinds if kind.is_wanted(settings))
+    found = next(kind for kind in kinds if kind.is_wanted(settings, has_shapes))
     found.check(settings)
     return found

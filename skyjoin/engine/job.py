@@ -14,7 +14,7 @@ from skyjoin.engine.routing import Router
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.space import Space
-from skyjoin.expressions.evaluation import Filter
+from skyjoin.expressions.evaluation import Expression
 from skyjoin.geometry.choice import geometry_of
 from skyjoin.geometry.contract import Geometry
 from skyjoin.geometry.rows import Rows
@@ -54,9 +54,7 @@ class Job:
         return self.plan.operation
 
     def stage(self, step: str) -> Callable[..., Iterator[Message]]:
-        found: Callable[..., Iterator[Message]] = pkgutil.resolve_name(
-            self.plan.operation.stages[step].function
-        )
+        found: Callable[..., Iterator[Message]] = pkgutil.resolve_name(self.plan.stage(step).function)
         return found
 
     def mapped(self, split: Split) -> Iterator[Message]:
@@ -87,20 +85,13 @@ class Job:
         return Router(self.space, self.plan.layout, self.plan.steps[1], 2 * self.plan.budget.block_bytes)
 
     @cached_property
-    def filters(self) -> list[Filter | None]:
+    def filters(self) -> list[Expression | None]:
         return [
-            Filter(side.where, side.where_option, self.source_of(number).schema.names) if side.where else None
+            Expression(side.where, side.where_option, self.source_of(number).schema.names)
+            if side.where
+            else None
             for number, side in enumerate(self.plan.sides)
         ]
-
-    @cached_property
-    def result_filter(self) -> Filter | None:
-        output = self.plan.output
-        return (
-            Filter(output.where, "--where", [column.name for column in output.where_columns])
-            if output.where
-            else None
-        )
 
     def source_of(self, side: int) -> Source:
         return self.plan.sources[self.plan.sides[side].source]
@@ -112,7 +103,8 @@ class Job:
     def columns_read(self, source: int) -> list[str]:
         if self.plan.operation.reads_every_column:
             return list(self.plan.sources[source].schema.names)
-        wanted = set()
+        aggregation = self.plan.output.aggregation
+        wanted = set(aggregation.row_columns or () if aggregation and source == 0 else ())
         for side in self.sides_of(source):
             condition = self.filters[side]
             wanted |= {

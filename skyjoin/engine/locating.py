@@ -11,6 +11,7 @@ from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
 from skyjoin.geometry.contract import Located
 from skyjoin.geometry.rows import Rows
+from skyjoin.geometry.sky.geometry import equatorial
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 
@@ -51,6 +52,9 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
             if condition
             else well_formed
         )
+        if region := job.plan.sides[side].region:
+            position = job.plan.sides[side].position
+            wanted = wanted & present & region.contains(*equatorial(position, at[position]))
         rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
         placed = rows if (wanted & present).all() else rows.take(np.flatnonzero(wanted & present))
         unplaced = rows.take(np.flatnonzero(wanted & ~present))
@@ -72,9 +76,13 @@ def each_side(
     job: Job, split: Split, blocks: Iterator[Block], send: Callable[[SideRows], Iterable[Message]]
 ) -> Iterator[Message]:
     """The usual map step: locate each block, account for it, and send on each side's rows."""
+    if job.plan.output.aggregation:
+        yield from job.stage("of_nothing")(job)
     for block in blocks:
         reading = read(job, split.source, block)
         yield from accounts(job, split, block, reading)
+        if job.plan.output.aggregation:
+            yield from job.stage("of_block")(job, split.source, block)
         for rows in reading.sides:
             yield from send(rows)
 

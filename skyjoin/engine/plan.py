@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
+import pyarrow as pa
 
+from skyjoin.bounds import Region
 from skyjoin.criteria.contract import Criterion
 from skyjoin.engine.budget import Budget
 from skyjoin.geometry.choice import Position
@@ -19,6 +21,7 @@ class Side(msgspec.Struct, frozen=True):
     """The columns that travel with each row, in file order."""
     where: str | None = None
     where_option: str = "--where"
+    region: Region | None = None
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -38,28 +41,6 @@ class Layout(msgspec.Struct, frozen=True):
     @property
     def task_count(self) -> int:
         return sum(left * right for left, right in self.grids)
-
-
-class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
-    name: str
-    origin: str
-    """The kind of its side, or `added`."""
-    field: str
-    """The input's column, or the column of a batch of results that holds an added one."""
-    unit: str | None = None
-    is_integer: bool = False
-    """For an added column, which otherwise holds doubles."""
-
-
-class Output(msgspec.Struct, frozen=True):
-    columns: tuple[OutputColumn, ...] = ()
-    where: str | None = None
-    where_columns: tuple[OutputColumn, ...] = ()
-    delimiter: str | None = None
-    """Results are lines of text with this delimiter, or else typed rows."""
-    ordered: bool = False
-    order_bounds: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
-    """Identities that cut each side into ranges for sorting."""
 
 
 class Stage(NamedTuple):
@@ -84,6 +65,62 @@ class Stages:
         return False
 
 
+ADDED, COMPUTED, POINT, ROW_NUMBER, AGGREGATE = "added", "computed", "point", "row number", "aggregate"
+
+
+class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
+    name: str
+    origin: str
+    """The kind of its side, or one of the words above."""
+    field: str
+    """The input's column, or that of a batch of results, or an expression, or else the kind of a side."""
+    unit: str | None = None
+    kind: str = "double"
+    """Of an added column. Or `integer`, or `shape`."""
+
+
+class Aggregation(Stages):
+    """Makes results of groups of results. Besides its `steps`, it has three stages that others call:
+
+    `of_results(job, batch)` for every result, `of_block(job, source, block)` for all that is read, and
+    `of_nothing(job)` for each split.
+    """
+
+    steps: ClassVar[tuple[str, ...]]
+    inputs: tuple[OutputColumn, ...]
+    row_columns: tuple[str, ...] | None
+    """If each left row is a group, those of its columns that the output needs."""
+
+    def field(self, plan: "Plan", name: str) -> pa.Field:
+        raise NotImplementedError
+
+    def numbers(self) -> list[OutputColumn]:
+        """The inputs that can be of use only as numbers."""
+        return []
+
+
+class Output(msgspec.Struct, frozen=True):
+    columns: tuple[OutputColumn, ...] = ()
+    where: str | None = None
+    inputs: tuple[OutputColumn, ...] = ()
+    """What the condition and the computed columns read."""
+    delimiter: str | None = None
+    """Results are lines of text with this delimiter, or else typed rows."""
+    ordered: bool = False
+    order_bounds: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
+    """Identities that cut each side into ranges for sorting."""
+    descending: tuple[int, ...] = ()
+    """Which of the keys of the order, by their places."""
+    limit: int | None = None
+    aggregation: Aggregation | None = None
+
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether identities must be row numbers."""
+        read = self.aggregation.inputs if self.aggregation else ()
+        return any(column.origin == ROW_NUMBER for column in self.columns + self.inputs + read)
+
+
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     operation: Stages
     steps: tuple[str, ...]
@@ -104,6 +141,10 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def input_bytes(self) -> int:
         return sum(source.memory_bytes for source in self.sources)
+
+    def stage(self, step: str) -> Stage:
+        own = self.output.aggregation.stages if self.output.aggregation else {}
+        return own.get(step) or self.operation.stages[step]
 
     def but(self, **changes: Any) -> "Plan":
         return msgspec.structs.replace(self, **changes)

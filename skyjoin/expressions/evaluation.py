@@ -1,7 +1,8 @@
 """Working out a parsed expression on whole columns."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -9,15 +10,23 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import suggestion
-from skyjoin.expressions import operations, syntax
+from skyjoin.expressions import members, operations, syntax
 from skyjoin.expressions.operations import CONSTANTS, FUNCTIONS, OPERATORS, Operation, Value
 from skyjoin.expressions.syntax import ExpressionError, Node
 
 ColumnGetter = Callable[[str], pa.Array]
+Commas = Callable[[str], bool]
+"""Tells the columns whose text has decimal commas."""
 
 
 def plain_name(node: Node) -> str:
     return str(node.value).removeprefix("np.").removeprefix("numpy.")
+
+
+def is_function(node: Node, functions: Collection[str], names: Collection[str]) -> bool:
+    """A column of arrays may well be called `lower`, and is then indexed."""
+    is_column = node.value in names and node.value in operations.TEXT_FUNCTIONS
+    return node.kind == "call" and plain_name(node) in functions and not is_column
 
 
 def columns_in(
@@ -27,10 +36,12 @@ def columns_in(
     used: dict[str, None] = {}
     for node in tree.walk():
         name = str(node.value)
-        if node.kind == "call" and plain_name(node) in functions:
+        if is_function(node, functions, names):
             continue
         if node.kind in ("name", "call") and name in names:
             used[name] = None
+        elif node.kind == "name" and (owner := members.owner_of(name, names)):
+            used[owner] = None
         elif node.kind == "call":
             raise unknown(node, functions)
         elif node.kind == "name" and plain_name(node) not in CONSTANTS:
@@ -71,14 +82,19 @@ def _apply(
     name = str(node.value)
     if node.kind == "constant":
         return node.value
-    if node.kind == "name":
-        return columns[name] if name in columns else CONSTANTS[plain_name(node)]
+    if node.kind == "name" and name in columns:
+        return columns[name]
     try:
+        if node.kind == "name":
+            owner = members.owner_of(name, columns)
+            return (
+                members.of(columns[owner], name[len(owner) + 1 :]) if owner else CONSTANTS[plain_name(node)]
+            )
         if node.kind == "comparison":
             return operations.chain(name.split(), operands)
         if node.kind == "operator":
             return OPERATORS[name](*operands)
-        if plain_name(node) in functions:
+        if is_function(node, functions, columns):
             return functions[plain_name(node)](*operands)
         return operations.item(columns[name], *operands)
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
@@ -96,26 +112,38 @@ def holds(
     return arrays.flags(result)
 
 
-class Filter:
-    """The condition given to one of the `--where` options."""
+class Expression:
+    """One that was given to an option."""
 
-    def __init__(self, text: str, option: str, names: Collection[str]) -> None:
+    def __init__(self, text: str, option: str, names: Collection[str], tree: Node | None = None) -> None:
+        """With a `tree`, it is that part of the text."""
         self._text, self._option = text, option
-        try:
-            self._tree = syntax.parse(text)
-            self.columns = columns_in(self._tree, names)
-        except ExpressionError as error:
-            raise error.shown_in(text, option) from None
+        with self.explained():
+            self.tree = tree or syntax.parse(text)
+            self.columns = columns_in(self.tree, names)
 
-    def keeps(
-        self, column: ColumnGetter, rows: int, has_commas: Callable[[str], bool] = lambda name: False
-    ) -> np.ndarray:
-        """`has_commas` tells the columns whose text has decimal commas."""
-        columns = {name: column(name) for name in self.columns}
-        to_number = partial(
-            operations.to_number, with_commas=[columns[name] for name in filter(has_commas, columns)]
-        )
+    @contextmanager
+    def explained(self) -> Iterator[None]:
         try:
-            return holds(self._tree, columns, rows, {**FUNCTIONS, "to_number": to_number})
+            yield
         except ExpressionError as error:
             raise error.shown_in(self._text, self._option) from None
+
+    def values(self, column: ColumnGetter, rows: int, has_commas: Commas = lambda name: False) -> pa.Array:
+        with self.explained():
+            return evaluate(self.tree, *self._given(column, rows, has_commas))
+
+    def keeps(self, column: ColumnGetter, rows: int, has_commas: Commas = lambda name: False) -> np.ndarray:
+        with self.explained():
+            return holds(self.tree, *self._given(column, rows, has_commas))
+
+    def _given(
+        self, column: ColumnGetter, rows: int, has_commas: Commas
+    ) -> tuple[dict[str, pa.Array], int, dict[str, Operation]]:
+        columns = {name: column(name) for name in self.columns}
+        with_commas = [columns[name] for name in filter(has_commas, columns)]
+        return (
+            columns,
+            rows,
+            {**FUNCTIONS, "to_number": partial(operations.to_number, with_commas=with_commas)},
+        )

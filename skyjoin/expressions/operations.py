@@ -176,6 +176,15 @@ def _clipped(value: Value, low: Value, high: Value) -> Value:
     return _elementwise(np.clip, value, low, high)
 
 
+def _on_text(kernel: str, takes_pattern: bool, *values: Value) -> Value:
+    if len(values) != 1 + takes_pattern or not all(isinstance(pattern, str) for pattern in values[1:]):
+        raise TypeError("takes text" + " and a 'constant'" * takes_pattern)
+    text = values[0].cast(pa.large_string()) if _is(values[0], pa.types.is_null, type(None)) else values[0]
+    if not _is_text(text):
+        raise TypeError("needs text, and was given numbers")
+    return _plain(getattr(pc, kernel)(text, *values[1:]))
+
+
 def item(lists: Value, index: Value) -> Value:
     """Each row's element at `index`, from 0. Missing where the row has no such element."""
     if not isinstance(lists, pa.Array) or not hasattr(lists, "value_lengths"):
@@ -211,7 +220,13 @@ OPERATORS: dict[str, Operation] = {
     "not": _not,
     "in": _among,
 }
+TEXT_FUNCTIONS: dict[str, Operation] = {
+    "startswith": partial(_on_text, "starts_with", True),
+    "contains": partial(_on_text, "match_substring", True),
+    "lower": partial(_on_text, "utf8_lower", False),
+}
 FUNCTIONS: dict[str, Operation] = {
+    **TEXT_FUNCTIONS,
     **{
         name: partial(_ufunc, function)
         for name, function in vars(np).items()

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from skyjoin.errors import UsageError
@@ -14,6 +14,7 @@ _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')|`(?P<quoted>[^`]+)`|(?P<number>\.?[0-9](?:[eE][-+][0-9]|[\w.])*)"""
     r"|(?P<name>[^\W0-9]\w*(?:\.\w+)*)|(?P<space>\s)|(?P<other>[^-+*/%<>=!&|^~(),\[\]])"
 )
+_COUNT_STAR = re.compile(r"""(?i)(\bcount\s*\(\s*)\*(?=\s*\)(?:[^'"]|'[^']*'|"[^"]*")*$)""")
 _KEYWORDS = {word.lower(): word for word in ("and", "or", "not", "in", "True", "False")}
 _OPERATORS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -21,10 +22,13 @@ _OPERATORS: dict[type, str] = {
     ast.And: "and", ast.Or: "or", ast.Not: "not", ast.Invert: "~", ast.USub: "negative", ast.UAdd: "positive",
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip
-_NO_AGGREGATES = "rows are not sorted, limited or aggregated here. Do that on the result, or in a kernel."
+_AGGREGATE = "an aggregate can stand only in --aggregate, or in a query's columns and ORDER BY."
 _SQL_HINTS = {
-    **dict.fromkeys(("limit", "top", "order", "group", "distinct"), _NO_AGGREGATES),
-    **dict.fromkeys(("count", "sum", "avg", "mean", "min", "max"), _NO_AGGREGATES),
+    **dict.fromkeys(("count", "sum", "avg", "mean", "min", "max", "std", "median"), _AGGREGATE),
+    "top": "end the query with LIMIT.",
+    "distinct": "write count_distinct(x), or group by the columns.",
+    "having": "there is no HAVING. Store the groups with INTO, and query those.",
+    "like": "write startswith(x, 'a') or contains(x, 'a').",
     "between": "write low <= x <= high.",
     "is": "write isnull(x), or ~isnull(x).",
     "<>": "write != to compare.",
@@ -38,7 +42,7 @@ class Node:
     kind: Literal["constant", "name", "operator", "comparison", "call"]
     value: str | float
     """The constant, or the name of the column, operator or function. A chain of comparisons lists its own."""
-    position: int
+    position: int = field(compare=False)
     operands: tuple["Node", ...] = ()
 
     def walk(self) -> Iterator["Node"]:
@@ -78,7 +82,7 @@ class _Parser:
         self._tokens: dict[int, Node] = {}
         self._offset = offset + len(text) - len(text.lstrip())
         # Names and strings give way to x's of the same length, so that `class` or `B-V` can be a column.
-        self._code = _TOKEN.sub(self._masked, text.strip())
+        self._code = _TOKEN.sub(self._masked, _COUNT_STAR.sub(lambda star: star[1] + " ", text.strip()))
 
     def tree(self) -> Node:
         try:

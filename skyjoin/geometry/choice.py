@@ -1,16 +1,19 @@
 """The geometry that some position columns belong to. Only that one's libraries are loaded."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from skyjoin.geometry.contract import Geometry
+from skyjoin.geometry.nowhere import NoColumns, Nowhere
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.sky.columns import SkyColumns
 
-Position = SkyColumns | PlaneColumns
+Position = SkyColumns | PlaneColumns | NoColumns
 
 
 def geometry_of(positions: Sequence[Position]) -> Geometry[Any]:
+    if isinstance(positions[0], NoColumns):
+        return cast(Geometry[Any], Nowhere())
     if on_sky := [position for position in positions if isinstance(position, SkyColumns)]:
         from skyjoin.geometry.sky.geometry import Sky
 

@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from contextlib import closing
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from skyjoin.io.columns.tags import CRS, tag
+from skyjoin import arrays
+from skyjoin.io.columns.tags import CRS, GEOMETRY, tag
 from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Source, Split
 
 _GLANCE_BYTES = 1 << 14
+_LOOKS_LIKE_A_SHAPE = (
+    r"(?i)^\s*((srid=\d+;\s*)?(multi)?(point|linestring|polygon|geometrycollection)[\szm]*(\(|empty)"
+    r"|(\\x)?0[01][0-9a-f]{40})"
+)
 
 
 def first_values(source: Source, names: Sequence[str]) -> dict[str, pa.Array]:
@@ -28,3 +34,23 @@ def crs_of(source: Source, column: str) -> str | None:
     values = {} if declared else first_values(source, [column])
     srid = wkt.declared_srid(values[column]) if values else None
     return f"EPSG:{srid}" if srid else declared
+
+
+def columns_of_shapes(source: Source) -> list[str]:
+    marked = [field.name for field in source.schema if tag(field, GEOMETRY)]
+    texts = [field.name for field in source.schema if arrays.is_text(field.type)]
+    values = {} if marked else first_values(source, texts)
+    return marked or [
+        name
+        for name, text in values.items()
+        if pc.any(pc.match_substring_regex(text, _LOOKS_LIKE_A_SHAPE)).as_py()
+    ]
+
+
+def shows_only_points(source: Source, column: str) -> bool:
+    from skyjoin.io.columns import wkt
+
+    return not any(
+        wkt.other_than_points(*wkt.parse(values)[:2]).any()
+        for values in first_values(source, [column]).values()
+    )

@@ -27,6 +27,10 @@ class ReadOptions:
     null: tuple[str, ...] | None = None
     position_columns: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
     """Those that the user named, which may be none. Unless it is None, a table with a position is sought."""
+    with_index: bool = field(default=False, compare=False, repr=False)
+    """Whether a frame's index is wanted as a column."""
+    only: bytes | None = field(default=None, compare=False, repr=False)
+    """Ranges of HEALPix pixels, as in `tiler.ranges`. A table's own cells outside them may be left unread."""
 
 
 class Description(NamedTuple):
@@ -86,10 +90,13 @@ class Format(NamedTuple):
     reading: Literal["text", "ranges", "whole", "converted", "archive"]
     reader_module: str | None = None
     writer_module: str | None = None
+    """Or `module:name`, for a writer that is an object in one."""
     magic: tuple[bytes, ...] = ()
     delimiter: str | None = None
     pattern: bytes | None = None
     """Matches a file's first bytes, whatever its name."""
+    needs_shapes: bool = False
+    """Whether a result that has none is written with its positions as points."""
 
     def converter(self) -> Converter:
         return cast(Converter, import_module(str(self.reader_module), __package__))
@@ -101,4 +108,6 @@ class Format(NamedTuple):
         return cast(WholeReader, import_module(str(self.reader_module), __package__))
 
     def writer(self) -> Writer:
-        return cast(Writer, import_module(str(self.writer_module), __package__))
+        module, _, name = str(self.writer_module).partition(":")
+        found = import_module(module, __package__)
+        return cast(Writer, getattr(found, name) if name else found)

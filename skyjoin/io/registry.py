@@ -6,12 +6,19 @@ from pathlib import PurePosixPath
 from skyjoin.errors import InputError, UsageError, suggestion
 from skyjoin.io.contract import Format
 
+
+def _layer(name: str, suffixes: tuple[str, ...], magic: bytes) -> Format:
+    return Format(
+        name, suffixes, "whole", ".gis", f".gis.writing:{name.upper()}", (magic,), needs_shapes=True
+    )
+
+
 _ALL = (
     Format("tsv", (".tsv", ".tab"), "text", delimiter="\t"),
     Format("csv", (".csv",), "text", delimiter=","),
     Format("text", (), "text"),
     Format("parquet", (".parquet", ".pq", ".parq"), "ranges", ".parquet", ".parquet", (b"PAR1",)),
-    Format("geoparquet", (".geoparquet",), "ranges", ".parquet", ".parquet.geoparquet"),
+    Format("geoparquet", (".geoparquet",), "ranges", ".parquet", ".parquet.geoparquet", needs_shapes=True),
     Format("fits", (".fits", ".fit", ".fts"), "ranges", ".fits", ".fits", (b"SIMPLE  =",)),
     Format("ecsv", (".ecsv",), "whole", ".vo.ecsv", ".vo.ecsv", (b"# %ECSV",)),
     Format(
@@ -23,8 +30,9 @@ _ALL = (
         (b"<?xml", b"<VOTABLE"),
     ),
     Format("ipac", (".ipac",), "whole", ".vo.ipac", magic=(b"\\", b"|")),
-    Format("geojson", (".geojson", ".json"), "whole", ".gis", magic=(b"{",)),
-    Format("geopackage", (".gpkg",), "whole", ".gis", magic=(b"SQLite format 3",)),
+    _layer("geojson", (".geojson", ".json"), b"{"),
+    _layer("geopackage", (".gpkg",), b"SQLite format 3"),
+    _layer("flatgeobuf", (".fgb",), b"fgb\x03"),
     Format("shapefile", (".shp",), "whole", ".gis"),
     Format("mrt", (".mrt",), "whole", ".vo.mrt", pattern=rb"(?ms).*^ *Byte-by-byte Description of file"),
     Format("ds9", (".reg",), "whole", ".vo.ds9", magic=(b"# Region file format: DS9",)),

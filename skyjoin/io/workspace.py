@@ -71,7 +71,10 @@ def opened(work_dir: str | None) -> Iterator[Workspace]:
         kept.mkdir(parents=True, exist_ok=True)
         remove_abandoned(kept, "skyjoin-*")
         remove_abandoned(kept, "run-*/.*.partial")
-    scratch = Path(tempfile.mkdtemp(prefix=f"skyjoin-{os.getpid()}-", dir=kept)).absolute()
+    parent = kept or os.environ.get("LSD_TEMPDIR") or None
+    if parent and not os.path.isdir(parent):
+        raise UsageError(f"LSD_TEMPDIR is {parent}, and there is no such folder.")
+    scratch = Path(tempfile.mkdtemp(prefix=f"skyjoin-{os.getpid()}-", dir=parent)).absolute()
     try:
         yield Workspace(kept or scratch, scratch)
     finally:

@@ -4,9 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+import msgspec
+
+from skyjoin.criteria import registry
+from skyjoin.criteria.contract import Criterion, Search
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import columns as output_columns
+from skyjoin.engine.output import choosing
 from skyjoin.engine.plan import Output, Plan, Side
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
@@ -69,9 +73,9 @@ class Operation(ABC):
         """What the summary says of an input, after its position."""
         return []
 
-    def findings(self) -> list[tuple[str, str]]:
+    def findings(self, plan: Plan) -> list[tuple[str, str]]:
         """The summary's last lines, each with a label."""
-        return []
+        return _degrees_measured(plan)
 
     def kind_of(self, plan: Plan) -> str:
         return "tiled" if plan.broadcast is None else "broadcast"
@@ -86,7 +90,7 @@ def sides_of(
         Side(
             number,
             positions[side],
-            output_columns.carried(sources[number], side, output),
+            choosing.carried(sources[number], side, output),
             getattr(settings, f"where{side + 1}"),
             f"--where{side + 1}",
         )
@@ -100,4 +104,28 @@ def positions_of(
     """`digits` are what each side's options end in, for messages."""
     if on_sky:
         return sky_columns.resolve(list(map(sky_columns.Finder, sides, settings.inputs, digits)))
-    return plane_columns.resolve(sides, settings.inputs, settings.make_valid, digits, points_only=False)
+    return plane_columns.resolve(sides, settings, digits)
+
+
+def positions_and_criterion(
+    settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool, search: Search
+) -> tuple[Sequence[Position], Criterion]:
+    positions = list(positions_of(settings, sides, digits, on_sky))
+    kind = registry.chosen(settings, on_sky, any(isinstance(one.position, str) for one in positions))
+    for side, own in enumerate(positions):
+        if isinstance(own, plane_columns.PlaneColumns):
+            plane_columns.refuse_curved_edges(sides[side], own)
+        elif kind.takes_shapes and isinstance(own.position, str) and settings.inputs[side].in_ is None:
+            positions[side] = msgspec.structs.replace(own, points_only=False)
+    return positions, kind.of(settings, sides, digits, search)
+
+
+def _degrees_measured(plan: Plan) -> list[tuple[str, str]]:
+    """A line for the summary, if the plane's distances or areas are those of longitudes and latitudes."""
+    if not (plan.criterion and plan.criterion.measures_sizes()):
+        return []
+    positions = [side.position for side in plan.sides]
+    if not any(isinstance(one, plane_columns.PlaneColumns) and one.is_in_degrees for one in positions):
+        return []
+    advice = "For the sphere use xmatch, or give a projection with --to-crs."
+    return [("note", f"Distances and areas are in degrees, which shrink towards the poles. {advice}")]

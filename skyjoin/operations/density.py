@@ -47,7 +47,7 @@ class Density(Operation):
         self._grid = _grid(settings)
 
     def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
-        [points] = plane_columns.resolve(sources, self.settings.inputs[:1], False, [""], points_only=True)
+        [points] = plane_columns.resolve(sources, self.settings, [""], points_only=True)
         sides = (Side(0, points, where=self.settings.where),)
         reason = f"Points go to the strips of the map that they reach, {_STRIPS} or more."
         return Plan(

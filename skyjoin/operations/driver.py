@@ -4,12 +4,14 @@ import pkgutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 import pyarrow as pa
 
+from skyjoin.bounds.regions import Combined, Region, keys_of
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import columns as output_columns
@@ -30,7 +32,7 @@ from skyjoin.io.workspace import Workspace
 from skyjoin.operations.contract import Operation
 from skyjoin.operations.registry import OPERATIONS
 from skyjoin.runners import registry
-from skyjoin.settings import Settings
+from skyjoin.settings import DIGITS, Settings
 
 Value = TypeVar("Value")
 
@@ -91,7 +93,8 @@ def with_plan(
     for option, path in (("--rejects", settings.rejects), ("--plot", settings.plot)):
         destination.check_writable(path, option)
     with disk_errors(), workspace.opened(settings.work_dir) as space:
-        sources = _opened(settings, inputs, space)
+        regions = _regions(settings)
+        sources = _opened(settings, inputs, space, regions)
         destination.refuse_overwriting([settings.output, settings.rejects, settings.plot], sources)
         own_sink = None if surveys else sink
         if own_sink:
@@ -107,25 +110,59 @@ def with_plan(
                     raise faults.worded(error, job, splits) from None
 
         plan = operation.plan(sources, budget, sink.delimiter if sink else None)
-        return recut_if_needed(attempt, plan.but(keeps_rejects=settings.rejects is not None))
+        sides = (
+            msgspec.structs.replace(side, region=one) for side, one in zip(plan.sides, regions, strict=False)
+        )
+        return recut_if_needed(
+            attempt, plan.but(sides=tuple(sides), keeps_rejects=settings.rejects is not None)
+        )
 
 
-def _opened(settings: Settings, inputs: Sequence[object], space: Workspace) -> list[Source]:
+def _regions(settings: Settings) -> list[Region | None]:
+    found: dict[int, Region] = {}
+    for digit, side in zip(DIGITS, settings.inputs, strict=False):
+        if side.in_ is not None and id(side.in_) not in found:
+            from skyjoin.bounds.given import region_of
+
+            found[id(side.in_)] = region_of(side.in_, "--in" + digit * (f"in{digit}" in settings.numbered))
+    return [found.get(id(side.in_)) for side in settings.inputs]
+
+
+def _cells_wanted(settings: Settings, regions: Sequence[Region | None], sides: Sequence[int]) -> bytes | None:
+    """All that some sides need of a table that is tiled by the position that they use."""
+    own = [regions[side] for side in sides]
+    if settings.with_index or None in own or any(settings.inputs[side].position_options() for side in sides):
+        return None
+    return keys_of(Combined(False, tuple(filter(None, own)))).tobytes()
+
+
+def _opened(
+    settings: Settings, inputs: Sequence[object], space: Workspace, regions: Sequence[Region | None]
+) -> list[Source]:
     """One source for each side, or just one if both sides read the same thing in the same way."""
-    on_cluster = registry.kind_of(settings).is_cluster
-    wanted = [
-        (one, side.read_options())
-        for one, side in zip([*inputs] * (1 + (len(inputs) == 1)), settings.inputs, strict=False)
-    ]
-    (left, left_options), (right, right_options), *more = wanted
-    same_input = left is right or (isinstance(left, str) and isinstance(right, str) and left == right)
-    if same_input and left_options == right_options and not more:
-        del wanted[1]
-    if sum(isinstance(one, str) and one == "-" for one, _ in wanted) > 1:
+    on_cluster, given = registry.kind_of(settings).is_cluster, [*inputs] * (1 + (len(inputs) == 1))
+    options = [replace(side.read_options(), with_index=settings.with_index) for side in settings.inputs]
+    left, right, *more = given
+    is_same = not more and (
+        left is right or (isinstance(left, str) and isinstance(right, str) and left == right)
+    )
+    if is_same and options[0] == options[1]:
+        del given[1]
+    if sum(isinstance(one, str) and one == "-" for one in given) > 1:
         raise UsageError("Standard input can be read only once, so both sides need the same reading options.")
-    sources = [
-        one if isinstance(one, Source) else open_source(one, how, space, on_cluster) for one, how in wanted
-    ]
+    sources = []
+    for side, one in enumerate(given):
+        only = _cells_wanted(settings, regions, (0, 1) if is_same else (side,))
+        how = replace(options[side], only=only)
+        sources.append(
+            one.in_cells(only) if isinstance(one, Source) else open_source(one, how, space, on_cluster)
+        )
+    if settings.aggregate:
+        # Aggregates of no rows still need a task.
+        sources = [
+            one if one.parts else open_source(one.visible.schema.empty_table(), options[0], space)
+            for one in sources
+        ]
     # Of a stored table, a cluster is sent only the leaves.
     return [source.with_stored(margin_deg=-1.0, margins=()) if on_cluster else source for source in sources]
 
@@ -139,11 +176,11 @@ def recut_if_needed(attempt: Callable[[Plan], Value], plan: Plan) -> Value:
 
 def _unsplit(plan: Plan) -> Plan:
     """The plan with each text file as one split, since a cut fell inside a quoted field."""
-    replace = msgspec.structs.replace
+    but = msgspec.structs.replace
     sources = (
-        replace(
+        but(
             source,
-            parts=tuple(replace(part, splittable=part.text is None, multiline=True) for part in source.parts),
+            parts=tuple(but(part, splittable=part.text is None, multiline=True) for part in source.parts),
         )
         for source in plan.sources
     )

@@ -88,7 +88,9 @@ def summarize(operation: Operation, plan: Plan, counts: Mapping[str, int], secon
         if operation.found_nothing(counts) and (doubt := side.position.doubt(own, str(digit))):
             lines.append(("hint", f"{plan.sources[side.source].name}: {doubt}"))
     facts = operation.facts(plan, counts)
-    return _aligned([*lines, ("result", f"{', '.join(facts)}, in {seconds:.1f} s"), *operation.findings()])
+    return _aligned(
+        [*lines, ("result", f"{', '.join(facts)}, in {seconds:.1f} s"), *operation.findings(plan)]
+    )
 
 
 def _aligned(lines: list[tuple[str, str]]) -> str:

@@ -20,6 +20,9 @@ OPERATIONS = {
         ("primary", "catalogs..."),
         "Give each row of a catalog its probable counterparts in up to five others.",
     ),
+    "select": Command(
+        "skyjoin.operations.select:Select", ("rows",), "Filter, aggregate or convert one table."
+    ),
     "group": Command(
         "skyjoin.operations.group.operation:Group",
         ("catalog",),

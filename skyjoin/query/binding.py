@@ -6,10 +6,11 @@ from dataclasses import replace
 import pyarrow as pa
 
 from skyjoin.errors import suggestion
-from skyjoin.expressions.evaluation import plain_name, unknown
-from skyjoin.expressions.operations import CONSTANTS, Operation
+from skyjoin.expressions.evaluation import is_function, plain_name, unknown
+from skyjoin.expressions.operations import CONSTANTS, TEXT_FUNCTIONS, Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.sources.source import Source
+from skyjoin.operations.aggregate import calls
 from skyjoin.query.parser import FromTable, Item, Name, Statement
 from skyjoin.query.program import DIST, ISNULL, NR, Member
 from skyjoin.store.layout.manifest import Table
@@ -30,9 +31,24 @@ class Binding:
         self._used: set[str] = set()
         self._aliases: dict[str, str] = {}
         self.outputs: dict[str, Node] = {}
+        self.taken = {
+            *functions,
+            *(field.name for field in self.fields.values() if pa.types.is_nested(field.type)),
+        }
+        """Names that are called, and are no aggregates."""
         for item in statement.items:
             self._add_item(item)
         self.where = statement.where and self._bound(statement.where)
+        self.group_by = list(map(self._key, statement.group_by))
+        self.order_by = [self._key(tree) for tree, _ in statement.order_by]
+
+    def _key(self, tree: Node) -> Node:
+        """A whole number is the place of an output column."""
+        if tree.kind != "constant" or type(tree.value) is not int:
+            return self._bound(tree)
+        if not 1 <= tree.value <= len(self.outputs):
+            raise ExpressionError(f"there is no column {tree.value}.", tree.position)
+        return Node("name", f"#{tree.value - 1}", tree.position)
 
     def members(self, with_times: bool, with_space: bool) -> list[Member]:
         """In the order of joining, each with the columns that the query, its joins and its bounds need."""
@@ -139,13 +155,22 @@ class Binding:
             )
         self.outputs[name.text] = tree
 
+    def _slot_of(self, name: str) -> str | None:
+        slots = [name, *(f"{table}.{name}" for table in self.tables)]
+        return next((slot for slot in slots if slot in self.fields), None)
+
     def _bound(self, node: Node) -> Node:
-        name, operands = str(node.value), tuple(map(self._bound, node.operands))
-        is_function = node.kind == "call" and plain_name(node) in self._functions
-        if node.kind not in ("name", "call") or is_function:
+        name, aliases = str(node.value), self._aliases
+        if calls.function_in(node, self.taken):
+            # In `mean(mag) AS mag, std(mag)`, both read the column.
+            self._aliases = {alias: slot for alias, slot in aliases.items() if not self._slot_of(alias)}
+        operands, self._aliases = tuple(map(self._bound, node.operands)), aliases
+        is_own = self._functions.get(name) is not TEXT_FUNCTIONS.get(name)
+        columns = () if is_own else {field.name for field in self.fields.values()}
+        is_called = is_function(node, self._functions, columns) or calls.function_in(node, self.taken)
+        if node.kind not in ("name", "call") or is_called:
             return replace(node, operands=operands)
-        slots = [name] + [f"{table}.{name}" for table in self.tables]
-        if slot := self._aliases.get(name) or next((slot for slot in slots if slot in self.fields), None):
+        if slot := self._aliases.get(name) or self._slot_of(name):
             self._used.add(slot)
             return replace(node, value=slot, operands=operands)
         if node.kind == "name" and plain_name(node) in CONSTANTS:

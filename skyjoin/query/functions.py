@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.expressions.operations import FUNCTIONS, Operation, Value
-from skyjoin.query import records
+from skyjoin.io.columns import plain_types
 
 _CARD_LENGTH = 80
 
@@ -23,7 +23,9 @@ def _called(function: Callable[..., Any], *values: Value) -> Value:
     """A user's function sees numpy arrays, and its result is missing wherever it is masked."""
     columns = [value for value in values if isinstance(value, pa.Array)]
     try:
-        result = function(*(records.values_of(one) if isinstance(one, pa.Array) else one for one in values))
+        result = function(
+            *(plain_types.to_numpy(one) if isinstance(one, pa.Array) else one for one in values)
+        )
     except Exception as error:
         raise ValueError(f"raised {type(error).__name__}: {error}") from error
     if np.isscalar(result):

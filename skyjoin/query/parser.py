@@ -1,6 +1,7 @@
 """From a query's text to its clauses. The expressions in them have a parser of their own.
 
-[SELECT] item, ... FROM table[(option, ...)] [AS name], ... [WHERE condition] [INTO table]
+[[SELECT] item, ...] FROM table[(option, ...)] [AS name], ... [WHERE condition] [GROUP BY key, ...]
+[ORDER BY key [ASC | DESC], ...] [LIMIT count] [INTO table]
 """
 
 import re
@@ -15,7 +16,7 @@ MAX_LENGTH = 100_000
 MAX_TABLES = 32
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|`[^`]+`|[\w.]+|\S""")
 _NAME = re.compile(r"[^\W0-9]\w*")
-_CLAUSES = ("select", "from", "where", "into")
+_CLAUSES = ("select", "from", "where", "group by", "order by", "limit", "into")
 _OPTIONS = ("inner", "outer", "matchedto", "nmax", "dmax")
 Tokens = list[re.Match[str]]
 
@@ -47,6 +48,10 @@ class Statement(NamedTuple):
     items: list[Item]
     tables: list[FromTable]
     where: Node | None
+    group_by: list[Node]
+    order_by: list[tuple[Node, bool]]
+    """Each key, and whether it descends."""
+    limit: int | None
     into: Name | None
 
 
@@ -54,7 +59,7 @@ def parse(text: str) -> Statement:
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"it is longer than the limit of {MAX_LENGTH} characters.", 0)
     clauses = _clauses(list(_TOKEN.finditer(text.rstrip().removesuffix(";"))), len(text.rstrip()))
-    items = [_item(tokens) for tokens in _listed(clauses["select"])]
+    items = list(map(_item, _listed(clauses["select"]))) if "select" in clauses else [Item(Name("", 0), None)]
     tables = [_table(tokens) for tokens in _listed(clauses["from"])]
     if len(tables) > MAX_TABLES:
         raise ExpressionError(
@@ -62,20 +67,42 @@ def parse(text: str) -> Statement:
         )
     where = _expression(clauses["where"]) if "where" in clauses else None
     into = _name(clauses["into"], "a table's name") if "into" in clauses else None
-    return Statement(items, tables, where, into)
+    group_by, order_by = (
+        _listed(clauses[word]) if word in clauses else [] for word in ("group by", "order by")
+    )
+    if (limit := clauses.get("limit")) and not (
+        len(limit) == 1 and re.fullmatch(r"[0-9]{1,18}", limit[0][0])
+    ):
+        raise ExpressionError("LIMIT takes one whole number.", limit[0].start())
+    keys = list(map(_expression, group_by)), list(map(_directed, order_by))
+    return Statement(items, tables, where, *keys, int(limit[0][0]) if limit else None, into)
+
+
+def _directed(tokens: Tokens) -> tuple[Node, bool]:
+    direction = tokens[-1][0].lower() if len(tokens) > 1 else ""
+    return _expression(tokens[:-1] if direction in ("asc", "desc") else tokens), direction == "desc"
+
+
+def _keyword(tokens: Tokens, number: int) -> str:
+    """`group`, `order` and `limit` may also be names, which neither BY nor a number follows."""
+    word, following = [*(token[0].lower() for token in tokens[number : number + 2]), ""][:2]
+    if word == "limit" and not following[:1].isdigit():
+        return ""
+    return f"{word} by" if following == "by" and word in ("group", "order") else word
 
 
 def _clauses(tokens: Tokens, end: int) -> dict[str, Tokens]:
     clauses: dict[str, Tokens] = {"select": []}
     current, starts = "select", {"select": 0}
     for number, token in enumerate(tokens):
-        if (word := token[0].lower()) not in _CLAUSES:
-            clauses[current].append(token)
+        if (word := _keyword(tokens, number)) not in _CLAUSES:
+            clauses[current] += [token] * (token.end() > starts[current])
         elif number and _CLAUSES.index(word) <= _CLAUSES.index(current):
-            order = "The order is SELECT, FROM, WHERE, INTO. Put a column of that name in backticks."
+            order = f"The order is {', '.join(_CLAUSES).upper()}. Put a column of that name in backticks."
             raise ExpressionError(f"{word.upper()} is out of place. {order}", token.start())
         else:
-            current, clauses[word], starts[word] = word, [], token.end()
+            clauses = clauses if number else {}
+            current, clauses[word], starts[word] = word, [], tokens[number + word.count(" ")].end()
     if "from" not in clauses:
         near = next((token for token in tokens if token[0].lower() in ("form", "frm", "fro", "fom")), None)
         raise ExpressionError("a query needs FROM and a table.", near.start() if near else end)

@@ -8,16 +8,21 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from skyjoin import arrays
+from skyjoin.engine.output import ordering
 from skyjoin.engine.plan import Stage
 from skyjoin.errors import UsageError
 from skyjoin.expressions import evaluation
 from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.typed_json import plan_value
+from skyjoin.operations.aggregate import merging
 from skyjoin.query.limits import Limits
 from skyjoin.store.work import TableStages
 
 ISNULL, NR, DIST = "ISNULL", "_NR", "_DIST"
+REAL = "real row"
+"""The slot that `count()` counts."""
 
 
 class Member(NamedTuple):
@@ -38,6 +43,15 @@ class Member(NamedTuple):
         return f"{self.name}.{column}"
 
 
+class Grouping(NamedTuple):
+    key_count: int
+    functions: list[str]
+    outputs: list[Node]
+    """Of the keys, which are named `key N`, and the aggregates' results, which are named `@N`."""
+    types: tuple[pa.DataType, ...] = ()
+    """Of the keys and operands."""
+
+
 class Program(NamedTuple):
     text: str
     members: list[Member]
@@ -51,6 +65,15 @@ class Program(NamedTuple):
     delimiter: str | None = None
     """Results are lines of text with this delimiter, or else typed rows."""
     kernels: tuple[tuple[Any, ...], ...] = ()
+    grouping: "Grouping | None" = None
+    """With one, `outputs` are its keys and the operands of its aggregates."""
+    sort_keys: int = 0
+    """So many of the last columns of `schema` are only sorted by."""
+    limit: int | None = None
+
+    @property
+    def shown(self) -> pa.Schema:
+        return pa.schema(list(self.schema)[: len(self.schema) - self.sort_keys])
 
     def results(self, joined: pa.RecordBatch, filters: bool = True) -> list[pa.Array]:
         """The output columns. Those that the condition does not need are worked out only where it holds."""
@@ -64,10 +87,24 @@ class Program(NamedTuple):
                         {name: values.filter(kept) for name, values in slots.items()},
                         int(kept.sum()),
                     )
+            slots = self._without_fillers(slots, rows) if self.grouping else slots
             self._fill(slots, rows, list(range(len(self.outputs))))
         except ExpressionError as error:
             raise shown(error, self.text) from error.__cause__
         return [slots[f"#{number}"] for number in range(len(self.outputs))]
+
+    def _without_fillers(self, slots: dict[str, pa.Array], rows: int) -> dict[str, pa.Array]:
+        """To an aggregate, the zeros of an outer table are no values, and their row is not counted."""
+        slots, is_real = (
+            {name: values for name, values in slots.items() if name[0] != "#"},
+            np.ones(rows, bool),
+        )
+        for member in (member for member in self.members if member.is_outer):
+            is_null = arrays.flags(slots[member.slot(ISNULL)])
+            places, is_real = pa.array(np.arange(rows), mask=is_null), is_real & ~is_null
+            own = (name for name in slots if name.startswith(member.slot("")) and name != member.slot(ISNULL))
+            slots |= {name: slots[name].take(places) for name in own}
+        return slots | {REAL: pa.array(is_real, mask=~is_real)}
 
     def _fill(self, slots: dict[str, pa.Array], rows: int, numbers: list[int]) -> None:
         for number in (number for number in numbers if f"#{number}" not in slots):
@@ -93,6 +130,8 @@ KERNEL_STEPS = tuple(f"kernel{number}" for number in range(1, 17))
 class Scan(TableStages):
     stages: ClassVar = {
         "select": Stage("skyjoin.query.scan:select"),
+        merging.STEP: Stage("skyjoin.query.scan:aggregate"),
+        "order": ordering.STAGE,
         KERNEL_STEPS[0]: Stage("skyjoin.query.kernels:first"),
         **dict.fromkeys(KERNEL_STEPS[1:], Stage("skyjoin.query.kernels:later")),
     }

@@ -1,6 +1,7 @@
 """Running a query on one snapshot, and delivering its rows: to the caller, a file or a table."""
 
 import pickle
+import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -10,6 +11,7 @@ import cloudpickle
 import msgspec
 import pyarrow as pa
 
+from skyjoin.engine.plan import Output
 from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle.messaging import RESULT
 from skyjoin.errors import UsageError
@@ -18,7 +20,8 @@ from skyjoin.io.sinks.contract import typed_batches
 from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sinks.memory import SpoolSink
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.query import planning
+from skyjoin.operations.aggregate import merging
+from skyjoin.query import planning, scan
 from skyjoin.query.planning import Planned
 from skyjoin.query.program import KERNEL_STEPS, Scan
 from skyjoin.runners import registry
@@ -66,7 +69,13 @@ def _reading(request: Request) -> Iterator[tuple[Work, Planned]]:
 
 def _results(work: Work, planned: Planned, **changes: Any) -> Generator[pa.RecordBatch, None, None]:
     program, (first, *others) = planned.program._replace(**changes), planned.sources
-    names = KERNEL_STEPS[: len(program.kernels)] or ("select",)
+    later = (merging.STEP,) * bool(program.grouping) + ("order",) * bool(program.sort_keys)
+    if program.kernels and (later or program.limit is not None):
+        raise UsageError(
+            "Kernels take the place of aggregates, ORDER BY and LIMIT. Leave them out, or call fetch."
+        )
+    names = KERNEL_STEPS[: len(program.kernels)] or ("select", *later)
+    output = Output(ordered=bool(program.sort_keys), descending=planned.descending, limit=program.limit)
     if program.kernels and work.budget.workers > 1:
         weighted = (
             msgspec.structs.replace(one, memory_bytes=max(one.memory_bytes, _LEAST_KERNEL_BYTES))
@@ -74,16 +83,24 @@ def _results(work: Work, planned: Planned, **changes: Any) -> Generator[pa.Recor
         )
         first = msgspec.structs.replace(first, parts=tuple(weighted))
     try:
-        plan = work.plan(Scan(cloudpickle.dumps(program)), [first]).but(steps=names)
+        plan = work.plan(Scan(cloudpickle.dumps(program)), [first]).but(steps=names, output=output)
     except (TypeError, pickle.PicklingError) as error:
         raise UsageError(f"A kernel or function cannot be sent to the tasks: {error}.") from None
     splits = works.whole_parts([first])
     if splits and registry.kind_of(work.settings).is_cluster:
         # A cluster is sent the files that splits name. An empty split is no work.
         splits += [Split(one.source, one.part, 0, 0, one.first_id) for one in works.whole_parts(others, 1)]
-    with work.runner(plan) as runner:
-        messages = work.messages(runner, plan.but(sources=(first, *others)), splits)
-        yield from (message.batch for message in messages if message.kind == RESULT)
+    room = most = sys.maxsize if program.limit is None else program.limit
+    with (
+        work.runner(plan) as runner,
+        closing(work.messages(runner, plan.but(sources=(first, *others)), splits)) as messages,
+    ):
+        for batch in (message.batch for message in (messages if room else ()) if message.kind == RESULT):
+            yield batch[:room]
+            if (room := room - len(batch)) <= 0:
+                return
+    if room == most > 0 and (batch := scan.of_no_rows(program)) is not None:
+        yield batch
 
 
 @contextmanager
@@ -94,7 +111,7 @@ def rows(request: Request) -> Iterator[Result]:
             yield _stored(request, work, into)
         return
     with _reading(request) as (work, planned), closing(_results(work, planned)) as results:
-        yield Result(planned.program.schema, typed_batches(planned.program.schema, results), [])
+        yield Result(planned.program.shown, typed_batches(planned.program.shown, results), [])
 
 
 def _stored(request: Request, work: Work, into: str) -> Result:
@@ -102,7 +119,7 @@ def _stored(request: Request, work: Work, into: str) -> Result:
 
     with commits.begun(snapshots.root_of(work.settings.db)) as commit:
         old, planned = importing.table_to_extend(commit, work, into), request.planned(commit)
-        schema = planned.program.schema
+        schema = planned.program.shown
         path = SpoolSink(work.space).write(schema, lambda _: _results(work, planned), work.space.scratch)
         settings = replace(work.settings, runner=Settings.runner, mrjob_args=())
         if not old:
@@ -140,7 +157,7 @@ def write(request: Request) -> list[str]:
     with _reading(request) as (work, planned):
         destination.refuse_overwriting([settings.output], planned.sources)
         with closing(_results(work, planned, delimiter=sink.delimiter)) as results:
-            sink.write(planned.program.schema, lambda _: map(counted, results), work.space.scratch)
+            sink.write(planned.program.shown, lambda _: map(counted, results), work.space.scratch)
     return [f"{count_of(count, 'row')} written", *planned.notes]
 
 

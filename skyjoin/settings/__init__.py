@@ -7,17 +7,20 @@ from typing import Any, NamedTuple, Self
 from joiner.indexes import INDEXES
 from skyjoin.errors import UsageError, suggestion
 from skyjoin.io.contract import ReadOptions
+from skyjoin.io.registry import OUTPUT_FORMATS
 from skyjoin.settings import values
 
 XMATCH, JOIN, GROUP, DENSITY = ("xmatch",), ("join",), ("group",), ("density",)
-ASSOCIATE = ("associate",)
+ASSOCIATE, SELECT = ("associate",), ("select",)
 _MATCHES = XMATCH + JOIN
 _SKY = XMATCH + GROUP + ASSOCIATE
 _PLANE = JOIN + GROUP + DENSITY
-_TABLES = _MATCHES + GROUP + ASSOCIATE
+_TILED = _MATCHES + GROUP + ASSOCIATE
+_TABLES = _TILED + SELECT
 _ALL = _TABLES + DENSITY
 IMPORT, LINK, OBJECTS, FOOTPRINT, QUERY = ("import",), ("link",), ("objects",), ("footprint",), ("query",)
 _FILES = _ALL + IMPORT
+_LOCATED = _SKY + SELECT + IMPORT
 _RUNS = _FILES + LINK + OBJECTS + FOOTPRINT + QUERY
 _CRITERIA = XMATCH + LINK
 DIGITS = "123456"
@@ -56,21 +59,28 @@ class InputSettings:
     """The options of one input. Each applies to all the inputs, unless the number of one is appended."""
 
     ra: str | None = _option(
-        _SKY + IMPORT, "COLUMN", "Right ascension or longitude, by name or number from 1, or H,M,S as three."
+        _LOCATED, "COLUMN", "Right ascension or longitude, by name or number from 1, or H,M,S as three."
     )
     dec: str | None = _option(
-        _SKY + IMPORT, "COLUMN", "Declination or latitude, or [SIGN,]D,M,S as several columns."
+        _LOCATED, "COLUMN", "Declination or latitude, or [SIGN,]D,M,S as several columns."
     )
-    position: str | None = _option(_SKY + IMPORT, "COLUMN", "RA and then Dec in one column.")
-    geom: str | None = _option(
-        _FILES, "COLUMN", "Shapes, as WKT, EWKT or WKB. On the sky they must be points."
+    position: str | None = _option(_LOCATED, "COLUMN", "RA and then Dec in one column.")
+    geom: str | None = _option(_FILES, "COLUMN", "Shapes, as WKT, EWKT or WKB.")
+    x: str | None = _option(_PLANE + SELECT, "COLUMN", "The x of points given as two columns.")
+    y: str | None = _option(_PLANE + SELECT, "COLUMN", "Their y.")
+    crs: str | None = _option(
+        _PLANE + SELECT, "SYSTEM", "The coordinate system, such as EPSG:4326.", values.system
     )
-    x: str | None = _option(_PLANE, "COLUMN", "The x of points given as two columns.")
-    y: str | None = _option(_PLANE, "COLUMN", "Their y.")
+    in_: object = _option(
+        _SKY + SELECT,
+        "REGION",
+        "Keep the rows in a MOC, in DS9 regions or in bounds such as 'cone(10, 41, 2)'.",
+        values.region,
+    )
     frame: str | None = _choice(
-        _SKY + IMPORT, ("icrs", "galactic", "fk4", "fk5", "ecliptic"), "The frame of the positions.", False
+        _LOCATED, ("icrs", "galactic", "fk4", "fk5", "ecliptic"), "The frame of the positions.", False
     )
-    ra_unit: str | None = _option(_SKY + IMPORT, "UNIT", "deg, hour or rad, where the file declares no unit.")
+    ra_unit: str | None = _option(_LOCATED, "UNIT", "deg, hour or rad, where the file declares no unit.")
     err: str | None = _option(
         _CRITERIA + ASSOCIATE, "ERROR", "Position error: 0.1arcsec, COLUMN or COLUMN:UNIT."
     )
@@ -119,6 +129,10 @@ class InputSettings:
         _FILES, "VALUE[,VALUE]", "What stands for a missing value, such as -999.", values.fills
     )
 
+    def position_options(self) -> dict[str, str]:
+        names = ("ra", "dec", "position", "geom", "frame", "ra_unit")
+        return {name: value for name in names if (value := getattr(self, name))}
+
     def read_options(self) -> ReadOptions:
         named = tuple(filter(None, (self.ra, self.dec, self.position, self.geom, self.x, self.y)))
         shared = {option.name: getattr(self, option.name) for option in fields(ReadOptions) if option.compare}
@@ -138,14 +152,21 @@ class Settings:
     sigma: float | None = _option(
         _CRITERIA, "N", "Match within N combined errors. Default: 3.", values.plain_size
     )
-    predicate: str | None = _option(JOIN, "NAME", "How left must relate to right. Default: st_intersects.")
+    predicate: str | None = _option(
+        _MATCHES, "NAME", "How left shapes must relate to right. Default: intersects."
+    )
     distance: float | None = _option(
         JOIN + GROUP, "D", "The greatest distance, in coordinate units.", values.plain_size
     )
     make_valid: bool = _option(JOIN + GROUP, "", "Repair invalid shapes first.", values.flag, False)
-    find: str = _choice(
-        _MATCHES + LINK, ("all", "nearest", "nearest-right", "one-to-one"), "Which pairs to keep."
+    to_crs: str | None = _option(
+        _PLANE, "SYSTEM", "Compare in this system. Default: the left's.", values.system
     )
+    measures: tuple[str, ...] = _option(
+        JOIN, "NAME[,NAME]", f"Add columns: {', '.join(values.MEASURES)}.", values.measures, ()
+    )
+    by: str | None = _choice(JOIN, values.MEASURES[:3], "Let --find rank by this, largest first.", False)
+    find: str = _choice(_MATCHES, ("all", "nearest", "nearest-right", "one-to-one"), "Which pairs to keep.")
     neighbors: int | None = _option(
         _MATCHES + LINK, "K", "Keep up to K nearest, and add a rank column.", values.count
     )
@@ -183,7 +204,16 @@ class Settings:
         _ALL, "CONDITION", "Filter the result, by output names. In density, the points."
     )
     columns: tuple[str, ...] | None = _option(
-        _TABLES, "A,B,...", "The output columns to write.", values.items
+        _TABLES, "A,B,...", "What to write: names, *, -NAME, or EXPRESSION as NAME.", values.pieces
+    )
+    aggregate: tuple[str, ...] | None = _option(
+        _MATCHES + SELECT,
+        "A,B,...",
+        "Such as 'count() as n, mean(mag_2) as mag', for each left row or group.",
+        values.pieces,
+    )
+    group_by: tuple[str, ...] | None = _option(
+        _MATCHES + SELECT, "A,B,...", "The output columns whose values make a group.", values.pieces
     )
     suffixes: tuple[str, ...] = _option(
         _MATCHES, "A,B", "Added to each side's names. Default: _1,_2.", values.suffixes, ("_1", "_2")
@@ -192,9 +222,7 @@ class Settings:
     output: str | None = _option(
         _ALL + FOOTPRINT + QUERY, "PATH", "Where to write, in the format of its extension."
     )
-    format: str | None = _option(
-        _TABLES + QUERY, "FORMAT", "tsv, csv, parquet, geoparquet, fits, ecsv or votable."
-    )
+    format: str | None = _option(_TABLES + QUERY, "FORMAT", f"{', '.join(OUTPUT_FORMATS)}.")
     rejects: str | None = _option(_FILES, "FILE", "Write malformed rows there and go on.")
     plot: str | None = _option(_MATCHES, "FILE.png", "Draw separations, offsets and where rows matched.")
 
@@ -224,17 +252,20 @@ class Settings:
     )
     work_dir: str | None = _option(_RUNS, "FOLDER", "Keep finished tasks there, so that the run can resume.")
     tile_rows: int | None = _option(
-        _TABLES + IMPORT + QUERY, "N", "The rows that a tile should hold. Forces tiling.", values.count
+        _TILED + IMPORT + QUERY, "N", "The rows that a tile should hold. Forces tiling.", values.count
     )
-    index: str = _choice(_TABLES, tuple(INDEXES), "What proposes candidate pairs.")
+    index: str = _choice(_TILED, tuple(INDEXES), "What proposes candidate pairs.")
     mrjob_args: tuple[str, ...] = ()
+    with_index: bool = False
+    """Python's `index=True`."""
+    into: str | None = None
     numbered: tuple[str, ...] = field(default=(), compare=False)
     """The names of the options that were given for one input."""
 
     @classmethod
     def of(cls, command: str, options: Mapping[str, Any]) -> Self:
         """Check options by their Python names. None stands for the default."""
-        given = {name: value for name, value in options.items() if value is not None}
+        given = {name + "_" * (name == "in"): value for name, value in options.items() if value is not None}
         mrjob_args = tuple(map(str, given.pop("mrjob_args", ())))
         known = dict(options_of(command))
         checked = {name: _converted(name, value, known, command) for name, value in given.items()}
@@ -251,7 +282,10 @@ def _of_input(checked: Mapping[str, Any], digit: str) -> InputSettings:
     unshared += ERRORS if any(name + digit in checked for name in ERRORS) else ()
     names = [option.name for option in fields(InputSettings)]
     return InputSettings(
-        **{name: checked.get(name + digit, None if name in unshared else checked.get(name)) for name in names}
+        **{
+            name: checked.get(name.rstrip("_") + digit, None if name in unshared else checked.get(name))
+            for name in names
+        }
     )
 
 
@@ -261,6 +295,9 @@ def _numbered(checked: Mapping[str, Any]) -> tuple[str, ...]:
 
 _INSTEAD = {
     ("associate", "find"): _choice(ASSOCIATE, ("all", "best"), "Which candidates to keep."),
+    ("link", "find"): _choice(
+        LINK, ("nearest", "all", "nearest-right", "one-to-one"), "Which pairs to keep."
+    ),
     ("associate", "suffixes"): _option(
         ASSOCIATE, "A,B,...", "Added to each catalog's names. Default: _1,_2...", values.items, ()
     ),
@@ -270,7 +307,7 @@ _INSTEAD = {
 
 
 def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.rstrip("_").replace("_", "-")
 
 
 def options_of(command: str) -> Iterator[tuple[str, Option]]:
@@ -279,7 +316,7 @@ def options_of(command: str) -> Iterator[tuple[str, Option]]:
         for declared in fields(owner):
             option = _INSTEAD.get((command, declared.name), declared).metadata.get("option")
             if option and command in option.commands:
-                yield from ((declared.name + digit, option) for digit in digits)
+                yield from ((declared.name.rstrip("_" * bool(digit)) + digit, option) for digit in digits)
 
 
 def _converted(name: str, value: Any, known: Mapping[str, Option], command: str) -> Any:

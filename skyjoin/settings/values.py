@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 _WHOLE_SKY_DEG2 = 41_253
+MEASURES = ("overlap", "jaccard", "dice", "intersection")
 
 
 def text(value: Any) -> str:
@@ -54,10 +55,30 @@ def size_bytes(value: Any) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
+def pieces(value: Any) -> tuple[str, ...]:
+    """Cut at each comma outside backticks."""
+    return tuple(
+        re.split(r",(?=[^`]*(?:`[^`]*`[^`]*)*$)", value) if isinstance(value, str) else map(str, value)
+    )
+
+
 def items(value: Any) -> tuple[str, ...]:
-    if isinstance(value, str):
-        return tuple(item.strip().strip("`") for item in re.split(r",(?=[^`]*(?:`[^`]*`[^`]*)*$)", value))
-    return tuple(map(str, value))
+    return tuple(piece.strip().strip("`") if isinstance(value, str) else piece for piece in pieces(value))
+
+
+def measures(value: Any) -> tuple[str, ...]:
+    if not set(found := tuple(map(name, items(value)))) <= set(MEASURES):
+        raise ValueError(f"some of {', '.join(MEASURES)}")
+    return found
+
+
+def system(value: Any) -> str:
+    return str(value.to_json() if hasattr(value, "to_json") else value)
+
+
+def region(value: Any) -> Any:
+    """It is checked as it is read."""
+    return value
 
 
 def fills(value: Any) -> tuple[str, ...]:

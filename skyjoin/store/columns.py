@@ -16,24 +16,19 @@ from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
 from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA, Table, serialized
 
-_POSITION_OPTIONS = ("ra", "dec", "position", "geom", "frame", "ra_unit")
 _ADDED = (ADDED_RA, ADDED_DEC)
-
-
-def position_options(given: InputSettings) -> dict[str, str]:
-    return {name: value for name in _POSITION_OPTIONS if (value := getattr(given, name))}
 
 
 def position_in(source: Source, settings: Settings, old: Table | None) -> SkyColumns | None:
     """None if the user wants none, or if neither options nor column names tell of one."""
     given = settings.inputs[0]
     if old:
-        if (settings.no_position and old.position) or (position_options(given) and not old.position):
+        if (settings.no_position and old.position) or (given.position_options() and not old.position):
             raise UsageError(f"An append cannot change whether {old.name} has positions. Use --replace.")
         plain = dict(zip(("ra", "dec"), old.position or (), strict=False)) if old.position != _ADDED else {}
         earlier: dict[str, Any] = old.position_options | plain
-        given = given if position_options(given) else replace(given, **earlier)
-    if settings.no_position and position_options(given):
+        given = given if given.position_options() else replace(given, **earlier)
+    if settings.no_position and given.position_options():
         raise UsageError("--no-position goes with no option that names a position.")
     roles = ("ra", "dec", "lon", "lat", "glon", "geometry")
     hints = (column_names.usual(role, source.schema, "--ra and --dec", source.name) for role in roles)
@@ -41,7 +36,7 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
     if not (
         old.position
         if old
-        else not settings.no_position and (position_options(given) or any(chain(in_fields, hints)))
+        else not settings.no_position and (given.position_options() or any(chain(in_fields, hints)))
     ):
         return None
     try:

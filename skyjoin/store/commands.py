@@ -32,7 +32,7 @@ def _writing(settings: Settings, progress: Progress) -> Iterator[tuple[Commit, W
         yield commit, work
 
 
-def import_table(settings: Settings, progress: Progress, table: str, files: Sequence[str]) -> list[str]:
+def import_table(settings: Settings, progress: Progress, table: str, files: Sequence[object]) -> list[str]:
     with _writing(settings, progress) as (commit, work):
         imported, counts = importing.import_into(commit, work, table, files)
     asides = {"left_unplaced": "without position", "left_rejected": "rejected"}

@@ -1,7 +1,8 @@
-"""Where on the sky a table has rows: its count in each HEALPix pixel, as a FITS table or a picture."""
+"""Where on the sky a table has rows: its count in each HEALPix pixel, as a FITS table, a MOC or a picture."""
 
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import ClassVar, NamedTuple
@@ -14,7 +15,7 @@ from skyjoin.engine.plan import Stage
 from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import RESULT, Message
-from skyjoin.errors import UsageError
+from skyjoin.errors import UsageError, missing_extra
 from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.file import whole_file
 from skyjoin.io.sources import leaves
@@ -77,6 +78,8 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
         destination.check_writable(settings.output, "-o")
     if suffix == ".png":
         pictures.require_matplotlib()
+    if (is_moc := (settings.output or "").lower().endswith(f".moc{suffix}")) and not find_spec("mocpy"):
+        raise missing_extra("A MOC", "regions")
     with (
         snapshots.opened(snapshots.root_of(settings.db)) as snapshot,
         works.started(settings, progress) as work,
@@ -95,7 +98,7 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
         coverage = Coverage(table, order, *_summed(pixels, counts))
         if settings.output:
             with whole_file(settings.output, work.space.scratch) as path:
-                (_png if suffix == ".png" else _fits)(coverage, path)
+                (_png if suffix == ".png" else _moc if is_moc else _fits)(coverage, path)
     return coverage
 
 
@@ -124,6 +127,14 @@ def _fits(coverage: Coverage, path: Path) -> None:
     table.header.update(INDXSCHM="EXPLICIT", OBJECT="PARTIAL", AREA=(coverage.area_deg2, "[deg2] covered"))
     with path.open("wb") as file:
         table.writeto(file)
+
+
+def _moc(coverage: Coverage, path: Path) -> None:
+    from mocpy import MOC
+
+    moc = MOC.from_healpix_cells(coverage.pixels.astype(np.uint64), coverage.order, coverage.order)
+    # The first version's form is the one that every tool reads.
+    moc.save(str(path), format="fits", pre_v2=True)
 
 
 def _png(coverage: Coverage, path: Path) -> None:

@@ -65,7 +65,7 @@ def table_to_extend(commit: Commit, work: Work, name: str) -> Table | None:
 def import_into(commit: Commit, work: Work, name: str, inputs: Sequence[object], label: str = "") -> Imported:
     """`label` is what messages call the inputs, if not by their own name."""
     settings, old = work.settings, table_to_extend(commit, work, name)
-    fresh = new_table(work, name).but(position_options=columns.position_options(settings.inputs[0]))
+    fresh = new_table(work, name).but(position_options=settings.inputs[0].position_options())
     destination.check_writable(settings.rejects, "--rejects")
     options = settings.inputs[0].read_options()
     # A stored table need not have a position, so the first is as good as any.

@@ -1,6 +1,6 @@
 """What the commands on a database run their steps with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class Work(NamedTuple):
     def runner(self, plan: Plan) -> closing[Runner]:
         return closing(registry.new_runner(self.settings, plan, None, self.space, self.progress))
 
-    def messages(self, runner: Runner, plan: Plan, splits: Sequence[Split]) -> Iterator[Message]:
+    def messages(self, runner: Runner, plan: Plan, splits: Sequence[Split]) -> Generator[Message, None, None]:
         return runner.run(Job(plan, self.space.scratch), splits)
 
 

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from skyjoin.errors import UsageError
-from skyjoin.expressions.evaluation import Filter
+from skyjoin.expressions.evaluation import Expression
 
 COLUMNS = {
     "a": [1, 2, 3, None],
@@ -16,7 +16,7 @@ COLUMNS = {
 def kept(text, columns=COLUMNS):
     rows = len(columns["a"])
     return np.flatnonzero(
-        Filter(text, "--where", columns).keeps(lambda name: pa.array(columns[name]), rows)
+        Expression(text, "--where", columns).keeps(lambda name: pa.array(columns[name]), rows)
     ).tolist()
 
 

@@ -25,7 +25,7 @@ class NearestInDec(SkyCriterion):
     motions: tuple[None, ...]
 
     @classmethod
-    def is_wanted(cls, settings):
+    def is_wanted(cls, settings, has_shapes):
         return True
 
     def greatest_reach_deg(self, side):
@@ -66,7 +66,7 @@ def add(job, key, inbox):
 
 class Count(Operation):
     def plan(self, sources, budget, delimiter):
-        output = Output((OutputColumn("rows", "added", "rows", is_integer=True),))
+        output = Output((OutputColumn("rows", "added", "rows", kind="integer"),))
         return Plan(Counting(), tuple(Counting.stages), tuple(sources), (), budget, output=output)
 
     def prepare(self, job, splits, runner, explaining):

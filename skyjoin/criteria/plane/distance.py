@@ -23,7 +23,7 @@ class WithinDistance(Criterion):
     distance: float | None
 
     @classmethod
-    def is_wanted(cls, settings: Settings) -> bool:
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
         return True
 
     @classmethod

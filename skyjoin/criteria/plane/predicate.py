@@ -1,6 +1,7 @@
 """Shapes for which one of GEOS's predicates holds."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Self
 
 import numpy as np
@@ -23,7 +24,7 @@ class ByPredicate(Criterion):
     predicate: str
 
     @classmethod
-    def is_wanted(cls, settings: Settings) -> bool:
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
         return _named_by(settings) is not None
 
     @classmethod
@@ -40,13 +41,19 @@ class ByPredicate(Criterion):
         a, b = left.derived(shapes_of), right.derived(shapes_of)
         # Shapes that meet are no distance apart.
         measured = self.predicate == "st_disjoint" and self.search.needs_scores
-        try:
+        with naming_rows(left, right):
             for i, j in plane.matching_pairs(a, b, self.predicate, index=self.search.index):
                 yield Pairs(i, j, predicates.distances(a, b, i, j) if measured else np.zeros(len(i)))
-        except predicates.UntestablePairError as error:
-            ids = int(left.ids[error.left_row]), int(right.ids[error.right_row])
-            message = f"GEOS cannot compare <0> with <1> ({error.reason}). Try --make-valid."
-            raise UnusableRowsError(message, *ids) from None
+
+
+@contextmanager
+def naming_rows(left: Rows, right: Rows) -> Iterator[None]:
+    try:
+        yield
+    except predicates.UntestablePairError as error:
+        ids = int(left.ids[error.left_row]), int(right.ids[error.right_row])
+        message = f"GEOS cannot compare <0> with <1> ({error.reason}). Try --make-valid."
+        raise UnusableRowsError(message, *ids) from None
 
 
 def _named_by(settings: Settings) -> str | None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from skyjoin import angles
 from skyjoin.criteria.contract import SCORE, AddedColumn, Criterion, Search
 from skyjoin.criteria.sky import motion
 from skyjoin.criteria.sky.motion import Motion
+from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.columns import Finder
@@ -32,15 +33,16 @@ class Separation(NamedTuple):
     per_degree: float = 3600.0
 
     @classmethod
-    def of(cls, settings: Settings) -> "Separation":
+    def of(cls, settings: Settings, on_earth: bool = False) -> "Separation":
         if settings.radius is None:
-            return cls()
+            return cls(180.0, "sep_m", "m", angles.METRES_PER_DEGREE) if on_earth else cls()
         radius = angles.parse_angle(settings.radius, "--radius")
         limit_deg = min(radius.degrees, 180.0)
         return cls(limit_deg, "sep_m", "m", angles.METRES_PER_DEGREE) if radius.in_metres else cls(limit_deg)
 
 
 class SkyCriterion(Criterion):
+    takes_shapes: ClassVar[bool] = False
     search: Search
     separation: Separation
     motions: tuple[Motion | None, ...]
@@ -49,6 +51,10 @@ class SkyCriterion(Criterion):
     @classmethod
     def check(cls, settings: Settings) -> None:
         Separation.of(settings)
+        if settings.predicate and not cls.takes_shapes:
+            raise UsageError(
+                "--predicate needs a column of shapes on some side, and takes no errors, motions or shift."
+            )
 
     @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:

@@ -16,7 +16,7 @@ from skyjoin.settings import Settings
 @plan_value
 class WithinEllipses(Scored, WithinErrors):
     @classmethod
-    def is_wanted(cls, settings: Settings) -> bool:
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
         return any(side.err_ellipse or side.err_radec for side in settings.inputs)
 
     @property

@@ -31,7 +31,7 @@ class WithinErrors(SkyCriterion):
     sigma: float
 
     @classmethod
-    def is_wanted(cls, settings: Settings) -> bool:
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
         return any(side.err is not None for side in settings.inputs)
 
     @classmethod

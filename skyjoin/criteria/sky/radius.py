@@ -1,6 +1,8 @@
 """Rows within one angle of each other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -13,15 +15,14 @@ from skyjoin.criteria.sky.motion import Motion
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.rows import Rows
+from skyjoin.geometry.sky.columns import Finder
+from skyjoin.io.sources.source import Source
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 
 # Beyond this radius, copying the partners to every tile in reach costs more than bounding each search.
 _WIDE_DEG = 3
-
-
-def _vectors(rows: Rows) -> np.ndarray:
-    return sphere.unit_vectors(rows["ra"], rows["dec"])
+NO_RADIUS = "Give --radius, such as --radius 1arcsec, or position errors with --err."
 
 
 @plan_value
@@ -31,12 +32,27 @@ class WithinRadius(SkyCriterion):
     motions: tuple[Motion | None, ...] = (None, None)
 
     @classmethod
-    def is_wanted(cls, settings: Settings) -> bool:
-        if settings.radius is None:
-            raise UsageError("Give --radius, such as --radius 1arcsec, or position errors with --err.")
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
+        if settings.radius is None and not (settings.predicate or settings.find.startswith("nearest")):
+            raise UsageError(NO_RADIUS)
+        return True
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        super().check(settings)
         if settings.sigma is not None:
             raise UsageError("--sigma needs position errors. Give --err.")
-        return True
+
+    @classmethod
+    def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
+        finders = map(Finder, sources, settings.inputs, digits)
+        on_earth = settings.radius is None and any(finder.position().is_on_earth for finder in finders)
+        found = super().of(settings, sources, digits, search)
+        return replace(found, separation=Separation.of(settings, on_earth))
+
+    def anchors(self, rows: Rows) -> np.ndarray:
+        """A unit vector on each row."""
+        return sphere.unit_vectors(rows["ra"], rows["dec"])
 
     def greatest_reach_deg(self, side: int) -> float:
         return 0.0 if side == self.search.owner else self.separation.limit_deg
@@ -61,13 +77,13 @@ class WithinRadius(SkyCriterion):
             return 0.0
         # A chord is shorter than its arc, so the bound of a row with too few landmarks is still the radius.
         tree, limit = landmarks.derived(self._index_of)[0], np.radians(self.separation.limit_deg)
-        chords = tree.kth_distances(_vectors(rows), self.search.depth, limit)
-        bounds_deg = np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
+        chords = tree.kth_distances(self.anchors(rows), self.search.depth, limit)
+        bounds_deg = sphere.angles_deg(chords)
         return np.asarray(np.minimum(bounds_deg, self.separation.limit_deg) + PLACEMENT_SLACK_DEG)
 
     def _index_of(self, rows: Rows) -> crowds.Index:
         return crowds.index_of(
-            _vectors(rows), np.stack([rows["ra"], rows["dec"]]), rows.ids, self.search.depth
+            self.anchors(rows), np.stack([rows["ra"], rows["dec"]]), rows.ids, self.search.depth
         )
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
@@ -77,7 +93,7 @@ class WithinRadius(SkyCriterion):
         )
 
         def in_crowd() -> Iterator[Pairs]:
-            vectors = _vectors(sides[self.search.owner])
+            vectors = self.anchors(sides[self.search.owner])
             limit, slack = sphere.chord_of(limit_deg), sphere.VECTOR_ERROR[np.float64]
             a, b = (sphere.Sources(rows["ra"], rows["dec"]) for rows in sides)
             for i, j in crowds.candidates(self.search, sides, self._index_of, vectors, limit, slack):

@@ -32,7 +32,7 @@ class WithinSemiaxes(Scored):
     semiaxes: Axes
 
     @classmethod
-    def is_wanted(cls, settings: Settings) -> bool:
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
         return any(side.semiaxes for side in settings.inputs)
 
     @classmethod

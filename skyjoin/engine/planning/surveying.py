@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import pyarrow as pa
 
+from skyjoin.arrays import Spans
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.plan import Plan
@@ -15,7 +16,9 @@ from skyjoin.engine.planning.survey import Survey
 from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.geometry import glance
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.source import Split
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.io.text.numbers import Seen
@@ -46,13 +49,13 @@ def survey_types(
         steps=("survey",), sides=sides, operation=Survey(tuple(map(tuple, columns)), 0, numbers_rows)
     )
     seen: dict[tuple[int, str], Seen] = defaultdict(lambda: Seen(0))
-    rows: dict[int, int] = {}
+    rows: dict[tuple[int, int], int] = {}
     for message in runner.run(Job(survey, job.scratch), wanted) if wanted else ():
         for entry in message.batch.to_pylist():
             if message.kind == "seen":
                 seen[entry["source"], entry["name"]] |= entry["seen"]
             else:
-                rows[entry["first_id"]] = entry["rows"]
+                rows[entry["source"], entry["first_id"]] = entry["rows"]
     sources = []
     for number, source in enumerate(plan.sources):
         types = {name: text_numbers.type_for(seen[number, name]) for name in columns[number]}
@@ -61,48 +64,65 @@ def survey_types(
                 pa.schema(field.with_type(types.get(field.name, field.type)) for field in source.schema)
             )
         )
-    numbered, next_id = [], 0
+    numbered, next_ids = [], [0] * len(sources)
     for split in splits if numbers_rows else ():
-        numbered.append(msgspec.structs.replace(split, first_id=next_id))
-        next_id += rows.get(split.first_id, split.stop - split.start)
-    return Surveyed(plan.but(sources=tuple(sources)), numbered or list(splits), next_id)
+        numbered.append(msgspec.structs.replace(split, first_id=next_ids[split.source]))
+        next_ids[split.source] += rows.get((split.source, split.first_id), split.stop - split.start)
+    return Surveyed(plan.but(sources=tuple(sources)), numbered or list(splits), next_ids[0])
 
 
 def with_types(
     job: Job, splits: Sequence[Split], runner: Runner, explaining: bool, numbers_rows: bool = False
 ) -> tuple[Job, list[Split]]:
     """The job with the types that its filters and output need. `explaining` spares those of the output."""
-    columns = _columns_to_type(job, filters_only=explaining)
-    plan, splits, _ = survey_types(job, splits, columns, runner, numbers_rows and not explaining)
-    _check_filters(job := Job(plan, job.scratch))
+    job, columns = _with_evident_types(job, _columns_to_type(job, filters_only=explaining))
+    numbers_rows = (numbers_rows or job.plan.output.numbers_rows) and not explaining
+    plan, splits, _ = survey_types(job, splits, columns, runner, numbers_rows)
+    _check_expressions(job := Job(plan, job.scratch), explaining)
     return job, splits
 
 
-def _check_filters(job: Job) -> None:
-    """Try each condition on no rows, so that a wrong type fails before any work."""
-    plan = job.plan
+def _check_expressions(job: Job, filters_only: bool) -> None:
+    """Try each on no rows, so that a wrong type fails before any work."""
+    plan, output = job.plan, job.plan.output
     for side, condition in enumerate(job.filters):
         if condition:
             schema = job.source_of(side).schema
             condition.keeps(lambda name: pa.array([], schema.field(name).type), 0)  # noqa: B023
-    if job.result_filter:
-        types = {
-            column.name: output_columns.input_field(plan, column).type for column in plan.output.where_columns
-        }
-        job.result_filter.keeps(lambda name: pa.array([], types[name]), 0)
+    if output.where and not filters_only:
+        types = {column.name: output_columns.input_field(plan, column).type for column in output.inputs}
+        test = output_columns.expression(output.where, "--where", output.inputs)
+        test.keeps(lambda name: pa.array([], types[name]), 0)
 
 
 def _columns_to_type(job: Job, filters_only: bool) -> list[list[str]]:
-    """Text columns need a type if a condition reads them or the output is typed."""
+    """Text columns need a type if an expression reads them or the output is typed. Names may repeat."""
     plan, output = job.plan, job.plan.output
-    typed = () if filters_only else output.where_columns + (() if output.delimiter else output.columns)
-    wanted: list[set[str]] = [set() for _ in plan.sources]
+    typed = output.inputs + (() if output.delimiter else output.columns)
+    typed = () if filters_only else typed + (output.aggregation.inputs if output.aggregation else ())
+    wanted: list[list[str]] = [[] for _ in plan.sources]
     for side, condition in enumerate(job.filters):
         own = [column.field for column in typed if column.origin == SIDE_KINDS[side]]
-        wanted[plan.sides[side].source] |= {*own, *(condition.columns if condition else ())}
-    return [
-        sorted(names) if source.is_text else [] for names, source in zip(wanted, plan.sources, strict=True)
-    ]
+        wanted[plan.sides[side].source] += [*own, *(condition.columns if condition else ())]
+    return [names if source.is_text else [] for names, source in zip(wanted, plan.sources, strict=True)]
+
+
+def _with_evident_types(job: Job, wanted: list[list[str]]) -> tuple[Job, list[list[str]]]:
+    """A column that is wanted only as numbers, and starts with fractions, holds doubles or is an error."""
+    sources, aggregation = list(job.plan.sources), job.plan.output.aggregation
+    for column in aggregation.numbers() if aggregation else ():
+        source = sources[number := job.plan.sides[SIDE_KINDS.index(column.origin)].source]
+        names = [column.field] * (wanted[number].count(column.field) == 1)
+        for name, text in glance.first_values(source, names).items():
+            field = source.schema.field(name)
+            if (
+                text_numbers.type_for(text_numbers.survey(Spans.of(text), has_decimal_comma(field)))
+                == pa.float64()
+            ):
+                place = source.schema.get_field_index(name)
+                sources[number] = source.with_schema(source.schema.set(place, field.with_type(pa.float64())))
+                wanted[number].remove(name)
+    return job.but(sources=tuple(sources)), [sorted(set(names)) for names in wanted]
 
 
 def sample_by_job(job: Job, side: int, splits: Sequence[Split], runner: Runner) -> Rows:

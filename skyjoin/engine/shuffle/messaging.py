@@ -1,6 +1,6 @@
 """What a stage gives out: record batches, each addressed to one key of a later step, or to the driver."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from dedup.ranks import starts_of_runs
+from skyjoin import arrays
 from skyjoin.arrays import partition
+from tiler.placement import counting_runs
 
 DRIVER = "driver"
 RESULT = "result"
@@ -41,6 +43,22 @@ def scattered(ids: np.ndarray, buckets: int) -> np.ndarray:
     """A bucket for each identity, even whatever pattern the identities have."""
     mixed = ids.astype(np.uint64) * np.uint64(0x9E37_79B9_7F4A_7C15) >> np.uint64(33)
     return (mixed % np.uint64(buckets)).astype(np.int64)
+
+
+def buckets_of(columns: Sequence[pa.Array], buckets: int) -> np.ndarray:
+    """A bucket for each row, which is the same for equal values of one type in every process."""
+    mixed = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            values = arrays.numbers(column.fill_null(0))
+            bits = values.view(f"u{values.itemsize}").astype(np.int64)
+        else:
+            text = column if arrays.is_binary(column.type) else column.cast(pa.large_string())
+            data, offsets = arrays.bytes_and_offsets(text.cast(pa.large_binary()).fill_null(b""))
+            weights = scattered(np.arange(1, 65), 1 << 31)[counting_runs(np.diff(offsets)) % 64]
+            bits = np.diff(np.append(0, np.cumsum(data * weights))[offsets])
+        mixed = mixed * 1_000_003 + (bits ^ bits >> 32)
+    return scattered(mixed, buckets)
 
 
 def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Message]:

@@ -1,68 +1,72 @@
-"""Sorting spilled rows that may be larger than memory."""
+"""Sorting spilled rows that may be larger than memory. Equal rows keep their order, and nulls come last."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.engine.shuffle import messaging, spill
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Spilled
 
-_MAX_RANGES = 64
-_SAMPLED_PER_RANGE = 64
+Keys = Sequence[str | tuple[str, str]]
+"""Names of columns, each perhaps with `ascending` or `descending`."""
+_MAX_BOUNDS = 128
+_SAMPLED_PER_RANGE = 32
 
 
-def sorted_batches(
-    spilled: Spilled, keys: Sequence[str], held_bytes: int, scratch: Path
-) -> Iterator[pa.RecordBatch]:
-    """The rows in order of the numeric columns `keys`. Too many to hold are first dealt into ranges."""
-    if spilled.nbytes <= held_bytes:
-        if spilled:
-            batch = spilled.whole()
-            batch = batch.take(np.lexsort(_columns(batch, keys)[::-1]))
+def order_of(batch: pa.RecordBatch, keys: Keys) -> np.ndarray:
+    directed = [(key, "ascending") if isinstance(key, str) else key for key in keys]
+    # By number, since Arrow would read a name with a dot as a path.
+    numbered = [(batch.schema.get_field_index(name), direction) for name, direction in directed]
+    return arrays.numbers(pc.sort_indices(batch, sort_keys=numbered)).view(np.int64)
+
+
+def sorted_batches(spilled: Spilled, keys: Keys, held_bytes: int, scratch: Path) -> Iterator[pa.RecordBatch]:
+    for one in ranges(spilled, keys, held_bytes, scratch):
+        if one.nbytes > held_bytes:
+            yield from one.chunks(held_bytes)
+        else:
+            batch = one.whole()
+            batch = batch.take(order_of(batch, keys))
             yield batch
+
+
+def ranges(spilled: Spilled, keys: Keys, held_bytes: int, scratch: Path) -> Iterator[Spilled]:
+    """The rows in ranges of their keys, in order. Each fits in memory, or has one key in all its rows."""
+    if spilled.nbytes <= held_bytes:
+        yield from [spilled] * bool(spilled)
         return
     bounds = _bounds(spilled, keys, held_bytes)
-    if not len(bounds[0]):
-        yield from spilled.chunks(held_bytes)
-        return
-    dealt = (
-        message
-        for batch in spilled.chunks(held_bytes // 2)
-        for message in messaging.addressed("", "rows", _range_of(_columns(batch, keys), bounds), batch)
-    )
-    with spill.sorted_locally(dealt, scratch) as ranges:
-        for _, inbox in ranges:
-            yield from sorted_batches(inbox["rows"], keys, held_bytes, scratch)
+    dealt = (message for batch in spilled.chunks(held_bytes // 2) for message in _dealt(batch, keys, bounds))
+    with spill.sorted_locally(dealt, scratch) as inboxes:
+        for number, inbox in inboxes:
+            yield from [inbox["rows"]] if number % 2 else ranges(inbox["rows"], keys, held_bytes, scratch)
 
 
-def _columns(batch: pa.RecordBatch, keys: Sequence[str]) -> list[np.ndarray]:
-    return [arrays.numbers(batch[key]) for key in keys]
-
-
-def _bounds(spilled: Spilled, keys: Sequence[str], held_bytes: int) -> list[np.ndarray]:
-    """The first keys of all ranges but the first. There are none only if all keys are equal."""
-    ranges = min(2 * spilled.nbytes // held_bytes + 1, _MAX_RANGES)
+def _bounds(spilled: Spilled, keys: Keys, held_bytes: int) -> pa.RecordBatch:
+    """Keys of some of the rows, about evenly spaced."""
+    count, names = min(2 * spilled.nbytes // held_bytes, _MAX_BOUNDS), [_name(key) for key in keys]
     samples = []
     for batch in spilled.chunks(held_bytes // 2):
-        order = np.lexsort(_columns(batch, keys)[::-1])
-        wanted = 2 + ranges * _SAMPLED_PER_RANGE * batch.nbytes // spilled.nbytes
-        # Each batch's least and greatest are among them, so that the ranges always part the rows.
-        samples.append(batch.select(keys).take(order[np.linspace(0, len(order) - 1, wanted).astype(int)]))
-    sample = _columns(pa.concat_batches(samples), keys)
-    order = np.lexsort(sample[::-1])
-    chosen = order[np.linspace(0, len(order) - 1, ranges + 1).astype(int)[1:]]
-    above_least = np.any([column[chosen] != column[order[0]] for column in sample], axis=0)
-    return [column[chosen[above_least]] for column in sample]
+        wanted = 1 + count * _SAMPLED_PER_RANGE * batch.nbytes // spilled.nbytes
+        samples.append(batch.select(names).take((np.arange(wanted) * 2 + 1) * len(batch) // (2 * wanted)))
+    order = order_of(sample := pa.concat_batches(samples), keys)
+    return sample.take(order[np.arange(1, count + 1) * len(order) // (count + 1)])
 
 
-def _range_of(columns: list[np.ndarray], bounds: list[np.ndarray]) -> np.ndarray:
-    number = np.zeros(len(columns[0]), np.int64)
-    for bound in zip(*bounds, strict=True):
-        reached = np.ones(len(number), bool)
-        for column, value in reversed(list(zip(columns, bound, strict=True))):
-            reached = (column > value) | ((column == value) & reached)
-        number += reached
-    return number
+def _name(key: str | tuple[str, str]) -> str:
+    return key if isinstance(key, str) else key[0]
+
+
+def _dealt(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> Iterator[Message]:
+    """The rows that equal a bound are a range of their own, with an odd number, so the others are fewer."""
+    order = order_of(pa.concat_batches([bounds, batch.select(bounds.schema.names), bounds]), keys) - len(
+        bounds
+    )
+    is_row = (order >= 0) & (order < len(batch))
+    reached, passed = np.cumsum(order < 0)[is_row], np.cumsum(order >= len(batch))[is_row]
+    return messaging.in_runs("", "rows", 2 * passed + (reached > passed), batch.take(order[is_row]))

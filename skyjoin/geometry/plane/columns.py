@@ -3,21 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 import msgspec
-import pyarrow.compute as pc
 
-from skyjoin import arrays
-from skyjoin.errors import InputError, UsageError
+from skyjoin.errors import UsageError
 from skyjoin.geometry import glance
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import GEOMETRY, tag
+from skyjoin.io.columns.tags import EDGES, tag
 from skyjoin.io.sources.source import Source
-from skyjoin.settings import InputSettings
-
-_LOOKS_LIKE_A_SHAPE = (
-    r"(?i)^\s*((srid=\d+;\s*)?(multi)?(point|linestring|polygon|geometrycollection)[\szm]*(\(|empty)"
-    r"|(\\x)?0[01][0-9a-f]{40})"
-)
+from skyjoin.settings import InputSettings, Settings
 
 
 class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
@@ -26,6 +19,22 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     crs: str | None = None
     make_valid: bool = False
     points_only: bool = False
+    to_crs: str | None = None
+    """The system in which it is compared, if that is not its own."""
+    declared_crs: str | None = None
+    """What the file says, with which each row's SRID must agree."""
+
+    @property
+    def compared_crs(self) -> str | None:
+        return self.to_crs or self.crs
+
+    @property
+    def is_named_as_longitude(self) -> bool:
+        return not isinstance(self.position, str) and column_names.is_usual("lon", self.position[0])
+
+    @property
+    def is_in_degrees(self) -> bool:
+        return crs.is_in_degrees(self.compared_crs) if self.compared_crs else self.is_named_as_longitude
 
     @property
     def names(self) -> list[str]:
@@ -35,37 +44,46 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
         return None
 
     def __str__(self) -> str:
-        return (
-            f"shapes in {self.position}"
-            if isinstance(self.position, str)
-            else f"points {', '.join(self.position)}"
-        )
+        where = f"{'shapes in' if isinstance(self.position, str) else 'points'} {', '.join(self.names)}"
+        if self.crs and self.to_crs:
+            return f"{where}, reprojected from {crs.name(self.crs)} to {crs.name(self.to_crs)}"
+        return where
 
 
 def resolve(
-    sources: Sequence[Source],
-    given: Sequence[InputSettings],
-    make_valid: bool,
-    digits: Sequence[str],
-    points_only: bool,
+    sources: Sequence[Source], settings: Settings, digits: Sequence[str], points_only: bool = False
 ) -> list[PlaneColumns]:
     """`digits` are what each side's options end in, for messages."""
     columns = []
-    for source, settings, digit in zip(sources, given, digits, strict=True):
-        position = _position(source, settings, digit)
-        system = glance.crs_of(source, position) if isinstance(position, str) else None
-        columns.append(PlaneColumns(position, system, make_valid, points_only))
-    crs.require_same([source.name for source in sources], [own.crs for own in columns])
-    for side, (own, other) in enumerate(zip(columns, columns[::-1], strict=True)):
-        guessed = not (given[side].x or isinstance(own.position, str))
-        in_degrees = guessed and column_names.is_usual("lon", own.position[0])
-        if in_degrees and other.crs and crs.is_not_in_degrees(other.crs):
-            raise InputError(
-                f"{sources[side].name} has longitudes, and {sources[1 - side].name} is in "
-                f"{crs.name(other.crs)}. Nothing is reprojected: convert one of them first, or name the "
-                f"columns with --x{digits[side]} and --y{digits[side]} to take them as they are."
+    for source, given, digit in zip(sources, settings.inputs, digits, strict=False):
+        position = _position(source, given, digit)
+        declared = glance.crs_of(source, position) if isinstance(position, str) else None
+        system = crs.checked(given.crs, f"--crs{digit}") if given.crs else declared
+        columns.append(
+            PlaneColumns(position, system, settings.make_valid, points_only, None, declared or system)
+        )
+    systems = [crs.checked(settings.to_crs, "--to-crs")] if settings.to_crs else []
+    if (target := next(filter(None, systems + [own.crs for own in columns]), None)) is None:
+        return columns
+    for side, (own, source, digit) in enumerate(zip(columns, sources, digits, strict=True)):
+        if own.crs and not crs.same(own.crs, target):
+            crs.conversion(own.crs, target)
+            columns[side] = msgspec.structs.replace(own, to_crs=target)
+        elif not own.crs and (
+            settings.to_crs or (own.is_named_as_longitude and crs.is_not_in_degrees(target))
+        ):
+            raise UsageError(
+                f"{source.name} declares no coordinate system, and is to be compared in {crs.name(target)}. "
+                f"Say what it is in with --crs{digit}: for longitudes and latitudes, --crs{digit} EPSG:4326."
             )
     return columns
+
+
+def refuse_curved_edges(source: Source, columns: PlaneColumns) -> None:
+    if edges := tag(source.schema.field(columns.names[0]), EDGES):
+        raise UsageError(
+            f"{source.name} declares {edges} edges, and on the plane they would be straight. Use xmatch."
+        )
 
 
 def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, str] | str:
@@ -86,7 +104,7 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
     if given.geom:
         return column_names.holding_shapes(named(given.geom, "geom"), schema, table)
     column = column_names.usual("geometry", schema, f"--geom{digit}", table)
-    candidates = [column] if column else _columns_of_shapes(source)
+    candidates = [column] if column else glance.columns_of_shapes(source)
     if len(candidates) > 1:
         raise UsageError(
             f"{table} has several columns of shapes: {', '.join(candidates)}. Choose with --geom{digit}."
@@ -101,14 +119,3 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
         f"{table}: cannot tell which column holds the shapes. Name it with --geom{digit}, "
         f"or name points with --x{digit} and --y{digit}. {column_names.listed(schema.names)}"
     )
-
-
-def _columns_of_shapes(source: Source) -> list[str]:
-    marked = [field.name for field in source.schema if tag(field, GEOMETRY)]
-    texts = [field.name for field in source.schema if arrays.is_text(field.type)]
-    values = {} if marked else glance.first_values(source, texts)
-    return marked or [
-        name
-        for name, text in values.items()
-        if pc.any(pc.match_substring_regex(text, _LOOKS_LIKE_A_SHAPE)).as_py()
-    ]

@@ -12,7 +12,7 @@ from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.rows import Rows
-from skyjoin.io.columns import wkt
+from skyjoin.io.columns import crs, wkt
 from skyjoin.io.sources.blocks import Block
 from tiler import kd
 from tiler.placement import Placement
@@ -39,11 +39,21 @@ class Plane:
                 )
         else:
             bounds, wkb, faults = _points(block, columns.position)
-        positions = dict(zip(_BOUNDS, bounds, strict=True)) | {"wkb": wkb}
-        return Located(positions, np.isfinite(bounds[0]) & np.isfinite(bounds[1]), faults)
+        return _located(bounds, wkb, faults)
 
     def aligned(self, side: int, located: Located) -> Located:
-        return located
+        own, given = self._sides[side], located.positions
+        if not (own.crs and own.to_crs):
+            return located
+        bounds, convert = np.stack([given[name] for name in _BOUNDS]), crs.conversion(own.crs, own.to_crs)
+        bounds, wkb, lost = wkt.converted(bounds, given["wkb"], convert)
+        systems = f"from {crs.name(own.crs)} to {crs.name(own.to_crs)}"
+        faults = {row: f"{', '.join(own.names)} {reason} {systems}" for row, reason in lost.items()}
+        return _located(bounds, wkb, faults | located.faults)
+
+    def as_given(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        x, y = (block.floats(name)[0] for name in self._sides[side].names)
+        return x, y
 
     def divide(self, samples: Sequence[tuple[Rows, Reach]], weights: np.ndarray, target: float) -> bytes:
         if any(isinstance(reach, float) and reach == np.inf for _, reach in samples):
@@ -68,10 +78,15 @@ class Plane:
         return np.asarray(rows.derived(shapes_of).sizes == 0)
 
 
+def _located(bounds: np.ndarray, wkb: pa.Array, faults: dict[int, str]) -> Located:
+    positions = dict(zip(_BOUNDS, bounds, strict=True)) | {"wkb": wkb}
+    return Located(positions, np.isfinite(bounds[0]) & np.isfinite(bounds[1]), faults)
+
+
 def _shapes(block: Block, name: str, columns: PlaneColumns) -> wkt.Parsed:
     if not columns.make_valid and (text := block.spans(name)):
-        return wkt.parse_text(text, lambda rows: block.column(name).take(rows), columns.crs)
-    return wkt.parse(block.column(name), columns.make_valid, columns.crs)
+        return wkt.parse_text(text, lambda rows: block.column(name).take(rows), columns.declared_crs)
+    return wkt.parse(block.column(name), columns.make_valid, columns.declared_crs)
 
 
 def _points(block: Block, names: tuple[str, str]) -> tuple[np.ndarray, pa.Array, dict[int, str]]:

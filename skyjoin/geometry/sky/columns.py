@@ -53,14 +53,17 @@ class Measure(msgspec.Struct, frozen=True):
 
 class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     position: tuple[Measure, Measure] | str
-    """Two angles, or a column of points."""
+    """Two angles, or a column of shapes."""
     galactic: bool = False
     frame: str | None = None
     """Any other that is not ICRS, as in `celestial_frames`."""
     equinox: str | None = None
     """A column that gives each row's, which must be J2000."""
     crs: str | None = None
-    """Of a column of points."""
+    """Of a column of shapes."""
+    to_crs: str | None = None
+    """The other side's, if that has another datum."""
+    points_only: bool = True
     most_ra_deg: int | None = 720
     """A larger one is a fill value such as -999, or a sum in a last row."""
 
@@ -73,6 +76,12 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
         )
         return [*own, self.equinox] if self.equinox else own
 
+    @property
+    def is_on_earth(self) -> bool:
+        if self.galactic or self.frame or isinstance(self.position, str):
+            return bool(self.crs and crs.is_on_earth(self.crs))
+        return column_names.is_usual("lon", self.position[0].column)
+
     def doubt(self, counts: Mapping[str, int], digit: str) -> str | None:
         """Why a match may have found nothing. `counts` are the side's, from `Sky.counts`."""
         if isinstance(self.position, str) or self.position[0].unit or not counts.get("placed"):
@@ -84,7 +93,8 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     def __str__(self) -> str:
         converted = f", converted from {self.frame}" if self.frame else ""
         if isinstance(self.position, str):
-            return f"points in {self.position}{converted}"
+            converted += f", reprojected to {crs.name(self.to_crs)}" if self.to_crs else ""
+            return f"{'points' if self.points_only else 'shapes'} in {self.position}{converted}"
         each = (" ".join(one.names) + f" ({one.unit})" * bool(one.unit) for one in self.position)
         where = ", ".join(dict.fromkeys(each))
         return f"position {where}{', galactic' * self.galactic}{converted}"
@@ -92,7 +102,11 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
 
 def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
     columns = [finder.position() for finder in finders]
-    crs.require_same([finder.source.name for finder in finders], [own.crs for own in columns])
+    target = next((own.crs for own in columns if own.crs), "")
+    for side, own in enumerate(columns):
+        if own.crs and not crs.same(own.crs, target):
+            crs.conversion(own.crs, target)
+            columns[side] = msgspec.structs.replace(own, to_crs=target)
     return columns
 
 
@@ -137,6 +151,8 @@ class Finder(NamedTuple):
                     f"first, give --position{self.digit} {both}."
                 )
             return self._in_one(both)
+        if not (given.ra or given.dec) and len(shapes := glance.columns_of_shapes(self.source)) == 1:
+            return self._points(shapes[0])
         names, digit = self.source.schema.names, self.digit
         has_galactic = not given.frame and any(column_names.is_usual("glon", name) for name in names)
         raise UsageError(

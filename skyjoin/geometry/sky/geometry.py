@@ -1,6 +1,6 @@
 """The sky: positions in degrees, and HEALPix cells."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
@@ -11,7 +11,7 @@ from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import positions
 from skyjoin.geometry.sky.columns import SkyColumns
-from skyjoin.io.columns import celestial_frames
+from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.sources.blocks import Block
 from tiler import healpix
 from tiler.placement import Placement
@@ -21,7 +21,21 @@ _ORDERS_ABOVE_REACH = 1
 _FINEST_CELL_ORDER = 22
 # A direction is converted by converting a point so far along it.
 _STEP_DEG = 1e-3
-_Conversion = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def conversion_of(columns: SkyColumns, to_icrs: bool) -> crs.Conversion | None:
+    """None if there is nothing to do. Galactic positions are left as they are unless `to_icrs`."""
+    if columns.frame:
+        return partial(celestial_frames.to_icrs, frame=columns.frame)
+    if columns.crs and columns.to_crs:
+        return crs.conversion(columns.crs, columns.to_crs)
+    return positions.from_galactic if columns.galactic and to_icrs else None
+
+
+def equatorial(columns: object, located: Located) -> tuple[np.ndarray, np.ndarray]:
+    assert isinstance(columns, SkyColumns)
+    ra, dec = located.positions["ra"], located.positions["dec"]
+    return convert(ra, dec) if (convert := conversion_of(columns, to_icrs=True)) else (ra, dec)
 
 
 class Sky:
@@ -33,21 +47,27 @@ class Sky:
 
     def aligned(self, side: int, located: Located) -> Located:
         own, given = self._sides[side], located.positions
-        if own.frame:
-            convert: _Conversion = partial(celestial_frames.to_icrs, frame=own.frame)
-        elif own.galactic and not all(columns.galactic for columns in self._sides):
-            convert = positions.from_galactic
-        else:
+        if not (convert := conversion_of(own, to_icrs=not all(columns.galactic for columns in self._sides))):
             return located
-        ra, dec = convert(given["ra"], given["dec"])
-        turned = {
-            name: sphere.bearing_deg(
-                ra, dec, *convert(*sphere.moved_towards(given["ra"], given["dec"], _STEP_DEG, angles))
-            )
-            for name, angles in given.items()
-            if name.endswith("_pa")
-        }
-        return located._replace(positions=given | turned | {"ra": ra, "dec": dec})
+        if "wkb" in given:
+            from skyjoin.geometry.sky import shapes
+
+            new = shapes.converted(given, convert)
+        else:
+            new = dict(zip(("ra", "dec"), convert(given["ra"], given["dec"]), strict=True))
+        for name in (name for name in given if name.endswith("_pa")):
+            ahead = sphere.moved_towards(given["ra"], given["dec"], _STEP_DEG, given[name])
+            new[name] = sphere.bearing_deg(new["ra"], new["dec"], *convert(*ahead))
+        is_lost = ~np.isfinite(new["ra"])
+        faults = dict.fromkeys(np.flatnonzero(is_lost).tolist(), "the position cannot be reprojected")
+        new |= {name: np.where(is_lost, 0, new[name]) for name in ("ra", "dec")}
+        new["ra"] = new["ra"] % 360 % 360
+        return located._replace(positions=given | new, faults=faults | located.faults)
+
+    def as_given(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        position = self._sides[side].position
+        assert not isinstance(position, str)
+        return positions.Reader(block, {}).angles(*position)
 
     def divide(self, samples: Sequence[tuple[Rows, Reach]], weights: np.ndarray, target: float) -> bytes:
         pixels = np.concatenate([healpix.finest_pixels(rows["ra"], rows["dec"]) for rows, _ in samples])
@@ -71,4 +91,4 @@ class Sky:
         return rows["ra"], rows["dec"]
 
     def are_points(self, rows: Rows) -> np.ndarray:
-        return np.ones(len(rows), bool)
+        return np.asarray(rows["cap_deg"] == 0) if "cap_deg" in rows else np.ones(len(rows), bool)

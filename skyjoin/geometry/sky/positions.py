@@ -1,6 +1,7 @@
 """A block's positions on the sky, read from its columns."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,12 +30,11 @@ _J2000_OR_BLANK = r"^\s*(j?2000([.,]0*)?|icrs|nan|null|)\s*$"
 
 
 def locate(block: Block, columns: SkyColumns) -> Located:
-    reader = Reader(block, {})
-    ra, dec = (
-        reader.points(columns.position, columns.crs)
-        if isinstance(columns.position, str)
-        else reader.angles(*columns.position)
-    )
+    reader, more = Reader(block, {}), dict[str, Any]()
+    if isinstance(columns.position, str):
+        ra, dec, more = reader.shapes(columns.position, columns)
+    else:
+        ra, dec = reader.angles(*columns.position)
     if limit := columns.most_ra_deg:
         reader.reject(
             np.abs(ra) > limit,
@@ -51,7 +51,7 @@ def locate(block: Block, columns: SkyColumns) -> Located:
     if ra.min(initial=0) < 0 or ra.max(initial=0) >= 360:
         # The remainder of a tiny negative angle rounds to 360.
         ra = ra % 360 % 360
-    return Located({"ra": ra, "dec": dec}, present, reader.faults)
+    return Located({"ra": ra, "dec": dec, **more}, present, reader.faults)
 
 
 def from_galactic(lon_deg: np.ndarray, lat_deg: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,13 +83,28 @@ class Reader:
         )
         return ra_deg, dec_deg
 
-    def points(self, column: str, system: str | None) -> tuple[np.ndarray, np.ndarray]:
+    def shapes(self, column: str, columns: SkyColumns) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+        """The centres and, unless all must be points, what else the rows carry."""
+        from skyjoin.geometry.sky import shapes
         from skyjoin.io.columns import wkt
 
-        bounds, wkb, self.faults = wkt.parse(self.block.column(column), system=system)
-        self.reject(wkt.other_than_points(bounds, wkb), column, "is not a point. For other shapes, use join")
-        self.reject(np.abs(bounds[1]) > 90, column, "has a latitude beyond ±90°")
-        return bounds[0], bounds[1]
+        if text := self.block.spans(column):
+            parsed = wkt.parse_text(text, lambda rows: self.block.column(column).take(rows), columns.crs)
+        else:
+            parsed = wkt.parse(self.block.column(column), system=columns.crs)
+        bounds, wkb, self.faults = parsed
+        is_other = wkt.other_than_points(bounds, wkb)
+        if columns.points_only:
+            self.reject(is_other, column, "is not a point. Other shapes go only with --predicate or --radius")
+        # A pole that was projected and brought back may be a rounding beyond itself.
+        beyond = np.maximum(-bounds[1], bounds[3]) > 90 + 1e-9 * is_other
+        self.reject(beyond, column, "has a latitude beyond ±90°")
+        if columns.points_only:
+            return bounds[0], bounds[1], {}
+        ra, dec, more, are_ambiguous = shapes.in_caps(bounds[0], bounds[1], wkb)
+        problem = "has an edge of 180° or a ring that halves the sphere, and so two meanings. Add a vertex"
+        self.reject(are_ambiguous, column, problem)
+        return ra, dec, more
 
     def degrees(self, measure: Measure, missing: float = 0.0) -> np.ndarray:
         values, unread = self.block.floats(measure.column)

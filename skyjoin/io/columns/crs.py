@@ -2,12 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
-from skyjoin.errors import InputError, excerpt
+import numpy as np
+
+from skyjoin.angles import EARTH_RADIUS_M
+from skyjoin.errors import InputError, UsageError, excerpt, missing_extra
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
+Conversion = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 _CODE = re.compile(r"[A-Za-z]\w*:[\w.]+")
 
 
@@ -27,13 +32,36 @@ def same(a: str, b: str) -> bool:
     )
 
 
-def require_same(tables: Sequence[str], systems: Sequence[str | None]) -> None:
-    first, last = systems[0], systems[-1]
-    if first and last and not same(first, last):
-        raise InputError(
-            f"{tables[0]} is in {name(first)} and {tables[-1]} in {name(last)}. "
-            "Nothing is reprojected: convert one of them first."
-        )
+def checked(text: str, option: str) -> str:
+    """The tag for a system that the user names."""
+    found = str(from_json(text))
+    if _library(option) and _parsed(found) is None:
+        raise UsageError(f"{option} {excerpt(text)} is no coordinate system. Write it like EPSG:4326.")
+    return found if _CODE.fullmatch(found) else str(_parsed(found).to_json())
+
+
+@lru_cache(maxsize=4)
+def conversion(source: str, target: str) -> Conversion:
+    """From x and y to x and y, which are infinite where there is no answer."""
+    pyproj = _library(f"Going from {name(source)} to {name(target)}")
+    try:
+        systems = (pyproj.CRS.from_user_input(one).to_2d() for one in (source, target))
+        found: Conversion = pyproj.Transformer.from_crs(*systems, always_xy=True).transform
+    except pyproj.exceptions.ProjError as error:
+        raise InputError(f"{name(source)} cannot be reprojected to {name(target)}: {error}") from None
+    return found
+
+
+def is_in_degrees(crs: str) -> bool:
+    """Whether the coordinates are known to be longitude and latitude."""
+    if (parsed := _parsed(crs)) is None:
+        return _identity(crs) == "EPSG:4326" or _document(crs).get("type") == "GeographicCRS"
+    return bool(parsed.is_geographic)
+
+
+def is_on_earth(crs: str) -> bool:
+    ellipsoid = getattr(_parsed(crs), "ellipsoid", None)
+    return ellipsoid is None or bool(abs(ellipsoid.semi_major_metre / EARTH_RADIUS_M - 1) < 0.01)
 
 
 def is_not_in_degrees(crs: str) -> bool:
@@ -87,6 +115,14 @@ def _identity(crs: str) -> object:
         if code in (LONGITUDE_LATITUDE, "OGC:CRS84H", "EPSG:4979")
         else code or _document(crs) or crs
     )
+
+
+def _library(need: str) -> Any:
+    try:
+        import pyproj
+    except ImportError:
+        raise missing_extra(need, "gis") from None
+    return pyproj
 
 
 def _parsed(crs: str) -> Any:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io.columns import crs
-from skyjoin.io.columns.tags import CRS, GEOMETRY, tag, tagged
+from skyjoin.io.columns.tags import CRS, EDGES, GEOMETRY, tag, tagged
 
 EXTENSION_NAME = b"ARROW:extension:name"
 EXTENSION_METADATA = b"ARROW:extension:metadata"
@@ -18,11 +18,12 @@ NATIVE = ("point", "linestring", "polygon", "multipoint", "multilinestring", "mu
 """The encodings that hold coordinates in nested lists."""
 
 
-def declared(field: pa.Field, encoding: str, system: Any) -> pa.Field:
+def declared(field: pa.Field, encoding: str, system: Any, edges: str | None) -> pa.Field:
     """The field, marked as GeoArrow. `system` is PROJJSON, a name or None."""
     field = field.with_type(getattr(field.type, "storage_type", field.type))
     field = tagged(field, EXTENSION_NAME, f"geoarrow.{encoding}")
-    return tagged(field, EXTENSION_METADATA, json.dumps({"crs": system} if system else {}))
+    details = {key: value for key, value in (("crs", system), ("edges", edges)) if value}
+    return tagged(field, EXTENSION_METADATA, json.dumps(details))
 
 
 def encoding_of(field: pa.Field) -> str | None:
@@ -32,13 +33,15 @@ def encoding_of(field: pa.Field) -> str | None:
 
 
 def with_tags(field: pa.Field) -> pa.Field:
-    """The field with what GeoArrow says of it put in the `GEOMETRY` and `CRS` tags."""
+    """The field with what GeoArrow says of it put in the project's tags."""
     encoding = encoding_of(field)
     if encoding is None:
         return field
     is_registered = isinstance(field.type, pa.ExtensionType)
     details = field.type.__arrow_ext_serialize__() if is_registered else tag(field, EXTENSION_METADATA)
-    field = tagged(field, CRS, crs.from_json(json.loads(details or "{}").get("crs")))
+    said = json.loads(details or "{}")
+    field = tagged(field, CRS, crs.from_json(said.get("crs")))
+    field = tagged(field, EDGES, None if said.get("edges") == "planar" else said.get("edges"))
     field = tagged(field, GEOMETRY, "text" if encoding == "wkt" else "wkb")
     return field.with_type(pa.large_binary()) if encoding in NATIVE else field
 

@@ -137,3 +137,14 @@ def _as_wkt(column: pa.Array, field: pa.Field) -> pa.Array:
     with np.errstate(invalid="ignore"):
         # "Full" precision stops at 16 decimals, which loses bits. With more, GEOS prints just enough digits.
         return pa.array(shapely.to_wkt(shapes, rounding_precision=30), pa.large_string())
+
+
+def to_numpy(column: pa.Array) -> np.ndarray:
+    """A missing float is NaN and missing text is None. Whole numbers and flags are masked where missing."""
+    item, shape, is_variable = layout_of(column.type)
+    if shape and not is_variable:
+        return to_numpy(items(column)).reshape(len(column), *shape)
+    if column.null_count and not is_variable and (pa.types.is_integer(item) or pa.types.is_boolean(item)):
+        filled = column.fill_null(pa.scalar(0).cast(item))
+        return np.ma.MaskedArray(arrays.numbers(filled), arrays.numbers(column.is_null()))
+    return arrays.numbers(column)

@@ -12,8 +12,9 @@ from joiner.boxes import Boxes
 from joiner.shapes import Shapes
 from skyjoin import arrays
 from skyjoin.arrays import Spans
-from skyjoin.errors import excerpt
+from skyjoin.errors import OutputError, excerpt
 from skyjoin.io.columns import crs, plain_wkt, wkb_nesting
+from skyjoin.io.columns.tags import GEOMETRY, tag
 
 MAX_NESTING = 100
 """GEOS recurses once for each level of brackets."""
@@ -123,6 +124,24 @@ def to_geometries(column: pa.Array) -> tuple[np.ndarray, dict[int, str]]:
     return geometries, faults
 
 
+def as_wkb(column: pa.Array, field: pa.Field) -> pa.Array:
+    """A result's column, with any shapes in it as WKB."""
+    if tag(field, GEOMETRY) != "text":
+        return column.cast(pa.large_binary()) if tag(field, GEOMETRY) else column
+    shapes, faults = to_geometries(column)
+    if faults:
+        raise OutputError(f"column {field.name!r}: {faults[min(faults)]}.")
+    return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.large_binary())
+
+
+def of_points(x: np.ndarray, y: np.ndarray) -> pa.Array:
+    """WKB, which is null where there is no position."""
+    records = np.empty(len(x), [("order", "u1"), ("kind", "<u4"), ("x", "<f8"), ("y", "<f8")])
+    records["order"], records["kind"], records["x"], records["y"] = 1, 1, x, y
+    points = arrays.from_bytes(records.view(np.uint8), np.arange(len(x) + 1) * records.itemsize)
+    return pc.if_else(np.isfinite(x + y), points, None)
+
+
 def declared_srid(column: pa.Array) -> int | None:
     """That of the first row that is EWKT or EWKB."""
     first = column.filter(pc.greater(pc.binary_length(column), 0))[:_ROWS_FOR_SRID]
@@ -134,7 +153,7 @@ def _in_other_systems(srids: np.ndarray, system: str | None) -> dict[int, str]:
     for srid in np.unique(srids[srids > 0]).tolist():
         if not (system and crs.same(system, f"EPSG:{srid}")):
             others = f"are in {crs.name(system)}" if system else "have none"
-            reason = f"the shape has SRID {srid}, and the first rows {others}. Nothing is reprojected"
+            reason = f"the shape has SRID {srid}, and the first rows {others}. A column has one system"
             faults |= dict.fromkeys(np.flatnonzero(srids == srid).tolist(), reason)
     return faults
 
@@ -145,6 +164,23 @@ def _srids(column: pa.Array, geometries: np.ndarray) -> np.ndarray:
         return srids
     digits = pc.struct_field(pc.extract_regex(column, r"(?i)^\s*SRID=(?P<srid>\d{1,18});"), "srid")
     return np.asarray(np.maximum(srids, arrays.numbers(pc.fill_null(digits.cast(pa.int64()), 0))))
+
+
+def converted(bounds: np.ndarray, wkb: pa.Array, convert: crs.Conversion) -> Parsed:
+    """With each vertex converted. The faults are the rows with one that cannot be."""
+    others = np.flatnonzero(is_other := other_than_points(bounds, wkb))
+    new = np.stack(convert(bounds[0], bounds[1]) * 2)
+    is_lost = ~np.isfinite(new).all(axis=0) & ~np.isnan(bounds[:2]).any(axis=0) & ~is_other
+    if len(others):
+        shapes = shapely.from_wkb(arrays.numbers(wkb.take(others)))
+        vertices, owners = shapely.get_coordinates(shapes, return_index=True)
+        vertices = np.column_stack(convert(*vertices.T))
+        is_lost[others[owners[is_bad := ~np.isfinite(vertices).all(axis=1)]]] = True
+        shapes = shapely.set_coordinates(shapes, np.where(is_bad[:, None], 0, vertices))
+        new[:, others] = shapely.bounds(shapes).T
+        wkb = pc.replace_with_mask(wkb, is_other, pa.array(shapely.to_wkb(shapes, byte_order=1), wkb.type))
+    new[:, is_lost] = np.nan
+    return Parsed(new, wkb, dict.fromkeys(np.flatnonzero(is_lost).tolist(), "cannot be reprojected"))
 
 
 def other_than_points(bounds: np.ndarray, wkb: pa.Array) -> np.ndarray:

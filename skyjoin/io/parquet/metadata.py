@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from skyjoin.errors import InputError
 from skyjoin.io.columns import annotations, celestial_frames, crs, geoarrow
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, EDGES, GEOMETRY, ROLE, UNIT, tag, tagged
 
 _GEO = b"geo"
 _ASTROPY = b"table_meta_yaml"
@@ -27,12 +27,13 @@ def stored_fields(file: pq.ParquetFile) -> dict[str, pa.Field]:
             system = json.loads(leaf.logical_type.to_json()).get("crs") or crs.LONGITUDE_LATITUDE
             if isinstance(system, str) and system.startswith("projjson:"):
                 system = json.loads(metadata[system.removeprefix("projjson:").encode()])
-            fields[leaf.path] = geoarrow.declared(fields[leaf.path], "wkb", system)
+            edges = "spherical" if leaf.logical_type.type == "GEOGRAPHY" else None
+            fields[leaf.path] = geoarrow.declared(fields[leaf.path], "wkb", system, edges)
     geo = json.loads(metadata.get(_GEO, "{}"))
     for name, column in geo.get("columns", {}).items():
         if name in fields:
             system = column.get("crs", crs.LONGITUDE_LATITUDE)
-            field = geoarrow.declared(fields[name], column["encoding"].lower(), system)
+            field = geoarrow.declared(fields[name], column["encoding"].lower(), system, column.get("edges"))
             fields[name] = tagged(field, ROLE, "geometry" if name == geo.get("primary_column") else None)
     return fields
 
@@ -86,6 +87,7 @@ def file_metadata(schema: pa.Schema) -> dict[bytes, str]:
 
 def _geo_column(field: pa.Field) -> dict[str, Any]:
     column: dict[str, Any] = {"encoding": "WKB", "geometry_types": []}
+    column |= {"edges": "spherical"} if tag(field, EDGES) else {}
     system = tag(field, CRS)
     if system is None:
         return column | {"crs": None}

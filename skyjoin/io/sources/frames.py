@@ -1,4 +1,4 @@
-"""Tables in memory: from the libraries that users hold them in, and back."""
+"""Tables in memory: from the libraries that users hold them in."""
 
 import sys
 import warnings
@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
-from skyjoin.io.columns import annotations, astropy_tables, crs, geoarrow, uniform_types
-from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tag, tagged
+from skyjoin.io.columns import annotations, astropy_tables, uniform_types
+from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tagged
 
 
-def to_arrow(value: object) -> pa.Table:
+def to_arrow(value: object, with_index: bool = False) -> pa.Table:
     """An Arrow, pandas, GeoPandas, polars or astropy table, with normal types and the project's tags."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return uniform_types.uniform_batch(_converted(value))
+            return uniform_types.uniform_batch(_converted(value, with_index))
     except (pa.ArrowException, OverflowError) as error:
         reason = "; ".join(map(str, error.args))
         raise InputError(f"the {type(value).__name__} has values that Arrow cannot hold: {reason}") from None
@@ -26,21 +27,12 @@ def area_deg2(value: Any) -> float | None:
     return annotations.sky_area_deg2(value.meta) if _is_instance(value, "astropy.table", "Table") else None
 
 
-def to_user(table: pa.Table) -> pa.Table:
-    """The table with its WKB columns marked as GeoArrow, as `GeoDataFrame.from_arrow` needs."""
-    fields = [
-        geoarrow.declared(field, "wkb", _system(field)) if tag(field, GEOMETRY) == "wkb" else field
-        for field in table.schema
-    ]
-    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
-
-
-def _system(field: pa.Field) -> Any:
-    system = tag(field, CRS)
-    return crs.to_json(system) if system else None
-
-
-def _converted(value: Any) -> pa.Table:
+def _converted(value: Any, with_index: bool) -> pa.Table:
+    if _is_instance(value, "shapely", "Geometry"):
+        field = tagged(pa.field("geometry", pa.large_binary()), GEOMETRY, "wkb")
+        return pa.table([[value.wkb]], pa.schema([field]))
+    if _is_instance(value, "geopandas", "GeoSeries"):
+        value = value.to_frame("geometry")
     if isinstance(value, pa.Table):
         return value
     if isinstance(value, pa.RecordBatch):
@@ -48,7 +40,8 @@ def _converted(value: Any) -> pa.Table:
     if isinstance(value, pa.RecordBatchReader):
         return value.read_all()
     if _is_instance(value, "pandas", "DataFrame"):
-        return _from_pandas(value)
+        table = _from_pandas(value)
+        return _with_index(table, _index_values(value.index)) if with_index else table
     if _is_instance(value, "polars", "DataFrame"):
         return value.to_arrow()
     if _is_instance(value, "polars", "LazyFrame"):
@@ -56,7 +49,8 @@ def _converted(value: Any) -> pa.Table:
     if _is_instance(value, "astropy.table", "Table"):
         return astropy_tables.with_motions(value)
     if _is_instance(value, "astropy.coordinates", "SkyCoord"):
-        return astropy_tables.of_coordinates(value)
+        table = astropy_tables.of_coordinates(value)
+        return _with_index(table, arrays.whole(table["index"])) if with_index else table
     raise UsageError(
         f"A {type(value).__name__} is not a table. "
         "Give a path, or an Arrow, pandas, GeoPandas, polars or astropy table."
@@ -66,6 +60,21 @@ def _converted(value: Any) -> pa.Table:
 def _is_instance(value: object, module: str, name: str) -> bool:
     """A value cannot belong to a library that nobody has imported."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _with_index(table: pa.Table, index: pa.Array) -> pa.Table:
+    """One that is named `index` is among the columns already."""
+    if "index" in table.column_names:
+        if not table["index"].equals(pa.chunked_array([index])):
+            return table
+        table = table.drop_columns("index")
+    return table.add_column(0, tagged(pa.field("index", index.type), ROLE, "index"), [index])
+
+
+def _index_values(index: Any) -> pa.Array:
+    levels = [arrays.whole(_pandas_values("index", index.get_level_values(n))) for n in range(index.nlevels)]
+    names = [str(place if name is None else name) for place, name in enumerate(index.names)]
+    return levels[0] if len(levels) == 1 else pa.StructArray.from_arrays(levels, names)
 
 
 def _from_pandas(frame: Any) -> pa.Table:

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
+from tiler import ranges
 
 _PROPERTIES = ("collection.properties", "hats.properties", "properties")
 _LEAF = re.compile(r"(?:dataset/)?Norder=(\d+)/Dir=\d+/Npix=(\d+)(?:\.[^/]+)?(?:/[^_./][^/]*)*")
@@ -25,8 +29,8 @@ def is_catalog(uri: str, entries: Sequence[storage.Entry]) -> bool:
     return any(key.startswith("hats_") for key in _properties(_by_name(uri, entries)))
 
 
-def leaves(uri: str, entries: Sequence[storage.Entry]) -> Leaves:
-    """The files of the catalog, or of a collection's primary catalog."""
+def leaves(uri: str, entries: Sequence[storage.Entry], only: bytes | None = None) -> Leaves:
+    """The files of the catalog, or of a collection's primary catalog. `only` is as in `ReadOptions`."""
     files = _by_name(uri, entries)
     if "collection.properties" in files:
         primary = _properties(files).get("hats_primary_table_url", "")
@@ -51,6 +55,15 @@ def leaves(uri: str, entries: Sequence[storage.Entry]) -> Leaves:
         raise InputError("the HATS catalog has no leaves.")
     ordered = sorted(listed, key=lambda leaf: leaf[1] * 4 ** (_DEEPEST_ORDER - leaf[0]))
     properties = _properties(files)
+    # A margin's rows lie outside their leaves.
+    if only is not None and properties.get("dataproduct_type") != "margin" and "hats_col_ra" in properties:
+        orders, numbers = np.array(ordered).T
+        starts, stops = (numbers + end << 2 * (_DEEPEST_ORDER - orders) for end in (0, 1))
+        # One leaf is needed for the columns.
+        ordered = (
+            list(compress(ordered, ranges.overlaps(np.frombuffer(only, np.int64), starts, stops)))
+            or ordered[:1]
+        )
     found = [entry for leaf in ordered for entry in pixels[leaf]]
     return Leaves(found, properties.get("hats_col_ra"), properties.get("hats_col_dec"))
 

@@ -30,9 +30,9 @@ class Listing(NamedTuple):
     """What each entry's URI starts with, for a plain folder of parts."""
 
 
-def listing_of(name: str) -> Listing:
+def listing_of(name: str, only: bytes | None = None) -> Listing:
     if entries := storage.files_under(name):
-        return _listing(name, entries)
+        return _listing(name, entries, only)
     matches = storage.matches_of(name) if re.search(r"[*?\[]", name) else {}
     listings = (
         _listing(match, found)
@@ -75,14 +75,14 @@ def _whole(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _listing(name: str, entries: list[Entry]) -> Listing:
+def _listing(name: str, entries: list[Entry], only: bytes | None = None) -> Listing:
     is_folder = entries[0].uri != name if storage.is_remote(name) else storage.local_path(name).is_dir()
-    return _folder(name, entries) if is_folder else Listing(entries)
+    return _folder(name, entries, only) if is_folder else Listing(entries)
 
 
-def _folder(name: str, entries: list[Entry]) -> Listing:
+def _folder(name: str, entries: list[Entry], only: bytes | None) -> Listing:
     if hats.is_catalog(name, entries):
-        leaves = hats.leaves(name, entries)
+        leaves = hats.leaves(name, entries, only)
         roles = {"ra": leaves.ra_column, "dec": leaves.dec_column}
         return Listing(leaves.entries, {role: column for role, column in roles.items() if column})
     folder = name.rstrip("/") if storage.is_remote(name) else str(Path(storage.local_path(name)))

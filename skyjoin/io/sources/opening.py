@@ -65,7 +65,7 @@ def _opened(given: object, opener: "_Opener") -> Source:
     if not isinstance(given, str | os.PathLike):
         from skyjoin.io.sources import frames
 
-        name, table = f"the {type(given).__name__}", frames.to_arrow(given)
+        name, table = f"the {type(given).__name__}", frames.to_arrow(given, opener.options.with_index)
         path = workspace.spool(None, partial(arrow.save, table.schema, table.to_batches()))
         spooled = opener.ranged(name, str(path), FORMATS["arrow"], path.name)
         part = msgspec.structs.replace(spooled.part, area_deg2=frames.area_deg2(given))
@@ -76,7 +76,7 @@ def _opened(given: object, opener: "_Opener") -> Source:
         with open(sys.stdin.fileno() if given == "-" else name, "rb", closefd=given != "-") as stream:
             path = workspace.spool(None, partial(spooling.copy, stream))
         return _assembled(name, opener.file(name, Entry(str(path), path.stat().st_size, 0), None), {})
-    listing = listing_of(name)
+    listing = listing_of(name, opener.options.only)
     # Hadoop and Spark write an empty part for a task with no rows.
     entries = [entry for entry in listing.entries if entry.size_bytes] or listing.entries[
         : not listing.result

@@ -1,9 +1,10 @@
 """An input as tasks see it: its columns, its files, and the splits into which they are cut."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
@@ -11,6 +12,7 @@ from skyjoin.io import storage
 from skyjoin.io.columns.tags import BROUGHT, tag
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.text.layout import TextLayout
+from tiler import ranges
 
 _IDS_PER_COMPRESSED_PART = 1 << 36
 
@@ -110,6 +112,13 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     def with_stored(self, **changes: object) -> "Source":
         stored = self.stored and msgspec.structs.replace(self.stored, **changes)
         return msgspec.structs.replace(self, stored=stored)
+
+    def in_cells(self, only: bytes | None) -> "Source":
+        """A stored table with only the rows whose keys are in those ranges."""
+        if only is None or not (self.stored and self.parts):
+            return self
+        near = ranges.overlaps(np.frombuffer(only, np.int64), *np.array([part.keys for part in self.parts]).T)
+        return msgspec.structs.replace(self.with_stored(only=only), parts=tuple(compress(self.parts, near)))
 
     def with_copies(self, new_uris: Mapping[str, str]) -> "Source":
         """With copies in place of some of its files."""

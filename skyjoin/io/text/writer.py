@@ -22,7 +22,7 @@ def printable(column: pa.Array, field: pa.Field) -> pa.Array:
     if column.type in (pa.float64(), pa.int64()):
         return column
     text = (
-        _as_json(column)
+        as_json(column)
         if pa.types.is_nested(column.type)
         else plain_types.as_type(column, field, pa.large_string())
     )
@@ -31,7 +31,7 @@ def printable(column: pa.Array, field: pa.Field) -> pa.Array:
     return arrays.joined(text.view(pa.large_binary()) if is_number else text_fields.escaped(text), b"\t")
 
 
-def _as_json(column: pa.Array) -> pa.Array:
+def as_json(column: pa.Array) -> pa.Array:
     kind = column.type
     if kind.num_fields == 1 and pa.types.is_primitive(kind.field(0).type) and not pa.types.is_struct(kind):
         lists = column.cast(pa.large_list(pa.large_string()))

@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import InputError, missing_extra
@@ -20,16 +21,27 @@ _SCHEMA = pa.schema(
 )
 
 
-def load(path: Path, options: ReadOptions) -> Loaded:
+def regions_in(text: str) -> list[Any]:
     try:
         from regions import Regions
     except ImportError:
         raise missing_extra("A DS9 region file", "regions") from None
-    faults.choose_table([""], options.table)
     with faults.reading("DS9 regions"):
         # The library only warns of a region that it leaves out.
         warnings.filterwarnings("error", "(?is).*skipping")
-        regions = Regions.parse(path.read_text(options.encoding or "utf-8-sig"), format="ds9")
+        return list(Regions.parse(text, format="ds9"))
+
+
+def angles_deg(coordinates: Any) -> tuple[np.ndarray, np.ndarray]:
+    """J2000 is taken as ICRS, as in every other format."""
+    found = coordinates if coordinates.frame.name == "fk5" else coordinates.icrs
+    return np.asarray(found.ra.deg), np.asarray(found.dec.deg)
+
+
+def load(path: Path, options: ReadOptions) -> Loaded:
+    faults.choose_table([""], options.table)
+    with faults.reading("DS9 regions"):
+        regions = regions_in(path.read_text(options.encoding or "utf-8-sig"))
         rows = [_row(number, region) for number, region in enumerate(regions, 1)]
     return astropy_tables.loaded(pa.Table.from_pylist(rows, _SCHEMA))
 
@@ -40,10 +52,5 @@ def _row(number: int, region: Any) -> dict[str, object]:
         raise InputError(
             f"region {number} is no position on the sky: it is in pixels, excluded, or has no centre."
         )
-    # J2000 is taken as ICRS, as in every other format.
-    centre = centre if centre.frame.name == "fk5" else centre.icrs
-    return {
-        "ra": centre.ra.deg,
-        "dec": centre.dec.deg,
-        "text": getattr(region, "text", region.meta.get("text")),
-    }
+    ra, dec = map(float, angles_deg(centre))
+    return {"ra": ra, "dec": dec, "text": getattr(region, "text", region.meta.get("text"))}

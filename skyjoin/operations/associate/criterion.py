@@ -39,7 +39,7 @@ class Nearby(SkyCriterion):
     """Each side's columns."""
 
     @classmethod
-    def is_wanted(cls, settings: Settings) -> bool:
+    def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
         return True
 
     @classmethod

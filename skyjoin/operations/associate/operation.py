@@ -13,9 +13,8 @@ from skyjoin.criteria.sky import motion
 from skyjoin.criteria.sky.base import Separation
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import columns as output_columns
-from skyjoin.engine.output import ordering
-from skyjoin.engine.plan import OutputColumn, Plan
+from skyjoin.engine.output import choosing, ordering
+from skyjoin.engine.plan import ADDED, OutputColumn, Plan
 from skyjoin.engine.planning import planner, surveying
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
@@ -63,17 +62,20 @@ class Associate(Operation):
         columns = [
             one
             for side, source in enumerate(own)
-            for one in output_columns.of_side(source, side, suffixes[side])
+            for one in choosing.of_side(settings, source, side, suffixes[side])
         ]
         _, name, unit, _ = criterion.separation
         columns += [
-            OutputColumn(name.replace("sep", f"sep{n}"), "added", f"sep{n}", unit) for n in self._digits[1:]
+            OutputColumn(name.replace("sep", f"sep{n}"), ADDED, f"sep{n}", unit) for n in self._digits[1:]
         ]
         columns += [
-            OutputColumn(name, "added", name, is_integer=name == "rank") for name in ("p_any", "p_i", "rank")
+            OutputColumn(name, ADDED, name, kind="integer" if name == "rank" else "double")
+            for name in ("p_any", "p_i", "rank")
         ]
-        output_columns.refuse_repeats(columns, "Choose other --suffixes.")
-        output = output_columns.chosen(settings, columns, delimiter)
+        choosing.refuse_repeats(columns, "Choose other --suffixes.")
+        output = choosing.with_points(
+            settings, choosing.chosen(settings, columns, delimiter), own, positions, 0
+        )
         sides, reason = (
             sides_of(settings, sources, positions, output),
             "Counterparts are always found in tiles.",
@@ -96,7 +98,7 @@ class Associate(Operation):
             if any(side.prior for side in self.settings.inputs):
                 learnt = self._learnt(job, splits, runner, counted)
                 job = job.but(operation=replace(job.operation(Weighing), priors=learnt))
-        return Planned(ordering.with_ranges(job, splits), splits)
+        return Planned(ordering.with_last_steps(job, splits), splits)
 
     def _area_deg2(self, job: Job, side: int) -> float | None:
         """The parts of a catalog may each give their own area or that of the whole, so neither is taken."""
@@ -182,7 +184,7 @@ class Associate(Operation):
             f"{count_of(counts.get('written', 0), 'row')} written",
         ]
 
-    def findings(self) -> list[tuple[str, str]]:
+    def findings(self, plan: Plan) -> list[tuple[str, str]]:
         return [("cut", str(cut)) for cut in (self._calibration.cuts() if self._calibration else ())]
 
     def found_nothing(self, counts: Mapping[str, int]) -> bool:

@@ -7,15 +7,14 @@ from skyjoin.criteria import registry
 from skyjoin.criteria.contract import Search
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import columns as output_columns
-from skyjoin.engine.output import ordering
-from skyjoin.engine.plan import OutputColumn, Plan, Side
+from skyjoin.engine.output import choosing, ordering
+from skyjoin.engine.plan import ADDED, OutputColumn, Plan, Side
 from skyjoin.engine.planning import planner, surveying
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.operations.contract import Operation, positions_of
+from skyjoin.operations.contract import Operation, positions_and_criterion
 from skyjoin.operations.group.stages import Grouping
 from skyjoin.settings import Settings
 from skyjoin.wording import count_of
@@ -29,19 +28,20 @@ class Group(Operation):
                 "Give either --radius, to group on the sky, or --distance, to group on the plane."
             )
         self._on_sky = settings.radius is not None
-        self._criterion = registry.chosen(settings, self._on_sky)
+        registry.chosen(settings, self._on_sky, has_shapes=True)
 
     def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
         settings, [source], digits = self.settings, sources, ["", ""]
-        position = positions_of(settings, [source] * 2, digits, self._on_sky)[LEFT]
-        criterion = self._criterion.of(
-            settings, [source] * 2, digits, Search(index=settings.index, only_connects=True)
+        search = Search(index=settings.index, only_connects=True)
+        (position, _), criterion = positions_and_criterion(
+            settings, [source] * 2, digits, self._on_sky, search
         )
-        columns = output_columns.of_side(source, LEFT)
-        columns += [OutputColumn(name, "added", name, is_integer=True) for name in ("group_id", "group_size")]
-        output_columns.refuse_repeats(columns, "Rename the input's column.")
-        output = output_columns.chosen(settings, columns, delimiter)
-        sides = Side(0, position, output_columns.carried(source, LEFT, output)), Side(0, position)
+        columns = choosing.of_side(settings, source, LEFT)
+        columns += [OutputColumn(name, ADDED, name, kind="integer") for name in ("group_id", "group_size")]
+        choosing.refuse_repeats(columns, "Rename the input's column.")
+        output = choosing.chosen(settings, columns, delimiter)
+        output = choosing.with_points(settings, output, [source], [position], LEFT)
+        sides = Side(0, position, choosing.carried(source, LEFT, output)), Side(0, position)
         steps = ("tile", "connect", "merge", "label")
         reason = "--tile-rows asks for tiles." if settings.tile_rows else "Groups are always found in tiles."
         grouping = Grouping(settings.keep == "first")
@@ -50,7 +50,7 @@ class Group(Operation):
     def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
         job, splits = surveying.with_types(job, splits, runner, explaining, numbers_rows=True)
         job = planner.tiled(job, splits, runner, self.settings.tile_rows)
-        return Planned(ordering.with_ranges(job, splits), splits)
+        return Planned(ordering.with_last_steps(job, splits), splits)
 
     def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
         several = counts.get("groups_of_several", 0)

@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from joiner.pairs import LEFT, RIGHT
 from skyjoin.criteria import registry
 from skyjoin.criteria.contract import Criterion
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import columns as output_columns
-from skyjoin.engine.output import ordering
-from skyjoin.engine.plan import OutputColumn, Plan
+from skyjoin.engine.output import choosing, ordering
+from skyjoin.engine.plan import ADDED, OutputColumn, Plan
 from skyjoin.engine.planning import surveying
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.operations.contract import Observer, Operation, positions_of, sides_of
+from skyjoin.operations.aggregate import of_results
+from skyjoin.operations.contract import Observer, Operation, positions_and_criterion, sides_of
 from skyjoin.operations.match import plans
 from skyjoin.operations.match.mode import Mode
 from skyjoin.operations.match.stored import plan as stored_plan
@@ -33,13 +34,23 @@ class Match(Operation):
             raise UsageError("--neighbors needs --find nearest or nearest-right.")
         self._mode = Mode(settings.find, settings.neighbors or 1, settings.how, input_count == 1)
         self._on_sky = settings.command == "xmatch"
-        self._criterion = registry.chosen(settings, self._on_sky)
+        registry.chosen(settings, self._on_sky, has_shapes=True)
 
     def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
         settings, own, sizes = self.settings, [sources[0], sources[-1]], [one.memory_bytes for one in sources]
-        positions = positions_of(settings, own, "12", self._on_sky)
-        criterion = self._criterion.of(settings, own, "12", self._mode.search(settings.index))
-        output = output_columns.chosen(settings, self._columns(own, criterion), delimiter)
+        mode, search = self._mode, self._mode.search(settings.index)
+        positions, criterion = positions_and_criterion(settings, own, "12", self._on_sky, search)
+        columns = self._columns(own, criterion)
+        left = (
+            choosing.of_side(settings, own[LEFT], LEFT, settings.suffixes[LEFT])
+            if mode.writes_pairs
+            else None
+        )
+        output = of_results.output_of(settings, columns, delimiter, left)
+        output = choosing.with_points(
+            settings, output, own, positions, RIGHT if mode.how == "right-only" else LEFT
+        )
+        output = of_results.with_row_columns(output, own[LEFT])
         sides = sides_of(settings, sources, positions, output)
         share = min(1.0, _ROWS_PLOTTED_BYTES / (max(sizes) + 1)) if settings.plot else 0.0
         mode = replace(self._mode, plot_share=share)
@@ -48,11 +59,15 @@ class Match(Operation):
     def _columns(self, sides: Sequence[Source], criterion: Criterion) -> list[OutputColumn]:
         if not self._mode.writes_pairs:
             side = RIGHT if self._mode.keeps_unmatched(RIGHT) else LEFT
-            return output_columns.of_side(sides[side], side)
-        left, right = map(output_columns.of_side, sides, (LEFT, RIGHT), self.settings.suffixes)
-        added = [OutputColumn(name, "added", field, unit) for name, field, unit in criterion.added_columns()]
-        added += [OutputColumn("rank", "added", "rank", is_integer=True)] * bool(self.settings.neighbors)
-        output_columns.refuse_repeats(columns := left + right + added, "Choose other --suffixes.")
+            return choosing.of_side(self.settings, sides[side], side)
+        left, right = map(
+            partial(choosing.of_side, self.settings), sides, (LEFT, RIGHT), self.settings.suffixes
+        )
+        added = [
+            OutputColumn(one.name, ADDED, one.field, one.unit, one.kind) for one in criterion.added_columns()
+        ]
+        added += [OutputColumn("rank", ADDED, "rank", kind="integer")] * bool(self.settings.neighbors)
+        choosing.refuse_repeats(columns := left + right + added, "Choose other --suffixes.")
         return columns
 
     def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
@@ -61,7 +76,7 @@ class Match(Operation):
             plans.cheapest(job, splits, runner, self.settings.tile_rows),
             splits,
         )
-        return Planned(ordering.with_ranges(chosen, splits), own_splits)
+        return Planned(ordering.with_last_steps(chosen, splits), own_splits)
 
     def observer(self, job: Job) -> Observer | None:
         if not self.settings.plot:

@@ -10,7 +10,9 @@ from joiner.pairs import Pairs
 from skyjoin import arrays
 from skyjoin.criteria.contract import SCORE
 from skyjoin.engine.job import Job
-from skyjoin.engine.output.results import NO_ROW, finished
+from skyjoin.engine.output.columns import TYPES
+from skyjoin.engine.output.results import finished
+from skyjoin.engine.output.table import NO_ROW
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.geometry.rows import Rows
@@ -45,6 +47,6 @@ def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Itera
     own, other, rows = SIDE_KINDS[side], SIDE_KINDS[1 - side], len(ids)
     columns = {f"{own}_id": ids, own: payload, f"{other}_id": np.full(rows, NO_ROW)}
     columns |= {other: pa.nulls(rows, job.payload_type(1 - side)), "rank": pa.nulls(rows, pa.int64())}
-    columns |= {added.field: pa.nulls(rows, pa.float64()) for added in job.criterion.added_columns()}
+    columns |= {added.field: pa.nulls(rows, TYPES[added.kind]) for added in job.criterion.added_columns()}
     yield messaging.count(**{f"{own}_unmatched": rows})
     yield from finished(job, pa.record_batch(columns))

@@ -54,7 +54,8 @@ def gather(
     plan = (
         _with_staged_inputs(job.plan, splits, config.home, folder, staged) if config.on_cluster else job.plan
     )
-    split_parts = {} if plan.operation.keeps_splits else input_splits.chosen(plan, splits, config.runner)
+    keeps_splits = plan.operation.keeps_splits or plan.output.numbers_rows
+    split_parts = {} if keeps_splits else input_splits.chosen(plan, splits, config.runner)
     read = (part.uri for source in plan.sources for part in source.parts)
     environment = storage.environment_for(
         [config.home, config.parts_folder or "", config.rejects or "", *read]
@@ -123,7 +124,7 @@ def step_settings(plan: Plan, jobconf: Mapping[str, object]) -> list[dict[str, s
 
 
 def _key_count(plan: Plan, stage: int) -> int:
-    if plan.operation.stages[plan.steps[stage]].is_single:
+    if plan.stage(plan.steps[stage]).is_single:
         # One reducer does the work, and should not also carry all the rows that wait for the next stage.
         return 1 + plan.buckets // 2
     return plan.layout.task_count if stage == 1 and plan.layout else plan.buckets

@@ -29,7 +29,6 @@ from skyjoin.store.layout.manifest import (
     Manifest,
     Table,
 )
-from tiler import ranges
 
 CURRENT, VERSIONS, DATA = (Path(".skyjoin", name) for name in ("current", "versions", "data"))
 Record = TypeVar("Record")
@@ -70,10 +69,6 @@ class Snapshot:
             path, facts = f"{folder}/{leaf.path}", (leaf.rows, leaf.memory_bytes, leaf.checksum)
             return Part(path, path, "parquet", *facts, first_id=rows_before, keys=leaf.keys, times=leaf.times)
 
-        leaves = table.leaves
-        if only is not None and leaves:
-            near = ranges.overlaps(only, *np.array([leaf.keys for leaf in leaves]).T)
-            leaves = tuple(leaves[number] for number in np.flatnonzero(near))
         stored = Stored(
             table.position,
             table.time,
@@ -82,11 +77,11 @@ class Snapshot:
             table.cell_starts,
             table.margin_deg,
             tuple(map(part, table.margins)),
-            None if only is None else only.tobytes(),
         )
         # Stored rows carry their identities, but under mrjob `first_id` also tells their senders apart.
-        parts = tuple(map(part, leaves, accumulate((leaf.rows for leaf in leaves), initial=0)))
-        return Source(f"db:{table.name}", table.arrow_schema, parts, stored=stored)
+        parts = tuple(map(part, table.leaves, accumulate((leaf.rows for leaf in table.leaves), initial=0)))
+        source = Source(f"db:{table.name}", table.arrow_schema, parts, stored=stored)
+        return source.in_cells(None if only is None else only.tobytes())
 
     def _in_folder(self, folder: str) -> Table:
         path = self.root / DATA / folder / TABLE_FILE

@@ -23,7 +23,6 @@ from skyjoin.io.typed_json import plan_value
 from skyjoin.store.linking import link_stages
 from skyjoin.store.writes import cells
 from tiler import ranges
-from tiler.placement import counting_runs
 
 
 @plan_value
@@ -64,7 +63,7 @@ def keys(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
         batch = batch.filter(pc.invert(pc.is_null(batch[name], nan_is_null=True)))
         text = _as_text(batch[name])
         keyed = pa.record_batch({KEY: batch[KEY], ID: batch[ID], "value": text})
-        buckets = messaging.scattered(_hashes(text), job.plan.buckets)
+        buckets = messaging.buckets_of([text], job.plan.buckets)
         yield from messaging.addressed("equate", SIDE_KINDS[split.source], buckets, keyed)
 
 
@@ -78,12 +77,6 @@ def _as_text(column: pa.Array) -> pa.Array:
     return pc.if_else(
         is_whole, pa.array(np.where(is_whole, values, 0).astype(np.int64)).cast(text.type), text
     )
-
-
-def _hashes(text: pa.Array) -> np.ndarray:
-    data, offsets = arrays.bytes_and_offsets(text)
-    weights = messaging.scattered(np.arange(1, 65), 1 << 31)[counting_runs(np.diff(offsets)) % 64]
-    return np.asarray(np.diff(np.append(0, np.cumsum(data * weights))[offsets]))
 
 
 def equate(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:

@@ -53,7 +53,7 @@ def check(snapshot: Snapshot, link: Link) -> None:
     if link.criterion:
         settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **link.criterion})
         sources = [snapshot.source(snapshot.table(name)) for name in link.tables]
-        registry.chosen(settings, on_sky=True).of(settings, sources, "12", Search())
+        registry.chosen(settings, on_sky=True, has_shapes=False).of(settings, sources, "12", Search())
 
 
 def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | None]) -> Link:

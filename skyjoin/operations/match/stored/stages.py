@@ -63,7 +63,8 @@ def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
         yield from tile.each_side(job, split, blocks, partial(_sent_to_cells, cells.tiling))
         return
     sides = [(side, job.plan.sides[side]) for side in job.sides_of(split.source)]
-    reads_more = any(side.where or job.criterion.columns(number) for number, side in sides)
+    reads_more = any(side.where or side.region or job.criterion.columns(number) for number, side in sides)
+    reads_more |= job.plan.output.aggregation is not None
     if keys[0] >= PIXEL_COUNT or reads_more or job.operation(Mode).plot_share:
         yield from tile.each_side(job, split, blocks, lambda side, rows: iter(()))
     else:

@@ -1,12 +1,11 @@
-"""GeoJSON, GeoPackage and Shapefile, read by GDAL through pyogrio."""
+"""GeoJSON, GeoPackage, FlatGeobuf and Shapefile, read in blocks by GDAL through pyogrio."""
 
-import codecs
 import struct
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 
 from skyjoin.errors import InputError, missing_extra
@@ -14,20 +13,33 @@ from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
+from skyjoin.io.gis import features
 
 _FORMAT_NAME = "a GIS file"
 _BATCH_ROWS = 2048
+_SETTINGS = {
+    # The driver's own reader garbles the shapes that follow a missing one.
+    "OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES",
+    # Beyond so many bytes, a GeoPackage's index is built on disk.
+    "OGR_GPKG_MAX_RAM_USAGE_RTREE": 100_000_000,
+}
 
 
-def load(path: Path, options: ReadOptions) -> Loaded:
+def library() -> Any:
     try:
         import pyogrio
     except ImportError:
-        raise missing_extra("A GeoJSON, GeoPackage or Shapefile", "gis") from None
+        raise missing_extra("A GeoJSON, GeoPackage, FlatGeobuf or Shapefile", "gis") from None
+    pyogrio.set_gdal_config_options(_SETTINGS)
+    return pyogrio
+
+
+def load(path: Path, options: ReadOptions) -> Loaded:
+    pyogrio, folder = library(), tempfile.TemporaryDirectory()
     try:
         with faults.reading(_FORMAT_NAME):
             _check_shapefile(path)
-            source, ids = _geojson(path) or (path, None)
+            source, ids = features.with_ids(path, Path(folder.name))
             layers = [str(name) for name, _ in pyogrio.list_layers(source)]
             index, notes = faults.choose_table(layers, options.table)
             layer = pyogrio.read_info(source, layer=index, encoding=options.encoding)
@@ -50,41 +62,11 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     if key or ids is not None:
         schema = schema.set(0, schema.field(0).with_name(key) if ids is None else pa.field("id", ids.type))
     # A Shapefile's count includes its deleted rows.
-    least_rows = layer["features"] if layer["driver"] == "GPKG" else 0 if ids is None else len(ids)
-    batches = _batches(source, settings, schema, least_rows, ids)
+    least_rows = (
+        layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else 0 if ids is None else len(ids)
+    )
+    batches = _batches(source, settings, schema, least_rows, ids, folder)
     return Loaded(schema, faults.reading_each(_FORMAT_NAME, batches), notes)
-
-
-class _Properties(msgspec.Struct):
-    id: Any = msgspec.UNSET
-
-
-class _Feature(msgspec.Struct):
-    id: int | float | str | None = None
-    properties: _Properties | None = None
-    features: list["_Feature"] | None = None
-
-
-def _geojson(path: Path) -> tuple[Path | bytes, pa.Array | None] | None:
-    """What GDAL is to read, and the features' own ids, which it would renumber. None for any other file."""
-    with path.open("rb") as file:
-        if not file.read(1000).removeprefix(codecs.BOM_UTF8).lstrip().startswith((b"{", b"[")):
-            return None
-    text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    try:
-        whole = msgspec.json.decode(text, type=_Feature | list[_Feature])
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        # GDAL is more forgiving, and words what it cannot read.
-        return None
-    source = b'{"type":"FeatureCollection","features":%b}' % text if isinstance(whole, list) else path
-    features = whole if isinstance(whole, list) else [whole] if whole.features is None else whole.features
-    ids = [feature.id for feature in features]
-    kinds = set(map(type, ids)) - {type(None)}
-    if not kinds or any(one.properties and one.properties.id is not msgspec.UNSET for one in features):
-        return source, None
-    if kinds == {int} and all(abs(one) < 1 << 63 for one in ids if isinstance(one, int)):
-        return source, pa.array(ids, pa.int64())
-    return source, pa.array([None if one is None else str(one) for one in ids], pa.large_string())
 
 
 def _check_shapefile(path: Path) -> None:
@@ -115,12 +97,18 @@ def _schema(stored: pa.Schema, layer: dict[str, Any]) -> pa.Schema:
 
 
 def _batches(
-    path: Path | bytes, settings: dict[str, Any], schema: pa.Schema, least_rows: int, ids: pa.Array | None
+    path: Path,
+    settings: dict[str, Any],
+    schema: pa.Schema,
+    least_rows: int,
+    ids: pa.Array | None,
+    folder: Any,
 ) -> Iterator[pa.RecordBatch]:
-    import pyogrio
-
     rows = 0
-    with pyogrio.open_arrow(path, batch_size=_BATCH_ROWS, use_pyarrow=True, **settings) as (_, stream):
+    with (
+        folder,
+        library().open_arrow(path, batch_size=_BATCH_ROWS, use_pyarrow=True, **settings) as (_, stream),
+    ):
         for batch in stream:
             try:
                 batch.validate(full=True)

@@ -1,0 +1,112 @@
+"""The region that `--in` names: a MOC, DS9 regions, or bounds."""
+
+import io
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from joiner import sphere
+from skyjoin import bounds
+from skyjoin.bounds import text
+from skyjoin.bounds.regions import Combined, Ellipse, Pixels, Region
+from skyjoin.errors import InputError, UsageError, missing_extra, naming
+from skyjoin.io import faults, storage
+from skyjoin.io.vo import ds9
+from tiler import ranges
+
+
+def region_of(given: Any, option: str) -> Region:
+    """From a file's name, text, or what `bounds`, mocpy, `regions` or shapely made, or a list of such."""
+    if isinstance(given, str | os.PathLike):
+        name = os.fspath(given)
+        if not os.path.exists(name) and re.match(r"[\s\[(]*\w+\s*\(.*[)\]]\s*$", name, re.DOTALL):
+            return region_of(text.parse(name, option), option)
+        with naming(f"{option} {name}"):
+            return _in_file(name)
+    if isinstance(given, Region):
+        return given
+    if hasattr(given, "to_depth29_ranges"):
+        return Pixels(False, ranges.of(*given.to_depth29_ranges.astype(np.int64).reshape(-1, 2).T).tobytes())
+    if hasattr(given, "geom_type"):
+        return bounds.polygon(given)
+    items = getattr(given, "regions", [given] if hasattr(given, "visual") else given)
+    if not isinstance(items, list | tuple):
+        raise UsageError(f"{option} takes a MOC, DS9 regions or bounds on the sky, and not {given!r:.80}.")
+    made: dict[bool, list[Region]] = {True: [], False: []}
+    for number, item in enumerate(items, 1):
+        if hasattr(item, "visual"):
+            made[bool(item.meta.get("include", True))].append(_of_ds9(item, number))
+        else:
+            made[True].append(region_of(item, option))
+    # As in DS9, exclusions alone are taken from the whole sky.
+    included = made[True] or [bounds.cone(0, 0, 180)] * bool(made[False])
+    return Combined(False, tuple(included), tuple(made[False]))
+
+
+def _in_file(name: str) -> Region:
+    if not storage.files_under(name):
+        raise InputError("there is no such file.")
+    with faults.reading("a MOC or DS9 regions"):
+        content = storage.read_bytes(name)
+        if not content.startswith((b"SIMPLE  =", b"\x1f\x8b")):
+            if not (found := ds9.regions_in(content.decode("utf-8-sig"))):
+                raise InputError("the file holds no region.")
+            return region_of(found, "")
+    return region_of(_moc(content), "")
+
+
+def _moc(content: bytes) -> Any:
+    try:
+        from mocpy import MOC
+    except ImportError:
+        raise missing_extra("A MOC", "regions") from None
+    from astropy.io import fits
+
+    with (
+        faults.reading("a MOC"),
+        fits.open(io.BytesIO(content)) as file,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        if (frame := file[1].header.get("COORDSYS", "C")) != "C":
+            raise InputError(f"its COORDSYS is {frame!r}, and a MOC must be in ICRS.")
+        Path(folder, "moc.fits").write_bytes(content)
+        return MOC.load(os.path.join(folder, "moc.fits"))
+
+
+def _of_ds9(region: Any, number: int) -> Region:
+    kind = type(region).__name__.removesuffix("SkyRegion")
+    if kind == "Polygon":
+        return bounds.polygon(np.transpose(ds9.angles_deg(region.vertices)))
+    if (plain := kind.removesuffix("Annulus")) not in ("Circle", "Ellipse", "Rectangle"):
+        raise InputError(
+            f"region {number} is no area on the sky: it is in pixels, or a point, a line or text."
+        )
+    if plain == kind:
+        return _round_centre(region, plain, "")
+    return Combined(
+        False, (_round_centre(region, plain, "outer_"),), (_round_centre(region, plain, "inner_"),)
+    )
+
+
+def _round_centre(region: Any, kind: str, prefix: str) -> Region:
+    ra, dec = map(float, ds9.angles_deg(region.center))
+    if kind == "Circle":
+        return bounds.cone(ra, dec, getattr(region, f"{prefix}radius"))
+    along, across = (
+        float(getattr(region, prefix + size).to_value("deg")) / 2 for size in ("width", "height")
+    )
+    # DS9 counts from the west of the region's own frame, towards its north.
+    degree = region.angle.to("deg").unit
+    ahead = region.center.directional_offset_by(region.angle - 90 * degree, 1e-3 * degree)
+    angle_deg = float(sphere.bearing_deg(np.array(ra), np.array(dec), *ds9.angles_deg(ahead)))
+    if kind == "Ellipse":
+        return Ellipse(False, ra, dec, max(along, across), (along, across), angle_deg)
+    headings = angle_deg + np.degrees(
+        np.arctan2([across, across, -across, -across], [along, -along, -along, along])
+    )
+    corners = sphere.moved_towards(np.full(4, ra), np.full(4, dec), np.hypot(along, across), headings)
+    return bounds.polygon(np.transpose(corners))

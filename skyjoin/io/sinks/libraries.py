@@ -1,0 +1,120 @@
+"""A result as a table of the library that `into=` names, with nothing lost on the way."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from skyjoin import arrays
+from skyjoin.errors import OutputError, UsageError
+from skyjoin.io.columns import crs, geoarrow, plain_types
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, EDGES, GEOMETRY, ROLE, UNIT, tag, tagged
+
+
+def converter(into: object) -> Callable[[pa.Table], Any]:
+    if into is None:
+        return _arrow
+    known = {"pandas": _pandas, "geopandas": _geopandas, "astropy": _astropy, "polars": _polars}
+    if not isinstance(into, str) or into not in known:
+        raise UsageError(f"into={into!r:.80} must be one of {', '.join(known)}.")
+    if not find_spec(into):
+        raise UsageError(f"into={into!r} needs that library: pip install {into}")
+    return known[into]
+
+
+def _arrow(table: pa.Table) -> pa.Table:
+    """The table with its WKB columns marked as GeoArrow, as `GeoDataFrame.from_arrow` needs."""
+    fields = [
+        geoarrow.declared(field, "wkb", _system(field), tag(field, EDGES))
+        if tag(field, GEOMETRY) == "wkb"
+        else field
+        for field in table.schema
+    ]
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
+
+
+def _system(field: pa.Field) -> Any:
+    system = tag(field, CRS)
+    return crs.to_json(system) if system else None
+
+
+def _shapes(column: pa.ChunkedArray) -> np.ndarray:
+    from skyjoin.io.columns import wkt
+
+    return wkt.to_geometries(arrays.whole(column))[0]
+
+
+def _pandas(table: pa.Table) -> Any:
+    """Whole numbers and flags that have a missing value get pandas's types for that."""
+    import pandas as pd
+
+    columns = {}
+    for field, column in zip(table.schema, table.columns, strict=True):
+        if tag(field, GEOMETRY) and find_spec("geopandas"):
+            import geopandas
+
+            columns[field.name] = geopandas.GeoSeries(_shapes(column), crs=tag(field, CRS))
+        elif tag(field, GEOMETRY):
+            columns[field.name] = pd.Series(_shapes(column))
+        elif np.ma.isMaskedArray(values := plain_types.to_numpy(arrays.whole(column))) and values.ndim == 1:
+            kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
+            columns[field.name] = kind(np.ma.getdata(values).copy(), np.ma.getmaskarray(values).copy())
+        else:
+            columns[field.name] = column.to_pandas(integer_object_nulls=True)
+    frame = pd.DataFrame(columns)
+    for name, key in (("units", UNIT), ("crs", CRS)):
+        frame.attrs[name] = {field.name: tag(field, key) for field in table.schema if tag(field, key)}
+    return frame
+
+
+def _geopandas(table: pa.Table) -> Any:
+    import geopandas
+
+    frame, shapes = _pandas(table), [field.name for field in table.schema if tag(field, GEOMETRY)]
+    if not shapes:
+        roles = {tag(field, ROLE): field.name for field in table.schema}
+        if not {"ra", "dec"} <= roles.keys():
+            raise OutputError("into='geopandas' needs shapes or a position, and the result has neither.")
+        shapes = ["geometry"]
+        frame["geometry"] = geopandas.points_from_xy(frame[roles["ra"]], frame[roles["dec"]])
+    found = geopandas.GeoDataFrame(frame, geometry=shapes[0])
+    found.attrs = frame.attrs
+    return found
+
+
+def _astropy(table: pa.Table) -> Any:
+    """Not a QTable, whose quantities would turn whole numbers into doubles."""
+    from astropy.table import Column, MaskedColumn, Table
+
+    columns = []
+    for field, column in zip(table.schema, map(arrays.whole, table.columns), strict=True):
+        if tag(field, GEOMETRY):
+            values = _shapes(column)
+        elif arrays.is_text(field.type):
+            values = arrays.numbers(column.fill_null("")).astype(str)
+        else:
+            values = plain_types.to_numpy(column)
+        missing = arrays.numbers(column.is_null()).reshape(-1, *[1] * (values.ndim - 1))
+        if column.null_count:
+            values = np.ma.MaskedArray(values, np.ma.getmaskarray(values) | missing)
+        kind = MaskedColumn if np.ma.isMaskedArray(values) else Column
+        meta = {"crs": tag(field, CRS)} if tag(field, CRS) else None
+        columns.append(
+            kind(values, field.name, unit=tag(field, UNIT), description=tag(field, DESCRIPTION), meta=meta)
+        )
+    return Table(columns, copy=False)
+
+
+def _polars(table: pa.Table) -> Any:
+    """Shapes are GeoArrow's WKB, whose type holds the coordinate system. Polars has no place for units."""
+    import polars
+
+    from skyjoin.io.columns import wkt
+
+    for place, field in enumerate(table.schema):
+        if tag(field, GEOMETRY):
+            wkb = wkt.as_wkb(arrays.whole(table.column(place)), field)
+            table = table.set_column(place, tagged(field.with_type(wkb.type), GEOMETRY, "wkb"), [wkb])
+    return polars.from_arrow(_arrow(table))

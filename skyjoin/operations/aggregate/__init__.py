@@ -1,0 +1,1 @@
+"""Aggregates of groups of results, for `xmatch`, `join`, `select` and `query`."""

@@ -1,0 +1,38 @@
+"""The aggregates in an expression, taken out of it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from skyjoin.expressions.syntax import ExpressionError, Node
+
+ON_NUMBERS = ("sum", "mean", "std", "median")
+FUNCTIONS = ("count", *ON_NUMBERS, "min", "max", "count_distinct", "list")
+
+
+class Call(NamedTuple):
+    function: str
+    operand: Node | None
+    """None in `count()`."""
+
+
+def function_in(node: Node, taken: Collection[str] = ()) -> str | None:
+    """A name that is `taken`, by a user's function or a column of arrays, keeps that meaning."""
+    name = {"avg": "mean"}.get(str(node.value).lower(), str(node.value).lower())
+    return name if node.kind == "call" and name in FUNCTIONS and node.value not in taken else None
+
+
+def extracted(tree: Node, calls: list[Call], taken: Collection[str] = ()) -> Node:
+    """The tree with the name `@N` for each aggregate, which is at that place in `calls`."""
+    if (function := function_in(tree, taken)) is None:
+        return replace(tree, operands=tuple(extracted(operand, calls, taken) for operand in tree.operands))
+    if len(tree.operands) > 1 or not (tree.operands or function == "count"):
+        hint = {
+            "min": " For each row's least, write minimum(a, b).",
+            "max": " For each row's, write maximum(a, b).",
+        }
+        raise ExpressionError(f"{function} takes one argument.{hint.get(function, '')}", tree.position)
+    if inner := [node for node in list(tree.walk())[1:] if function_in(node, taken)]:
+        raise ExpressionError("an aggregate cannot be inside another.", inner[0].position)
+    calls.append(Call(function, next(iter(tree.operands), None)))
+    return Node("name", f"@{len(calls) - 1}", tree.position)

@@ -1,0 +1,109 @@
+"""States on their way to one task for each bucket of groups, and the aggregates that it makes of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from joiner.boxes import runs_within
+from skyjoin import arrays
+from skyjoin.engine.job import Job
+from skyjoin.engine.shuffle import messaging, sorting, spill
+from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.engine.shuffle.spill import Inbox, Spilled
+from skyjoin.errors import InputError
+from skyjoin.operations.aggregate import states
+
+STEP = "aggregate"
+
+
+class Groups(NamedTuple):
+    keys: list[pa.Array]
+    values: list[pa.Array]
+
+
+def one_group(rows: int) -> list[pa.Array]:
+    """The keys where nothing is grouped by."""
+    return [pa.array(np.zeros(rows, np.int8))]
+
+
+def sent(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
+    buckets = messaging.buckets_of(batch.select(states.keys_in(batch)).columns, job.plan.buckets)
+    return messaging.addressed(STEP, "states", buckets, batch)
+
+
+def of_states(batch: pa.RecordBatch, functions: Sequence[str]) -> Groups:
+    batch = states.combined(batch, functions)
+    values = [states.result(batch, function, str(number)) for number, function in enumerate(functions)]
+    return Groups(batch.select(states.keys_in(batch)).columns, values)
+
+
+def merged(job: Job, inbox: Inbox, functions: Sequence[str]) -> Iterator[Groups]:
+    """In bounded batches."""
+    spilled, held_bytes = inbox["states"], job.plan.budget.held_bytes // 2
+    for one in sorting.ranges(spilled, states.keys_in(next(iter(spilled))), held_bytes, job.scratch):
+        if one.nbytes > held_bytes:
+            yield _large_group(job, one, functions)
+            continue
+        keys, values = of_states(one.whole(), functions)
+        sizes = np.broadcast_to(sum(map(arrays.row_bytes, keys + values)), len(keys[0]))
+        for run in runs_within(sizes, job.plan.budget.batch_bytes):
+            yield Groups([key[run] for key in keys], [value[run] for value in values])
+
+
+def _large_group(job: Job, spilled: Spilled, functions: Sequence[str]) -> Groups:
+    """Its lists stay on disk."""
+    total: list[pa.RecordBatch] = []
+    for batch in spilled.chunks(job.plan.budget.block_bytes):
+        summaries = batch.select([name for name in batch.schema.names if not name.startswith("items")])
+        total = [states.combined(pa.concat_batches([*total, summaries]), functions)]
+    values = [
+        _of_items(job, spilled, function, f"items {number}")
+        if f"items {number}" in batch.schema.names
+        else states.result(total[0], function, str(number))
+        for number, function in enumerate(functions)
+    ]
+    return Groups(total[0].select(states.keys_in(batch)).columns, values)
+
+
+def _of_items(job: Job, spilled: Spilled, function: str, name: str) -> pa.Array:
+    count, budget, empty = 0, job.plan.budget, next(iter(spilled)).select([name])[:0]
+
+    def items() -> Iterator[Message]:
+        nonlocal count
+        for batch in spilled.chunks(budget.block_bytes):
+            count += len(found := batch[name].flatten())
+            yield Message("", 0, "items", pa.RecordBatch.from_struct_array(found))
+
+    with spill.sorted_locally(items(), job.scratch) as inboxes:
+        own = next(inboxes, (0, Inbox()))[1]["items"]
+        if own.nbytes <= budget.held_bytes:
+            found = own.whole().to_struct_array() if own else empty[name].flatten()
+            lists = pa.LargeListArray.from_arrays([0, count], found)
+            return of_states(
+                pa.record_batch([*one_group(1), lists], ["key 0", "items 0"]), [function]
+            ).values[0]
+        if function == "list":
+            raise InputError(f"One group's list has {count:,} items, which do not fit in --memory.")
+        ascending = (
+            batch["0"] for batch in sorting.sorted_batches(own, ["0"], budget.held_bytes, job.scratch)
+        )
+        return _median(ascending, count) if function == "median" else _distinct_count(ascending)
+
+
+def _median(ascending: Iterator[pa.Array], count: int) -> pa.Array:
+    places, found = np.array([(count - 1) // 2, count // 2]), np.zeros(0)
+    for values in ascending:
+        found = np.append(found, arrays.numbers(values)[places[(places >= 0) & (places < len(values))]])
+        if (places := places - len(values))[1] < 0:
+            break
+    return pa.array(states.middle(found[:1], found[1:]))
+
+
+def _distinct_count(ascending: Iterator[pa.Array]) -> pa.Array:
+    count, last = 0, None
+    for values in ascending:
+        count, last = count + pc.count_distinct(values).as_py() - (values[0] == last), values[-1]
+    return pa.array([count], pa.int64())

@@ -1,0 +1,164 @@
+"""Partial aggregates. A row of a batch of states stands for some rows of one group, and states combine.
+
+Its columns are `key N`, and for the Nth function some of `count N`, `sum N`, `squares N` (about the mean),
+`min N`, `max N`, `any N` and `items N`. The last is a list, for what no summary can stand for.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skyjoin import arrays
+from skyjoin.engine.shuffle import sorting
+from skyjoin.errors import UsageError
+from skyjoin.operations.aggregate.calls import ON_NUMBERS
+
+# No sum of 64-bit numbers that a computer could make overflows this.
+_EXACT = pa.decimal128(38, 0)
+_KERNELS = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
+
+
+def comparable(column: pa.Array) -> pa.Array:
+    """With NaN as missing and one zero, so that equal values have equal bytes."""
+    if not pa.types.is_floating(column.type):
+        return column
+    values = arrays.numbers(column.cast(pa.float32()) if column.type == pa.float16() else column)
+    return pa.array(values + 0, from_pandas=True)
+
+
+def of_rows(
+    keys: Sequence[pa.Array], functions: Sequence[str], values: Sequence[pa.Array], order: Sequence[pa.Array]
+) -> pa.RecordBatch:
+    """A state for each row. `order` is that of the items in a list."""
+    columns = {f"key {number}": comparable(key) for number, key in enumerate(keys)}
+    for number, (function, column) in enumerate(zip(functions, values, strict=True)):
+        columns |= {f"{name} {number}": state for name, state in _states(function, comparable(column), order)}
+    return pa.record_batch(columns)
+
+
+def _states(function: str, column: pa.Array, order: Sequence[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
+    if function in ON_NUMBERS:
+        if not (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+            column = _doubles(column, function)
+        elif function in ("sum", "mean"):
+            column = (column.cast(pa.int8()) if column.type == pa.bool_() else column).cast(_EXACT)
+        else:
+            column = column.cast(pa.float64(), safe=False)
+    if function in ("count", "mean", "std"):
+        yield "count", column.is_valid().cast(pa.int64())
+    if function in ("sum", "mean", "std"):
+        yield "sum", column
+    if function == "std":
+        yield "squares", pa.array(np.zeros(len(column)))
+    if function in ("min", "max", "any"):
+        yield function, column
+    if function in ("median", "count_distinct", "list"):
+        parts, is_given = [column, *(order if function == "list" else ())], arrays.flags(column.is_valid())
+        items = pa.StructArray.from_arrays(parts, list(map(str, range(len(parts))))).filter(is_given)
+        yield "items", _lists(is_given, items)
+
+
+def _doubles(column: pa.Array, function: str) -> pa.Array:
+    if not any(test(column.type) for test in (pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)):
+        hint = " to_number(column) makes what is no number missing." * arrays.is_text(column.type)
+        raise UsageError(
+            f"{function} needs numbers, and was given {str(column.type).removeprefix('large_')}.{hint}"
+        )
+    return column.cast(pa.float64())
+
+
+def _lists(lengths: np.ndarray, items: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), items)
+
+
+def keys_in(states: pa.RecordBatch) -> list[str]:
+    return [name for name in states.schema.names if name.startswith("key")]
+
+
+def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch:
+    """One state for each group."""
+    kinds = {name: name.split() for name in states.schema.names}
+    plain = [(name, _KERNELS[kind]) for name, (kind, _) in kinds.items() if kind in _KERNELS]
+    table = pa.Table.from_batches([states.select([*keys_in(states), *dict(plain)])])
+    if needs_members := table.num_columns < states.num_columns:
+        table = table.append_column("place", [np.arange(len(states))])
+    try:
+        groups = table.group_by(keys_in(states), use_threads=False).aggregate(
+            plain + [("place", "list")] * needs_members
+        )
+    except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+        raise UsageError(f"Arrays and objects cannot be grouped or compared: {error}.") from None
+    found = {name.partition("_")[0]: arrays.whole(groups[name]) for name in groups.column_names}
+    if needs_members:
+        members = arrays.numbers(found["place"].flatten())
+        group = arrays.numbers(found["place"].value_parent_indices())
+    for name, (kind, number) in kinds.items():
+        if kind == "squares":
+            counts = arrays.numbers(states[f"count {number}"])[members]
+            gaps = _means(states, number)[members] - _means(found, number)[group]
+            squares = arrays.numbers(states[name])[members] + counts * np.where(counts > 0, gaps, 0) ** 2
+            found[name] = pa.array(np.bincount(group, squares, len(groups)).astype(np.float64))
+        elif kind == "any":
+            is_given, chosen = arrays.flags(states[name].is_valid())[members], np.full(len(groups), -1)
+            chosen[group[is_given]] = members[is_given]
+            found[name] = states[name].take(pa.array(chosen, mask=chosen < 0))
+        elif kind == "items":
+            lists = states[name].take(members)
+            items, owners = lists.flatten(), group[arrays.numbers(lists.value_parent_indices())]
+            if functions[int(number)] == "count_distinct":
+                items, owners = _distinct(items, owners)
+            found[name] = _lists(np.bincount(owners, minlength=len(groups)), items)
+    return pa.record_batch([found[name].cast(states[name].type) for name in kinds], list(kinds))
+
+
+def _means(states: pa.RecordBatch | dict[str, pa.Array], number: str) -> np.ndarray:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sums = arrays.numbers(states[f"sum {number}"].cast(pa.float64()))
+        return np.asarray(sums / arrays.numbers(states[f"count {number}"]))
+
+
+def _distinct(items: pa.Array, owners: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    try:
+        table = pa.table({"owner": owners, "0": items.field(0)})
+        pairs = table.group_by(table.column_names, use_threads=False).aggregate([]).sort_by("owner")
+    except pa.ArrowNotImplementedError:
+        raise UsageError("count_distinct cannot compare arrays or objects.") from None
+    return arrays.whole(pairs.select(["0"]).to_struct_array()), arrays.numbers(arrays.whole(pairs["owner"]))
+
+
+def result(states: pa.RecordBatch, function: str, number: str) -> pa.Array:
+    """Of combined states. The sum of no values is 0, and their list is empty."""
+    if function in ("count", "min", "max", "any"):
+        return states[f"{function} {number}"]
+    if function == "mean":
+        return pa.array(_means(states, number), from_pandas=True)
+    if function == "std":
+        counts, squares = (arrays.numbers(states[f"{name} {number}"]) for name in ("count", "squares"))
+        return pa.array(np.sqrt(squares / np.maximum(counts - 1, 1)), mask=counts < 2)
+    if function == "sum":
+        sums = states[f"sum {number}"]
+        try:
+            return sums.cast(pa.int64() if sums.type == _EXACT else sums.type).fill_null(0)
+        except pa.ArrowInvalid:
+            raise UsageError("A sum is too large for 64 bits. For a double, multiply by 1.0 first.") from None
+    lists = states[f"items {number}"]
+    lengths = arrays.numbers(pc.list_value_length(lists))
+    if function == "count_distinct":
+        return pa.array(lengths)
+    items = pa.RecordBatch.from_struct_array(lists.flatten()).append_column(
+        "group", lists.value_parent_indices()
+    )
+    order = sorting.order_of(items, ["group", *items.schema.names[function == "list" : -1]])
+    if function == "list":
+        return _lists(lengths, items["0"].take(order))
+    values, starts = np.append(arrays.numbers(items["0"])[order], np.nan), np.cumsum(lengths) - lengths
+    return pa.array(
+        middle(values[starts + (lengths - 1) // 2], values[starts + lengths // 2]), mask=lengths == 0
+    )
+
+
+def middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.where(low == high, low, low / 2 + high / 2)

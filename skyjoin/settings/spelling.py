@@ -1,0 +1,53 @@
+"""Messages name options by their flags. In Python, they name the keywords."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+
+from skyjoin.errors import SkyjoinError
+from skyjoin.settings import InputSettings, Settings, flag_of
+
+_SHORT = {"-o": "output", "-r": "runner", "--bounds": "bounds", "--no-header": "header"}
+_KEYWORDS = {
+    flag_of(one.name): one.name for owner in (Settings, InputSettings) for one in fields(owner)
+} | _SHORT
+# What follows a flag is its value if it is quoted, a number, a placeholder or a usual choice.
+_CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|parquet"
+_VALUE = rf"""'[^']*'|-?\d[\w.,]*\w|\d|[A-Z][A-Z:\d]+\b|(?:{_CHOICES})\b"""
+_FLAG = re.compile(rf"(?<![^\s(])(--[a-z]+(?:-[a-z]+)*|-[or]\b)(\d?)(?: ({_VALUE}))?")
+
+
+def in_keywords(message: str) -> str:
+    """Indented lines quote what the user wrote.
+
+    >>> in_keywords("Give --radius, such as --radius 1arcsec, or --err2 and --ra-unit hour.")
+    "Give radius=, such as radius='1arcsec', or err2= and ra_unit='hour'."
+    """
+
+    def spelled(found: re.Match[str]) -> str:
+        flag, digit, value = found.groups("")
+        if flag not in _KEYWORDS:
+            return found[0]
+        if flag == "--no-header":
+            return f"header{digit}=False{' ' * bool(value)}{value}"
+        is_literal = (
+            not value or value.startswith("'") or (value.isalpha() and value.isupper()) or value.isdecimal()
+        )
+        return f"{_KEYWORDS[flag].rstrip('_' * bool(digit))}{digit}={value if is_literal else repr(value)}"
+
+    lines = message.split("\n")
+    return "\n".join(
+        line if line.startswith(" ") or " skyjoin rerun " in line else _FLAG.sub(spelled, line)
+        for line in lines
+    )
+
+
+@contextmanager
+def for_python() -> Iterator[None]:
+    try:
+        yield
+    except SkyjoinError as error:
+        if error.args == (str(error),):
+            error.args = (in_keywords(str(error)),)
+        raise
