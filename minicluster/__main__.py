@@ -30,6 +30,7 @@ def _serve(cluster: Cluster) -> None:
         f"Ready. In another shell, run: . {_ENV_FILE}\n"
         f"  YARN  http://{cluster.address('yarn-web')}\n"
         f"  HDFS  hdfs://{cluster.address('namenode')}\n"
+        f"  Spark {cluster.spark_url}\n"
         f"  S3    http://{cluster.address('s3')}\n"
         f"  Logs  {cluster.logs}\n"
         "Ctrl-C stops the cluster, and removes all that is stored in it.",
@@ -43,7 +44,7 @@ def main() -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
     _ENV_FILE.unlink(missing_ok=True)
-    print("Installing and starting HDFS, YARN and S3. This takes a minute or two.", flush=True)
+    print("Installing and starting HDFS, YARN, Spark and S3. This takes a minute or two.", flush=True)
     try:
         with running() as cluster:
             _serve(cluster)

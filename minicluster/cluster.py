@@ -27,6 +27,7 @@ from minicluster.layout import HOST, MARK, NODES, Layout
 _START_LIMIT_S = 180
 _DATANODES = [f"datanode-{node}" for node in NODES]
 _NODEMANAGERS = [f"nodemanager-{node}" for node in NODES]
+_SPARK_WORKERS = [f"spark-{node}" for node in NODES]
 
 
 class Cluster(Layout):
@@ -38,6 +39,10 @@ class Cluster(Layout):
             "HADOOP_HOME": str(self.hadoop_home),
             "HADOOP_CONF_DIR": str(self.conf),
             "MRJOB_CONF": str(self.root / "mrjob.conf"),
+            "SPARK_MASTER": self.spark_url,
+            "SPARK_LOCAL_IP": HOST,
+            "PYSPARK_PYTHON": str(self.node_python),
+            "PYSPARK_DRIVER_PYTHON": sys.executable,
             "PATH": os.pathsep.join(map(str, folders)),
             "AWS_ENDPOINT_URL": f"http://{self.address('s3')}",
             "AWS_DEFAULT_REGION": settings.REGION,
@@ -80,6 +85,8 @@ class Cluster(Layout):
             self._wait_for(name, partial(self._is_registered, name))
         for server in ("history", "s3", *_DATANODES):
             self._wait_for_port(server)
+        for name in _SPARK_WORKERS:
+            self._wait_for(name, partial(self._is_spark_worker, name))
 
     def start_all(self) -> None:
         self.logs.mkdir()
@@ -91,7 +98,7 @@ class Cluster(Layout):
         self._wait_for("namenode", lambda: self._live_datanodes() == len(NODES))
         self._make_folders()
         self._wait_for("yarn", lambda: self.ask("yarn", "ws/v1/cluster/info"))
-        for server in (*_NODEMANAGERS, "history"):
+        for server in (*_NODEMANAGERS, "history", "spark-master", *_SPARK_WORKERS):
             self.start(server)
         self.wait_until_whole()
         warming.warm_up(self, self.environment())
@@ -99,6 +106,8 @@ class Cluster(Layout):
     def _command(self, server: str) -> list[str | Path]:
         if server == "s3":
             return self._s3_command()
+        if server.startswith("spark"):
+            return self._spark_command(server)
         program, role, own = {
             "namenode": ("hdfs", "namenode", None),
             "datanode": ("hdfs", "datanode", settings.of_datanode),
@@ -108,6 +117,24 @@ class Cluster(Layout):
         }[server.partition("-")[0]]
         options = [f"-D{name}={value}" for name, value in (own(self, server) if own else {}).items()]
         return [self.hadoop_home / "bin" / program, role, *options]
+
+    def _spark_command(self, server: str) -> list[str | Path]:
+        role = "master.Master" if server == "spark-master" else "worker.Worker"
+        options = [
+            "-h",
+            HOST,
+            "-p",
+            str(self.ports[server]),
+            "--webui-port",
+            str(self.ports[f"{server}-web"]),
+        ]
+        if server != "spark-master":
+            options += ["-c", "1", "-m", "1g", "-d", str(self.root / server / "work"), self.spark_url]
+        return [self.spark_home / "bin/spark-class", f"org.apache.spark.deploy.{role}", *options]
+
+    def _is_spark_worker(self, server: str) -> bool:
+        workers = self.ask("spark-master", "json/")["workers"]
+        return any(one["port"] == self.ports[server] and one["state"] == "ALIVE" for one in workers)
 
     def _s3_command(self) -> list[str | Path]:
         options = [f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false", "-s3", "-s3.port.iceberg=0"]
@@ -122,7 +149,7 @@ class Cluster(Layout):
         account, folder = _account_of(server), self.root / server
         folder.mkdir(exist_ok=True)
         os.chown(folder, account.pw_uid, account.pw_gid)
-        shared = ("HADOOP_", "AWS_ACCESS", "AWS_SECRET", "AWS_EC2")
+        shared = ("HADOOP_", "SPARK_LOCAL_IP", "AWS_ACCESS", "AWS_SECRET", "AWS_EC2")
         variables = {name: value for name, value in self.environment().items() if name.startswith(shared)}
         variables |= {
             MARK: str(folder),
@@ -132,6 +159,10 @@ class Cluster(Layout):
             "LANG": "C.UTF-8",
             "LD_PRELOAD": str(self.root / "loopback.so"),
             "PATH": f"{self.hadoop_home}/bin:/usr/bin:/bin",
+            "SPARK_DAEMON_MEMORY": "512m",
+            "SPARK_HOME": str(self.spark_home),
+            "SPARK_LOCAL_DIRS": str(folder),
+            "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
             "TMPDIR": str(folder),
         }
         other_user: dict[str, Any] = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
@@ -207,7 +238,12 @@ def running() -> Iterator[Cluster]:
     try:
         cluster.root.chmod(0o755)
         for together in (
-            (installing.install_hadoop, installing.install_conda_packages, settings.write),
+            (
+                installing.install_hadoop,
+                installing.install_conda_packages,
+                installing.install_spark,
+                settings.write,
+            ),
             (installing.install_skyjoin, Cluster.start_all),
         ):
             for done in as_completed([pool.submit(part, cluster) for part in together]):

@@ -5,6 +5,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from minicluster.layout import MARK, Layout
@@ -50,9 +51,20 @@ def install_hadoop(layout: Layout) -> None:
     run(layout, "cc", "-shared", "-fPIC", "-o", layout.root / "loopback.so", _HERE / "loopback.c")
 
 
+def install_spark(layout: Layout) -> None:
+    """A copy of this Python's own, where other users can read it."""
+    found = find_spec("pyspark")
+    if not (found and found.origin):
+        raise ClusterError("The cluster needs pyspark: pip install 'skyjoin[cluster]'")
+    for name in ("bin", "jars", "python/lib"):
+        shutil.copytree(Path(found.origin).parent / name, layout.spark_home / name)
+
+
 def install_skyjoin(layout: Layout) -> None:
     """Stage this checkout, and run the bootstrap action that EMR's nodes run."""
     options = ("--no-dependencies", "--arch", platform.machine(), "--node-python", layout.node_python)
     run(layout, sys.executable, _BOOTSTRAP / "stage.py", layout.staged, *options)
     prefix, python = layout.node_python.parents[1], layout.conda / "bin/python"
     run(layout, _BOOTSTRAP / "full.sh", layout.staged, SKYJOIN_PREFIX=str(prefix), SKYJOIN_PYTHON=str(python))
+    # Spark's Python workers load it for any function of Arrow batches.
+    run(layout, layout.node_python, "-m", "pip", "install", "--only-binary", ":all:", "pandas")

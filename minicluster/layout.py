@@ -16,6 +16,7 @@ _PORT_NAMES = [
     *("yarn", "yarn-scheduler", "yarn-tracker", "yarn-admin", "yarn-web"),
     *(f"datanode-{node}{part}" for node in NODES for part in ("", "-ipc", "-web")),
     *(f"nodemanager-{node}{part}" for node in NODES for part in ("", "-localizer", "-web", "-shuffle")),
+    *(f"{server}{part}" for server in ("spark-master", "spark-1", "spark-2") for part in ("", "-web")),
     *(f"{server}{part}" for server in ("s3", "master", "volume", "filer") for part in ("", "-grpc")),
 ]
 # Below the ports that the kernel hands to outgoing connections, one of which could take a port first.
@@ -49,6 +50,14 @@ class Layout:
     @property
     def node_python(self) -> Path:
         return self.root / "skyjoin/bin/python"
+
+    @property
+    def spark_home(self) -> Path:
+        return self.root / "spark"
+
+    @property
+    def spark_url(self) -> str:
+        return f"spark://{self.address('spark-master')}"
 
     @property
     def logs(self) -> Path:

@@ -15,7 +15,7 @@ from skyjoin.engine import progress
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import libraries
 from skyjoin.keywords import DensityOptions, GroupOptions, JoinOptions, SelectOptions, XmatchOptions
-from skyjoin.runners.registry import RUNNERS
+from skyjoin.runners.registry import RUNNERS, runner_of
 from skyjoin.settings import Settings, options_of
 from skyjoin.settings.spelling import for_python
 
@@ -48,6 +48,11 @@ def _with_options(function: Function) -> Function:
         "    Show bars and a summary.",
     ]
     function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
+    names = [
+        *dict.fromkeys(
+            [*names, *["into", "index"] * (function.__name__ != "density"), "mrjob_args", "progress"]
+        )
+    ]
     keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names]
     function.__signature__ = signature.replace(parameters=[*named, *keywords, rest])  # type: ignore[attr-defined]
     return function
@@ -219,10 +224,15 @@ def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
         own["into"] = options.pop("into", None)
         own["with_index"] = isinstance(options.get("index"), bool) and options.pop("index")
     converted = libraries.converter(own.get("into"))
-    if command != "density" and options.get("output") is None:
+    if owner := next(filter(None, map(runner_of, inputs)), None):
+        options["runner"] = options.get("runner") or owner
+        if own.get("into"):
+            raise UsageError(f"The result stays in {owner}, as its input does. Leave out into=.")
+    elif command != "density" and options.get("output") is None:
+        options.setdefault("ordered", True)
+    if options.get("output") is None:
         if options.get("format"):
             raise UsageError("format= is for a file. Give output= too.")
-        options.setdefault("ordered", True)
     elif own.get("into"):
         raise UsageError("Give either into= or output=.")
     with progress.bars(shows) as bars:

@@ -10,8 +10,10 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.progress import Progress
 from skyjoin.engine.runner import Runner
 from skyjoin.io.sinks.folder import FolderSink
+from skyjoin.io.sinks.memory import TableSink
 from skyjoin.io.sources.source import Split
 from skyjoin.operations import driver, explanation
+from skyjoin.runners import registry
 from skyjoin.settings import Settings
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ def execute(
     """What the operation's sink gives, and a summary."""
     started, operation = time.perf_counter(), driver.operation_of(settings, inputs)
     sink = operation.sink(streams)
+    if isinstance(sink, TableSink) and (frames := registry.frames_of(settings, inputs)):
+        sink = frames.FrameSink()
     with _with_stored_tables(settings, inputs) as opened:
         (value, counts), plan = driver.run(operation, opened, sink, progress)
     return value, explanation.summarize(operation, plan, counts, time.perf_counter() - started)

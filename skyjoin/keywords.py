@@ -12,6 +12,7 @@ Library = Literal["pandas", "geopandas", "astropy", "polars"]
 
 class RunOptions(TypedDict, total=False):
     runner: str
+    master: str
     workers: int
     memory: str | int
     work_dir: Path

@@ -75,8 +75,7 @@ def test_the_left_geometry_is_primary_and_keeps_its_system(tmp_path):
         [shapely.Point(1, 1)],
     )
     assert geopandas.GeoDataFrame.from_arrow(skyjoin.join(shops, zones)).crs.to_epsg() == 3857
-    with pytest.raises(skyjoin.InputError, match="Nothing is reprojected"):
-        skyjoin.join(shops, zones.to_crs(4326))
+    assert skyjoin.join(shops, zones.to_crs(4326))["shop_1"].to_pylist() == [1]
 
 
 def test_points_as_two_columns_join_shapes():
@@ -110,11 +109,11 @@ def test_suffixes():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "Give --radius"),
-        ({"radius": 3 * units.kg}, "--radius"),
-        ({"radius": -1}, "--radius"),
+        ({}, "Give radius="),
+        ({"radius": 3 * units.kg}, "radius="),
+        ({"radius": -1}, "radius="),
         ({"radius": 1, "neighbours": 2}, "Did you mean 'neighbors'"),
-        ({"radius": 1, "neighbors": 2}, "needs --find nearest"),
+        ({"radius": 1, "neighbors": 2}, "needs find='nearest'"),
         ({"radius": 1, "how": "cross"}, "one of inner"),
         ({"radius": 1, "columns": "mag"}, "Did you mean 'mag_"),
         ({"radius": 1, "where": "id_1 > 3"}, "compares text with a number"),
@@ -160,17 +159,20 @@ def test_a_density_map_gives_the_magnification_of_a_single_lens(tmp_path):
     assert (fits.getdata(tmp_path / "map.fits") == counts).all()
 
 
-@pytest.mark.parametrize("function", [skyjoin.xmatch, skyjoin.join, skyjoin.group, skyjoin.density])
+@pytest.mark.parametrize(
+    "function", [skyjoin.xmatch, skyjoin.join, skyjoin.group, skyjoin.select, skyjoin.density]
+)
 def test_help_and_editors_know_every_option(function):
     declared = {name for name, _ in options_of(function.__name__)} | {"mrjob_args", "progress"}
+    declared |= set() if function is skyjoin.density else {"into", "index"}
     [typed] = typing.get_args(function.__annotations__["options"])
     assert (
         {*typed.__annotations__, *function.__annotations__} & declared == declared >= {*typed.__annotations__}
     )
     assert declared - {*re.findall(r"\w+", inspect.getdoc(function))} == set()
-    assert declared - {*inspect.signature(function).parameters} == {"mrjob_args", "progress"}
+    assert declared - {*inspect.signature(function).parameters} == set()
 
 
 def test_an_empty_error_is_not_taken_for_none():
-    with pytest.raises(skyjoin.UsageError, match="--err1"):
+    with pytest.raises(skyjoin.UsageError, match="err1="):
         skyjoin.xmatch(pa.table({"ra": [1.0], "dec": [1.0]}), radius=1, err="")

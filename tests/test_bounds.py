@@ -100,7 +100,7 @@ def test_the_cells_of_small_bounds_hold_all_their_rows_and_little_else():
     [
         ("rectangel(0, 0, 1, 1)", "Did you mean 'rectangle'"),
         ("cone(10, 200, 1)", "swapped"),
-        ("cone(10, 20)", "missing a required argument: 'radius'"),
+        ("cone(10, 20)", "needs a radius"),
         ("cone(1, 2, 3, coordsys='ecl')", '"equ" or "gal"'),
         ("polygon([(0, 0), (1, 1), (1, 0), (0, 1)])", "must not cross"),
         ("polygon([(0, 0), (120, 0), (240, 0)])", "within 89°"),

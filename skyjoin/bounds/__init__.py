@@ -55,6 +55,8 @@ def cone(lon: Any, lat: Any = None, radius: Any = None, coordsys: str = "equ") -
     """
     if hasattr(lon, "icrs"):
         [(lon, lat)], radius, coordsys = _in_icrs(lon, most=1), lat if radius is None else radius, "equ"
+    if radius is None:
+        raise UsageError("A cone needs a radius.")
     has_unit = isinstance(radius, str) and is_angle(radius) and not radius.strip()[-1].isdigit()
     radius = parse_angle(str(radius), "A cone's radius").degrees if has_unit else _degrees(radius)
     if radius < 0:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from skyjoin import commands
+from skyjoin.cli.help import Command
 from skyjoin.cli.options import click_options, quiet_option
 from skyjoin.engine import progress
 from skyjoin.errors import TaskError, UsageError
@@ -15,7 +16,7 @@ from skyjoin.runners.mrjob.bundles import NODE_PYTHON
 from skyjoin.runners.mrjob.emr_steps import Cluster
 from skyjoin.settings import Settings, options_of
 
-_NEED_A_DRIVER = ("runner", "work_dir", "plot")
+_NEED_A_DRIVER = ("runner", "master", "work_dir", "plot")
 
 
 def _run(
@@ -73,7 +74,7 @@ def _join_command(name: str) -> click.Command:
         quiet_option(),
     ]
     shared = click_options(name, [option for option, _ in options_of(name) if option not in _NEED_A_DRIVER])
-    return click.Command(
+    return Command(
         name, callback=partial(_run, name), params=[*own, *shared], help=f"The steps of `skyjoin {name}`."
     )
 

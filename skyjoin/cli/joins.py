@@ -13,7 +13,7 @@ from skyjoin.settings import Settings
 
 _INPUTS = "An input is a file, a folder of parts, a quoted glob, a URI, db:NAME, or - for standard input."
 _SELF = " Without RIGHT, rows are paired with the other rows of LEFT."
-_SIDES = "The options from --{} on apply to every input. Append its number for one of them, as in --geom1."
+_SIDES = "An option that describes an input applies to all. Append the number of one, as in --geom1."
 
 
 def _run(name: str, explain: bool, quiet: bool, **options: Any) -> None:
@@ -42,5 +42,5 @@ def command(name: str) -> click.Command:
         callback=partial(_run, name),
         params=[*arguments, explain, quiet_option(), *click_options(name)],
         help=f"{OPERATIONS[name].help}\n\n{_INPUTS}" + _SELF * ("right" in OPERATIONS[name].inputs),
-        epilog=_SIDES.format("geom" if name == "join" else "ra") if len(arguments) > 1 else None,
+        epilog=_SIDES if len(arguments) > 1 else None,
     )

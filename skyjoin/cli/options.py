@@ -5,6 +5,7 @@ from dataclasses import fields
 
 import click
 
+from skyjoin.cli.help import Command
 from skyjoin.runners.registry import RUNNERS
 from skyjoin.settings import DIGITS, InputSettings, Option, flag_of, options_of
 
@@ -35,7 +36,7 @@ def quiet_option() -> click.Option:
     return click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress and no summary.")
 
 
-class PassingCommand(click.Command):
+class PassingCommand(Command):
     """A command that hands the options which only mrjob knows to its callback, as `mrjob_args`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

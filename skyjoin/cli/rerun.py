@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+from skyjoin.cli.help import Command
 from skyjoin.runners.embedded import tasks
 
 
-@click.command("rerun")
+@click.command("rerun", cls=Command)
 @click.argument("task", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where the task fails.")
 def rerun(task: Path, debug: bool) -> None:

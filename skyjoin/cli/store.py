@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from skyjoin.cli.help import Command
 from skyjoin.cli.options import click_options, quiet_option
 from skyjoin.engine import progress
 from skyjoin.settings import Settings
@@ -53,4 +54,4 @@ def command(name: str) -> click.Command:
         for argument in _ARGUMENTS[name]
     ]
     params = [*arguments, *[quiet_option()] * (name != "tables"), *click_options(name)]
-    return click.Command(name, callback=partial(_run, name), params=params, help=_HELP[name])
+    return Command(name, callback=partial(_run, name), params=params, help=_HELP[name])

@@ -46,6 +46,8 @@ def _place_of_id(job: Job, splits: Sequence[Split], side: int, row_id: int) -> s
         part = max((one for one in source.parts if one.first_id <= row_id), key=lambda one: one.first_id)
         return f"a row of {part.name} after byte {row_id - part.first_id}"
     part = source.parts[split.part]
+    if part.frame:
+        return place_of(part, 0, row_id - split.first_id)
     if not storage.is_remote(part.uri):
         for block in read_split(source, split, job.columns_read(number), job.plan.budget.block_bytes):
             if len(found := np.flatnonzero(block.ids == row_id)):

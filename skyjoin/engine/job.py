@@ -38,11 +38,12 @@ class Job:
         return {PLAN_FILE: self.plan.to_json(), SHIPPED_FILE: shipped}
 
     @classmethod
+    def of(cls, plan: bytes, shipped: bytes, scratch: Path) -> "Job":
+        return cls(Plan.from_json(plan), scratch, Rows(spill.decode(shipped)) if shipped else None)
+
+    @classmethod
     def from_files(cls, plan: Path, shipped: Path, scratch: Path) -> "Job":
-        content = shipped.read_bytes()
-        return cls(
-            Plan.from_json(plan.read_bytes()), scratch, Rows(spill.decode(content)) if content else None
-        )
+        return cls.of(plan.read_bytes(), shipped.read_bytes(), scratch)
 
     def but(self, **changes: Any) -> "Job":
         """With a changed plan."""

@@ -55,6 +55,8 @@ def read(
             first = int(ends[number])
             batch = reader.get_batch(number).select(columns)
             held.append(uniform_types.uniform_batch(batch[max(rows.start - first, 0) : rows.stop - first]))
-            if sum(batch.nbytes for batch in held) >= block_bytes or ends[number + 1] >= rows.stop:
+            if sum(batch.nbytes for batch in held) >= block_bytes or ends[number + 1] >= min(
+                rows.stop, ends[-1]
+            ):
                 yield pa.concat_batches(held)
                 held = []

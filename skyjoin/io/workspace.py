@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -19,6 +20,8 @@ class Workspace:
 
     def __init__(self, kept: Path, scratch: Path) -> None:
         self.kept, self.scratch = kept, scratch
+        self.frames: dict[str, Any] = {}
+        """Inputs that only their runner can read, by the names that their parts give them."""
 
     @property
     def resumes(self) -> bool:

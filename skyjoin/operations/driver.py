@@ -154,9 +154,12 @@ def _opened(
     for side, one in enumerate(given):
         only = _cells_wanted(settings, regions, (0, 1) if is_same else (side,))
         how = replace(options[side], only=only)
-        sources.append(
-            one.in_cells(only) if isinstance(one, Source) else open_source(one, how, space, on_cluster)
-        )
+        if isinstance(one, Source):
+            sources.append(one.in_cells(only))
+        elif frames := registry.frames_of(settings, [one]):
+            sources.append(frames.source_of(one, how, space))
+        else:
+            sources.append(open_source(one, how, space, on_cluster))
     if settings.aggregate:
         # Aggregates of no rows still need a task.
         sources = [

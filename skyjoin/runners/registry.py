@@ -1,7 +1,9 @@
 """The runners, and what each can do. A runner's module is imported only when it is used."""
 
 import pkgutil
-from typing import NamedTuple
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -23,6 +25,9 @@ class RunnerKind(NamedTuple):
     shares_memory: bool = False
     """`--memory` bounds the whole run, and not each task."""
     takes_mrjob_args: bool = True
+    library: str | None = None
+    """That of tables which only it can read. The module `frames` has their `source_of` and `FrameSink`."""
+    frames: str = ""
 
 
 _EMBEDDED = "skyjoin.runners.embedded.runner:EmbeddedRunner"
@@ -33,6 +38,13 @@ RUNNERS = {
     "local": RunnerKind(_MRJOB),
     "hadoop": RunnerKind(_MRJOB, is_cluster=True),
     "emr": RunnerKind(_MRJOB, is_cluster=True),
+    "spark": RunnerKind(
+        "skyjoin.runners.spark.runner:SparkRunner",
+        is_cluster=True,
+        takes_mrjob_args=False,
+        library="pyspark",
+        frames="skyjoin.runners.spark.frames",
+    ),
 }
 _MOST_TILES_ON_A_CLUSTER = 20_000
 
@@ -43,7 +55,24 @@ def kind_of(settings: Settings) -> RunnerKind:
     if settings.mrjob_args and not RUNNERS[settings.runner].takes_mrjob_args:
         flag = settings.mrjob_args[0]
         raise UsageError(f"{flag} is an option of mrjob, and needs another runner than {settings.runner}.")
+    if settings.master and settings.runner != "spark":
+        raise UsageError("--master needs -r spark.")
     return RUNNERS[settings.runner]
+
+
+def runner_of(given: object) -> str | None:
+    """The one whose own kind of table that is, if any."""
+    library = type(given).__module__.partition(".")[0]
+    return next((name for name, kind in RUNNERS.items() if kind.library == library), None)
+
+
+def frames_of(settings: Settings, inputs: Sequence[object]) -> Any:
+    """The runner's module for its own tables, if an input is one."""
+    if (owner := next(filter(None, map(runner_of, inputs)), None)) is None:
+        return None
+    if owner != settings.runner:
+        raise UsageError(f"An input's rows are in {owner}, and need --runner {owner!r}.")
+    return import_module(RUNNERS[owner].frames)
 
 
 def budget_of(settings: Settings) -> Budget:

@@ -246,6 +246,9 @@ class Settings:
     runner: str = _option(
         _ALL + QUERY, "NAME", "What runs the stages. Default: embedded.", values.name, "embedded"
     )
+    master: str | None = _option(
+        _ALL + QUERY, "URL", "Spark's master, if no session is active. Default: local[*]."
+    )
     workers: int | None = _option(_RUNS, "N", "How many processes. Default: one for each core.", values.count)
     memory: int | None = _option(
         _RUNS, "SIZE", "Bounds the whole run, or each cluster task. Default: 1GB.", values.size_bytes

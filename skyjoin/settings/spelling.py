@@ -13,9 +13,9 @@ _KEYWORDS = {
     flag_of(one.name): one.name for owner in (Settings, InputSettings) for one in fields(owner)
 } | _SHORT
 # What follows a flag is its value if it is quoted, a number, a placeholder or a usual choice.
-_CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|parquet"
-_VALUE = rf"""'[^']*'|-?\d[\w.,]*\w|\d|[A-Z][A-Z:\d]+\b|(?:{_CHOICES})\b"""
-_FLAG = re.compile(rf"(?<![^\s(])(--[a-z]+(?:-[a-z]+)*|-[or]\b)(\d?)(?: ({_VALUE}))?")
+_CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|parquet|spark"
+_VALUE = rf"""'[^']*'|-?\d[\w.,]*\w|\d|[A-Z][A-Z\d]+(?::\w+)?\b|(?:{_CHOICES})\b"""
+_FLAG = re.compile(rf"(?<![^\s(])(?<!skyjoin link )(--[a-z]+(?:-[a-z]+)*|-[or]\b)(\d?)(?: ({_VALUE}))?")
 
 
 def in_keywords(message: str) -> str:

@@ -46,7 +46,7 @@ def test_conditions(text, rows):
     ("text", "message"),
     [
         ("__import__('os').system('true')", "no meaning|no function|only columns"),
-        ("a.__class__ > 1", "no column"),
+        ("a.__class__ > 1", "holds no objects"),
         ("open('f') > 1", "no function"),
         ("[x for x in a]", "missing|syntax"),
         ("a = 1", "write =="),

@@ -124,7 +124,7 @@ def test_every_row_s_srid_counts(cli, as_hex):
         return cli.file(f"{'-'.join(map(str, srids))}.csv", "n,geometry\n" + "".join(rows))
 
     cli("xmatch", table(3857), "--radius", 1).fails(2, "not in degrees")
-    cli("join", table(None, 3857), table(4326)).fails(1, "EPSG:3857", "EPSG:4326")
+    assert "from EPSG:4326 to EPSG:3857" in cli("join", table(None, 3857), table(4326)).err
     for command in (("join",), ("xmatch", "--radius", 1)):
         cli(*command, table(4326, 3857)).fails(1, "line 3", "SRID 3857")
         assert len(cli(*command, table(None, 4326, 4326)).rows) == 2
@@ -137,16 +137,15 @@ def test_a_sky_coord_is_an_input_in_any_frame():
     assert pairs["index_2"].to_pylist() == list(j)
 
 
-def test_points_on_the_earth_need_one_datum_in_degrees():
-    with pytest.raises(skyjoin.InputError, match="EPSG:4277"):
-        skyjoin.xmatch(LONDON, LONDON.to_crs(4277), radius="1km")
+def test_points_on_the_earth_are_compared_in_one_datum_and_in_degrees():
+    assert skyjoin.xmatch(LONDON, LONDON.to_crs(4277), radius="1km")["sep_m"][0].as_py() < 0.1
     with pytest.raises(skyjoin.UsageError, match="not in degrees"):
         skyjoin.xmatch(HERE, LONDON.to_crs(4807), radius="1km")
 
 
-def test_longitudes_do_not_meet_a_projected_layer_by_default():
+def test_longitudes_meet_a_projected_layer_once_their_system_is_named():
     points, layer = Table({"lon": [-0.1], "lat": [51.5]}), LONDON.to_crs(27700)
-    with pytest.raises(skyjoin.InputError, match="has longitudes"):
+    with pytest.raises(skyjoin.UsageError, match="crs1="):
         skyjoin.join(points, layer)
-    assert len(skyjoin.join(points, layer, x1="lon", y1="lat", find="nearest")) == 1
+    assert len(skyjoin.join(points, layer, crs1=4326, distance=1e-5)) == 1
     assert len(skyjoin.join(points, LONDON)) == 1

@@ -23,7 +23,19 @@ def names():
         for name in module.__all__:
             yield from _of_object(f"{module.__name__}.{name}", getattr(module, name))
     yield from _of_object("Query", query)
-    for command in ("xmatch", "join", "group", "density", "query"):
+    for command in (
+        "xmatch",
+        "join",
+        "associate",
+        "select",
+        "group",
+        "density",
+        "query",
+        "import",
+        "link",
+        "objects",
+        "footprint",
+    ):
         yield from (f"keyword {command} {name}" for name, _ in options_of(command))
     yield from _of_command("skyjoin", command_line)
     for job in ("xmatch", "join"):
@@ -45,7 +57,7 @@ def _of_object(name, found):
         for place, one in enumerate(inspect.signature(found).parameters.values()):
             default = "" if one.default is one.empty else f"={one.default!r}"
             position = "" if one.kind in (one.KEYWORD_ONLY, one.VAR_KEYWORD) else f" at {place}"
-            yield f"{name}({one.name}{default}){position}"
+            yield from (f"{name}({one.name}{shown}){position}" for shown in ("", default))
 
 
 def _of_command(name, command):

@@ -126,7 +126,7 @@ def _with_evident_types(job: Job, wanted: list[list[str]]) -> tuple[Job, list[li
 
 
 def sample_by_job(job: Job, side: int, splits: Sequence[Split], runner: Runner) -> Rows:
-    """For remote text that can only be read from its start."""
+    """For remote text that can only be read from its start, and for rows that only the runner has."""
     wanted = [split for split in splits if split.source == job.plan.sides[side].source]
     survey = Survey(
         ((),) * len(job.plan.sources), max(sampling.MOST_ROWS // (4 * len(wanted)), _LEAST_SAMPLED_PER_SPLIT)

@@ -167,6 +167,17 @@ class Inbox(dict[str, Spilled]):
         return sum(spilled.nbytes for spilled in self.values())
 
 
+def inbox_of(messages: Iterable[tuple[str, bytes]], path: Path) -> Inbox:
+    """One key's messages, each a kind and an encoded batch, kept in a file that the next key may reuse."""
+    frames = []
+    with path.open("wb", _BUFFER_BYTES) as file:
+        for kind, content in messages:
+            frames.append(
+                (b"", kind, 0, 0, file.tell(), file.write(content), xxhash.xxh3_64_intdigest(content))
+            )
+    return next(inboxes([str(path)], np.array(frames, FRAME)))[1]
+
+
 def inboxes(paths: Sequence[str], frames: np.ndarray) -> Iterator[tuple[int, Inbox]]:
     """Frames of one step, sorted into keys in ascending order. Each kind keeps the order of its frames."""
     frames = frames[np.argsort(frames["key"], kind="stable")]

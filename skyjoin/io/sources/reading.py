@@ -1,6 +1,6 @@
 """Reading a split of a source, block by block."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,6 @@ def read_split(
     if part.text:
         yield from text_blocks(source, split, _lines_of(part, split, block_bytes))
         return
-    schema = pa.schema(source.schema.field(name) for name in columns)
     rows, done = range(split.start, split.stop), 0
     if source.stored:
         # Parquet's library is loaded only for the inputs that need it.
@@ -37,23 +36,27 @@ def read_split(
         return
     in_file = [name for name in columns if name not in dict(part.constants)]
     with naming(part.name):
-        for batch in (
-            FORMATS[part.format].range_reader().read(part.uri, part.table, rows, in_file, block_bytes)
-        ):
-            batch = partitions.completed(batch, part, schema) if part.constants else batch
-            places = np.arange(done, done + len(batch))
-            done += len(batch)
-            try:
-                batch = batch if batch.schema.types == schema.types else batch.cast(schema)
-            except pa.ArrowInvalid as error:
-                raise InputError(
-                    f"a column does not fit the type that the other parts have ({error})"
-                ) from None
-            if part.fills and batch.num_columns:
-                batch = pa.record_batch(
-                    [fill_values.as_nulls(one, part.fills) for one in batch.columns], schema=batch.schema
-                )
-            yield TypedBlock(source.schema, split.first_id + places, places, len(batch), [], batch)
+        batches = FORMATS[part.format].range_reader().read(part.uri, part.table, rows, in_file, block_bytes)
+        yield from typed_blocks(source, split, columns, batches)
+
+
+def typed_blocks(
+    source: Source, split: Split, columns: Sequence[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[Block]:
+    part, schema, done = source.parts[split.part], pa.schema(map(source.schema.field, columns)), 0
+    for batch in batches:
+        batch = partitions.completed(batch, part, schema) if part.constants else batch
+        places = np.arange(done, done + len(batch))
+        done += len(batch)
+        try:
+            batch = batch if batch.schema.types == schema.types else batch.cast(schema)
+        except pa.ArrowInvalid as error:
+            raise InputError(f"a column does not fit the type that the other parts have ({error})") from None
+        if part.fills and batch.num_columns:
+            batch = pa.record_batch(
+                [fill_values.as_nulls(one, part.fills) for one in batch.columns], schema=batch.schema
+            )
+        yield TypedBlock(source.schema, split.first_id + places, places, len(batch), [], batch)
 
 
 def text_blocks(source: Source, split: Split, lines: Iterator[bytearray]) -> Iterator[Block]:

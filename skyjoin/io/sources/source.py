@@ -46,6 +46,8 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     """Values that stand for none."""
     area_deg2: float | None = None
     """The area of sky that the file says it covers."""
+    frame: tuple[str, int] | None = None
+    """Where only the runner has the rows: its table, and the partition. The file then has a few rows."""
 
     @property
     def id_count(self) -> int:
@@ -82,6 +84,10 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_text(self) -> bool:
         return bool(self.parts) and self.parts[0].text is not None
+
+    @property
+    def is_in_runner(self) -> bool:
+        return bool(self.parts and self.parts[0].frame)
 
     @property
     def first_uri(self) -> str:

@@ -38,14 +38,14 @@ def _cheapest_broadcast(job: Job) -> tuple[int | None, str]:
     sizes = [job.source_of(side).memory_bytes for side in (LEFT, RIGHT)]
     costs: dict[int | None, float] = {}
     for side in (1 - mode.owner, mode.owner):
-        if sizes[side] <= plan.budget.tile_bytes:
+        if sizes[side] <= plan.budget.tile_bytes and not job.source_of(side).is_in_runner:
             blocks = math.ceil(sizes[1 - side] / plan.budget.block_bytes)
             undecided = mode.find == "one-to-one" or (mode.wants_nearest and side == mode.owner)
             costs[side] = sizes[1 - side] + sizes[side] * (
                 2 + blocks * _REINDEX_COST + undecided * _SETTLE_COST
             )
     if not costs:
-        return None, "Neither side fits in a task's memory."
+        return None, "Neither side is a file that fits in a task's memory."
     costs[None] = sum(sizes) * (1 + _SHUFFLE_COST)
     best = min(costs, key=costs.__getitem__)
     if best is None:
@@ -63,7 +63,7 @@ def _pruned(job: Job, splits: list[Split]) -> Job:
     live: list[tuple[int, ...] | None] = []
     for side, other in ((LEFT, RIGHT), (RIGHT, LEFT)):
         source, budget = job.source_of(other), job.plan.budget
-        is_near = not any(storage.is_remote(part.uri) for part in source.parts)
+        is_near = not source.is_in_runner and not any(storage.is_remote(part.uri) for part in source.parts)
         worth_it = source.memory_bytes <= min(2 * budget.tile_bytes, job.source_of(side).memory_bytes / 2)
         rows: Rows | None = None
         if is_near and worth_it and not job.operation(Mode).keeps_unmatched(side):

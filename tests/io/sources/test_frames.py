@@ -13,7 +13,8 @@ from astropy.time import Time
 from skyjoin.errors import InputError, UsageError
 from skyjoin.io.columns import crs
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, UNIT, tag
-from skyjoin.io.sources.frames import to_arrow, to_user
+from skyjoin.io.sinks.libraries import converter
+from skyjoin.io.sources.frames import to_arrow
 
 VALUES = {"id": [2**62 + 1, None], "name": ["a", "b"]}
 TABLE = pa.table(VALUES)
@@ -81,9 +82,9 @@ def test_geopandas_shapes_go_in_and_come_back():
     frame = geopandas.GeoDataFrame({"n": [1, 2]}, geometry=[shapely.Point(1, 2), None], crs=3857)
     table = to_arrow(frame)
     assert (tag(table.field(1), GEOMETRY), tag(table.field(1), ROLE)) == ("wkb", "geometry")
-    back = geopandas.GeoDataFrame.from_arrow(to_user(table))
+    back = geopandas.GeoDataFrame.from_arrow(converter(None)(table))
     assert back.equals(frame) and back.crs == frame.crs
-    for again in (to_user(table), pa.table(frame.to_arrow(geometry_encoding="geoarrow"))):
+    for again in (converter(None)(table), pa.table(frame.to_arrow(geometry_encoding="geoarrow"))):
         assert to_arrow(again).equals(table)
         assert crs.name(tag(to_arrow(again).field(1), CRS)) == "EPSG:3857"
 

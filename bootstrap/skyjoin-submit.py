@@ -1,0 +1,6 @@
+#!/usr/bin/env python3
+"""The `skyjoin` command as a file for spark-submit, which takes only a name that ends in .py."""
+
+from skyjoin.cli.main import main
+
+main()

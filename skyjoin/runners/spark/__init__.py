@@ -1,0 +1,1 @@
+"""The runner for Spark, with its DataFrames as a source and a sink."""

@@ -1,0 +1,74 @@
+"""The Spark session of a run, and its jobs."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from skyjoin.errors import TaskError, UsageError, missing_extra
+
+
+def active() -> Any:
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise missing_extra("-r spark", "spark") from None
+    with suppress(Exception):
+        return SparkSession.active()
+    return None
+
+
+def checked(session: Any, master: str | None) -> Any:
+    if not hasattr(session, "sparkContext"):
+        raise UsageError("A Spark Connect session cannot run skyjoin. Use a classic one.")
+    if master and master != session.sparkContext.master:
+        raise UsageError(f"--master is {master}, but the active session is on {session.sparkContext.master}.")
+    return session
+
+
+def started(master: str | None) -> Any:
+    """Under spark-submit, its settings hold."""
+    from pyspark.sql import SparkSession
+
+    builder = SparkSession.builder.appName("skyjoin")
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        master = master or "local[*]"
+        builder = builder.config(map={"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"})
+        if master.startswith("local"):
+            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+            builder = builder.config("spark.ui.enabled", "false")
+    try:
+        return (builder.master(master) if master else builder).getOrCreate()
+    # py4j's errors have no common base with Spark's.
+    except Exception as error:
+        raise TaskError(f"Spark did not start: {cause_of(error)}") from None
+
+
+def cause_of(error: Exception) -> str:
+    """The line of a Java stack or a worker's traceback that says what went wrong."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
+    telling = [line for line in lines if line.startswith("Caused by:") or re.match(r"[\w.]+Error: ", line)]
+    line = (
+        telling[-1] if telling else next((line for line in lines if line.startswith(":")), "".join(lines[:1]))
+    )
+    hint = ". Install skyjoin in the executors' Python" * ("No module named 'skyjoin" in line)
+    return line.removeprefix("Caused by").lstrip(": ")[:500].rstrip(".") + hint + "."
+
+
+@contextmanager
+def cancelling(session: Any) -> Iterator[None]:
+    """The jobs that the block starts end with it, and no others."""
+    context, tag = session.sparkContext, f"skyjoin-{os.urandom(8).hex()}"
+    context.addJobTag(tag)
+    try:
+        yield
+    except BaseException:
+        # Ctrl-C at a terminal has ended the JVM too.
+        with suppress(Exception):
+            context.cancelJobsWithTag(tag)
+        raise
+    finally:
+        with suppress(Exception):
+            context.removeJobTag(tag)

@@ -1,0 +1,18 @@
+import shlex
+
+from skyjoin.cli.help import EXAMPLES
+from skyjoin.cli.main import skyjoin
+from tests.support.runs import SAMPLES
+
+
+def test_every_command_s_help_has_an_example_that_runs(cli, tmp_path):
+    for path in SAMPLES.glob("*.?sv"):
+        (tmp_path / path.name).symlink_to(path)
+    assert cli("import", "infrared", "infrared.csv", "--db", "sky").code == 0
+    assert set(EXAMPLES) == set(skyjoin.list_commands(None))
+    for name in EXAMPLES:
+        shown = cli(name, *["xmatch"] * (name == "emr-steps"), "-h").out
+        assert "\nRunning:\n" in shown and shown.count("Example:") == 1
+        if name not in ("emr-steps", "rerun"):
+            done = cli(*shlex.split(shown.splitlines()[-1])[1:])
+            assert done.code == 0, done.err
