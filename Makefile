@@ -8,7 +8,7 @@ SCANNERS := fields numbers wkt
 FUZZ_SECONDS ?= 600
 FUZZ := $(CURDIR)/.venv/fuzz
 
-.PHONY: demo test test-all test-cluster cluster lint bench fuzz $(SCANNERS:%=fuzz-%) clean
+.PHONY: demo test test-all test-oldest test-cluster cluster lint bench fuzz $(SCANNERS:%=fuzz-%) clean
 
 demo: .venv/has-plot
 	$(BIN)/skyjoin xmatch sampledata/optical.csv sampledata/infrared.csv --radius 1arcsec --ordered -o .venv/demo.tsv
@@ -19,6 +19,15 @@ test: .venv/has-test
 
 test-all: .venv/has-test
 	$(PYTEST) $(ARGS)
+
+# Every dependency that has a lower bound is held to it.
+test-oldest: .venv/has-test
+	rm -f .venv/oldest.txt
+	sed -nE 's/^ +([a-z0-9-]+>=[0-9.]+)$$/\1/p' setup.cfg | $(BIN)/uv pip compile --quiet --python $(BIN)/python \
+		--resolution lowest --no-deps --only-binary :all: - --output-file .venv/oldest.txt
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install --quiet --python .venv/oldest --constraint .venv/oldest.txt --editable '.[quick-test]'
+	$(subst $(BIN),.venv/oldest/bin,$(PYTEST)) -m 'not slow' $(ARGS)
 
 test-cluster: .venv/has-test
 	$(BIN)/pytest tests/cluster $(ARGS)

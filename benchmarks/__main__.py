@@ -2,6 +2,7 @@
 
 import compileall
 import json
+import shutil
 import statistics
 import sys
 import tempfile
@@ -18,32 +19,54 @@ from benchmarks.comparisons import Command, Comparison
 from benchmarks.inputs import REPOSITORY, Inputs
 from benchmarks.measuring import Measured, measure
 
-_PACKAGES = ("numpy", "pyarrow", "scipy", "shapely", "astropy", "sedonadb", "duckdb", "lsdb")
+_PACKAGES = (
+    "numpy",
+    "pyarrow",
+    "scipy",
+    "shapely",
+    "astropy",
+    "sedonadb",
+    "duckdb",
+    "lsdb",
+    "nway",
+    "pyspark",
+)
 _QUICK_CHECKS = ("task-loads", "cone")
-_CHECKS = (*_QUICK_CHECKS, "cliffs", "memory", "storage", "yarn")
+_CHECKS = (*_QUICK_CHECKS, "cliffs", "memory", "storage", "yarn", "spark")
 
 
 def _run(command: Command, output: Path) -> tuple[Measured, int]:
     """The measurement, and the number of pairs in the result."""
-    measured = measure([*command, output])
+    measured = measure([*command, output if output.suffix else f"{output}/"])
     if output.suffix == ".npy":
         pairs = int(np.load(output).sum())
     elif output.suffix == ".parquet":
         pairs = pyarrow.parquet.read_metadata(output).num_rows
     elif output.suffix == ".fits":
         pairs = fits.getval(output, "NAXIS2", 1)
+    elif output.suffix:
+        pairs = _lines(output) - 1
     else:
-        with output.open("rb") as file:
-            pairs = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 22), b"")) - 1
-    output.unlink()
+        pairs = sum(map(_lines, output.glob("part-*")))
+    _remove(output)
     return measured, pairs
+
+
+def _lines(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 22), b""))
+
+
+def _remove(output: Path) -> None:
+    shutil.rmtree(output) if output.is_dir() else output.unlink(missing_ok=True)
 
 
 def _compare(comparison: Comparison, folder: Path, rounds: int) -> tuple[float, float]:
     """Print a row of the table, and return both median times."""
     commands, outputs = comparison.commands(), [folder / f"out{suffix}" for suffix in comparison.suffixes]
     for output in outputs:
-        output.unlink(missing_ok=True)
+        _remove(output)
+    rounds = min(rounds, comparison.most_rounds)
     ours, theirs = zip(*(list(map(_run, commands, outputs)) for _ in range(rounds)), strict=True)
     counts = {pairs for _, pairs in ours + theirs * comparison.same_result}
     if len(counts) > 1:
@@ -103,12 +126,14 @@ def main(
         cliffs.report(inputs)
     if "memory" in names:
         _strain_memory(inputs)
-    if {"storage", "yarn"} & {*names}:
+    if {"storage", "yarn", "spark"} & {*names}:
         with remote.cluster_in_use() as cluster:
             if "storage" in names:
                 remote.storage_costs(inputs, cluster)
             if "yarn" in names:
                 remote.sky_on_yarn(inputs)
+            if "spark" in names:
+                remote.sky_on_spark(inputs, cluster)
     if chart:
         from benchmarks.chart import draw
 

@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import surveys
 from benchmarks.inputs import SIDES, SKYJOIN, Inputs
 
 HERE = Path(__file__).parent
@@ -22,6 +24,8 @@ class Comparison(NamedTuple):
     same_result: bool = True
     suffixes: tuple[str, str] = (".tsv", ".tsv")
     is_slow: bool = False
+    most_rounds: int = 99
+    """For a peer that takes minutes."""
 
     @property
     def is_peer(self) -> bool:
@@ -80,6 +84,66 @@ def _stored(db: Path, *options: object) -> Command:
     return [SKYJOIN, "xmatch", "db:left", "db:right", "--db", db, "--radius", "1arcsec", *options, "-q", "-o"]
 
 
+def _beyond_pairs(inputs: Inputs) -> Iterator[Comparison]:
+    def groups() -> Command:
+        aggregates = ["--aggregate", "count() as n, sum(score_2) as total", "--columns", "id_1,n,total"]
+        return [SKYJOIN, "join", *_sides(inputs.standard("regions"))[::-1], *aggregates, "-q", "-o"]
+
+    def on_sphere() -> tuple[Command, Command]:
+        ours = _skyjoin(inputs.on_sphere())
+        return [ours[0], "xmatch", *ours[2:]], _peer("sedonadb_sphere", inputs.on_sphere())
+
+    def jaccard() -> tuple[Command, Command]:
+        folder, columns = inputs.standard("nuclei"), "id_1,score_1,id_2,score_2,jaccard"
+        return _skyjoin(folder, "--measures", "jaccard", "--columns", columns), _peer(
+            "sedonadb_jaccard", folder
+        )
+
+    def associate() -> tuple[Command, Command]:
+        return surveys.by_skyjoin(files := surveys.made(inputs, 40_000)), surveys.by_nway(files)
+
+    def extended(size: str) -> Command:
+        return [
+            SKYJOIN,
+            "xmatch",
+            *_sides(inputs.with_one_outlier()),
+            "--semiaxes2",
+            f"{size}:arcsec",
+            "-q",
+            "-o",
+        ]
+
+    def moving(speed: str) -> Command:
+        motion = ["--pmra2", speed, "--pmdec2", "slow", "--epoch2", 2016, "--epoch1", "year"]
+        return _skyjoin(inputs.with_one_outlier(), *motion)
+
+    def on_spark(name: str, peer: str) -> tuple[Command, Command]:
+        folder = inputs.standard(name)
+        return _skyjoin(folder, "-r", "spark"), [
+            sys.executable,
+            HERE / "spark_peers.py",
+            peer,
+            *_sides(folder),
+        ]
+
+    regions, once = partial(inputs.standard, "regions"), {"is_slow": True, "most_rounds": 1}
+    yield Comparison("regions-sphere", "sedonadb", 2, on_sphere, **once)
+    yield Comparison("nuclei-jaccard", "sedonadb", 2, jaccard, **once)
+    yield Comparison(
+        "regions-aggregate", "sedonadb", 5, lambda: (groups(), _peer("sedonadb_groups", regions()))
+    )
+    yield Comparison(
+        "aggregate-beside-pairs", "skyjoin, pairs", 1, lambda: (groups(), _skyjoin(regions())), False
+    )
+    yield Comparison("associate", "NWAY", 10, associate, suffixes=(".fits", ".fits"), **once)
+    yield Comparison("one-galaxy", "skyjoin, none", 0.9, lambda: (extended("big"), extended("size")), False)
+    yield Comparison("one-fast-star", "skyjoin, none", 0.9, lambda: (moving("fast"), moving("slow")), False)
+    yield Comparison("sky-spark", "Spark SQL", 3, lambda: on_spark("sky", "zones"), suffixes=("", ""), **once)
+    yield Comparison(
+        "regions-spark", "Sedona", 2, lambda: on_spark("regions", "sedona"), suffixes=("", ""), **once
+    )
+
+
 def all_of(inputs: Inputs) -> Iterator[Comparison]:
     def sky(*options: object, scale: float = 1) -> Command:
         return _skyjoin(inputs.standard("sky", scale), *options)
@@ -113,6 +177,7 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
     yield Comparison("5-nearest", "cKDTree", 1, lambda: _nearest(inputs.standard("sky")), is_slow=True)
     yield from workload("regions", "sedonadb", 6, wide_scale=1)
     yield from workload("nuclei", "sedonadb", 3, wide_scale=1)
+    yield from _beyond_pairs(inputs)
     yield Comparison("density", "cKDTree", 1, lambda: _density(inputs.rays()), suffixes=(".npy", ".npy"))
     yield Comparison(
         "stored",

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+import shapely
 
 REPOSITORY = Path(__file__).parents[1]
 SKYJOIN = Path(sys.executable).with_name("skyjoin")
@@ -41,6 +42,26 @@ class Inputs:
                 pyarrow.parquet.write_table(table, new / Path(side).with_suffix(".parquet"))
 
         return self.made(f"{self.standard(name).name}-parquet", write)
+
+    def on_sphere(self) -> Path:
+        """`regions`, moved so that its coordinates are longitudes and latitudes."""
+
+        def moved(table: pa.Table) -> pa.Table:
+            shapes = shapely.transform(shapely.from_wkt(table["geometry"].to_numpy()), lambda xy: xy - 50)
+            return table.set_column(2, "geometry", [shapely.to_wkt(shapes, rounding_precision=6)])
+
+        return self._variant(self.standard("regions"), "sphere", moved)
+
+    def with_one_outlier(self) -> Path:
+        """`sky`, with an epoch, a size of 1″ and a motion. `big` and `fast` differ in one row."""
+
+        def widened(table: pa.Table) -> pa.Table:
+            table = table.append_column("year", [2000 + np.arange(len(table)) % 32])
+            for name, usual, odd in (("size", 1, 1), ("big", 1, 7200), ("slow", 5, 5), ("fast", 5, 90_000)):
+                table = table.append_column(name, [np.r_[odd, np.full(len(table) - 1, usual)]])
+            return table
+
+        return self._variant(self.standard("sky", 0.4), "outlier", widened)
 
     def rays(self) -> Path:
         """Points spread evenly over the unit square, as Parquet."""

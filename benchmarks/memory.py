@@ -4,10 +4,13 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
 import shapely
 
+from benchmarks import surveys, workloads
 from benchmarks.inputs import SIDES, SKYJOIN, Inputs, write_tsv
 
 
@@ -42,6 +45,36 @@ def _grid(inputs: Inputs, side: int) -> Path:
         subprocess.run([SKYJOIN, "import", "grid", new / "grid.tsv", "--db", new / "db", "-q"], check=True)
 
     return inputs.made(f"grid-{side}", write) / "db"
+
+
+def _many(inputs: Inputs) -> Path:
+    """50M rows with distinct keys, as `rows.parquet` and as the table `rows` of `db`."""
+
+    def write(new: Path) -> None:
+        rng, rows = np.random.default_rng(0), int(50_000_000 * inputs.scale)
+        pyarrow.parquet.write_table(
+            pa.table({"key": rng.permutation(rows), "value": rng.random(rows)}), new / "rows.parquet"
+        )
+        subprocess.run(
+            [SKYJOIN, "import", "rows", new / "rows.parquet", "--db", new / "db", "-q"], check=True
+        )
+
+    return inputs.made(f"many-{inputs.scale:g}", write)
+
+
+def _geopackage(inputs: Inputs) -> Path:
+    """About 2 GB of polygons, of 500 vertices each."""
+
+    def write(new: Path) -> None:
+        rng = np.random.default_rng(0)
+        for _ in range(25):
+            rows = max(int(10_000 * inputs.scale), 1)
+            shapes = workloads.blobs(rng, rng.uniform(-60, 60, (rows, 2)), np.full(rows, 0.2), 500, 0.1)
+            geopandas.GeoDataFrame({"id": range(rows)}, geometry=shapes, crs=4326).to_file(
+                new / "large.gpkg", mode="a"
+            )
+
+    return inputs.made(f"geopackage-{inputs.scale:g}", write) / "large.gpkg"
 
 
 def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
@@ -81,6 +114,12 @@ def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
     yield "a line of 90M commas", xmatch(own / "commas.csv", "--rejects", "/dev/null")
     yield "a row of 50,000 columns", xmatch(own / "wide.tsv")
     yield "sky in 400 MB", xmatch(*sky, "--memory", "400MB")
+    yield "associate, 1M × 10M × 10M", [*surveys.by_skyjoin(surveys.made(inputs, 1_000_000)), "out.parquet"]
+    yield "a 2 GB GeoPackage", run("join", _geopackage(inputs), own / "dots.tsv", "--columns", "id_1,x_2")
+    many = _many(inputs)
+    yield "50M groups", run("select", many / "rows.parquet", "--group-by", "key", "--aggregate", "sum(value)")
+    yield "the median of 50M", run("select", many / "rows.parquet", "--aggregate", "median(value)")
+    yield "ORDER BY of 50M", run("query", "FROM rows ORDER BY value", "--db", many / "db")
 
     def in_copy_of(db: Path, *words: object) -> list[object]:
         copy = 'db=$1; shift; eval "copy=\\${$#}"; cp -a "$db" "$copy" && exec "$@"'

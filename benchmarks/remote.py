@@ -145,3 +145,39 @@ def sky_on_yarn(inputs: Inputs) -> None:
         cells = " | ".join(f"{count:,}" for count in counts)
         click.echo(f"| {tiles[0]} tiles | {seconds:.0f} s | {seconds / embedded_s:.0f} | {cells} |")
     subprocess.run(["hadoop", "fs", "-rm", "-r", folder], check=True, capture_output=True)
+
+
+def sky_on_spark(inputs: Inputs, cluster: Cluster) -> None:
+    """From HDFS to HDFS at two sizes: the shuffle, from Spark's event log, and the driver with its JVM."""
+    click.echo("\n| `sky` on Spark | Time | Shuffle bytes a row | Driver's peak |\n|---|--:|--:|--:|")
+    for scale in (0.2, 1):
+        rows, folder = int(10_000_000 * scale * inputs.scale), f"hdfs:///tmp/bench-{os.urandom(4).hex()}"
+        subprocess.run(["hadoop", "fs", "-put", inputs.standard("sky", scale), folder], check=True)
+        with tempfile.TemporaryDirectory() as logs:
+            settings = {
+                "enabled": "true",
+                "dir": f"file://{logs}",
+                "compress": "false",
+                "rolling.enabled": "false",
+            }
+            options = " ".join(f"--conf spark.eventLog.{name}={value}" for name, value in settings.items())
+            command = [
+                SKYJOIN,
+                "xmatch",
+                *(f"{folder}/{side}" for side in SIDES),
+                "--radius",
+                1,
+                "-q",
+                "-r",
+                "spark",
+            ]
+            with mock.patch.dict(os.environ, PYSPARK_SUBMIT_ARGS=f"{options} pyspark-shell"):
+                seconds, peak_bytes, _ = measure(
+                    [*command, "--master", cluster.spark_url, "-o", f"{folder}/out"]
+                )
+            events = "".join(path.read_text() for path in Path(logs).glob("app*"))
+        shuffled = sum(map(int, re.findall(r'"Shuffle Bytes Written":(\d+)', events)))
+        click.echo(
+            f"| {rows:,} rows | {seconds:.0f} s | {shuffled / rows:.0f} | {peak_bytes / 1e6:,.0f} MB |"
+        )
+        subprocess.run(["hadoop", "fs", "-rm", "-r", folder], check=True, capture_output=True)

@@ -49,6 +49,6 @@ def test_a_format_is_found_by_its_suffix(cli, monkeypatch):
 
 def test_a_runner_is_offered_and_used(cli, monkeypatch):
     monkeypatch.setitem(RUNNERS, "backwards", RunnerKind(f"{MODULE}:Backwards"))
-    assert "emr|backwards" in cli("xmatch", "--help").out
+    assert "spark|backwards" in cli("xmatch", "--help").out
     assert_same_rows(cli, SKY, "-r", "backwards", "--tile-rows", 500)
     assert extensions.Backwards.runs == [("tile", "join", "dedup")]

@@ -40,6 +40,7 @@ def session(cluster):
         settings = {
             "spark.ui.enabled": "false",
             "spark.log.level": "OFF",
+            "spark.ui.showConsoleProgress": "false",
             "spark.sql.session.timeZone": "UTC",
         }
         found = SparkSession.builder.master(cluster.spark_url).config(map=settings).getOrCreate()
@@ -68,7 +69,7 @@ class TestInASession:
         left, right = (awkward_tables.catalog(np.random.default_rng(seed), 120, 3) for seed in (1, 2))
         result = skyjoin.xmatch(left, right, radius=2, find=find, how=how, tile_rows=40, runner="spark")
         apart = brute_force.separations_arcsec(left, right)
-        assert brute_force.rows_of(result) == brute_force.expected(apart, apart <= 2, find, how)
+        assert brute_force.rows_of(result) == brute_force.rows(apart <= 2, apart, find, how=how)
 
     def test_every_command_gives_the_embedded_rows(self, spark, cli, monkeypatch):
         monkeypatch.setattr(collecting, "_WINDOW_BYTES", 50_000)

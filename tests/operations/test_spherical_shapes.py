@@ -75,7 +75,7 @@ def test_edges_that_run_together_are_judged_as_on_the_plane(rng):
 
     table = spherical_shapes.table(shapely.transform(flat, lifted))
     for name in PREDICATES:
-        expected = where(getattr(shapely, name)(flat[:, None], flat))
+        expected = where(getattr(shapely, name)(flat.copy()[:, None], flat))
         assert pairs_of(skyjoin.xmatch(table, table[:], predicate=name)) == expected, name
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from skyjoin.operations.associate import histograms
 from skyjoin.operations.associate.histograms import Histogram
 
-SECURE = 0.7
+SECURE = 0.5
 """The least probability, by positions alone, of a counterpart that a prior is learnt from."""
 LEAST_SECURE = 30
 DOUBT_UNITS = 1000

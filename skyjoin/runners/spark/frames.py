@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from skyjoin.io.sources import opening, reading
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.workspace import Workspace
-from skyjoin.runners.spark import pieces, session
+from skyjoin.runners.spark import collecting, pieces, session
 
 Batches = Iterator[pa.RecordBatch]
 _NAME = "the DataFrame"
@@ -37,18 +37,20 @@ def source_of(frame: Any, options: ReadOptions, workspace: Workspace) -> Source:
     marked = plain.withColumn("partition", functions.spark_partition_id())
     try:
         with session.cancelling(session.checked(frame.sparkSession, None)):
-            sizes = sorted(marked.mapInArrow(_sizes, "partition int, rows long, size long").collect())
-            heads = plain.limit(_GLANCED_ROWS).mapInArrow(_encoded, "batch binary").collect()
+            # A sorted DataFrame is divided anew each time it is read, and an RDD is not.
+            rows = marked.mapInArrow(_as_pieces, pieces.SCHEMA).rdd
+            pinned = frame.sparkSession.createDataFrame(rows, pieces.SCHEMA, verifySchema=False)
+            sizes = sorted(pinned.mapInArrow(_sizes, "partition int, rows long, size long").collect())
+            heads = rows.mapPartitions(_head).take(1)
     except SkyjoinError:
         raise
     except Exception as error:
         raise TaskError(f"Spark cannot read {_NAME}: {session.cause_of(error)}") from error
-    batches = [spill.decode(bytes(row.batch)) for row in heads]
-    head = pa.Table.from_batches(batches) if batches else to_arrow_schema(plain.schema).empty_table()
+    head = pa.Table.from_batches(heads) if heads else to_arrow_schema(plain.schema).empty_table()
     source = opening.open_source(head.rename_columns(frame.columns), options, workspace)
     [first], but = source.parts, msgspec.structs.replace
     # Two DataFrames may start alike.
-    workspace.frames[key := f"frame-{len(workspace.frames)}"] = marked
+    workspace.frames[key := f"frame-{len(workspace.frames)}"] = pinned
     first_ids = accumulate((row.rows for row in sizes), initial=0)
     parts = (
         but(
@@ -60,20 +62,33 @@ def source_of(frame: Any, options: ReadOptions, workspace: Workspace) -> Source:
     return but(source, name=_NAME, parts=tuple(parts) or source.parts)
 
 
+def _as_pieces(batches: Batches) -> Batches:
+    return pieces.cut(
+        (
+            pieces.Header(0, batch["partition"][0].as_py(), 0, 0, 0, "", 0),
+            b"".join(spill.encode(batch.drop_columns("partition"))),
+        )
+        for batch in filter(len, batches)
+    )
+
+
+def by_partition(batches: Batches) -> Iterator[tuple[int, Batches]]:
+    for partition, own in groupby(pieces.joined(batches), lambda message: message[0].key):
+        yield partition, (spill.decode(content) for _, content in own)
+
+
 def _sizes(batches: Batches) -> Batches:
-    for partition, own in groupby(filter(len, batches), partition_of):
+    for partition, own in by_partition(batches):
         rows, size = map(sum, zip(*((len(batch), batch.nbytes) for batch in own), strict=True))
         yield pa.record_batch(
             {"partition": pa.array([partition], pa.int32()), "rows": [rows], "size": [size]}
         )
 
 
-def _encoded(batches: Batches) -> Batches:
-    return (pa.record_batch({"batch": [b"".join(spill.encode(batch))]}) for batch in batches)
-
-
-def partition_of(batch: pa.RecordBatch) -> int:
-    return int(batch["partition"][0].as_py())
+def _head(rows: Iterable[Any]) -> Batches:
+    """A copy, since a slice would be sent with all its batch."""
+    for _, batch in islice(collecting.batches_of((row.kind, row.piece, row.block) for row in rows), 1):
+        yield pa.concat_batches([batch[:_GLANCED_ROWS]])
 
 
 def blocks_of(job: Job, split: Split, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:

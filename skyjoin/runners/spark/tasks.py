@@ -59,7 +59,7 @@ class Tasks(NamedTuple):
         """`splits` are those that are wanted, with their numbers, by the DataFrame's partitions."""
 
         def messages(job: Job) -> Iterator[Encoded]:
-            for partition, own in groupby(filter(len, batches), frames.partition_of):
+            for partition, own in frames.by_partition(batches):
                 if partition in splits:
                     number, split = splits[partition]
                     mapped = job.stage(job.plan.steps[0])(job, split, frames.blocks_of(job, split, own))
