@@ -169,6 +169,9 @@ def _where(condition: Value, a: Value, b: Value) -> Value:
 
 
 def _rounded(value: Value, digits: int = 0) -> Value:
+    if _is(value, pa.types.is_integer, int) and isinstance(digits, int):
+        # numpy goes through doubles.
+        return value if digits >= 0 else _plain(pc.round(_elementwise(np.positive, value), digits))
     return _elementwise(lambda x: np.round(x, digits), value)
 
 

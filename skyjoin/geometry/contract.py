@@ -45,8 +45,8 @@ class Geometry(Protocol[Tiling]):
     def aligned(self, side: int, located: Located) -> Located:
         """In the frame that the sides share."""
 
-    def as_given(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The x and y, or degrees, of a side whose position is no column of shapes."""
+    def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """The x and y, or degrees in ICRS, of a side whose position is no column of shapes."""
 
     def divide(self, samples: Sequence[tuple[Rows, Reach]], weights: np.ndarray, target: float) -> bytes:
         """Cells of up to `target` weight that cover everything, as JSON, from each side's sample."""

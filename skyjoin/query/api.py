@@ -36,6 +36,9 @@ class DB:
         self._root = snapshots.root_of(path)
         self._functions: dict[str, Callable[..., Any]] = {}
 
+    def __fspath__(self) -> str:
+        return str(self._root)
+
     def __repr__(self) -> str:
         return f"DB({str(self._root)!r})"
 

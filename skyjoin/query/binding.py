@@ -44,8 +44,10 @@ class Binding:
 
     def _key(self, tree: Node) -> Node:
         """A whole number is the place of an output column."""
-        if tree.kind != "constant" or type(tree.value) is not int:
+        if tree.kind != "constant":
             return self._bound(tree)
+        if type(tree.value) is not int:
+            raise ExpressionError("this is the same for every row. Put a name in `backticks`.", tree.position)
         if not 1 <= tree.value <= len(self.outputs):
             raise ExpressionError(f"there is no column {tree.value}.", tree.position)
         return Node("name", f"#{tree.value - 1}", tree.position)

@@ -83,10 +83,12 @@ def _directed(tokens: Tokens) -> tuple[Node, bool]:
     return _expression(tokens[:-1] if direction in ("asc", "desc") else tokens), direction == "desc"
 
 
-def _keyword(tokens: Tokens, number: int) -> str:
+def _keyword(tokens: Tokens, number: int, clause: str) -> str:
     """`group`, `order` and `limit` may also be names, which neither BY nor a number follows."""
     word, following = [*(token[0].lower() for token in tokens[number : number + 2]), ""][:2]
-    if word == "limit" and not following[:1].isdigit():
+    is_number = following[:1].isdigit() or (following == "-" and clause == "from")
+    is_call = word == "where" and following == "(" and clause != "from"
+    if is_call or (word == "limit" and not is_number):
         return ""
     return f"{word} by" if following == "by" and word in ("group", "order") else word
 
@@ -95,7 +97,7 @@ def _clauses(tokens: Tokens, end: int) -> dict[str, Tokens]:
     clauses: dict[str, Tokens] = {"select": []}
     current, starts = "select", {"select": 0}
     for number, token in enumerate(tokens):
-        if (word := _keyword(tokens, number)) not in _CLAUSES:
+        if (word := _keyword(tokens, number, current)) not in _CLAUSES:
             clauses[current] += [token] * (token.end() > starts[current])
         elif number and _CLAUSES.index(word) <= _CLAUSES.index(current):
             order = f"The order is {', '.join(_CLAUSES).upper()}. Put a column of that name in backticks."

@@ -91,3 +91,8 @@ def test_columns_are_attributes_also_where_one_is_masked(both):
 def test_mistakes_are_named(both, query, message):
     with pytest.raises(skyjoin.UsageError, match=message):
         both[0].query(query)
+
+
+def test_where_is_a_function_too(db):
+    query = "sum(where(ra > 0, 1, 0)) as n FROM sdss WHERE (where(ra > 0, 1, 0) > 0)"
+    assert db.query(query).fetch()["n"][0] == len(db.query("g FROM sdss WHERE ra > 0").fetch()) > 0

@@ -14,6 +14,7 @@ from joiner.pairs import Pairs
 from skyjoin.criteria.contract import AddedColumn, Criterion, Search
 from skyjoin.criteria.plane.distance import WithinDistance
 from skyjoin.criteria.plane.predicate import ByPredicate, naming_rows
+from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.plane.geometry import shapes_of
 from skyjoin.geometry.rows import Rows
@@ -37,6 +38,8 @@ class ByOverlap(Criterion):
     @classmethod
     def check(cls, settings: Settings) -> None:
         _inner(settings)
+        if settings.by and settings.plot:
+            raise UsageError("--plot draws distances, and --by ranks by overlap. Leave one out.")
 
     @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:

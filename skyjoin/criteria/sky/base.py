@@ -53,7 +53,8 @@ class SkyCriterion(Criterion):
         Separation.of(settings)
         if settings.predicate and not cls.takes_shapes:
             raise UsageError(
-                "--predicate needs a column of shapes on some side, and takes no errors, motions or shift."
+                "--predicate needs a column of shapes on some side (--geom), and takes no errors, motions "
+                "or shift."
             )
 
     @classmethod

@@ -41,11 +41,19 @@ class NearShapes(WithinRadius):
     @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
         found, predicate = super().of(settings, sources, digits, search), _named_by(settings)
-        positions = [finder.position().position for finder in map(Finder, sources, settings.inputs, digits)]
-        columns = {side: name for side, name in enumerate(positions) if isinstance(name, str)}
+        positions = [finder.position() for finder in map(Finder, sources, settings.inputs, digits)]
+        columns = {side: own.position for side, own in enumerate(positions) if isinstance(own.position, str)}
+        for source, own, digit in zip(sources, positions, digits, strict=True):
+            if predicate and own.unused_shapes:
+                raise UsageError(
+                    f"{source.name} has both shapes and a position. Choose with --geom{digit} "
+                    f"{own.unused_shapes}, or with --ra{digit} and --dec{digit}."
+                )
         are_points = (glance.shows_only_points(sources[side], name) for side, name in columns.items())
         if predicate and not settings.predicate and all(are_points):
             raise UsageError(f"{NO_RADIUS} If later rows are no points, --predicate will do too.")
+        if settings.plot and (predicate or not all(are_points)):
+            raise UsageError("--plot draws the offsets between points, which lines and polygons do not have.")
         separation = found.separation._replace(limit_deg=0.0) if predicate else found.separation
         has_shapes = tuple(side in columns for side in (LEFT, RIGHT))
         return replace(found, separation=separation, predicate=predicate, has_shapes=has_shapes)

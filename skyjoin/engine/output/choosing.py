@@ -37,8 +37,10 @@ def chosen(settings: Settings, columns: list[OutputColumn], delimiter: str | Non
     """As `--columns` and `--where` say."""
     known = {column.name: column for column in columns}
     written = columns if settings.columns is None else _listed(settings.columns, known)
-    if len({column.name for column in written}) < len(written) or not written:
-        raise UsageError("--columns must name at least one column, and none twice.")
+    counts = Counter(column.name for column in written)
+    if len(counts) < len(written) or not written:
+        twice = f" It has {counts.most_common(1)[0][0]!r} more than once." if written else ""
+        raise UsageError(f"--columns must name at least one column, and none twice.{twice}")
     tested = Expression(settings.where, "--where", known).columns if settings.where else []
     inputs = with_their_inputs([*(known[name] for name in tested), *_inputs_of(written, known)], known)
     return Output(tuple(written), settings.where, inputs, delimiter, settings.ordered)

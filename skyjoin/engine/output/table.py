@@ -83,7 +83,7 @@ class ResultTable:
         names = self._job.plan.sides[side].position.names
         batch = pa.record_batch({name: self._input(f"{kind} {name}") for name in names})
         block = TypedBlock(self._job.source_of(side).schema, rows, rows, len(rows), [], batch)
-        return wkt.of_points(*self._job.geometry.as_given(side, block))
+        return wkt.of_points(*self._job.geometry.as_points(side, block))
 
     def structs(self, columns: Sequence[OutputColumn]) -> pa.Array:
         values = map(self.typed, columns)

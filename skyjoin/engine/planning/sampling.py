@@ -112,7 +112,9 @@ def _text_windows(source: Source) -> Iterator[tuple[Block, float]]:
             records = text_records.split(text, part.text.dialect, True)
             ids = part.first_id + group[0] + records.lines
             yield (
-                TextBlock(source.schema, ids, records.lines, 0, [], fields_of(part, records.fields), "\t"),
+                TextBlock(
+                    source.schema, ids, records.lines, 0, [], fields_of(source, part, records.fields), "\t"
+                ),
                 spacing / width,
             )
 

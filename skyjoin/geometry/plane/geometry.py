@@ -51,7 +51,7 @@ class Plane:
         faults = {row: f"{', '.join(own.names)} {reason} {systems}" for row, reason in lost.items()}
         return _located(bounds, wkb, faults | located.faults)
 
-    def as_given(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
         x, y = (block.floats(name)[0] for name in self._sides[side].names)
         return x, y
 

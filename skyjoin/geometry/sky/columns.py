@@ -12,7 +12,7 @@ from skyjoin.errors import UsageError
 from skyjoin.geometry import glance
 from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import ROLE, UNIT, tag
+from skyjoin.io.columns.tags import GEOMETRY, ROLE, UNIT, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings
 
@@ -66,6 +66,8 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     points_only: bool = True
     most_ra_deg: int | None = 720
     """A larger one is a fill value such as -999, or a sum in a last row."""
+    unused_shapes: str | None = None
+    """A column of lines or polygons that the file has besides, where no option chose between them."""
 
     @property
     def names(self) -> list[str]:
@@ -97,7 +99,8 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
             return f"{'points' if self.points_only else 'shapes'} in {self.position}{converted}"
         each = (" ".join(one.names) + f" ({one.unit})" * bool(one.unit) for one in self.position)
         where = ", ".join(dict.fromkeys(each))
-        return f"position {where}{', galactic' * self.galactic}{converted}"
+        unused = f", not the shapes in {self.unused_shapes} (--geom)" * bool(self.unused_shapes)
+        return f"position {where}{', galactic' * self.galactic}{converted}{unused}"
 
 
 def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
@@ -124,10 +127,15 @@ class Finder(NamedTuple):
     """What the side's options end in, for messages."""
 
     def position(self) -> SkyColumns:
-        # A stored row has its place on the sky already, and every command must find it there.
-        return msgspec.structs.replace(
-            self._position(), **{"most_ra_deg": None} if self.source.stored else {}
-        )
+        found = self._position()
+        if self.source.stored:
+            # A stored row has its place on the sky already, and every command must find it there.
+            return msgspec.structs.replace(found, most_ra_deg=None)
+        if isinstance(found.position, str) or self.given.ra or self.given.position:
+            return found
+        declared = (field.name for field in self.source.schema if tag(field, GEOMETRY))
+        unused = next((name for name in declared if not glance.shows_only_points(self.source, name)), None)
+        return msgspec.structs.replace(found, unused_shapes=unused)
 
     def _position(self) -> SkyColumns:
         given = self.given
@@ -173,16 +181,16 @@ class Finder(NamedTuple):
                     f"--{option}{self.digit} takes at most a sign, degrees, minutes and seconds."
                 )
             return Measure(first, None, 1, tuple(fractions), listed[0] if has_sign else None)
-        leading = [
-            name
+        leading = {
+            name: fields[0]
             for name in names
-            if name.lower().startswith(role[:2]) and column_names.fields_after(name, names)
-        ]
-        has_own = any(column_names.is_usual(role, name) for name in names)
+            if name.lower().startswith(role[:2]) and (fields := column_names.fields_after(name, names))
+        }
+        has_own = any(column_names.is_usual(role, name) and name not in leading.values() for name in names)
         if given:
             column: str | None = self.named(given, option)
         else:
-            column = leading[0] if len(leading) == 1 and not has_own else self._usual(role, option)
+            column = next(iter(leading)) if len(leading) == 1 and not has_own else self._usual(role, option)
         sign, fractions = (column and column_names.fields_after(column, names)) or (None, [])
         return Measure(column, None, 1, tuple(fractions), sign) if column else None
 
@@ -211,9 +219,8 @@ class Finder(NamedTuple):
         column = column_names.holding_shapes(column, self.source.schema, self.source.name)
         system = glance.crs_of(self.source, column)
         if system and crs.is_not_in_degrees(system):
-            raise UsageError(
-                f"{self.source.name} is in {crs.name(system)}, not in degrees. Use join --distance."
-            )
+            advice = "Use join --distance." if self.given.in_ is None else "For a region, join it to a shape."
+            raise UsageError(f"{self.source.name} is in {crs.name(system)}, not in degrees. {advice}")
         return _in_frame(column, _GIVEN_FRAMES.get(self.given.frame or ""), crs=system)
 
     def _frame(self, ra: str) -> str | None:
@@ -269,6 +276,10 @@ class Finder(NamedTuple):
 
     def _angle(self, angle: Measure, stated: str | None, usual: str | None) -> Measure:
         column = angle.column
+        if angle.sign and "-" in (self.given.null or ()):
+            raise UsageError(
+                f"{self.source.name}: --null - would erase the signs in {angle.sign!r}. Leave it out."
+            )
         field, *_ = map(self._numeric_field, (column, *angle.fractions))
         unit = (tag(field, UNIT) or "").strip('"- ') or column_names.unit_in_name(column)
         unit = _SEXAGESIMAL_UNITS.get((unit or "").lower(), unit)

@@ -64,10 +64,14 @@ class Sky:
         new["ra"] = new["ra"] % 360 % 360
         return located._replace(positions=given | new, faults=faults | located.faults)
 
-    def as_given(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        position = self._sides[side].position
-        assert not isinstance(position, str)
-        return positions.Reader(block, {}).angles(*position)
+    def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        own = self._sides[side]
+        assert not isinstance(own.position, str)
+        ra, dec = positions.Reader(block, {}).angles(*own.position)
+        if convert := conversion_of(own, to_icrs=True):
+            is_placed = np.isfinite(ra + dec) & (np.abs(dec) <= 90)
+            ra, dec = np.where(is_placed, convert(*np.where(is_placed, (ra, dec), 0)), np.nan)
+        return ra, dec
 
     def divide(self, samples: Sequence[tuple[Rows, Reach]], weights: np.ndarray, target: float) -> bytes:
         pixels = np.concatenate([healpix.finest_pixels(rows["ra"], rows["dec"]) for rows, _ in samples])

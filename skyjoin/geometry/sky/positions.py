@@ -95,7 +95,7 @@ class Reader:
         bounds, wkb, self.faults = parsed
         is_other = wkt.other_than_points(bounds, wkb)
         if columns.points_only:
-            self.reject(is_other, column, "is not a point. Other shapes go only with --predicate or --radius")
+            self.reject(is_other, column, "is not a point. Only xmatch takes others, with no errors or --in")
         # A pole that was projected and brought back may be a rounding beyond itself.
         beyond = np.maximum(-bounds[1], bounds[3]) > 90 + 1e-9 * is_other
         self.reject(beyond, column, "has a latitude beyond ±90°")

@@ -37,6 +37,8 @@ def checked(text: str, option: str) -> str:
     found = str(from_json(text))
     if _library(option) and _parsed(found) is None:
         raise UsageError(f"{option} {excerpt(text)} is no coordinate system. Write it like EPSG:4326.")
+    if not (_parsed(found).is_geographic or _parsed(found).is_projected or _parsed(found).is_engineering):
+        raise UsageError(f"{option} {excerpt(text)} is neither longitude and latitude nor a projection.")
     return found if _CODE.fullmatch(found) else str(_parsed(found).to_json())
 
 
@@ -73,7 +75,7 @@ def is_not_in_degrees(crs: str) -> bool:
 
 def name(crs: str) -> str:
     """A short name for messages."""
-    return _code(crs) or excerpt(str(_document(crs).get("name", crs)))
+    return code_of(crs) or excerpt(str(_document(crs).get("name", crs)))
 
 
 def from_json(value: Any) -> str | None:
@@ -101,7 +103,8 @@ def _document(crs: str) -> dict[str, Any]:
         return {}
 
 
-def _code(crs: str) -> str | None:
+def code_of(crs: str) -> str | None:
+    """Such as EPSG:4326."""
     if _CODE.fullmatch(crs):
         return crs.upper()
     known = _document(crs).get("id")
@@ -109,7 +112,7 @@ def _code(crs: str) -> str | None:
 
 
 def _identity(crs: str) -> object:
-    code = _code(crs)
+    code = code_of(crs)
     return (
         "EPSG:4326"
         if code in (LONGITUDE_LATITUDE, "OGC:CRS84H", "EPSG:4979")

@@ -71,6 +71,10 @@ def fields_after(first: str, names: Sequence[str]) -> tuple[str | None, list[str
     sign, word, minutes, seconds = (
         by_name.get(f"{found[1]}{end}{found[2]}".lower()) for end in ("-", "sign", "m", "s")
     )
+    # Programs that allow no dash in a name make it `DE_` or `DE.`.
+    if found[1][0] in "dD" and first in names[1:]:
+        before = names[names.index(first) - 1]
+        word = word or (before if re.fullmatch(r"(?i)dec?[_. ]+|(dec?[_. ]*)?si?gn", before) else None)
     return (sign or word, list(filter(None, (minutes, seconds)))) if minutes else None
 
 

@@ -53,6 +53,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
                 "encoding": options.encoding,
                 "return_fids": bool(key) or ids is not None,
             }
+            # GDAL would rewrite any text that looks like a date or a time.
+            settings |= {"DATE_AS_STRING": "YES"} if layer["driver"] == "GeoJSON" else {}
             settings["columns"] = [name for name in layer["fields"] if name != "id" or ids is None]
             with pyogrio.open_arrow(source, use_pyarrow=True, **settings) as (_, stream):
                 schema = _schema(stream.schema, layer)

@@ -6,13 +6,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from skyjoin import arrays
 from skyjoin.errors import OutputError
 from skyjoin.io import gis
-from skyjoin.io.columns import plain_types, wkt
+from skyjoin.io.columns import crs, plain_types, wkt
 from skyjoin.io.columns.tags import CRS, GEOMETRY, tag
 from skyjoin.io.text import writer as text_writer
+
+_HAS_SRID = 0x20000000
 
 
 class Layer(NamedTuple):
@@ -25,6 +29,8 @@ class Layer(NamedTuple):
         shapes = next((field for field in schema if tag(field, GEOMETRY)), None)
         if shapes is None:
             raise OutputError(f"{self.driver} needs shapes or a position, and the result has neither.")
+        if self.driver == "GeoJSON" and (system := tag(shapes, CRS)) and not crs.code_of(system):
+            raise OutputError("GeoJSON can name a coordinate system only by its code. Write a GeoPackage.")
         names = [name.lower() for name in schema.names]
         if self.driver == "GPKG" and len(set(names)) < len(names):
             raise plain_types.refusal(
@@ -39,7 +45,10 @@ class Layer(NamedTuple):
         def converted() -> Iterator[pa.RecordBatch]:
             try:
                 for batch in batches:
-                    yield pa.record_batch(list(map(_converted, batch.columns, schema, target.types)), target)
+                    columns = list(map(_converted, batch.columns, schema, target.types))
+                    if self.driver == "FlatGeobuf" and _has_z_or_m(columns[schema.names.index(shapes.name)]):
+                        raise OutputError("FlatGeobuf would lose the shapes' Z or M. Write a GeoPackage.")
+                    yield pa.record_batch(columns, target)
             except BaseException as error:
                 # GDAL would keep only its text.
                 raised.append(error)
@@ -77,7 +86,18 @@ def _plain(field: pa.Field) -> pa.DataType:
         return pa.large_string() if kind == pa.uint64() else pa.int64()
     if pa.types.is_floating(kind):
         return pa.float64()
-    return kind if kind in (pa.bool_(), pa.date32()) or pa.types.is_timestamp(kind) else pa.large_string()
+    if pa.types.is_timestamp(kind):
+        # Not every driver knows a zone by its name.
+        return pa.timestamp(kind.unit, kind.tz and "UTC")
+    return kind if kind in (pa.bool_(), pa.date32()) else pa.large_string()
+
+
+def _has_z_or_m(wkb: pa.Array) -> bool:
+    data, offsets = arrays.bytes_and_offsets(wkb.drop_null())
+    starts = offsets[:-1][np.diff(offsets) >= 5]
+    codes = data[starts[:, None] + np.arange(1, 5)]
+    kinds = np.where(data[starts], codes.view("<u4").ravel(), codes.view(">u4").ravel())
+    return bool(np.any(kinds & ~np.uint32(_HAS_SRID) > 1000))
 
 
 def _converted(column: pa.Array, field: pa.Field, kind: pa.DataType) -> pa.Array:

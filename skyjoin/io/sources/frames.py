@@ -111,6 +111,9 @@ def _pandas_values(name: object, series: Any) -> pa.Array:
     # Frames made from FITS files hold big-endian numbers, which Arrow refuses.
     if isinstance(series.dtype, np.dtype) and not series.dtype.isnative:
         series = series.to_numpy().astype(series.dtype.newbyteorder("="))
+    # Arrow would keep only a count of periods.
+    if str(series.dtype).startswith("period["):
+        series = series.astype(str).where(~series.isna())
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:

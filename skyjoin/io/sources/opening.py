@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow as pa
 
-from skyjoin.errors import InputError, naming
+from skyjoin.errors import InputError, UsageError, naming
 from skyjoin.io import arrow, faults, registry, storage
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
@@ -22,6 +23,7 @@ from skyjoin.io.columns.tags import CRS, DECIMAL, FRAME, ROLE, UNIT, tag, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import archives, partitions, spooling
+from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.listing import Listing, listing_of
 from skyjoin.io.sources.source import Part, Source
 from skyjoin.io.storage import Entry
@@ -56,6 +58,11 @@ def open_source(
 ) -> Source:
     """Compressed text is spooled, to be cut in splits. On a cluster a remote file stays where it is."""
     source = _opened(given, _Opener(options, workspace, on_cluster))
+    if any(map(has_decimal_comma, source.schema)) and re.search(r"\d,\d", ",".join(options.null or ())):
+        raise UsageError(
+            f"{source.name} has decimal commas, but in --null a comma parts two values. Write a decimal "
+            "point, or +9 for a second value."
+        )
     parts = tuple(msgspec.structs.replace(part, fills=options.null or ()) for part in source.parts)
     return msgspec.structs.replace(source, parts=parts)
 

@@ -10,8 +10,9 @@ from skyjoin.io import storage
 from skyjoin.io.columns import fill_values
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import partitions
-from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
+from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock, has_decimal_comma
 from skyjoin.io.sources.source import Part, Source, Split
+from skyjoin.io.text import numbers as text_numbers
 from skyjoin.io.text import reader as text_reader
 from skyjoin.io.text import scan
 from skyjoin.io.text.fields import Fields
@@ -74,23 +75,23 @@ def text_blocks(source: Source, split: Split, lines: Iterator[bytearray]) -> Ite
             end_line = next_line + records.line_count
             yield TextBlock(
                 source.schema, next_id + places, next_line + records.lines, end_line - counted_lines, faults,
-                fields_of(part, records.fields), dialect.delimiter,
+                fields_of(source, part, records.fields), dialect.delimiter,
             )  # fmt: skip
             next_id, next_line, counted_lines = next_id + len(places) + len(faults), end_line, end_line
     except text_reader.LineTooLongError:
         raise InputError(f"{place_of(part, split.start, next_line)}: {text_reader.TOO_LONG}") from None
 
 
-def fields_of(part: Part, fields: Fields) -> Fields:
+def fields_of(source: Source, part: Part, fields: Fields) -> Fields:
     """As the source's schema has them: with no edges of a box, no fill values, and the part's constants."""
     assert part.text
     if part.text.is_boxed:
         fields = fields.only(range(1, fields.tabs.shape[1] - 1))
     if part.fills:
         spans, numbers = fields.all_spans(), fill_values.numbers_among(part.fills)
-        fields = fields.emptied(
-            fill_values.spelled_as(spans, part.fills) | np.isin(scan.numbers(*spans, False)[0], numbers)
-        )
+        has_commas = any(map(has_decimal_comma, source.schema))
+        values, _ = text_numbers.floats(spans, True) if has_commas else scan.numbers(*spans, False)
+        fields = fields.emptied(fill_values.spelled_as(spans, part.fills) | np.isin(values, numbers))
     return fields.followed_by([text for _, text in part.constants]) if part.constants else fields
 
 

@@ -33,7 +33,8 @@ def printable(column: pa.Array, field: pa.Field) -> pa.Array:
 
 def as_json(column: pa.Array) -> pa.Array:
     kind = column.type
-    if kind.num_fields == 1 and pa.types.is_primitive(kind.field(0).type) and not pa.types.is_struct(kind):
+    item = kind.field(0).type if kind.num_fields == 1 and not pa.types.is_struct(kind) else pa.binary()
+    if pa.types.is_primitive(item) and not pa.types.is_temporal(item):
         lists = column.cast(pa.large_list(pa.large_string()))
         items = pa.LargeListArray.from_arrays(lists.offsets, pc.fill_null(lists.values, "null"))
         text = pc.binary_join(items, pa.scalar(",", pa.large_string())).view(pa.large_binary())

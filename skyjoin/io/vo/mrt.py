@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io import faults
-from skyjoin.io.columns import astropy_tables, celestial_frames
+from skyjoin.io.columns import astropy_tables, celestial_frames, fill_values
 from skyjoin.io.columns.tags import DESCRIPTION, FRAME, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
 
@@ -16,7 +17,13 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     faults.choose_table([""], options.table)
     with faults.reading("a machine-readable table"):
         lines = path.read_text(options.encoding or "utf-8-sig").rstrip("\n").split("\n")
-        table = astropy_tables.to_arrow(ascii.get_reader(ascii.Mrt).read(lines))
+        reader = ascii.get_reader(ascii.Mrt, fill_values=[("", "0")])
+        table = astropy_tables.to_arrow(reader.read(lines))
+    for number, column in enumerate(reader.header.cols):
+        # astropy compares `?=-99.9` as text, and so misses -99.90.
+        if fill := getattr(column, "null", None):
+            values = fill_values.as_nulls(arrays.whole(table[number]), [fill])
+            table = table.set_column(number, table.field(number), values)
     if not len(table):
         raise InputError("it describes columns and has no rows. Join it and its data file into one file.")
     schema = table.schema

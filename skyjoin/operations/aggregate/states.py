@@ -40,7 +40,8 @@ def of_rows(
 
 def _states(function: str, column: pa.Array, order: Sequence[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
     if function in ON_NUMBERS:
-        if not (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
+        is_whole = pa.types.is_integer(column.type) or getattr(column.type, "scale", None) == 0
+        if not (is_whole or pa.types.is_boolean(column.type)):
             column = _doubles(column, function)
         elif function in ("sum", "mean"):
             column = (column.cast(pa.int8()) if column.type == pa.bool_() else column).cast(_EXACT)
@@ -89,7 +90,7 @@ def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch
             plain + [("place", "list")] * needs_members
         )
     except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-        raise UsageError(f"Arrays and objects cannot be grouped or compared: {error}.") from None
+        raise UsageError(f"Arrays, objects and durations cannot be grouped or compared: {error}.") from None
     found = {name.partition("_")[0]: arrays.whole(groups[name]) for name in groups.column_names}
     if needs_members:
         members = arrays.numbers(found["place"].flatten())
@@ -97,7 +98,8 @@ def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch
     for name, (kind, number) in kinds.items():
         if kind == "squares":
             counts = arrays.numbers(states[f"count {number}"])[members]
-            gaps = _means(states, number)[members] - _means(found, number)[group]
+            with np.errstate(invalid="ignore"):
+                gaps = _means(states, number)[members] - _means(found, number)[group]
             squares = arrays.numbers(states[name])[members] + counts * np.where(counts > 0, gaps, 0) ** 2
             found[name] = pa.array(np.bincount(group, squares, len(groups)).astype(np.float64))
         elif kind == "any":

@@ -9,6 +9,14 @@ from typing import Any
 
 from skyjoin.errors import TaskError, UsageError, missing_extra
 
+_ON_ONE_MACHINE = {
+    "spark.ui.enabled": "false",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    # The shuffle crosses no network.
+    "spark.shuffle.compress": "false",
+}
+
 
 def active() -> Any:
     try:
@@ -38,7 +46,7 @@ def started(master: str | None) -> Any:
         builder = builder.config(map={"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"})
         if master.startswith("local"):
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-            builder = builder.config("spark.ui.enabled", "false")
+            builder = builder.config(map=_ON_ONE_MACHINE)
     try:
         return (builder.master(master) if master else builder).getOrCreate()
     # py4j's errors have no common base with Spark's.
