@@ -1,5 +1,6 @@
 """What is measured against what, and the goal of each."""
 
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -100,7 +101,7 @@ def _beyond_pairs(inputs: Inputs) -> Iterator[Comparison]:
         )
 
     def associate() -> tuple[Command, Command]:
-        return surveys.by_skyjoin(files := surveys.made(inputs, 40_000)), surveys.by_nway(files)
+        return surveys.by_skyjoin(files := surveys.made(inputs, 100_000)), surveys.by_nway(files)
 
     def extended(size: str) -> Command:
         return [
@@ -117,7 +118,14 @@ def _beyond_pairs(inputs: Inputs) -> Iterator[Comparison]:
         motion = ["--pmra2", speed, "--pmdec2", "slow", "--epoch2", 2016, "--epoch1", "year"]
         return _skyjoin(inputs.with_one_outlier(), *motion)
 
-    def on_spark(name: str, peer: str) -> tuple[Command, Command]:
+    def sedona_jar() -> Path:
+        def fetch(new: Path) -> None:
+            wanted = "-Dartifact=org.apache.sedona:sedona-spark-shaded-4.1_2.13:1.9.1"
+            subprocess.run(["mvn", "-q", "dependency:copy", wanted, f"-DoutputDirectory={new}"], check=True)
+
+        return next(inputs.made("sedona", fetch).glob("*.jar"))
+
+    def on_spark(name: str, peer: str | Path) -> tuple[Command, Command]:
         folder = inputs.standard(name)
         return _skyjoin(folder, "-r", "spark"), [
             sys.executable,
@@ -140,7 +148,7 @@ def _beyond_pairs(inputs: Inputs) -> Iterator[Comparison]:
     yield Comparison("one-fast-star", "skyjoin, none", 0.9, lambda: (moving("fast"), moving("slow")), False)
     yield Comparison("sky-spark", "Spark SQL", 3, lambda: on_spark("sky", "zones"), suffixes=("", ""), **once)
     yield Comparison(
-        "regions-spark", "Sedona", 2, lambda: on_spark("regions", "sedona"), suffixes=("", ""), **once
+        "regions-spark", "Sedona", 2, lambda: on_spark("regions", sedona_jar()), suffixes=("", ""), **once
     )
 
 

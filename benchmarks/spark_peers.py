@@ -1,6 +1,6 @@
 """Run one peer on Spark, from TSV files to a folder of parts.
 
-python spark_peers.py zones|sedona LEFT RIGHT OUT
+python spark_peers.py zones|SEDONA_JAR LEFT RIGHT OUT
 """
 
 import sys
@@ -9,7 +9,6 @@ from pyspark.sql import SparkSession
 
 RADIUS_DEG = 1 / 3600
 SEDONA = {
-    "spark.jars.packages": "org.apache.sedona:sedona-spark-shaded-4.1_2.13:1.9.1",
     "spark.sql.extensions": "org.apache.sedona.sql.SedonaSqlExtensions",
     "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
     "spark.kryo.registrator": "org.apache.sedona.core.serde.SedonaKryoRegistrator",
@@ -61,15 +60,18 @@ def sedona():
 
 
 if __name__ == "__main__":
-    peer, left, right, out = sys.argv[1:]
+    given, left, right, out = sys.argv[1:]
+    peer = "zones" if given == "zones" else "sedona"
     settings = {
         "spark.ui.enabled": "false",
         "spark.log.level": "OFF",
         "spark.ui.showConsoleProgress": "false",
     }
-    settings |= (
-        SEDONA if peer == "sedona" else {"spark.sql.shuffle.partitions": "16", "spark.driver.memory": "4g"}
+    # Sedona's JTS must come before the one in Spark.
+    own = (
+        {"spark.sql.shuffle.partitions": "16"} if peer == "zones" else {"spark.driver.extraClassPath": given}
     )
+    settings |= {"spark.driver.memory": "4g"} | own | ({} if peer == "zones" else SEDONA)
     spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
     for name, path in (("a", left), ("b", right)):
         spark.read.csv(f"file://{path}", COLUMNS[peer], sep="\t", header=True).createTempView(name)

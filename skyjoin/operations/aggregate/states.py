@@ -83,7 +83,8 @@ def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch
     kinds = {name: name.split() for name in states.schema.names}
     plain = [(name, _KERNELS[kind]) for name, (kind, _) in kinds.items() if kind in _KERNELS]
     table = pa.Table.from_batches([states.select([*keys_in(states), *dict(plain)])])
-    if needs_members := table.num_columns < states.num_columns:
+    unknown = [name for name in kinds if name.startswith("any") and states[name].null_count == len(states)]
+    if needs_members := table.num_columns + len(unknown) < states.num_columns:
         table = table.append_column("place", [np.arange(len(states))])
     try:
         groups = table.group_by(keys_in(states), use_threads=False).aggregate(
@@ -102,6 +103,8 @@ def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch
                 gaps = _means(states, number)[members] - _means(found, number)[group]
             squares = arrays.numbers(states[name])[members] + counts * np.where(counts > 0, gaps, 0) ** 2
             found[name] = pa.array(np.bincount(group, squares, len(groups)).astype(np.float64))
+        elif name in unknown:
+            found[name] = states[name][: len(groups)]
         elif kind == "any":
             is_given, chosen = arrays.flags(states[name].is_valid())[members], np.full(len(groups), -1)
             chosen[group[is_given]] = members[is_given]

@@ -8,13 +8,28 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from skyjoin.errors import TaskError, UsageError, missing_extra
+from skyjoin.runners import startup
 
+# In a session of skyjoin's own, the JVM only moves bytes between Python processes.
+_OWN_SETTINGS = {
+    "spark.log.level": "OFF",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "500",
+    "spark.buffer.size": "1048576",
+    **{f"spark.executorEnv.{name}": value for name, value in startup.LIBRARY_SETTINGS.items()},
+}
 _ON_ONE_MACHINE = {
     "spark.ui.enabled": "false",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
+    # The optimising compiler would take a core from the tasks.
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
     # The shuffle crosses no network.
     "spark.shuffle.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
+    "spark.shuffle.file.buffer": "256k",
 }
 
 
@@ -43,7 +58,7 @@ def started(master: str | None) -> Any:
     builder = SparkSession.builder.appName("skyjoin")
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         master = master or "local[*]"
-        builder = builder.config(map={"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"})
+        builder = builder.config(map=_OWN_SETTINGS)
         if master.startswith("local"):
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
             builder = builder.config(map=_ON_ONE_MACHINE)
