@@ -111,7 +111,7 @@ def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
     yield "5 nearest, uncapped", run("join", points, own / "dots.tsv", "--find", "nearest", "--neighbors", 5)
     yield "a 50 MB polygon", run("join", own / "dots.tsv", own / "coast.tsv", "--columns", "x_1,id_2")
     yield "import", [SKYJOIN, "import", "left", sky[0], "-q", "--db", "out.db"]
-    yield "a line of 90M commas", xmatch(own / "commas.csv", "--rejects", "/dev/null")
+    yield "a line of 90M commas", xmatch(own / "commas.csv", "--rejects", inputs.folder / "rejects.tsv")
     yield "a row of 50,000 columns", xmatch(own / "wide.tsv")
     yield "sky in 400 MB", xmatch(*sky, "--memory", "400MB")
     yield "associate, 1M × 10M × 10M", [*surveys.by_skyjoin(surveys.made(inputs, 1_000_000)), "out.parquet"]

@@ -2,7 +2,9 @@
 
 import datetime
 import json
+import os
 from decimal import Decimal
+from pathlib import Path
 
 import geopandas
 import pandas as pd
@@ -115,3 +117,16 @@ def test_a_system_that_is_no_map_is_refused(system):
     points = pa.table({"x": [1.0], "y": [2.0]})
     with pytest.raises(UsageError, match="neither longitude"):
         skyjoin.join(points, points, distance=1, crs="EPSG:4326", to_crs=system)
+
+
+@pytest.mark.parametrize("option", ["--rejects", "-o"])
+def test_a_pipe_or_a_link_is_written_into_and_not_replaced(cli, option):
+    path = cli.table("a.tsv", "ra dec", [(1, 2), (1, 2), ("x", 2)])
+    others = [word for name in {"--rejects", "-o"} - {option} for word in (name, "other.tsv")]
+    os.mkfifo("pipe")
+    Path("link").symlink_to("file")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        for target in ("pipe", "link"):
+            assert cli("xmatch", path, "--radius", 1, option, target, *others).code == 0
+        assert pipe.read() == Path("file").read_bytes() != b""
+    assert Path("pipe").is_fifo() and Path("link").is_symlink()

@@ -1,7 +1,6 @@
 """Results as one local file that appears whole or not at all, or on standard output."""
 
 import glob
-import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -43,7 +42,7 @@ class FileSink(Sink):
 def whole_file(uri: str | None, scratch: Path) -> Iterator[Path]:
     """A path to write, which becomes the file only on success. A pipe or device gets a copy at the end."""
     try:
-        if uri is None or (os.path.exists(uri) and not os.path.isfile(uri)):
+        if uri is None or storage.is_pipe_or_device(Path(uri)):
             yield scratch / "output"
             sys.stdout.flush()
             with (

@@ -166,13 +166,22 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def is_pipe_or_device(path: Path) -> bool:
+    """Such a one must be written into, since a rename would put a plain file in its place."""
+    return path.exists() and not path.is_file()
+
+
 def put(source: Path, uri: str) -> None:
     """Copy a local file to `uri`, where it appears whole or not at all."""
     if is_remote(uri):
         _remote(uri).put(source, uri)
         return
-    local_path(uri).parent.mkdir(parents=True, exist_ok=True)
-    with replacing(local_path(uri)) as temporary:
+    if is_pipe_or_device(path := local_path(uri)):
+        with source.open("rb") as finished, path.open("wb") as stream:
+            shutil.copyfileobj(finished, stream)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path.resolve()) as temporary:
         shutil.copyfile(source, temporary)
 
 
