@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from dedup.ranks import starts_of_runs
+
 LOST, WON, OPEN = 0, 1, 2
 _FREE, _TAKEN, _IN_DOUBT = 0, 1, 2
 # Whole-array rounds stop paying on a long chain, where each decides only a few pairs.
@@ -76,7 +78,9 @@ class IdSet:
         return np.asarray((self._keys[place] == ids >> 6) & (self._words[place] >> (ids & 63) & 1 == 1))
 
     def add(self, ids: np.ndarray) -> None:
-        new = np.setdiff1d(ids >> 6, self._keys)
+        # numpy's set operations would hash every key that is held, for each batch.
+        keys = np.sort(ids >> 6)
+        new = keys[starts_of_runs(keys) & (self._keys[np.searchsorted(self._keys, keys)] != keys)]
         place = np.searchsorted(self._keys, new)
         self._keys, self._words = np.insert(self._keys, place, new), np.insert(self._words, place, 0)
         np.bitwise_or.at(self._words, np.searchsorted(self._keys, ids >> 6), 1 << (ids & 63))
