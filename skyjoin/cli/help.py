@@ -35,7 +35,8 @@ class Command(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *_SECTIONS)}
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
-                sections[_SECTION_OF.get(str(option.name), "Options")].append(record)
+                name = "help" if "--help" in option.opts else str(option.name)
+                sections[_SECTION_OF.get(name, "Options")].append(record)
         for title, records in sections.items():
             if records:
                 with formatter.section(title):
