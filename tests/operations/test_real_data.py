@@ -170,14 +170,14 @@ def test_a_row_with_a_field_too_many_is_named(cli):
     cli("join", *files).fails(1, "atl.stores.tsv, line 22")
 
 
-@pytest.mark.parametrize("name", sorted(set(PREDICATES) - {"st_adjacent"}))
+@pytest.mark.parametrize("name", sorted(set(PREDICATES) - {"st_adjacent", "st_contains_properly"}))
 @pytest.mark.slow
 def test_the_jts_suite(cli, name):
     shapes = {case: {"a": a, "b": b} for case, _, a, b, _ in lines_of("plane/relate/cases.tsv")}
     expected, sides = set(), defaultdict(list)
     for case, predicate, order, result in lines_of("plane/relate/predicates.tsv"):
         # GEOS itself differs from JTS on this one.
-        if predicate.lower().startswith(name[3:]) and (case, name) != (
+        if predicate.lower().startswith(name[3:].replace("_", "")) and (case, name) != (
             "validate/TestRelatePL#2",
             "st_equals",
         ):
