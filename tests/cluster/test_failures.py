@@ -37,7 +37,8 @@ def test_servers_and_tasks_listen_on_loopback_and_tasks_are_another_user(
     user, reading = (public / "seen").read_text().splitlines()[:2]
     assert user != getpass.getuser() and reading.endswith("Permission denied")
     listening = [socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN]
-    assert len(listening) > 30 and set(listening) == {"127.0.0.1"}
+    # Spark's sockets give the same address in IPv6's notation.
+    assert len(listening) > 30 and set(listening) <= {"127.0.0.1", "::ffff:127.0.0.1"}
 
 
 def test_every_task_fails_once_after_its_work(cli, hadoop, public, command):
