@@ -17,6 +17,8 @@ from skyjoin.io.gis import features
 
 _FORMAT_NAME = "a GIS file"
 _BATCH_ROWS = 2048
+# GDAL would rewrite GeoJSON's text that looks like a time. The @ lets the other drivers ignore this.
+_OPEN_OPTIONS = {"@DATE_AS_STRING": "YES"}
 _SETTINGS = {
     # The driver's own reader garbles the shapes that follow a missing one.
     "OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES",
@@ -42,7 +44,7 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             source, ids = features.with_ids(path, Path(folder.name))
             layers = [str(name) for name, _ in pyogrio.list_layers(source)]
             index, notes = faults.choose_table(layers, options.table)
-            layer = pyogrio.read_info(source, layer=index, encoding=options.encoding)
+            layer = pyogrio.read_info(source, layer=index, encoding=options.encoding, **_OPEN_OPTIONS)
             key = (
                 None
                 if layer["fid_column"] in layer["fields"] or layer["driver"] == "GeoJSON"
@@ -52,9 +54,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
                 "layer": index,
                 "encoding": options.encoding,
                 "return_fids": bool(key) or ids is not None,
+                **_OPEN_OPTIONS,
             }
-            # GDAL would rewrite any text that looks like a date or a time.
-            settings |= {"DATE_AS_STRING": "YES"} if layer["driver"] == "GeoJSON" else {}
             settings["columns"] = [name for name in layer["fields"] if name != "id" or ids is None]
             with pyogrio.open_arrow(source, use_pyarrow=True, **settings) as (_, stream):
                 schema = _schema(stream.schema, layer)
