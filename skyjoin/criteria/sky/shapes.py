@@ -49,10 +49,13 @@ class NearShapes(WithinRadius):
                     f"{source.name} has both shapes and a position. Choose with --geom{digit} "
                     f"{own.unused_shapes}, or with --ra{digit} and --dec{digit}."
                 )
-        are_points = (glance.shows_only_points(sources[side], name) for side, name in columns.items())
-        if predicate and not settings.predicate and all(are_points):
+
+        def are_points() -> bool:
+            return all(glance.shows_only_points(sources[side], name) for side, name in columns.items())
+
+        if predicate and not settings.predicate and are_points():
             raise UsageError(f"{NO_RADIUS} If later rows are no points, --predicate will do too.")
-        if settings.plot and (predicate or not all(are_points)):
+        if settings.plot and (predicate or not are_points()):
             raise UsageError("--plot draws the offsets between points, which lines and polygons do not have.")
         separation = found.separation._replace(limit_deg=0.0) if predicate else found.separation
         has_shapes = tuple(side in columns for side in (LEFT, RIGHT))

@@ -28,8 +28,12 @@ def of_side(settings: Settings, source: Source, side: int, suffix: str = "") -> 
     return [OutputColumn(f"index{suffix}", ROW_NUMBER, SIDE_KINDS[side], kind="integer"), *columns]
 
 
+def _repeated(columns: Sequence[OutputColumn]) -> list[str]:
+    return [name for name, count in Counter(column.name for column in columns).items() if count > 1]
+
+
 def refuse_repeats(columns: Sequence[OutputColumn], remedy: str) -> None:
-    if twice := [name for name, count in Counter(column.name for column in columns).items() if count > 1]:
+    if twice := _repeated(columns):
         raise UsageError(f"The result would have two columns named {twice[0]!r}. {remedy}")
 
 
@@ -37,10 +41,9 @@ def chosen(settings: Settings, columns: list[OutputColumn], delimiter: str | Non
     """As `--columns` and `--where` say."""
     known = {column.name: column for column in columns}
     written = columns if settings.columns is None else _listed(settings.columns, known)
-    counts = Counter(column.name for column in written)
-    if len(counts) < len(written) or not written:
-        twice = f" It has {counts.most_common(1)[0][0]!r} more than once." if written else ""
-        raise UsageError(f"--columns must name at least one column, and none twice.{twice}")
+    if (twice := _repeated(written)) or not written:
+        which = f" It has {twice[0]!r} more than once." if twice else ""
+        raise UsageError(f"--columns must name at least one column, and none twice.{which}")
     tested = Expression(settings.where, "--where", known).columns if settings.where else []
     inputs = with_their_inputs([*(known[name] for name in tested), *_inputs_of(written, known)], known)
     return Output(tuple(written), settings.where, inputs, delimiter, settings.ordered)

@@ -176,10 +176,11 @@ def _tried(own: OfResults, given: bytes, shown: bytes) -> tuple[pa.Schema, list[
     """On no rows, so that a wrong type fails before any work."""
     (keys, functions, operands, _), inputs = own.parsed, arrays.schema_from(given)
 
+    def no_rows(name: str) -> pa.Array:
+        return pa.array([], inputs.field(name).type)
+
     def tried(expression: Expression | None, if_unknown: pa.DataType) -> pa.Array:
-        found = (
-            expression.values(lambda name: pa.array([], inputs.field(name).type), 0) if expression else None
-        )
+        found = expression.values(no_rows, 0) if expression else None
         return pa.array([], if_unknown) if found is None or pa.types.is_null(found.type) else found
 
     def like(name: str, column: pa.Array, origin: Expression | None, only_unit: bool) -> pa.Field:
@@ -195,7 +196,7 @@ def _tried(own: OfResults, given: bytes, shown: bytes) -> tuple[pa.Schema, list[
 
     if own.where:
         test = output_columns.expression(own.where, "--where", own.inputs)
-        test.keeps(lambda name: pa.array([], inputs.field(name).type), 0)
+        test.keeps(no_rows, 0)
     key_columns = [tried(key, pa.large_string()) for key in keys]
     values = [
         tried(operand, pa.float64() if function in (*calls.ON_NUMBERS, "min", "max") else pa.large_string())
