@@ -26,3 +26,9 @@ __attribute__((target("avx2,bmi,bmi2,popcnt"), flatten)) static auto with_avx2(A
 #else
 #define fastest(loop, ...) loop(__VA_ARGS__)
 #endif
+
+// Asks memory for a range that is wanted soon. GCC drops a function that does nothing but prefetch.
+static inline void fetch_all(const void *start, const void *stop) {
+    for (auto at = static_cast<const char *>(start); at < stop; at += 64) __builtin_prefetch(at);
+    asm volatile("");
+}

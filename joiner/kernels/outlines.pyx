@@ -12,8 +12,10 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport nth_element
 
-cdef extern from *:
+cdef extern from "kernels.h":
+    void fetch_all(const void *start, const void *stop) noexcept nogil
     void __builtin_prefetch(const void *address) noexcept nogil
+    int __builtin_ctz(unsigned bits) noexcept nogil
 
 cpdef enum Verdict:
     APART = 0
@@ -50,15 +52,9 @@ cdef inline double _magnitude(Rectangle box) noexcept nogil:
     return max(fabs(box.low.x), fabs(box.low.y), fabs(box.high.x), fabs(box.high.y))
 
 
-cdef inline void _fetch_all(const void *start, const void *stop) noexcept nogil:
-    while start < stop:
-        __builtin_prefetch(start)
-        start = <const char *>start + 64
-
-
 cdef inline void _fetch_shape(const Shape *shape, const Node *nodes, const int8_t *rasters) noexcept nogil:
-    _fetch_all(rasters + shape.raster, rasters + shape.raster + shape.raster_side * shape.raster_side)
-    _fetch_all(nodes + max(shape.root - 2 * shape.vertex_count // LEAF_SEGMENTS, 0), nodes + shape.root + 1)
+    fetch_all(rasters + shape.raster, rasters + shape.raster + shape.raster_side * shape.raster_side)
+    fetch_all(nodes + max(shape.root - 2 * shape.vertex_count // LEAF_SEGMENTS, 0), nodes + shape.root + 1)
 
 
 cdef inline uint32_t _number(const uint8_t **at, const uint8_t *end) noexcept nogil:
@@ -94,7 +90,7 @@ cdef class Outlines:
             __builtin_prefetch(&self._corners[1, row])
         elif row != self._fetched and self._offsets[row + 1] - self._offsets[row] <= MOST_BYTES_FETCHED:
             self._fetched = row
-            _fetch_all(&self._wkb[self._offsets[row]], &self._wkb[self._offsets[row + 1]])
+            fetch_all(&self._wkb[self._offsets[row]], &self._wkb[self._offsets[row + 1]])
             if self._shapes[row].root >= 0:
                 _fetch_shape(&self._shapes[row], self._nodes.data(), self._rasters.data())
 

@@ -77,14 +77,35 @@ class Spans(NamedTuple):
 
 def slices(data: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
     """A large binary column copied from ranges of `data`."""
-    return from_bytes(*partition.gathered(data, starts, stops))
+    return from_bytes(*partition.gathered(data, np.ascontiguousarray(starts), np.ascontiguousarray(stops)))
 
 
-def taken(column: pa.Array, rows: np.ndarray) -> pa.Array:
-    """As `column.take`, and quicker for rows of text."""
-    if column.type == pa.large_binary() and not column.null_count:
-        return slices(*Spans.of(column).take(rows))
-    return column.take(rows)
+def taken(column: pa.Array, rows: np.ndarray, places: np.ndarray | None = None) -> pa.Array:
+    """As `column.take`, but quicker. With `places`, each row goes to its own."""
+    rows = np.ascontiguousarray(rows, np.int64)
+    return _selected(column, partition.Selection(len(column), rows, places))
+
+
+def _selected(column: pa.Array, selection: partition.Selection) -> pa.Array:
+    kind = column.type
+    if pa.types.is_null(kind):
+        return pa.nulls(len(selection))
+    if len(selection) and not column.null_count:
+        if kind in (pa.large_binary(), pa.large_string()):
+            data, offsets = bytes_and_offsets(column)
+            return from_bytes(*selection.of_ranges(data, offsets[:-1], offsets[1:]), kind)
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+            copied = selection.of_values(numbers(column).view(np.uint8), kind.byte_width)
+            return pa.Array.from_buffers(kind, len(selection), [None, pa.py_buffer(copied)])
+        if pa.types.is_struct(kind) and kind.num_fields:
+            fields = [_selected(field, selection) for field in column.flatten()]
+            return pa.StructArray.from_arrays(fields, fields=list(kind))
+    return column.take(selection.in_order())
+
+
+def rows_of(batch: pa.RecordBatch, rows: np.ndarray, places: np.ndarray | None = None) -> pa.RecordBatch:
+    """`taken`, for all the columns."""
+    return pa.RecordBatch.from_struct_array(taken(batch.to_struct_array(), rows, places))
 
 
 def joined(*parts: pa.Array | bytes) -> pa.Array:
@@ -104,7 +125,7 @@ def row_bytes(column: pa.Array) -> np.ndarray | float:
         return np.asarray(numbers(pc.binary_length(column).fill_null(0)) + 8)
     if pa.types.is_struct(kind):
         fields = (row_bytes(column.field(number)) for number in range(kind.num_fields))
-        return np.asarray(sum(fields, 0.0))
+        return np.asarray(sum(sorted(fields, key=np.ndim), 0.0))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         item_bytes = column.values.nbytes / max(len(column.values), 1)
         return np.asarray(numbers(pc.list_value_length(column).fill_null(0)) * item_bytes + 8)

@@ -1,13 +1,15 @@
 """Choosing a layout of tiles from a sample, and sending rows to their tiles."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from joiner.boxes import runs_within
 from joiner.pairs import LEFT, RIGHT
-from skyjoin.arrays import partition
+from skyjoin import arrays
 from skyjoin.engine.plan import Layout
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
@@ -110,7 +112,8 @@ class Router:
         sizes = rows.row_bytes.take(all_rows) * (self._grids[1 - side][all_tiles] if self._has_grids else 1)
         for run in runs_within(sizes, self._batch_bytes):
             row, keys, is_copied = all_rows[run], all_tiles[run], np.zeros(run.stop - run.start, bool)
-            is_home = np.arange(run.start, run.stop) < homes
+            is_home = np.zeros(len(row), bool)
+            is_home[: max(homes - run.start, 0)] = True
             if self._has_grids:
                 repeats = self._grids[1 - side][keys]
                 row, tile, is_copied, is_home = (
@@ -123,8 +126,14 @@ class Router:
                 )
                 keys = self._first_keys[tile] + left_chunk * self._grids[1][tile] + right_chunk
                 is_home &= other_chunk == 0
-            order = partition.stable_order(keys)
-            sent = rows.take(row.take(order)).as_copies(
-                self._has_grids and is_copied.take(order), is_home.take(order)
+            yield from messaging.by_key(
+                self._step, kind, keys, partial(_arranged, rows, row, is_copied, is_home)
             )
-            yield from messaging.in_runs(self._step, kind, keys.take(order), sent.batch)
+
+
+def _arranged(
+    rows: Rows, chosen: np.ndarray, is_copied: np.ndarray, is_home: np.ndarray, places: np.ndarray
+) -> pa.RecordBatch:
+    copied, away = np.zeros((2, len(places)), bool)
+    copied[places[is_copied]], away[places[~is_home]] = True, True
+    return Rows(arrays.rows_of(rows.batch, chosen, places)).as_copies(copied, ~away).batch

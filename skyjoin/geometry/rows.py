@@ -69,8 +69,7 @@ class Rows:
         return np.broadcast_to(arrays.row_bytes(self.payload), len(self))
 
     def take(self, rows: np.ndarray) -> "Rows":
-        columns = [arrays.taken(column, rows) for column in self.batch.columns]
-        return Rows(pa.RecordBatch.from_arrays(columns, schema=self.batch.schema))
+        return Rows(arrays.rows_of(self.batch, rows))
 
     def with_column(self, name: str, values: np.ndarray | pa.Array) -> "Rows":
         if name not in self:

@@ -1,13 +1,12 @@
 """What a stage gives out: record batches, each addressed to one key of a later step, or to the driver."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dedup.ranks import starts_of_runs
 from skyjoin import arrays
 from skyjoin.arrays import partition
 from tiler.placement import counting_runs
@@ -20,6 +19,7 @@ MESSAGE_OVERHEAD_BYTES = 2000
 """What it takes to hold a batch in memory, besides its rows."""
 _SMALL_BYTES, _FEW_ROWS = 1 << 14, 256
 _HELD_BYTES = 1 << 22
+_MOST_KEYS_COUNTED = 1 << 14
 
 
 class Message(NamedTuple):
@@ -61,16 +61,23 @@ def buckets_of(columns: Sequence[pa.Array], buckets: int) -> np.ndarray:
     return scattered(mixed, buckets)
 
 
-def in_runs(step: str, kind: str, sorted_keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Message]:
-    starts = np.flatnonzero(starts_of_runs(sorted_keys)).tolist()
-    for start, stop in pairwise([*starts, len(sorted_keys)]):
-        yield Message(step, int(sorted_keys[start]), kind, batch.slice(start, stop - start))
-
-
 def addressed(step: str, kind: str, keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Message]:
     """Send each row to its own key."""
-    order = partition.stable_order(np.ascontiguousarray(keys, np.int64))
-    return in_runs(step, kind, keys[order], batch.take(order))
+    return by_key(step, kind, keys, partial(arrays.rows_of, batch, np.arange(len(batch))))
+
+
+def by_key(
+    step: str, kind: str, keys: np.ndarray, arranged: Callable[[np.ndarray], pa.RecordBatch]
+) -> Iterator[Message]:
+    """`arranged` is given a place for each key, and makes the batch that has that key's row there."""
+    known: Sequence[int] = range(_MOST_KEYS_COUNTED)
+    if keys.max(initial=0) >= _MOST_KEYS_COUNTED:
+        distinct, keys = np.unique(keys, return_inverse=True)
+        known = distinct.tolist()
+    places, starts = partition.places_by_key(np.ascontiguousarray(keys, np.int64))
+    batch = arranged(places)
+    for number in np.flatnonzero(np.diff(starts)).tolist():
+        yield Message(step, known[number], kind, batch[starts[number] : starts[number + 1]])
 
 
 def gathered(messages: Iterable[Message]) -> Iterator[Message]:

@@ -1,6 +1,7 @@
 """Sorting spilled rows that may be larger than memory. Equal rows keep their order, and nulls come last."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,4 +70,6 @@ def _dealt(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> Iterato
     )
     is_row = (order >= 0) & (order < len(batch))
     reached, passed = np.cumsum(order < 0)[is_row], np.cumsum(order >= len(batch))[is_row]
-    return messaging.in_runs("", "rows", 2 * passed + (reached > passed), batch.take(order[is_row]))
+    return messaging.by_key(
+        "", "rows", 2 * passed + (reached > passed), partial(arrays.rows_of, batch, order[is_row])
+    )
