@@ -1,11 +1,19 @@
-"""Hints to the system about what to keep in memory. They matter when a run's files do not all fit there."""
+"""Sparing the page cache. Its new pages are a large share of a run's time, and may not hold all its files."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 _TAKES_HINTS = hasattr(os, "posix_fadvise")
 _READ_AHEAD_BYTES = 1 << 19
+
+_WRITE_BYTES = 1 << 18
+
+
+def write(file: BinaryIO, content: memoryview) -> int:
+    """Linux gives a large write huge pages, which a virtual machine must often fetch from its host first."""
+    return sum(file.write(content[at : at + _WRITE_BYTES]) for at in range(0, len(content), _WRITE_BYTES))
 
 
 def read_ahead(descriptor: int, start: int, stop: int) -> None:

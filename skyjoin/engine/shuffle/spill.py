@@ -70,7 +70,7 @@ def write(messages: Iterable[Message], path: Path) -> None:
             checksum, size = xxhash.xxh3_64(), 0
             for buffer in encode(message.batch):
                 checksum.update(buffer)
-                size += file.write(buffer)
+                size += page_cache.write(file, memoryview(buffer))
             frames.append(
                 (label_of(message.step), message.kind, 0, message.key, offset, size, checksum.intdigest())
             )

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skyjoin import arrays
+from skyjoin.engine.shuffle import page_cache
 from skyjoin.engine.shuffle.messaging import DRIVER, MESSAGE_OVERHEAD_BYTES, RESULT, Message
 from skyjoin.errors import OutputError
 
@@ -52,7 +53,8 @@ def _append_in_turn(held: list[Message], output: Path, turn: Path) -> None:
     try:
         # If the run has failed and removed the file, it is not made again.
         with open(os.open(output, os.O_WRONLY | os.O_APPEND), "ab") as file:
-            file.writelines(arrays.bytes_and_offsets(message.batch["row"])[0].data for message in held)
+            for message in held:
+                page_cache.write(file, arrays.bytes_and_offsets(message.batch["row"])[0].data)
     except OSError as error:
         raise CannotAppendError(error) from None
     held.clear()
