@@ -37,6 +37,9 @@ cdef enum:
     # A box over more cells, or a query that meets more boxes, is better served by a tree.
     MOST_CELLS = 64
     MOST_TESTS = 512
+    # With four slots a box, this bounds the memory whatever the boxes.
+    SPARE_SLOTS = 500_000
+    SAMPLING_STEP = 16
     ROWS_AHEAD = 12
 
 STEPS_PER_CELL, LAST_STEP = 1 << STEP_BITS, 1 << 30
@@ -115,18 +118,24 @@ cdef class Buckets:
         self.is_left_out = np.zeros(rows, bool)
         cdef uint8_t[::1] is_left_out = self.is_left_out.view(np.uint8)
         with nogil:
-            for row in range(rows):
-                _load(&box, &low[row, 0], &high[row, 0])
-                # The second limit bounds the memory, whatever the boxes.
-                is_left_out[row] = _cell_count(&box) > MOST_CELLS or cells > 4 * rows + 500_000
-                cells += 0 if is_left_out[row] else _cell_count(&box)
+            for row in range((rows + SAMPLING_STEP - 1) // SAMPLING_STEP):
+                _load(&box, &low[row * SAMPLING_STEP, 0], &high[row * SAMPLING_STEP, 0])
+                cells += SAMPLING_STEP * (_cell_count(&box) if _cell_count(&box) <= MOST_CELLS else 1)
+            cells = min(cells, 4 * rows + SPARE_SLOTS)
             self._shift = 60
             while <uint64_t>1 << 64 - self._shift < <uint64_t>max(cells, min(4 * cells, 1 << 16)):
                 self._shift -= 1
-            slots.resize(cells)
             for row in range(rows):
-                if not is_left_out[row]:
-                    _load(&box, &low[row, 0], &high[row, 0])
+                if <size_t>slot_count + MOST_CELLS > slots.size():
+                    slots.resize(max(slot_count, cells) * 9 // 8 + MOST_CELLS)
+                _load(&box, &low[row, 0], &high[row, 0])
+                x, y, z = _cell(box.low[0]), _cell(box.low[1]), _cell(box.low[2])
+                if (x == _cell(box.high[0])) & (y == _cell(box.high[1])) & (z == _cell(box.high[2])):
+                    slots[slot_count] = Slot(self._bucket(x, y, z), row)
+                    slot_count += 1
+                elif _cell_count(&box) > MOST_CELLS or slot_count > 4 * rows + SPARE_SLOTS:
+                    is_left_out[row] = True
+                else:
                     first = slot_count
                     for x in range(_cell(box.low[0]), _cell(box.high[0]) + 1):
                         for y in range(_cell(box.low[1]), _cell(box.high[1]) + 1):

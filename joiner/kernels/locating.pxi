@@ -1,45 +1,89 @@
 # Points in shapes. Part of outlines.pyx.
 
 
-cdef inline bint _on_ray(Rectangle box, Point point, double heading) noexcept nogil:
-    cdef double far_side = box.high.x if heading > 0 else -box.low.x
-    return (box.low.y <= point.y) & (point.y <= box.high.y) & (heading * point.x <= far_side)
+cdef struct Ray:
+    # It runs along one axis, forwards (1) or backwards (-1). Its start has that axis as x.
+    int axis
+    double heading
+    Point start
 
 
-cdef int _crossings(
-    const Node *nodes, const Node *node, Point point, double heading, bint *is_close
-) noexcept nogil:
-    """Of a ray to the right (1) or left (-1). A whole shell gives 1 if the point is inside, and a hole -1."""
-    cdef int count = 0, side, segment
-    cdef Point a, b
-    if node.is_whole and not node.box.low.x <= point.x <= node.box.high.x:
+cdef inline Point _turned(const void *point, int axis) noexcept nogil:
+    cdef Point turned
+    memcpy(&turned.x, <const char *>point + 8 * axis, 8)
+    memcpy(&turned.y, <const char *>point + 8 - 8 * axis, 8)
+    return turned
+
+
+cdef inline bint _on_ray(const Rectangle *box, Ray ray) noexcept nogil:
+    cdef Point low = _turned(&box.low, ray.axis), high = _turned(&box.high, ray.axis)
+    cdef double far_side = max(ray.heading * low.x, ray.heading * high.x)
+    return (low.y <= ray.start.y) & (ray.start.y <= high.y) & (ray.heading * ray.start.x <= far_side)
+
+
+cdef inline int _leaf_crossings(const Node *leaf, Ray ray, bint *is_close) noexcept nogil:
+    cdef unsigned not_below = 0, not_above = 0, level
+    cdef int count = 0, number, side
+    cdef Point a, b, point = ray.start
+    for number in range(LEAF_SEGMENTS + 1):
+        a = _turned(leaf.vertices + VERTEX_BYTES * min(number, leaf.count - 1), ray.axis)
+        not_below |= (a.y >= point.y) << number
+        not_above |= (a.y <= point.y) << number
+    # A bit for each segment that reaches the ray's line
+    level = (not_below | not_below >> 1) & (not_above | not_above >> 1) & (1 << _segments(leaf)) - 1
+    while level:
+        number, level = __builtin_ctz(level), level & level - 1
+        a = _turned(leaf.vertices + VERTEX_BYTES * number, ray.axis)
+        b = _turned(leaf.vertices + VERTEX_BYTES * min(number + 1, leaf.count - 1), ray.axis)
+        side = _side(a, b, point)
+        if side == 0:
+            is_close[0] |= _overlap(_spanning(a, b), Rectangle(point, point))
+            # Beside the segment's box no rounding matters.
+            side = 1 if (point.x < a.x) == (b.y > a.y) else -1
+        count += ((a.y > point.y) != (b.y > point.y)) & ((side * ray.heading > 0) == (b.y > a.y))
+    return count
+
+
+cdef inline int _crossings(const Node *nodes, const Node *whole, Point point, bint *is_close) noexcept nogil:
+    """Of a line or ring, by a ray from the point to the nearest side of its box."""
+    cdef Rectangle box = whole.box
+    cdef Point ahead = Point(box.high.x - point.x, box.high.y - point.y)
+    cdef Point behind = Point(point.x - box.low.x, point.y - box.low.y)
+    cdef int axis = min(ahead.y, behind.y) < min(ahead.x, behind.x), count = 0, waiting = 1
+    cdef int is_forwards = _turned(&ahead, axis).x < _turned(&behind, axis).x
+    cdef Ray ray = Ray(axis, 2 * is_forwards - 1, _turned(&point, axis))
+    # A line's tree is balanced, and so never this deep.
+    cdef const Node *stack[64]
+    cdef const Node *node
+    stack[0] = whole
+    while waiting:
+        waiting -= 1
+        node = stack[waiting]
+        if node.vertices:
+            count += _leaf_crossings(node, ray, is_close)
+            continue
+        stack[waiting] = &nodes[node.first]
+        waiting += _on_ray(&nodes[node.first].box, ray)
+        stack[waiting] = &nodes[node.second]
+        waiting += _on_ray(&nodes[node.second].box, ray)
+    return count
+
+
+cdef int _depth(const Node *nodes, const Node *node, Point point, bint *is_close) noexcept nogil:
+    """A shell gives 1 if the point is inside, and a hole -1."""
+    if not _overlap(node.box, Rectangle(point, point)):
         return 0
-    if node.vertices == NULL:
-        if _on_ray(nodes[node.first].box, point, heading):
-            count += _crossings(nodes, &nodes[node.first], point, heading, is_close)
-        if _on_ray(nodes[node.second].box, point, heading):
-            count += _crossings(nodes, &nodes[node.second], point, heading, is_close)
-    else:
-        for segment in range(_segments(node)):
-            a, b = _vertex(node, segment), _vertex(node, segment + 1)
-            side = _side(a, b, point)
-            if side == 0:
-                is_close[0] |= _overlap(_spanning(a, b), Rectangle(point, point))
-                # Beside the segment's box no rounding matters.
-                side = 1 if (point.x < a.x) == (b.y > a.y) else -1
-            count += ((a.y > point.y) != (b.y > point.y)) & ((side * heading > 0) == (b.y > a.y))
-    return (count & 1) * node.area_sign if node.is_whole else count
+    if node.is_whole:
+        return (_crossings(nodes, node, point, is_close) & 1) * node.area_sign
+    return _depth(nodes, &nodes[node.first], point, is_close) + _depth(
+        nodes, &nodes[node.second], point, is_close
+    )
 
 
 cdef inline Verdict _place_of(const Node *nodes, int32_t root, Point point) noexcept nogil:
     """Only an invalid shape has a point in two of its parts, or in a hole alone."""
     cdef bint is_close = False
-    cdef Rectangle box = nodes[root].box
-    if not _overlap(box, Rectangle(point, point)):
-        return APART
-    cdef int depth = _crossings(
-        nodes, &nodes[root], point, 1 if box.high.x - point.x < point.x - box.low.x else -1, &is_close
-    )
+    cdef int depth = _depth(nodes, &nodes[root], point, &is_close)
     return UNSURE if is_close or not 0 <= depth <= 1 else MEET if depth else APART
 
 
