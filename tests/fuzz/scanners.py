@@ -10,7 +10,7 @@ from skyjoin import arrays
 from skyjoin.arrays import Spans
 from skyjoin.io.columns import plain_wkt, wkt
 from skyjoin.io.text import records, scan
-from skyjoin.io.text.scan import Kind
+from skyjoin.io.text.scan import Holds, Kind
 
 DECIMAL = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -31,9 +31,18 @@ def check_fields(data):
     text = re.sub(b"\r+\n", b"\n", text)
     exact = np.frombuffer(data, np.uint8).copy()
     expected = np.flatnonzero((exact == ord(delimiter)) | (exact == ord("\n")))
-    assert scan.count(exact, ord("\n")) == data.count(b"\n")
-    assert scan.field_ends(exact, ord(delimiter), len(expected)).tolist() == expected.tolist()
-    assert len(scan.field_ends(exact, ord(delimiter), width)) >= min(width + 1, len(expected))
+    marked = {Holds.RETURN: b"\r", Holds.QUOTE: b'"', Holds.TAB: b"\t"}
+    holds = sum(flag for flag, byte in marked.items() if byte in data) + Holds.NOT_ASCII * (
+        not data.isascii()
+    )
+    assert scan.census(exact) == (data.count(b"\n"), holds)
+    rows = data.split(b"\n")
+    found = scan.field_ends(exact, ord(delimiter), ord("\n"), len(rows) - 1, width)
+    if not rows[-1] and all(row.count(delimiter.encode()) == width - 1 for row in rows[:-1]):
+        assert found[0].ravel().tolist() == expected.tolist()
+        assert found[1].tolist() == [(row + b"\n")[0] for row in rows[:-1]]
+    else:
+        assert found is None
     dialect = records.Dialect(delimiter, width, comments=data[0] > 127)
     fast = records.split(bytearray(text), dialect, True)
     plain = records.split_any(bytearray(text), dialect, True)

@@ -10,7 +10,8 @@ cdef extern from "skyjoin/io/text/scan.h" nogil:
     const uint8_t *read_double(const uint8_t *at, const uint8_t *end, double *value) noexcept
     uint64_t bytes_among(const uint8_t *bytes, uint8_t a, uint8_t b) noexcept
     int __builtin_ctzll(uint64_t bits) noexcept
-    bint fastest(...) noexcept
+    void __builtin_prefetch(const void *address) noexcept
+    Py_ssize_t fastest(...) noexcept
 
 cdef enum:
     # The codes of WKB. Three more is the code for several of the kind.
@@ -20,6 +21,7 @@ cdef enum:
     VERTEX_BYTES = 16
     # Nothing grows more than a line among several, such as `(0 0,0 0),`: from 10 bytes to 41.
     MOST_GROWTH = 5
+    ROWS_AHEAD = 16
 
 cdef struct Reader:
     const uint8_t *at
@@ -124,7 +126,7 @@ cdef bint _shape(Reader *reader, uint32_t kind) noexcept nogil:
         return False
     reader.out += 4
     while count == 0 or _takes(reader, b",", 1):
-        if not (fastest(_vertices, reader, True) if kind == POLYGON else _shape(reader, kind - SEVERAL)):
+        if not (<bint>fastest(_vertices, reader, True) if kind == POLYGON else _shape(reader, kind - SEVERAL)):
             return False
         if count == 0:
             bounds = reader.bounds
@@ -141,6 +143,33 @@ cdef inline bint _point(Reader *reader) noexcept nogil:
     return _takes(reader, b"(", 1) and _vertex(reader, xy) and _takes(reader, b")", 1)
 
 
+cdef inline Py_ssize_t _tidy_points(
+    const uint8_t *data, Py_ssize_t size, const int64_t *starts, const int64_t *stops, Py_ssize_t rows,
+    double *corners
+) noexcept nogil:
+    """Reads the first rows that are `POINT (x y)` or `POINT(x y)`, and gives their number."""
+    cdef Py_ssize_t row
+    cdef const uint8_t *at
+    cdef const uint8_t *space
+    cdef const uint8_t *close
+    cdef double x, y
+    for row in range(rows):
+        if size - starts[row] < 2 * 64 or stops[row] - starts[row] < 10:
+            return row
+        __builtin_prefetch(data + starts[min(row + ROWS_AHEAD, rows - 1)])
+        at, close = data + starts[row] + 6 + (data[starts[row] + 5] == b" "), data + stops[row] - 1
+        space = at + __builtin_ctzll(bytes_among(at, b" ", b" ") | <uint64_t>1 << 63)
+        if memcmp(data + starts[row], b"POINT", 5) or (at - 1)[0] != b"(" or close[0] != b")" or space >= close:
+            return row
+        if space[0] != b" " or read_double(at, data + size, &x) != space:
+            return row
+        if read_double(space + 1, data + size, &y) != close:
+            return row
+        corners[row] = corners[2 * rows + row] = x
+        corners[rows + row] = corners[3 * rows + row] = y
+    return rows
+
+
 cdef inline bint _row(Reader *reader) noexcept nogil:
     if _takes(reader, b"POINT", 5):
         return fastest(_point, reader)
@@ -152,8 +181,8 @@ cdef inline bint _row(Reader *reader) noexcept nogil:
     return _takes(reader, b"LINESTRING", 10) and _shape(reader, LINE + several)
 
 
-def parse(const uint8_t[::1] data, const int64_t[:] starts, const int64_t[:] stops):
-    cdef Py_ssize_t rows = starts.shape[0], row, axis
+def parse(const uint8_t[::1] data, const int64_t[::1] starts, const int64_t[::1] stops):
+    cdef Py_ssize_t rows = starts.shape[0], row, axis, first
     cdef int64_t size = 0, longest = 0, used = 0
     cdef bint fits = stops.shape[0] == rows
     for row in range(rows * fits):
@@ -169,7 +198,8 @@ def parse(const uint8_t[::1] data, const int64_t[:] starts, const int64_t[:] sto
     cdef bint is_read
     reader.last = &data[data.shape[0]]
     with nogil:
-        for row in range(rows):
+        first = fastest(_tidy_points, &data[0], data.shape[0], &starts[0], &stops[0], rows, &corners[0, 0])
+        for row in range(first, rows):
             longest = MOST_GROWTH * (stops[row] - starts[row])
             if used + longest > out.shape[0]:
                 with gil:

@@ -51,7 +51,9 @@ class Fields(NamedTuple):
     def of(cls, rows: pa.Array, width: int) -> Self:
         """Find the fields again. A null row gives empty fields."""
         data, _ = arrays.bytes_and_offsets(filled(rows, width))
-        return cls(data, scan.field_ends(data, TAB, len(rows) * width).reshape(-1, width))
+        found = scan.field_ends(data, TAB, TAB, len(rows), width)
+        assert found
+        return cls(data, found[0])
 
     def rows(self, columns: Sequence[int]) -> pa.Array:
         """The rows cut down to some columns, which ascend."""
@@ -78,10 +80,10 @@ class Fields(NamedTuple):
         return Fields(data, (offsets[1:] - 1).reshape(self.tabs.shape))
 
     def all_spans(self) -> Spans:
-        return Spans(self.data, np.append(0, self.tabs + 1)[:-1], self.tabs.ravel())
+        return Spans(self.data, np.append(0, (stops := self.tabs.ravel()) + 1)[:-1], stops)
 
     def spans(self, column: int) -> Spans:
-        return Spans(self.data, self._starts(column), self.tabs[:, column].copy())
+        return Spans(self.data, self._starts(column), np.ascontiguousarray(self.tabs[:, column]))
 
     def text(self, column: int) -> pa.Array:
         return as_text(self.spans(column))

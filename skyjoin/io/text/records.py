@@ -51,8 +51,11 @@ class Records(NamedTuple):
 def split(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
     """Split whole lines, which are overwritten."""
     text, crowded = _without_crowded_lines(text, dialect)
-    plain = text.replace(b"\r\n", b"\n") if b"\r" in text else text
-    found = (b"\r" not in plain and _split_clean(plain, dialect)) or split_any(plain, dialect, ends_file)
+    plain, (lines, holds) = text, scan.census(np.frombuffer(text, np.uint8))
+    if holds & scan.Holds.RETURN:
+        plain = text.replace(b"\r\n", b"\n")
+        lines, holds = scan.census(np.frombuffer(plain, np.uint8))
+    found = _split_clean(plain, dialect, lines, holds) or split_any(plain, dialect, ends_file)
     if (
         len(plain) < len(text)
         and b'"' in text
@@ -111,36 +114,29 @@ def _undecodable(text: bytes | bytearray) -> bool:
         return True
 
 
-def _split_clean(text: bytearray, dialect: Dialect) -> Records | None:
+def _split_clean(text: bytearray, dialect: Dialect, lines: int, holds: int) -> Records | None:
     """The fast path, for a block in which every line is a row and no field is quoted."""
     delimiter, width = ord(dialect.delimiter), dialect.width
-    if dialect.padded or dialect.delimiter == SPACES or width == 1 or _undecodable(text):
+    if dialect.padded or dialect.delimiter == SPACES or width == 1 or not lines or holds & scan.Holds.RETURN:
         return None
-    if delimiter != TAB and b"\t" in text:
+    if (delimiter != TAB and holds & scan.Holds.TAB) or (holds & scan.Holds.NOT_ASCII and _undecodable(text)):
         return None
     data = np.frombuffer(text, np.uint8)
-    lines = scan.count(data, NEWLINE)
-    ends = scan.field_ends(data, delimiter, lines * width)
-    if not 0 < len(ends) == lines * width:
+    if not (found := scan.field_ends(data, delimiter, NEWLINE, lines, width)):
         return None
-    tabs = ends.reshape(-1, width)
-    line_ends = tabs[:, -1].copy()
-    if (data.take(line_ends) != NEWLINE).any():
-        return None
-    starts = np.concatenate([[0], line_ends[:-1] + 1])
-    first_bytes = data[starts]
+    tabs, first_bytes = found
     if dialect.comments and (first_bytes == _HASH).any():
         return None
-    if b'"' in text and (data[0] == _QUOTE or (data[ends[:-1] + 1] == _QUOTE).any()):
-        return None
-    maybe_blank = np.flatnonzero((first_bytes == delimiter) | (first_bytes == _SPACE))
-    if (
-        len(maybe_blank)
-        and _blank(arrays.slices(data, starts[maybe_blank], line_ends[maybe_blank]), dialect).any()
+    if holds & scan.Holds.QUOTE and (
+        (first_bytes == _QUOTE).any() or (data[tabs[:, :-1] + 1] == _QUOTE).any()
     ):
         return None
-    data[line_ends if delimiter == TAB else ends] = TAB
-    return Records(Fields(data, tabs), np.arange(len(tabs)), [], len(tabs))
+    if len(maybe_blank := np.flatnonzero((first_bytes == delimiter) | (first_bytes == _SPACE))):
+        starts = np.append(0, tabs[:, -1] + 1)[maybe_blank]
+        if _blank(arrays.slices(data, starts, tabs[maybe_blank, -1]), dialect).any():
+            return None
+    data[tabs[:, -1] if delimiter == TAB else tabs] = TAB
+    return Records(Fields(data, tabs), np.arange(lines), [], lines)
 
 
 def split_any(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:

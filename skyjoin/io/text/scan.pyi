@@ -11,9 +11,22 @@ class Kind(enum.IntEnum):
     FLOAT = ...
     OTHER = ...
 
-def count(data: np.ndarray, byte: int) -> int: ...
-def field_ends(data: np.ndarray, delimiter: int, wanted: int) -> np.ndarray:
-    """Where the delimiters and line ends are. It stops soon after it has found more than are wanted."""
+class Holds(enum.IntFlag):
+    RETURN = ...
+    QUOTE = ...
+    TAB = ...
+    NOT_ASCII = ...
+
+def census(data: np.ndarray) -> tuple[int, int]:
+    """The number of line ends, and what else the bytes hold."""
+
+def field_ends(
+    data: np.ndarray, delimiter: int, line_end: int, rows: int, width: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Where each field ends, with each column contiguous, and each row's first byte.
+
+    None unless the bytes are just so many rows, which each have that width and a `line_end` at their end.
+    """
 
 def numbers(
     data: np.ndarray, starts: np.ndarray, stops: np.ndarray, as_integers: bool

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport NAN
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 cdef extern from "skyjoin/io/text/scan.h" nogil:
     uint64_t bytes_among(const uint8_t *bytes, uint8_t a, uint8_t b) noexcept
@@ -27,6 +27,23 @@ cpdef enum Kind:
     FLOAT = 4
     OTHER = 128
 
+cpdef enum Holds:
+    RETURN = 1
+    QUOTE = 2
+    TAB = 4
+    NOT_ASCII = 128
+
+cdef struct Table:
+    uint8_t delimiter
+    uint8_t line_end
+    Py_ssize_t rows
+    Py_ssize_t width
+    int64_t *ends
+    uint8_t *first_bytes
+    # The ends of a few rows, on their way to the columns
+    int64_t *marks
+    Py_ssize_t marks_held
+
 cdef struct Spans:
     const uint8_t *data
     Py_ssize_t size
@@ -44,46 +61,71 @@ cdef inline uint64_t _marks(const uint8_t *at, Py_ssize_t left, uint8_t a, uint8
     return bytes_among(last, a, b) & ((<uint64_t>1 << left) - 1)
 
 
-cdef inline Py_ssize_t _count(const uint8_t *data, Py_ssize_t size, uint8_t byte) noexcept nogil:
-    cdef Py_ssize_t at, found = 0
-    for at in range(0, size, 64):
-        found += __builtin_popcountll(_marks(data + at, size - at, byte, byte))
-    return found
+cdef inline Py_ssize_t _census(const uint8_t *data, Py_ssize_t size, uint8_t *holds) noexcept nogil:
+    cdef Py_ssize_t start, at, lines = 0
+    cdef uint8_t seen = 0, byte
+    for start in range(0, size, 4096):
+        for at in range(start, min(start + 4096, size)):
+            byte = data[at]
+            seen |= byte & NOT_ASCII | RETURN * (byte == b"\r") | QUOTE * (byte == b'"') | TAB * (byte == b"\t")
+        for at in range(start, min(start + 4096, size), 64):
+            lines += __builtin_popcountll(_marks(data + at, size - at, b"\n", b"\n"))
+    holds[0] = seen
+    return lines
 
 
-def count(const uint8_t[::1] data, uint8_t byte):
-    cdef Py_ssize_t found
+def census(const uint8_t[::1] data):
+    cdef Py_ssize_t lines
+    cdef uint8_t holds
     with nogil:
-        found = fastest(_count, &data[0], data.shape[0], byte)
-    return found
+        lines = fastest(_census, &data[0], data.shape[0], &holds)
+    return lines, holds
 
 
-cdef inline Py_ssize_t _field_ends(
-    const uint8_t *data, Py_ssize_t size, uint8_t delimiter, int64_t *ends, Py_ssize_t wanted
-) noexcept nogil:
-    cdef Py_ssize_t at, found = 0, written, mark
+cdef inline Py_ssize_t _field_ends(const uint8_t *data, Py_ssize_t size, Table table) noexcept nogil:
+    """Gives how many bytes the rows took, or -1 at a row that does not end as it should."""
+    cdef int64_t *marks = table.marks
+    cdef Py_ssize_t at = 0, found = 0, written, mark, row = 0, rows, step, column, start = 0
     cdef uint64_t bits
-    for at in range(0, size, 64):
-        bits = _marks(data + at, size - at, delimiter, b"\n")
-        written, found = found, found + __builtin_popcountll(bits)
-        # Writing a few too many costs less than a branch for each.
-        while written < found:
-            for mark in range(MARKS_AT_ONCE):
-                ends[written + mark] = at + (__builtin_ctzll(bits) if bits else 64)
-                bits &= bits - 1
-            written += MARKS_AT_ONCE
-        if found > wanted:
-            break
-    return found
+    while at < size:
+        while at < size and found < table.marks_held:
+            bits = _marks(data + at, size - at, table.delimiter, table.line_end)
+            written, found = found, found + __builtin_popcountll(bits)
+            # Writing a few too many costs less than a branch for each.
+            while written < found:
+                for mark in range(MARKS_AT_ONCE):
+                    marks[written + mark] = at + (__builtin_ctzll(bits) if bits else 64)
+                    bits &= bits - 1
+                written += MARKS_AT_ONCE
+            at += CHUNK
+        rows = found // table.width
+        if row + rows > table.rows:
+            return -1
+        for column in range(table.width):
+            for step in range(rows):
+                table.ends[column * table.rows + row + step] = marks[step * table.width + column]
+        for step in range(1, rows + 1):
+            table.first_bytes[row], start = data[start], marks[step * table.width - 1] + 1
+            if data[start - 1] != table.line_end:
+                return -1
+            row += 1
+        found -= rows * table.width
+        memmove(marks, marks + rows * table.width, 8 * found)
+    return start if row == table.rows else -1
 
 
-def field_ends(const uint8_t[::1] data, uint8_t delimiter, Py_ssize_t wanted):
-    places = np.empty(max(min(wanted, data.shape[0]), 0) + CHUNK, np.int64)
-    cdef int64_t[::1] ends = places
-    cdef Py_ssize_t found
+def field_ends(const uint8_t[::1] data, uint8_t delimiter, uint8_t line_end, Py_ssize_t rows, Py_ssize_t width):
+    if width < 1 or not 0 <= rows <= data.shape[0] // width:
+        return None
+    found = np.empty((width, rows), np.int64), np.empty(rows, np.uint8)
+    cdef int64_t[:, ::1] ends = found[0]
+    cdef uint8_t[::1] first_bytes = found[1]
+    cdef Py_ssize_t used, held = max(min(rows, 8) * width, width, 1024)
+    cdef int64_t[::1] marks = np.empty(held + CHUNK + MARKS_AT_ONCE, np.int64)
+    cdef Table table = Table(delimiter, line_end, rows, width, &ends[0, 0], &first_bytes[0], &marks[0], held)
     with nogil:
-        found = fastest(_field_ends, &data[0], data.shape[0], delimiter, &ends[0], wanted)
-    return places[:found]
+        used = fastest(_field_ends, &data[0], data.shape[0], table)
+    return (found[0].T, found[1]) if used == data.shape[0] else None
 
 
 cdef inline Kind _digits(
