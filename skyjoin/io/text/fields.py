@@ -50,7 +50,9 @@ class Fields(NamedTuple):
     @classmethod
     def of(cls, rows: pa.Array, width: int) -> Self:
         """Find the fields again. A null row gives empty fields."""
-        data, _ = arrays.bytes_and_offsets(filled(rows, width))
+        data, offsets = arrays.bytes_and_offsets(filled(rows, width))
+        if width == 1:
+            return cls(data, offsets[1:, None] - 1)
         found = scan.field_ends(data, TAB, TAB, len(rows), width)
         assert found
         return cls(data, found[0])
@@ -91,7 +93,9 @@ class Fields(NamedTuple):
     def _starts(self, column: int) -> np.ndarray:
         if column:
             return np.asarray(self.tabs[:, column - 1] + 1)
-        return np.concatenate([[0], self.tabs[:, -1] + 1])[:-1]
+        starts = np.zeros(len(self.tabs), np.int64)
+        np.add(self.tabs[:-1, -1], 1, out=starts[1:])
+        return starts
 
 
 def filled(rows: pa.Array, width: int) -> pa.Array:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from importlib import import_module
 from typing import ClassVar, NamedTuple
 
 import msgspec
@@ -35,6 +36,8 @@ from skyjoin.settings import Settings
 
 Named = tuple[tuple[str, str], ...]
 """Names of output columns, each with its expression."""
+_OF_LEFT_ROW = ["count", "any"]
+"""A left row's group also tells whether it has results, and holds the row."""
 
 
 class Parsed(NamedTuple):
@@ -65,8 +68,7 @@ class OfResults(Aggregation):
 
     @property
     def functions(self) -> list[str]:
-        """A left row's group also counts its results, and holds the row."""
-        return self.parsed.functions + ["count", "any"] * (self.row_columns is not None)
+        return self.parsed.functions + _OF_LEFT_ROW * (self.row_columns is not None)
 
     def numbers(self) -> list[OutputColumn]:
         keys, functions, operands, _ = self.parsed
@@ -89,6 +91,8 @@ def output_of(
     """`left` are a left row's columns, if results are pairs. Without keys, each such row is a group."""
     if settings.aggregate is None and settings.group_by is None:
         return choosing.chosen(settings, columns, delimiter)
+    # Arrow's grouped kernels take a while to load, and workers that are forked later inherit them.
+    import_module("pyarrow.acero")
     known = {column.name: column for column in columns}
     keys = tuple(_key(item, list(known)) for item in lists.rejoined(settings.group_by or (), known))
     items = tuple(
@@ -232,24 +236,22 @@ def of_results(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     if not (rows := len(batch := (table := ResultTable(job, batch, own.inputs).filtered(own.where)).batch)):
         return
     left_ids, right_ids = (arrays.numbers(batch[name]) for name in ("left_id", "right_id"))
-    real = pa.array(np.ones(rows, bool), mask=(np.maximum(left_ids, right_ids) == NO_ROW) & own.has_fillers)
+    is_filler = ((left_ids == NO_ROW) | (right_ids == NO_ROW)) & own.has_fillers
+    real = pa.array(left_ids, mask=is_filler if is_filler.any() else None)
     expressions = zip([*own.parsed.keys, *own.parsed.operands], _types(job.plan, own)[1], strict=True)
     try:
         columns = [table.values(one).cast(kind) if one else real for one, kind in expressions]
     except pa.ArrowInvalid as error:
         raise UsageError(f"--aggregate needs numbers: {error}.") from None
-    keys, values = columns[: len(own.keys)] or merging.one_group(rows), columns[len(own.keys) :]
+    keys, values = columns[: len(own.keys)], columns[len(own.keys) :]
+    keys = [batch["left_id"]] if own.row_columns is not None else keys or merging.one_group(rows)
+    score = batch[SCORE] if SCORE in batch.schema.names else pa.array(np.zeros(rows))
+    functions, order = own.parsed.functions, [batch["left_id"], score, batch["right_id"]]
+    groups = states.combined(states.of_rows(keys, functions, values, order), functions)
     if own.row_columns is not None:
-        keys = [batch["left_id"]]
-        values += [
-            batch["left_id"],
-            pa.nulls(rows, blocks.payload_type(job.source_of(LEFT), own.row_columns)),
-        ]
-    order = _order(left_ids)
-    order[1:] = batch[SCORE] if SCORE in batch.schema.names else order[1], batch["right_id"]
-    yield from merging.sent(
-        job, states.combined(states.of_rows(keys, own.functions, values, order), own.functions)
-    )
+        no_rows = pa.nulls(len(groups), blocks.payload_type(job.source_of(LEFT), own.row_columns))
+        groups = states.extended(groups, len(functions), _OF_LEFT_ROW, [groups.column(0), no_rows])
+    yield from merging.sent(job, groups)
 
 
 def of_block(job: Job, source: int, block: Block) -> Iterator[Message]:

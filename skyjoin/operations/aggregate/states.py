@@ -18,6 +18,7 @@ from skyjoin.operations.aggregate.calls import ON_NUMBERS
 # No sum of 64-bit numbers that a computer could make overflows this.
 _EXACT = pa.decimal128(38, 0)
 _KERNELS = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
+_SUMMED = ("count", "sum", "mean", "std")
 
 
 def comparable(column: pa.Array) -> pa.Array:
@@ -28,14 +29,33 @@ def comparable(column: pa.Array) -> pa.Array:
     return pa.array(values + 0, from_pandas=True)
 
 
+def _without_nan(column: pa.Array) -> pa.Array:
+    """For values that are never compared. Most columns have no NaN, and need no copy."""
+    is_plain = column.type == pa.float64() and not np.isnan(arrays.numbers(column)).any()
+    return column if is_plain else comparable(column)
+
+
 def of_rows(
     keys: Sequence[pa.Array], functions: Sequence[str], values: Sequence[pa.Array], order: Sequence[pa.Array]
 ) -> pa.RecordBatch:
     """A state for each row. `order` is that of the items in a list."""
     columns = {f"key {number}": comparable(key) for number, key in enumerate(keys)}
-    for number, (function, column) in enumerate(zip(functions, values, strict=True)):
-        columns |= {f"{name} {number}": state for name, state in _states(function, comparable(column), order)}
-    return pa.record_batch(columns)
+    return extended(pa.record_batch(columns), 0, functions, values, order)
+
+
+def extended(
+    states: pa.RecordBatch,
+    first: int,
+    functions: Sequence[str],
+    values: Sequence[pa.Array],
+    order: Sequence[pa.Array] = (),
+) -> pa.RecordBatch:
+    """With more functions, numbered from `first`, that each have one value for each state."""
+    for number, (function, column) in enumerate(zip(functions, values, strict=True), first):
+        column = _without_nan(column) if function in _SUMMED else comparable(column)
+        for name, state in _states(function, column, order):
+            states = states.append_column(f"{name} {number}", state)
+    return states
 
 
 def _states(function: str, column: pa.Array, order: Sequence[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
@@ -48,7 +68,8 @@ def _states(function: str, column: pa.Array, order: Sequence[pa.Array]) -> Itera
         else:
             column = column.cast(pa.float64(), safe=False)
     if function in ("count", "mean", "std"):
-        yield "count", column.is_valid().cast(pa.int64())
+        ones = np.ones(len(column), np.int64)
+        yield "count", column.is_valid().cast(pa.int64()) if column.null_count else pa.array(ones)
     if function in ("sum", "mean", "std"):
         yield "sum", column
     if function == "std":

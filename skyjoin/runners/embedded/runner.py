@@ -15,7 +15,7 @@ import xxhash
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.progress import Progress
-from skyjoin.engine.shuffle import spill
+from skyjoin.engine.shuffle import page_cache, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import TaskError
 from skyjoin.io import storage
@@ -94,8 +94,8 @@ class EmbeddedRunner:
         folder = self._workspace.kept / f"run-{digest.hexdigest()}"
         folder.mkdir(exist_ok=True)
         for name, content in files.items():
-            with storage.replacing(folder / name) as temporary:
-                temporary.write_bytes(content)
+            with storage.replacing(folder / name) as temporary, temporary.open("wb") as file:
+                page_cache.write(file, memoryview(content))
         return folder
 
     def _in_turn(self, job: Job, todo: list[Task], text_file: Path | None) -> Iterator[Task]:
