@@ -126,7 +126,9 @@ cdef bint _shape(Reader *reader, uint32_t kind) noexcept nogil:
         return False
     reader.out += 4
     while count == 0 or _takes(reader, b",", 1):
-        if not (<bint>fastest(_vertices, reader, True) if kind == POLYGON else _shape(reader, kind - SEVERAL)):
+        if not (
+            <bint>fastest(_vertices, reader, True) if kind == POLYGON else _shape(reader, kind - SEVERAL)
+        ):
             return False
         if count == 0:
             bounds = reader.bounds
@@ -159,9 +161,9 @@ cdef inline Py_ssize_t _tidy_points(
         __builtin_prefetch(data + starts[min(row + ROWS_AHEAD, rows - 1)])
         at, close = data + starts[row] + 6 + (data[starts[row] + 5] == b" "), data + stops[row] - 1
         space = at + __builtin_ctzll(bytes_among(at, b" ", b" ") | <uint64_t>1 << 63)
-        if memcmp(data + starts[row], b"POINT", 5) or (at - 1)[0] != b"(" or close[0] != b")" or space >= close:
+        if memcmp(data + starts[row], b"POINT", 5) or (at - 1)[0] != b"(" or close[0] != b")":
             return row
-        if space[0] != b" " or read_double(at, data + size, &x) != space:
+        if space >= close or space[0] != b" " or read_double(at, data + size, &x) != space:
             return row
         if read_double(space + 1, data + size, &y) != close:
             return row

@@ -67,7 +67,8 @@ cdef inline Py_ssize_t _census(const uint8_t *data, Py_ssize_t size, uint8_t *ho
     for start in range(0, size, 4096):
         for at in range(start, min(start + 4096, size)):
             byte = data[at]
-            seen |= byte & NOT_ASCII | RETURN * (byte == b"\r") | QUOTE * (byte == b'"') | TAB * (byte == b"\t")
+            seen |= byte & NOT_ASCII | RETURN * (byte == b"\r")
+            seen |= QUOTE * (byte == b'"') | TAB * (byte == b"\t")
         for at in range(start, min(start + 4096, size), 64):
             lines += __builtin_popcountll(_marks(data + at, size - at, b"\n", b"\n"))
     holds[0] = seen
@@ -114,7 +115,9 @@ cdef inline Py_ssize_t _field_ends(const uint8_t *data, Py_ssize_t size, Table t
     return start if row == table.rows else -1
 
 
-def field_ends(const uint8_t[::1] data, uint8_t delimiter, uint8_t line_end, Py_ssize_t rows, Py_ssize_t width):
+def field_ends(
+    const uint8_t[::1] data, uint8_t delimiter, uint8_t line_end, Py_ssize_t rows, Py_ssize_t width
+):
     if width < 1 or not 0 <= rows <= data.shape[0] // width:
         return None
     found = np.empty((width, rows), np.int64), np.empty(rows, np.uint8)
