@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -31,6 +32,7 @@ _ON_ONE_MACHINE = {
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "256k",
 }
+_CANCEL_ATTEMPTS, _CANCEL_PAUSE_S = 5, 0.1
 
 
 def active() -> Any:
@@ -84,14 +86,28 @@ def cause_of(error: Exception) -> str:
 def cancelling(session: Any) -> Iterator[None]:
     """The jobs that the block starts end with it, and no others."""
     context, tag = session.sparkContext, f"skyjoin-{os.urandom(8).hex()}"
+    callers_error = sys.exception()
     context.addJobTag(tag)
     try:
         yield
-    except BaseException:
-        # Ctrl-C at a terminal has ended the JVM too.
-        with suppress(Exception):
-            context.cancelJobsWithTag(tag)
+    except BaseException as error:
+        # On Ctrl-C, py4j has the JVM drop all its connections, also any that the next calls open.
+        _cancel(context, tag)
+        earlier = error.__context__
+        while earlier and earlier is not callers_error:
+            if isinstance(earlier, KeyboardInterrupt):
+                raise earlier from None
+            earlier = earlier.__context__
         raise
     finally:
         with suppress(Exception):
             context.removeJobTag(tag)
+
+
+def _cancel(context: Any, tag: str) -> None:
+    """It may never succeed, since Ctrl-C at a terminal ends the JVM too."""
+    for _ in range(_CANCEL_ATTEMPTS):
+        time.sleep(_CANCEL_PAUSE_S)
+        with suppress(Exception):
+            context.cancelJobsWithTag(tag)
+            return
