@@ -68,8 +68,8 @@ def _states(function: str, column: pa.Array, order: Sequence[pa.Array]) -> Itera
         else:
             column = column.cast(pa.float64(), safe=False)
     if function in ("count", "mean", "std"):
-        ones = np.ones(len(column), np.int64)
-        yield "count", column.is_valid().cast(pa.int64()) if column.null_count else pa.array(ones)
+        counts = column.is_valid() if column.null_count else pa.array(np.ones(len(column), np.int64))
+        yield "count", counts.cast(pa.int64())
     if function in ("sum", "mean", "std"):
         yield "sum", column
     if function == "std":
