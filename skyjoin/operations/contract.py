@@ -4,10 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-import msgspec
-
-from skyjoin.criteria import registry
-from skyjoin.criteria.contract import Criterion, Search
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
 from skyjoin.engine.output import choosing
@@ -16,8 +12,6 @@ from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.geometry.choice import Position
-from skyjoin.geometry.plane import columns as plane_columns
-from skyjoin.geometry.sky import columns as sky_columns
 from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.memory import TableSink
@@ -75,7 +69,7 @@ class Operation(ABC):
 
     def findings(self, plan: Plan) -> list[tuple[str, str]]:
         """The summary's last lines, each with a label."""
-        return _degrees_measured(plan)
+        return []
 
     def kind_of(self, plan: Plan) -> str:
         return "tiled" if plan.broadcast is None else "broadcast"
@@ -96,36 +90,3 @@ def sides_of(
         )
         for side, number in enumerate(numbers)
     )
-
-
-def positions_of(
-    settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool
-) -> Sequence[Position]:
-    """`digits` are what each side's options end in, for messages."""
-    if on_sky:
-        return sky_columns.resolve(list(map(sky_columns.Finder, sides, settings.inputs, digits)))
-    return plane_columns.resolve(sides, settings, digits)
-
-
-def positions_and_criterion(
-    settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool, search: Search
-) -> tuple[Sequence[Position], Criterion]:
-    positions = list(positions_of(settings, sides, digits, on_sky))
-    kind = registry.chosen(settings, on_sky, any(isinstance(one.position, str) for one in positions))
-    for side, own in enumerate(positions):
-        if isinstance(own, plane_columns.PlaneColumns):
-            plane_columns.refuse_curved_edges(sides[side], own)
-        elif kind.takes_shapes and isinstance(own.position, str) and settings.inputs[side].in_ is None:
-            positions[side] = msgspec.structs.replace(own, points_only=False)
-    return positions, kind.of(settings, sides, digits, search)
-
-
-def _degrees_measured(plan: Plan) -> list[tuple[str, str]]:
-    """A line for the summary, if the plane's distances or areas are those of longitudes and latitudes."""
-    if not (plan.criterion and plan.criterion.measures_sizes()):
-        return []
-    positions = [side.position for side in plan.sides]
-    if not any(isinstance(one, plane_columns.PlaneColumns) and one.is_in_degrees for one in positions):
-        return []
-    advice = "For the sphere use xmatch, or give a projection with --to-crs."
-    return [("note", f"Distances and areas are in degrees, which shrink towards the poles. {advice}")]

@@ -26,7 +26,8 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.operations.aggregate import of_results
-from skyjoin.operations.contract import Operation, positions_of
+from skyjoin.operations.contract import Operation
+from skyjoin.operations.positions import positions_of
 from skyjoin.wording import count_of
 
 

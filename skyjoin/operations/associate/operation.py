@@ -27,7 +27,8 @@ from skyjoin.operations.associate.criterion import Nearby
 from skyjoin.operations.associate.histograms import Histogram
 from skyjoin.operations.associate.priors import Prior
 from skyjoin.operations.associate.stages import Weighing
-from skyjoin.operations.contract import Observer, Operation, positions_of, sides_of
+from skyjoin.operations.contract import Observer, Operation, sides_of
+from skyjoin.operations.positions import positions_of
 from skyjoin.settings import DIGITS, Settings, flag_of
 from skyjoin.wording import count_of
 

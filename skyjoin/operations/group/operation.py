@@ -14,8 +14,9 @@ from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.operations.contract import Operation, positions_and_criterion
+from skyjoin.operations.contract import Operation
 from skyjoin.operations.group.stages import Grouping
+from skyjoin.operations.positions import positions_and_criterion
 from skyjoin.settings import Settings
 from skyjoin.wording import count_of
 

@@ -17,10 +17,11 @@ from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.aggregate import of_results
-from skyjoin.operations.contract import Observer, Operation, positions_and_criterion, sides_of
+from skyjoin.operations.contract import Observer, Operation, sides_of
 from skyjoin.operations.match import plans
 from skyjoin.operations.match.mode import Mode
 from skyjoin.operations.match.stored import plan as stored_plan
+from skyjoin.operations.positions import positions_and_criterion
 from skyjoin.settings import Settings
 from skyjoin.wording import count_of
 

@@ -1,0 +1,35 @@
+"""Which columns give each side's positions, and which criterion compares them."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from skyjoin.criteria import registry
+from skyjoin.criteria.contract import Criterion, Search
+from skyjoin.geometry.choice import Position
+from skyjoin.geometry.plane import columns as plane_columns
+from skyjoin.geometry.sky import columns as sky_columns
+from skyjoin.io.sources.source import Source
+from skyjoin.settings import Settings
+
+
+def positions_of(
+    settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool
+) -> Sequence[Position]:
+    """`digits` are what each side's options end in, for messages."""
+    if on_sky:
+        return sky_columns.resolve(list(map(sky_columns.Finder, sides, settings.inputs, digits)))
+    return plane_columns.resolve(sides, settings, digits)
+
+
+def positions_and_criterion(
+    settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool, search: Search
+) -> tuple[Sequence[Position], Criterion]:
+    positions = list(positions_of(settings, sides, digits, on_sky))
+    kind = registry.chosen(settings, on_sky, any(isinstance(one.position, str) for one in positions))
+    for side, own in enumerate(positions):
+        if isinstance(own, plane_columns.PlaneColumns):
+            plane_columns.refuse_curved_edges(sides[side], own)
+        elif kind.takes_shapes and isinstance(own.position, str) and settings.inputs[side].in_ is None:
+            positions[side] = msgspec.structs.replace(own, points_only=False)
+    return positions, kind.of(settings, sides, digits, search)
