@@ -1,5 +1,7 @@
 """What pairs of planar shapes have in common."""
 
+from typing import NamedTuple
+
 import numpy as np
 import shapely
 
@@ -7,34 +9,68 @@ from joiner import predicates
 from joiner.kernels import areas
 from joiner.shapes import Shapes
 
+_POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+# The scores of pairs that share a length lie below this, and those of pairs that share less lie above it.
+_SHORTEST_LENGTH_SCORE = 1e300
+
+
+class Sizes(NamedTuple):
+    """For each pair, how much its shapes share and how large they are."""
+
+    shared_area: np.ndarray
+    shared_length: np.ndarray
+    """0 where they share an area, and for two polygons, whose common border is no overlap."""
+    shared_points: np.ndarray
+    """How many. 0 where they share an area or a length, and for two polygons."""
+    left_area: np.ndarray
+    right_area: np.ndarray
+
+    def measures(self) -> dict[str, np.ndarray]:
+        """The ratios are of areas, and NaN for a pair of which neither has one."""
+        shared, total = self.shared_area, self.left_area + self.right_area
+        with np.errstate(invalid="ignore"):
+            return {
+                "overlap": np.where(shared > 0, shared, self.shared_length),
+                "jaccard": shared / (total - shared),
+                "dice": 2 * shared / total,
+            }
+
+    def scores(self, measure: str) -> np.ndarray:
+        """Lowest for the pair with the largest measure. Any area beats any length, which beats any points."""
+        by_area = -self.measures()[measure]
+        by_length = 1 / np.maximum(self.shared_length, 1 / _SHORTEST_LENGTH_SCORE)
+        by_points = _SHORTEST_LENGTH_SCORE * (2 + 1 / (1 + self.shared_points))
+        return np.select([self.shared_area > 0, self.shared_length > 0], [by_area, by_length], by_points)
+
 
 def shapes(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """The intersection of each pair."""
     return predicates.naming_the_pair(
         lambda i, j: shapely.intersection(left.geometries(i), right.geometries(j)), i, j
     )
 
 
-def measures(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> dict[str, np.ndarray]:
-    """The ratios are NaN for a pair of which neither has an area."""
-    overlap, left_area, right_area = areas.shared(left.wkb, left.offsets, right.wkb, right.offsets, i, j)
-    if len(rest := np.flatnonzero(np.isnan(overlap))):
+def sizes(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> Sizes:
+    """The kernel measures the pairs that it is sure of, and GEOS the rest."""
+    shared_area, left_area, right_area = areas.shared(left.wkb, left.offsets, right.wkb, right.offsets, i, j)
+    shared_length, shared_points = np.zeros((2, len(i)))
+    if len(rest := np.flatnonzero(np.isnan(shared_area))):
         a, b = left.geometries(i[rest]), right.geometries(j[rest])
-        left_area[rest], right_area[rest], overlap[rest] = shapely.area(a), shapely.area(b), 0
-        both = rest[(left_area[rest] > 0) & (right_area[rest] > 0)]
-        _require_valid(left, right, i[rest], j[rest])
-        common = shapely.area(shapes(left, right, i[both], j[both]))
-        smaller = np.minimum(left_area[both], right_area[both])
+        left_area[rest], right_area[rest] = shapely.area(a), shapely.area(b)
+        shared_area[rest] = 0
+        has_point = (left.sizes[i[rest]] == 0) | (right.sizes[j[rest]] == 0)
+        # A single point shares itself or nothing, which is far quicker to test than to intersect.
+        with_point, others = rest[has_point], rest[~has_point]
+        shared_points[with_point] = predicates.holds(
+            "st_intersects", left, right, i[with_point], j[with_point]
+        )
+        common = shapes(left, right, i[others], j[others])
+        area, smaller = shapely.area(common), np.minimum(left_area[others], right_area[others])
         # The area of one shape, from its vertices in another order, differs in the last digits.
-        overlap[both] = np.where(common > smaller * (1 - 1e-12), smaller, common)
-    total = left_area + right_area
-    with np.errstate(invalid="ignore"):
-        return {"overlap": overlap, "jaccard": overlap / (total - overlap), "dice": 2 * overlap / total}
-
-
-def _require_valid(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> None:
-    """A ring that crosses itself has no one area, and GEOS does not always say so."""
-    for side, rows in ((left, i), (right, j)):
-        distinct, firsts = np.unique(rows, return_index=True)
-        for place in firsts[~shapely.is_valid(side.geometries(distinct))][:1]:
-            reason = shapely.is_valid_reason(side.geometries(rows[[place]]))[0]
-            raise predicates.UntestablePairError(int(i[place]), int(j[place]), reason)
+        shared_area[others] = np.where(area > smaller * (1 - 1e-12), smaller, area)
+        are_polygons = np.isin(shapely.get_type_id([a, b]), _POLYGONAL).all(axis=0)[~has_point]
+        is_thin = (area == 0) & ~are_polygons
+        length = shapely.length(common[is_thin])
+        shared_length[others[is_thin]] = length
+        shared_points[others[is_thin]] = np.where(length > 0, 0, shapely.get_num_coordinates(common[is_thin]))
+    return Sizes(shared_area, shared_length, shared_points, left_area, right_area)

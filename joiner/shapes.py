@@ -44,7 +44,7 @@ class Shapes:
             new = np.flatnonzero(np.bincount(unbuilt))
             points, others = new[self.sizes[new] == 0], new[self.sizes[new] > 0]
             self._geometries[points] = shapely.points(*self.xy(points))
-            self._geometries[others] = self._build(others)
+            self._geometries[others] = _dissolved(self._build(others))
             self._built[new] = True
         return np.asarray(self._geometries[rows])
 
@@ -57,3 +57,15 @@ class Shapes:
         vertices, owner = shapely.get_coordinates(self.geometries(others), return_index=True)
         anchors[:, others] = vertices[np.searchsorted(owner, np.arange(len(others)))].T
         return anchors
+
+
+def _dissolved(geometries: np.ndarray) -> np.ndarray:
+    """Replace each collection that has an area by the union of its members.
+
+    Where members overlap, GEOS counts their area twice, and can deny that a shape is within them.
+    """
+    is_collection = shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
+    rows = np.flatnonzero(is_collection & (shapely.get_dimensions(geometries) == 2))
+    if len(rows):
+        geometries[rows] = shapely.union_all(geometries[rows, np.newaxis], axis=1)
+    return geometries

@@ -65,14 +65,14 @@ class ByOverlap(Criterion):
         with naming_rows(left, right):
             for found in self.inner.pairs(left, right):
                 if self.by:
-                    sizes = intersections.measures(a, b, found.left, found.right)[self.by]
-                    found = found._replace(score=0 - np.nan_to_num(sizes))
+                    sizes = intersections.sizes(a, b, found.left, found.right)
+                    found = found._replace(score=sizes.scores(self.by))
                 yield found
 
     def measure(self, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.ndarray | pa.Array]:
         both = left.derived(shapes_of), right.derived(shapes_of), pairs.left, pairs.right
         with naming_rows(left, right):
-            sizes = intersections.measures(*both) if set(self.measures) != {_SHAPE} else {}
+            sizes = intersections.sizes(*both).measures() if set(self.measures) != {_SHAPE} else {}
             found = {
                 name: pa.array(sizes[name], from_pandas=True) for name in self.measures if name != _SHAPE
             }
