@@ -141,6 +141,7 @@ class XmatchOptions(_MatchOptions, _SkyOptions, total=False):
     pmra: Column
     pmdec: Column
     epoch: Any
+    no_motion: bool
     ra1: Column
     ra2: Column
     dec1: Column

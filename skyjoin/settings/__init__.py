@@ -23,6 +23,7 @@ _FILES = _ALL + IMPORT
 _LOCATED = _SKY + SELECT + IMPORT
 _RUNS = _FILES + LINK + OBJECTS + FOOTPRINT + QUERY
 _CRITERIA = XMATCH + LINK
+_MOVING = _CRITERIA + ASSOCIATE
 DIGITS = "123456"
 """What the options of each input end in."""
 _DIGITS_OF = dict.fromkeys(_MATCHES + LINK, DIGITS[:2]) | dict.fromkeys(ASSOCIATE, DIGITS)
@@ -97,10 +98,10 @@ class InputSettings:
         _CRITERIA, "A[,B,PA]", "Match within one side's extended sources.", values.some(1, 3)
     )
     pmra: str | None = _option(
-        _CRITERIA, "COLUMN[:UNIT]", "Proper motion in RA, times cos Dec. Default unit: mas/yr."
+        _MOVING, "COLUMN[:UNIT]", "Proper motion in RA, times cos Dec. Default unit: mas/yr."
     )
-    pmdec: str | None = _option(_CRITERIA, "COLUMN[:UNIT]", "Proper motion in Dec.")
-    epoch: str | None = _option(_CRITERIA, "EPOCH", "A Julian year, an ISO date, or COLUMN[:mjd|:jd].")
+    pmdec: str | None = _option(_MOVING, "COLUMN[:UNIT]", "Proper motion in Dec.")
+    epoch: str | None = _option(_MOVING, "EPOCH", "A Julian year, an ISO date, or COLUMN[:mjd|:jd].")
     shift: str | None = _option(
         _CRITERIA, "ANGLE", "Move a side north, to count chance matches. With no number, the left."
     )
@@ -151,6 +152,9 @@ class Settings:
     )
     sigma: float | None = _option(
         _CRITERIA, "N", "Match within N combined errors. Default: 3.", values.plain_size
+    )
+    no_motion: bool = _option(
+        _MOVING, "", "Match the positions as they are, without their proper motions.", values.flag, False
     )
     predicate: str | None = _option(
         _MATCHES, "NAME", "How left shapes must relate to right. Default: intersects."
@@ -299,7 +303,10 @@ def _numbered(checked: Mapping[str, Any]) -> tuple[str, ...]:
 _INSTEAD = {
     ("associate", "find"): _choice(ASSOCIATE, ("all", "best"), "Which candidates to keep."),
     ("link", "find"): _choice(
-        LINK, ("nearest", "all", "nearest-right", "one-to-one"), "Which pairs to keep."
+        LINK,
+        ("nearest", "all", "nearest-right", "one-to-one"),
+        "Which pairs to keep. Default: nearest, or all with --on.",
+        has_default=False,
     ),
     ("associate", "suffixes"): _option(
         ASSOCIATE, "A,B,...", "Added to each catalog's names. Default: _1,_2...", values.items, ()

@@ -49,11 +49,19 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
     criterion = links.criterion_options(settings)
     if settings.on and (settings.radius or criterion):
         raise UsageError("Give either --radius or errors, to link by position, or --on, to link by key.")
+    if settings.on and settings.no_motion:
+        raise UsageError("--no-motion is for a link by position, and --on links by key. Leave it out.")
+    find = settings.find or ("all" if settings.on else "nearest")
+    if settings.on and find != "all":
+        raise UsageError(
+            f"--find {find} ranks by separation, and --on links all the rows with equal keys. "
+            "Leave out --find, or link by position with --radius."
+        )
     if left == right:
         raise UsageError(
             f"A link joins two tables. In a query, write {left}, {left}(matchedto={left}) AS other."
         )
-    if settings.neighbors and (settings.on or not settings.find.startswith("nearest")):
+    if settings.neighbors and not find.startswith("nearest"):
         raise UsageError("--neighbors needs --radius, with --find nearest or nearest-right.")
     if settings.on:
         one, equals, other = settings.on.partition("=")
@@ -61,7 +69,7 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
     else:
         usual_deg = 180.0 if links.needs_no_radius(settings) else _USUAL_RADIUS_DEG
         radius_deg = _radius_deg(settings) if settings.radius else usual_deg
-        new = Link("position", (left, right), radius_deg, settings.find, settings.neighbors)
+        new = Link("position", (left, right), radius_deg, find, settings.neighbors)
         new = new.but(kind="criterion", criterion=criterion) if criterion else new
     with _writing(settings, progress) as (commit, work):
         links.check(commit, new)

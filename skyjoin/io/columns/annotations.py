@@ -7,11 +7,24 @@ from typing import Any
 
 import pyarrow as pa
 
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, FRAME, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, FRAME, GEOMETRY, MOTION, ROLE, UNIT, tag, tagged
 
 _FRAME_KEY = "skyjoin_frame"
 _UCDS = {"ra": "pos.eq.ra;meta.main", "dec": "pos.eq.dec;meta.main"}
 _ROLES = {ucd: role for role, ucd in _UCDS.items()} | {"pos_eq_ra_main": "ra", "pos_eq_dec_main": "dec"}
+_MOTION_UCDS = {
+    "pmra": "pos.pm;pos.eq.ra",
+    "pmdec": "pos.pm;pos.eq.dec",
+    "ref_epoch": "meta.ref;time.epoch",
+    "epoch": "time.epoch",
+}
+_MOTION_ROLES = {frozenset(ucd.split(";")): role for role, ucd in _MOTION_UCDS.items()} | {
+    frozenset(["pos_eq_pmra"]): "pmra",
+    frozenset(["pos_eq_pmdec"]): "pmdec",
+    frozenset(["time_epoch"]): "epoch",
+    frozenset(["time.epoch", "obs"]): "epoch",
+    frozenset(["time.epoch", "stat.mean"]): "epoch",
+}
 
 
 def annotated(
@@ -22,6 +35,7 @@ def annotated(
         UNIT: respelled(str(unit)) if unit is not None and not tag(field, UNIT) else None,
         DESCRIPTION: str(description or ""),
         ROLE: _ROLES.get(str(ucd).lower().replace(" ", "")),
+        MOTION: _motion_role(str(ucd)),
     }
     for key, value in found.items():
         if value and not tag(field, key):
@@ -29,8 +43,19 @@ def annotated(
     return field
 
 
+def _motion_role(ucd: str) -> str | None:
+    """What a UCD says of proper motions and epochs. One with further words, such as an error's, says nothing.
+
+    >>> [_motion_role(ucd) for ucd in ("pos.pm;pos.eq.ra", "stat.error;pos.pm;pos.eq.ra", "time.epoch")]
+    ['pmra', None, 'epoch']
+    """
+    words = frozenset(ucd.lower().replace(" ", "").split(";"))
+    role = _MOTION_ROLES.get(words - {"meta.main"})
+    return "ref_epoch" if role == "epoch" and "meta.main" in words else role
+
+
 def ucd_of(field: pa.Field) -> str | None:
-    return _UCDS.get(tag(field, ROLE) or "")
+    return _UCDS.get(tag(field, ROLE) or "") or _MOTION_UCDS.get(tag(field, MOTION) or "")
 
 
 def shape_tags(field: pa.Field) -> dict[str, str]:
