@@ -34,7 +34,7 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
 
     @property
     def is_in_degrees(self) -> bool:
-        return crs.is_in_degrees(self.compared_crs) if self.compared_crs else self.is_named_as_longitude
+        return crs.is_geographic(self.compared_crs) if self.compared_crs else self.is_named_as_longitude
 
     @property
     def names(self) -> list[str]:

@@ -26,6 +26,13 @@ _ANY_USUAL = re.compile("|".join(_USUAL.values()), re.IGNORECASE)
 _UNIT_IN_NAME = re.compile(r"\s*[(\[]([^()\[\]]+)[)\]]$")
 _JOIN_SUFFIX = r"(_(\d+|x|y|left|right))*"
 _NOT_A_POSITION = re.compile(r"err|sig|unc|corr|cov|pm|std|off|flag|ivar|rms|type|area|len|^e_|_e$")
+_EARTH_ROLES = ("lon", "lat")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+# Beside `lon` or `lat`, these words make it an error, a difference, a count, or an angle of the sky.
+_NOT_A_PLACE = re.compile(
+    r"e|err(or)?|sig(ma)?|unc(ertainty)?|std|rms|flag|precision|accuracy|delta|diff|offset|span|bin|idx|index"
+    r"|pm|g|s?gal|(super)?galactic|ecl|ecliptic|helio|name|lon|lng|longitude|lat|latitude"
+)
 
 
 def unit_in_name(name: str) -> str | None:
@@ -38,13 +45,43 @@ def _bare(name: str) -> str:
 
 
 def is_usual(role: str, name: str) -> bool:
+    """Whether a column's name says that it has this role.
+
+    >>> [is_usual("lon", name) for name in ("LON", "stop_lon", "decimalLongitude", "lon_err", "colon")]
+    [True, True, True, False, False]
+    """
+    return _is_plainly(role, name) or (role in _EARTH_ROLES and _qualifier(role, name) is not None)
+
+
+def _is_plainly(role: str, name: str) -> bool:
     return len(name) < 100 and re.fullmatch(f"({_USUAL[role]}){_JOIN_SUFFIX}", _bare(name)) is not None
+
+
+def _qualifier(role: str, name: str) -> tuple[str, ...] | None:
+    """The other words of a name such as `pickup_longitude`. None if it names no longitude, or no latitude."""
+    spaced = re.sub(r"(?i)(longitude|latitude)", r" \1 ", _UNIT_IN_NAME.sub("", name[:100]))
+    words = [word.lower() for word in _WORD.findall(spaced)]
+    others = tuple(word for word in words if not re.fullmatch(_USUAL[role], word))
+    if len(others) != len(words) - 1 or any(map(_NOT_A_PLACE.fullmatch, others)):
+        return None
+    return others
+
+
+def _qualified(role: str, names: Sequence[str]) -> list[str]:
+    """The longitudes that have a latitude of the same name, or the reverse. Alone, `road_long` is neither."""
+    other_role = "lat" if role == "lon" else "lon"
+    paired = {_qualifier(other_role, name) for name in names} - {None}
+    found = [name for name in names if _qualifier(role, name) in paired]
+    # Darwin Core has the collector's own text, `verbatimLongitude`, beside `decimalLongitude`.
+    return [name for name in found if not name.lower().startswith("verbatim")] or found
 
 
 def names_a_position(names: Sequence[str]) -> bool:
     """Whether a line of a text file has the usual names of a geometry or of two coordinates."""
     words = [name for name in names if _ANY_USUAL.match(name.strip())]
-    roles = {role for role in _USUAL for name in words if is_usual(role, name)}
+    roles = {role for role in _USUAL for name in words if _is_plainly(role, name)}
+    if _qualified("lon", [name for name in names if len(name.split()) <= 2]):
+        return True
     return any(roles >= pair for pair in ({"geometry"}, {"ra", "dec"}, {"lon", "lat"}, {"x", "y"}))
 
 
@@ -108,7 +145,11 @@ def usual(role: str, schema: pa.Schema, option: str, table: str) -> str | None:
 
 
 def _candidates(role: str, names: Sequence[str]) -> list[str]:
-    found = [name for name in names if is_usual(role, name)]
+    found = [name for name in names if _is_plainly(role, name)]
+    if role in _EARTH_ROLES and not all(
+        any(_is_plainly(one, name) for name in names) for one in _EARTH_ROLES
+    ):
+        found = _qualified(role, names) or found
     if not found and role in ("ra", "dec", "geometry"):
         loosely = re.compile(rf"({_USUAL[role]})_\w+|\w+_({_USUAL[role]})")
         found = [
