@@ -40,16 +40,20 @@ class Description(NamedTuple):
     """About how large the rows are once read."""
     table: int = 0
     """The reader's own number for the chosen table, handed back to `cuts` and `read`."""
-    notes: tuple[str, ...] = ()
-    """Sentences for the summary, such as which of several tables is used."""
+    table_names: tuple[str, ...] = ()
+    """Those of all the file's tables, in a format that can hold several."""
     area_deg2: float | None = None
     """The area of sky that the table says it covers."""
+    warnings: tuple[str, ...] = ()
+    """Sentences for the summary that may mean a mistake, such as that the table is incomplete."""
 
 
 class Loaded(NamedTuple):
     schema: pa.Schema
     batches: Iterable[pa.RecordBatch]
-    notes: tuple[str, ...] = ()
+    table_names: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Both are as in `Description`."""
 
 
 class RangeReader(Protocol):
@@ -76,7 +80,7 @@ class Converter(Protocol):
     """A format whose cells are laid out as loosely as text, and which is therefore read as text."""
 
     def convert(self, path: Path, options: ReadOptions, text: Path) -> tuple[str, ...]:
-        """Write it as CSV in UTF-8, and give any notes."""
+        """Write it as CSV in UTF-8, and give the names of all the file's tables, if it can hold several."""
 
 
 class Writer(Protocol):
@@ -97,6 +101,12 @@ class Format(NamedTuple):
     """Matches a file's first bytes, whatever its name."""
     needs_shapes: bool = False
     """Whether a result that has none is written with its positions as points."""
+    is_lines: bool = False
+    """Whether a typed format is stored as lines of text, to which the limit on a line's length applies."""
+
+    @property
+    def has_lines(self) -> bool:
+        return self.is_lines or self.reading == "text"
 
     def converter(self) -> Converter:
         return cast(Converter, import_module(str(self.reader_module), __package__))

@@ -1,7 +1,7 @@
 """What the readers of typed formats tell the user about a file that they cannot read as asked."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -42,19 +42,25 @@ def reading_each(format_name: str, batches: Iterator[pa.RecordBatch]) -> Iterato
         yield batch
 
 
+def table_labels(names: Sequence[str], indices: Iterable[int]) -> str:
+    """Some of a file's tables for a message, each by its number and any name."""
+    return ", ".join(
+        f"{index + 1} ({excerpt(names[index])})" if names[index] else str(index + 1) for index in indices
+    )
+
+
 def choose_table(names: Sequence[str], wanted: str | None) -> tuple[int, tuple[str, ...]]:
-    """The index of the table that the user wants, and a note if the choice was left open."""
+    """The index of the wanted table, which is the first by default, and the reader's `table_names`."""
     if not names:
         raise InputError("the file holds no table.")
-    labels = [f"{number} ({excerpt(name)})" if name else str(number) for number, name in enumerate(names, 1)]
     if wanted is None:
-        note = f"The file has {len(names)} tables; using table {labels[0]}. --table picks another."
-        return 0, (note,) if len(names) > 1 else ()
+        return 0, tuple(names)
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return int(wanted) - 1, ()
+        return int(wanted) - 1, tuple(names)
     exact = [index for index, name in enumerate(names) if name == wanted]
     found = exact or [index for index, name in enumerate(names) if name.lower() == wanted.lower()]
     if len(found) != 1:
         problem = "several tables are" if found else "no table is"
-        raise NoSuchTableError(f"{problem} called {excerpt(wanted)}. The tables are {', '.join(labels)}.")
-    return found[0], ()
+        labels = table_labels(names, range(len(names)))
+        raise NoSuchTableError(f"{problem} called {excerpt(wanted)}. The tables are {labels}.")
+    return found[0], tuple(names)

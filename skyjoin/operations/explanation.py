@@ -22,6 +22,7 @@ def _inputs(operation: Operation, plan: Plan) -> list[tuple[str, str]]:
         facts = [
             *["header"] * has_header,
             *source.notes,
+            *source.warnings,
             f"{side.position}{plan.criterion.note(number) if plan.criterion else ''}",
             *operation.notes(number),
         ]

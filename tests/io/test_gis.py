@@ -33,7 +33,7 @@ def test_values_shapes_and_system_are_read(suffix, tmp_path):
 def test_layers_are_picked_by_name_or_number(tmp_path):
     places().to_file(path := tmp_path / "map.gpkg", layer="towns")
     places()[:0].to_file(path, layer="villages")
-    assert "towns" in gis.load(path, ReadOptions()).notes[0]
+    assert gis.load(path, ReadOptions()).table_names == ("towns", "villages")
     assert [len(read(gis, path, table=table)) for table in (None, "2", "villages")] == [2, 0, 0]
     with pytest.raises(UsageError, match=r"towns.*villages"):
         read(gis, path, table="cities")

@@ -54,9 +54,9 @@ def _motions(column: Any) -> Iterator[tuple[str, Any, bytes, str | None]]:
         yield "epoch", np.broadcast_to(years, column.shape), EPOCH, one_year
 
 
-def loaded(table: pa.Table, notes: tuple[str, ...] = ()) -> Loaded:
+def loaded(table: pa.Table) -> Loaded:
     rows = max(len(table) * _BATCH_BYTES // max(table.nbytes, 1), 1)
-    return Loaded(table.schema, table.to_batches(rows), notes)
+    return Loaded(table.schema, table.to_batches(rows))
 
 
 def to_array(name: str, column: Any) -> pa.Array:

@@ -27,12 +27,12 @@ def describe(uri: str, options: ReadOptions) -> Description:
     with faults.reading("FITS"), storage.open_file(uri) as file:
         tables = list(fits_header.tables(file))
         names = [str(hdu.header.get("EXTNAME", "")) for hdu in tables]
-        table, notes = faults.choose_table(names, options.table)
+        table, table_names = faults.choose_table(names, options.table)
         header = tables[table].header
         fields = [_field(column) for column in fits_columns.columns_of(header)]
         schema = pa.schema(fits_header.annotated(header, fields))
         return Description(
-            schema, header["NAXIS2"], _data_bytes(tables[table]), table, notes, sky_area_deg2(header)
+            schema, header["NAXIS2"], _data_bytes(tables[table]), table, table_names, sky_area_deg2(header)
         )
 
 

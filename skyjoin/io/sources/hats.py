@@ -11,7 +11,7 @@ from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
 from tiler import ranges
 
-_PROPERTIES = ("collection.properties", "hats.properties", "properties")
+PROPERTIES = ("collection.properties", "hats.properties", "properties")
 _LEAF = re.compile(r"(?:dataset/)?Norder=(\d+)/Dir=\d+/Npix=(\d+)(?:\.[^/]+)?(?:/[^_./][^/]*)*")
 _SETTING = re.compile(r"^[ \t]*([^#!\s=:]+)[ \t]*[=:][ \t]*(.*?)[ \t\r]*$", re.MULTILINE)
 _DEEPEST_ORDER = 29
@@ -76,7 +76,7 @@ def _by_name(uri: str, entries: Sequence[storage.Entry]) -> dict[str, storage.En
 
 
 def _properties(files: dict[str, storage.Entry]) -> dict[str, str]:
-    entry = next((files[name] for name in _PROPERTIES if name in files), None)
+    entry = next((files[name] for name in PROPERTIES if name in files), None)
     text = storage.read_bytes(entry.uri).decode("utf-8-sig", "replace") if entry else ""
     return {key: re.sub(r"\\(u[0-9A-Fa-f]{4}|.)", _unescaped, value) for key, value in _SETTING.findall(text)}
 

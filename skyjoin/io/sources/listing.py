@@ -19,6 +19,7 @@ _HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
 _COMPANION = re.compile(r"(?i)\.(md|crc|shx|dbf|prj|cpg|qix|sbn|sbx|shp\.xml)$|_\$folder\$$")
 _ABOUT_THE_DATA = re.compile(r"(?i)(^|/)((readme|md5sum)[^/]*|licen[cs]es?([.-][^/]*)?)$")
 _BEING_COPIED = "._COPYING_"
+_DESCRIPTIONS = (SCHEMA_FILE, SUCCESS_FILE, "partition_info.csv", *hats.PROPERTIES)
 
 
 class Listing(NamedTuple):
@@ -29,6 +30,8 @@ class Listing(NamedTuple):
     """The `_schema.json` of a folder that skyjoin wrote."""
     folder: str | None = None
     """What each entry's URI starts with, for a plain folder of parts."""
+    other_files: tuple[str, ...] = ()
+    """Those that describe the folder."""
 
 
 def listing_of(name: str, only: bytes | None = None) -> Listing:
@@ -57,13 +60,13 @@ def _is_hidden_from(pattern: str, match: str) -> bool:
     return any(not any(fnmatch.fnmatchcase(part, own) for own in spelt) for part in hidden)
 
 
-def _table_suffixes() -> set[str]:
+def table_suffixes() -> set[str]:
     return {suffix for format in registry.FORMATS.values() for suffix in format.suffixes}
 
 
 def is_part(inner_path: str) -> bool:
     is_text_about = (
-        _ABOUT_THE_DATA.search(inner_path) and registry.plain_suffix(inner_path) not in _table_suffixes()
+        _ABOUT_THE_DATA.search(inner_path) and registry.plain_suffix(inner_path) not in table_suffixes()
     )
     return not (_HIDDEN.search(inner_path) or _COMPANION.search(inner_path) or is_text_about)
 
@@ -78,7 +81,11 @@ def _whole(entries: list[Entry]) -> list[Entry]:
 
 def _listing(name: str, entries: list[Entry], only: bytes | None = None) -> Listing:
     is_folder = entries[0].uri != name if storage.is_remote(name) else storage.local_path(name).is_dir()
-    return _folder(name, entries, only) if is_folder else Listing(entries)
+    if not is_folder:
+        return Listing(entries)
+    listing = _folder(name, entries, only)
+    descriptions = (entry.uri for entry in entries if entry.uri.rpartition("/")[2] in _DESCRIPTIONS)
+    return listing._replace(other_files=tuple(descriptions))
 
 
 def _folder(name: str, entries: list[Entry], only: bytes | None) -> Listing:

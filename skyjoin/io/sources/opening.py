@@ -5,10 +5,8 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,17 +20,20 @@ from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import CRS, DECIMAL, FRAME, ROLE, UNIT, tag, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
-from skyjoin.io.sources import archives, partitions, spooling
+from skyjoin.io.sources import archives, partitions, spooling, table_choice
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.listing import Listing, listing_of
 from skyjoin.io.sources.source import Part, Source
+from skyjoin.io.sources.spooling import SIGNATURE_BYTES
+from skyjoin.io.sources.table_choice import Choice
 from skyjoin.io.storage import Entry
 from skyjoin.io.text import tables as text_tables
 from skyjoin.io.workspace import Workspace
 from skyjoin.wording import count_of
 
-_SIGNATURE_BYTES = 1 << 14
+_SIDECAR_SUFFIXES = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 _TYPICAL_COMPRESSION = 4
+_WARNINGS_SHOWN = 10
 _ONE_IN_MEMORY = threading.Lock()
 """Parts are opened together, but a format that cannot stream holds all of its file."""
 
@@ -40,7 +41,12 @@ _ONE_IN_MEMORY = threading.Lock()
 class _Opened(NamedTuple):
     part: Part
     schema: pa.Schema
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    table_names: tuple[str, ...] = ()
+
+    def with_notes_of(self, choice: Choice) -> "_Opened":
+        return self._replace(notes=choice.notes + self.notes, warnings=choice.warnings + self.warnings)
 
 
 class _File(NamedTuple):
@@ -80,9 +86,15 @@ def _opened(given: object, opener: "_Opener") -> Source:
     name = os.fspath(given)
     if name == "-" or _is_pipe(name):
         name = "standard input" if name == "-" else name
-        with open(sys.stdin.fileno() if given == "-" else name, "rb", closefd=given != "-") as stream:
-            path = workspace.spool(None, partial(spooling.copy, stream))
-        return _assembled(name, opener.file(name, Entry(str(path), path.stat().st_size, 0), None), {})
+        pipe = sys.stdin.fileno() if given == "-" else name
+        with naming(name), open(pipe, "rb", closefd=given != "-") as stream:
+            path = workspace.spool(
+                None, partial(spooling.copy_table, stream, name, opener.options.input_format)
+            )
+        source = _assembled(name, opener.file(name, Entry(str(path), path.stat().st_size, 0), None), {})
+        # The shell may have connected a file to standard input.
+        is_redirected = given == "-" and os.path.isfile("/dev/stdin")
+        return msgspec.structs.replace(source, other_files=("/dev/stdin",) if is_redirected else ())
     listing = listing_of(name, opener.options.only)
     workspace.listed.setdefault((name, opener.options.only), listing.entries)
     # Hadoop and Spark write an empty part for a task with no rows.
@@ -91,9 +103,10 @@ def _opened(given: object, opener: "_Opener") -> Source:
     ]
     if listing.result and not entries:
         schema = text_tables.of_result_folder(listing.result, FORMATS["tsv"]).schema
-        return Source(name, schema.serialize().to_pybytes(), ())
+        return Source(name, schema.serialize().to_pybytes(), (), other_files=listing.other_files)
     opened = storage.each(lambda entry: opener.file(entry.uri, entry, listing), entries, name)
     source = _assembled(name, [table for tables in opened for table in tables], listing.roles)
+    source = msgspec.structs.replace(source, other_files=_other_files(listing, source))
     if listing.folder is None:
         return source
     return partitions.with_folder_columns(
@@ -103,8 +116,21 @@ def _opened(given: object, opener: "_Opener") -> Source:
 
 def concatenated(sources: list[Source]) -> Source:
     """Several inputs as the parts of one."""
-    opened = [_Opened(part, source.schema, source.notes) for source in sources for part in source.parts]
-    return _assembled(sources[0].name, opened, {}) if opened else sources[0]
+    opened = [
+        _Opened(part, source.schema, source.notes, source.warnings)
+        for source in sources
+        for part in source.parts
+    ]
+    whole = _assembled(sources[0].name, opened, {}) if opened else sources[0]
+    other_files = tuple(uri for source in sources for uri in source.other_files)
+    return msgspec.structs.replace(whole, other_files=other_files)
+
+
+def _other_files(listing: Listing, source: Source) -> tuple[str, ...]:
+    part_names = {part.name for part in source.parts}
+    listed = [entry.uri for entry in listing.entries]
+    sidecars = [sidecar.uri for uri in listed for sidecar in _sidecars(storage.local_path(uri))]
+    return (*(uri for uri in listed if uri not in part_names), *sidecars, *listing.other_files)
 
 
 def _is_pipe(name: str) -> bool:
@@ -122,9 +148,9 @@ class _Opener(NamedTuple):
         version = f"{entry.size_bytes}-{entry.modified_ns}"
         with naming(name), storage.kept_open(entry):
             try:
-                first_bytes = storage.first_bytes_of(uri, _SIGNATURE_BYTES)
+                first_bytes = storage.first_bytes_of(uri, SIGNATURE_BYTES)
                 if compression := spooling.compression_of(first_bytes):
-                    first_bytes = storage.first_bytes_of(uri, _SIGNATURE_BYTES, compression)
+                    first_bytes = storage.first_bytes_of(uri, SIGNATURE_BYTES, compression)
             except OSError as error:
                 raise InputError(f"cannot be read, or is cut short ({error})") from None
             result = listing.result if listing else None
@@ -137,7 +163,7 @@ class _Opener(NamedTuple):
             old_line_ends = format.reading == "text" and text_tables.has_only_carriage_returns(first_bytes)
             stays = self.on_cluster and storage.is_remote(uri) and format.reading == "text"
             if compression and (recoded or old_line_ends or not stays):
-                copy = partial(spooling.copy_from, uri, compression)
+                copy = partial(spooling.decompress, uri, compression, name, format.name)
                 uri, compression = str(self.workspace.spool((uri, version), copy)), None
             if recoded or old_line_ends:
                 encoding = self.options.encoding or "utf-8"
@@ -145,35 +171,64 @@ class _Opener(NamedTuple):
                 uri = str(self.workspace.spool((uri, version, encoding), recode))
             if format.reading != "archive":
                 size = entry.size_bytes if storage.is_remote(uri) else None
-                file = _File(name, uri, format, version, compression, size, result)
-                return _wanted_tables(lambda table: self._but(table=table)._table(file), self.options)
-            unpack = partial(archives.unpack, self._local(uri, version))
+                return self._tables(_File(name, uri, format, version, compression, size, result))
+            inner = self._but(input_format=None if given == "zip" else given)
+            unpack = partial(archives.unpack, self._local(uri, version), inner.options.input_format)
             folder = self.workspace.spool((uri, version, "unpacked"), unpack)
-            members, notes = archives.members(folder, self.options.table)
-        return self._members(name, folder, members, notes)
+        return inner._members(name, folder)
 
-    def _members(self, name: str, folder: Path, members: list[Path], notes: tuple[str, ...]) -> list[_Opened]:
-        is_only = sum(path.is_file() for path in folder.rglob("*")) == 1
-        given = self.options.input_format
-        opener = self._but(
-            table=self.options.table if is_only else None, input_format=None if given == "zip" else given
-        )
-        if zipped := [path.name for path in members if path.suffix.lower() == ".zip"]:
-            raise InputError(f"{name} holds another zip file, {zipped[0]}. Unpack it first.")
-        return [
-            table._replace(notes=notes + table.notes)
-            for path in members
-            for table in opener.file(
-                f"{name}/{path.relative_to(folder)}", storage.files_under(str(path))[0], None
-            )
-        ]
+    def _tables(self, file: _File) -> list[_Opened]:
+        """The tables that `--table` names, or else those that `table_choice` takes."""
+        if self.options.table and self.options.table != faults.ALL_TABLES:
+            return [self._but(table=one)._table(file) for one in table_choice.listed_in(self.options.table)]
+
+        @cache
+        def table_at(index: int) -> _Opened:
+            return self._but(table=str(index + 1))._table(file)
+
+        def schema_at(index: int) -> pa.Schema:
+            if index == 0 or file.format.reading != "whole":
+                return table_at(index).schema
+            # Its rows are not spooled, since they may not be wanted.
+            path, options = self._local(file.uri, file.version), replace(self.options, table=str(index + 1))
+            with _ONE_IN_MEMORY:
+                return file.format.whole_reader().load(path, options).schema
+
+        names = table_at(0).table_names
+        if len(names) <= 1:
+            return [table_at(0)]
+        choice = table_choice.choose(names, schema_at, self.options)
+        return [table_at(index).with_notes_of(choice) for index in choice.indices]
+
+    def _members(self, name: str, folder: Path) -> list[_Opened]:
+        """The tables of an unpacked zip file. Shapefiles are layers to choose from, other files are parts."""
+        with naming(name):
+            members = archives.members(folder)
+        wanted, stems = self.options.table, [path.stem for path in members]
+        names_members = bool(wanted) and wanted != faults.ALL_TABLES and len(members) > 1
+        opener = self._but(table=None) if names_members else self
+
+        @cache
+        def tables_in(index: int) -> list[_Opened]:
+            entry = storage.files_under(str(members[index]))[0]
+            return opener.file(f"{name}/{members[index].relative_to(folder)}", entry, None)
+
+        choice = Choice(list(range(len(members))))
+        with naming(name):
+            if wanted and names_members:
+                choice = Choice(
+                    [faults.choose_table(stems, one)[0] for one in table_choice.listed_in(wanted)]
+                )
+            elif len(members) > 1 and archives.is_shapefile(members[0].name):
+                choice = table_choice.choose(stems, lambda index: tables_in(index)[0].schema, self.options)
+        return [table.with_notes_of(choice) for index in choice.indices for table in tables_in(index)]
 
     def _but(self, **changes: Any) -> "_Opener":
         return self._replace(options=replace(self.options, **changes))
 
     def _local(self, uri: str, version: str) -> Path:
         if storage.is_remote(uri):
-            return self.workspace.spool((uri, version), partial(spooling.copy_from, uri, None))
+            return self.workspace.spool((uri, version), partial(spooling.copy_from, uri))
         return Path(uri)
 
     def _table(self, file: _File) -> _Opened:
@@ -195,13 +250,13 @@ class _Opener(NamedTuple):
         part = Part(
             name, uri, format.name, extent, memory_bytes, version, 0, 0, table.layout, compression, splittable
         )
-        return _Opened(part, table.schema, tuple(table.notes))
+        return _Opened(part, table.schema, table.notes, table.warnings, table.table_names)
 
     def _converted(self, file: _File) -> _Opened:
-        notes: list[str] = []
+        table_names: list[str] = []
 
         def convert(text: Path) -> None:
-            notes.extend(
+            table_names.extend(
                 file.format.converter().convert(self._local(file.uri, file.version), self.options, text)
             )
 
@@ -210,7 +265,7 @@ class _Opener(NamedTuple):
         opened = self._but(table=None, delimiter=",")._table(
             _File(file.name, str(text), FORMATS["csv"], file.version)
         )
-        return opened._replace(notes=(*notes, *opened.notes))
+        return opened._replace(table_names=tuple(table_names))
 
     def ranged(self, name: str, uri: str, format: Format, version: str) -> _Opened:
         found = format.range_reader().describe(uri, self.options)
@@ -224,41 +279,25 @@ class _Opener(NamedTuple):
             table=found.table,
             area_deg2=found.area_deg2,
         )
-        return _Opened(part, found.schema, found.notes)
+        return _Opened(part, found.schema, (), found.warnings, found.table_names)
 
     def _loaded(self, name: str, uri: str, format: Format, version: str) -> _Opened:
         path = self._local(uri, version)
         with _ONE_IN_MEMORY:
             loaded = format.whole_reader().load(path, self.options)
             save = partial(arrow.save, loaded.schema, loaded.batches)
-            spooled = self.workspace.spool((uri, version, self.options, _companions(path)), save)
-        return self.ranged(name, str(spooled), FORMATS["arrow"], version)._replace(notes=loaded.notes)
+            spooled = self.workspace.spool((uri, version, self.options, _sidecars(path)), save)
+        opened = self.ranged(name, str(spooled), FORMATS["arrow"], version)
+        return opened._replace(warnings=loaded.warnings, table_names=loaded.table_names)
 
 
-def _wanted_tables(open_table: Callable[[str | None], _Opened], options: ReadOptions) -> list[_Opened]:
-    """The one that was named, or else the first that has a position, or all that have."""
-    wants_all = options.table == faults.ALL_TABLES
-    tables = [open_table("1" if wants_all else options.table)]
-    if not wants_all and (options.table or options.position_columns is None):
-        return tables
-    has_position = partial(column_names.has_position, named=options.position_columns or ())
-    with suppress(faults.NoSuchTableError):
-        while wants_all or not has_position(tables[-1].schema):
-            tables.append(open_table(str(len(tables) + 1)))
-    placed = [table for table in tables if has_position(table.schema)]
-    if wants_all:
-        note = f"read {len(placed or tables)} of {count_of(len(tables), 'table')}"
-    elif len(tables) > 1 and placed:
-        note = f"using table {len(tables)}, the first with a position. --table picks another"
-    else:
-        return tables[:1]
-    return [table._replace(notes=(note, *table.notes)) for table in placed or tables]
-
-
-def _companions(path: Path) -> list[Entry]:
+def _sidecars(path: Path) -> list[Entry]:
     """A Shapefile's columns and coordinate system are in files beside it, which can change on their own."""
-    beside = path.parent.glob(f"{glob.escape(path.stem)}.*") if path.suffix.lower() == ".shp" else ()
-    return [entry for other in sorted(beside) for entry in storage.files_under(str(other))]
+    if not archives.is_shapefile(path.name):
+        return []
+    beside = sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
+    sidecars = [other for other in beside if other.suffix.lower() in _SIDECAR_SUFFIXES]
+    return [entry for sidecar in sidecars for entry in storage.files_under(str(sidecar))]
 
 
 def _assembled(name: str, opened: list[_Opened], roles: dict[str, str]) -> Source:
@@ -272,7 +311,27 @@ def _assembled(name: str, opened: list[_Opened], roles: dict[str, str]) -> Sourc
     role_of = {column: role for role, column in roles.items()}
     fields = [tagged(field, ROLE, role_of.get(field.name, tag(field, ROLE))) for field in schema]
     serialized = pa.schema(field.with_nullable(True) for field in fields).serialize().to_pybytes()
-    return Source(name, serialized, tuple(parts), opened[0].notes)
+    return Source(name, serialized, tuple(parts), opened[0].notes, warnings=_warnings_of(opened))
+
+
+def _warnings_of(opened: list[_Opened]) -> tuple[str, ...]:
+    """Each warning once. One that holds for only some of the files says for which."""
+    files_by_warning: dict[str, dict[str, None]] = {}
+    for table in opened:
+        for warning in table.warnings:
+            files_by_warning.setdefault(warning, {})[table.part.name] = None
+    file_count = len({table.part.name for table in opened})
+    warnings = []
+    for warning, (first_file, *others) in files_by_warning.items():
+        if 1 + len(others) == file_count:
+            warnings.append(warning)
+        elif others:
+            warnings.append(f"{first_file} and {count_of(len(others), 'other file')}: {warning}")
+        else:
+            warnings.append(f"{first_file}: {warning}")
+    if len(warnings) > _WARNINGS_SHOWN:
+        warnings[_WARNINGS_SHOWN:] = [f"and {count_of(len(warnings) - _WARNINGS_SHOWN, 'more warning')}"]
+    return tuple(warnings)
 
 
 def _unified(schema: pa.Schema, first: Part, other: _Opened) -> pa.Schema:

@@ -77,7 +77,12 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """For text, columns have the string type until a survey has found better."""
     parts: tuple[Part, ...]
     notes: tuple[str, ...] = ()
+    """Facts for the summary."""
     stored: Stored | None = None
+    warnings: tuple[str, ...] = ()
+    """Facts for the summary that may mean a mistake, such as tables or lines that were left out."""
+    other_files: tuple[str, ...] = ()
+    """Files that belong to the input and are no part: an archive, sidecars, or a folder's description."""
 
     @property
     def schema(self) -> pa.Schema:

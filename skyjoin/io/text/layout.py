@@ -16,8 +16,10 @@ from skyjoin.io.columns import names as column_names
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.text.numbers import MISSING_WORDS
 from skyjoin.io.text.records import DECORATION, MAX_COLUMNS, SPACES, Dialect
+from skyjoin.wording import count_of
 
 LINES_EXAMINED = 200
+_TITLES_SHOWN = 3
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "pipe": "|"}
 _VALUE = re.compile(
@@ -52,7 +54,7 @@ class Heading(NamedTuple):
     units: list[str]
     has_header: bool
     decimal_comma: bool
-    notes: list[str]
+    warnings: list[str]
 
 
 class _Line(NamedTuple):
@@ -113,7 +115,9 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
     padded |= any(name != name.strip(" ") for name in (header.fields[1:] if header else []))
     padded |= delimiter != SPACES and any(f"{delimiter} " in row.text for row in [header] if row)
     titles = [line for line in lines if line.number < (header.number if header else first)]
-    notes = [f"skipped the title {excerpt(line.text)}" for line in titles[:3]]
+    warnings = [f"skipped the title {excerpt(line.text)}" for line in titles[:_TITLES_SHOWN]]
+    if len(titles) > _TITLES_SHOWN:
+        warnings.append(f"skipped {count_of(len(titles), 'line')} above the table in all")
     data_start = min(bom + sum(len(line) + 1 for line in raw_lines[:first]), len(head))
     is_boxed = (
         delimiter == "|" and len(units) > 2 and all(_is_boxed(line) for line in [header, *rows] if line)
@@ -122,7 +126,7 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
     if is_boxed:
         header, units = header and header._replace(fields=header.fields[1:-1]), units[1:-1]
     comma = options.decimal == "," if options.decimal else _has_decimal_commas(fields, delimiter)
-    return Heading(layout, _names(header, len(units)), units, header is not None, comma, notes)
+    return Heading(layout, _names(header, len(units)), units, header is not None, comma, warnings)
 
 
 def _first_crowded_line(head: bytes) -> range | None:

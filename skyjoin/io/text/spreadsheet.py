@@ -18,13 +18,13 @@ def convert(path: Path, options: ReadOptions, text: Path) -> tuple[str, ...]:
         raise missing_extra("A spreadsheet", "sheets") from None
     with faults.reading("a spreadsheet"), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
-        index, notes = faults.choose_table(book.sheet_names, options.table)
+        index, sheet_names = faults.choose_table(book.sheet_names, options.table)
         # With the empty rows above it, a line's number is the row's.
         rows = book.get_sheet_by_index(index).to_python(skip_empty_area=False)
     cells = np.frompyfunc(_as_text, 1, 1)(np.array(rows, object, ndmin=2))
     with text.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(cells[:, (cells != "").any(axis=0)].tolist())
-    return notes
+    return sheet_names
 
 
 def _as_text(cell: object) -> str:

@@ -31,7 +31,9 @@ class TextTable(NamedTuple):
     layout: TextLayout
     stop: int | None
     """Where the next table starts."""
-    notes: list[str]
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    table_names: tuple[str, ...] = ()
 
 
 class _Section(NamedTuple):
@@ -61,14 +63,13 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
     for name, unit in zip(heading.names, heading.units, strict=True):
         field = tagged(pa.field(name, pa.large_string()), UNIT, unit or column_names.unit_in_name(name))
         fields.append(tagged(tagged(field, FRAME, frame), DECIMAL, "," if heading.decimal_comma else None))
-    notes = heading.notes + ["has no header"] * (not heading.has_header)
-    if len(sections) > 1 and options.table is None:
-        notes.append(f"has {len(sections)} tables; using the first. --table picks another")
+    notes = () if heading.has_header else ("has no header",)
+    table_names = tuple(section.names[-1] if section.names else "" for section in sections)
     found = heading.layout
     layout = TextLayout(
         found.dialect, start + found.data_start, lines_before + found.lines_before_data, found.is_boxed
     )
-    return TextTable(pa.schema(fields), layout, stop, notes)
+    return TextTable(pa.schema(fields), layout, stop, notes, tuple(heading.warnings), table_names)
 
 
 def of_result_folder(description: Mapping[str, object], format: Format) -> TextTable:
@@ -76,7 +77,7 @@ def of_result_folder(description: Mapping[str, object], format: Format) -> TextT
     schema = arrays.schema_from(base64.b64decode(str(description["arrow_schema"])))
     fields = [field.with_type(pa.large_string()) for field in schema]
     dialect = Dialect(format.delimiter or "\t", len(fields))
-    return TextTable(pa.schema(fields), TextLayout(dialect, 0, 0), None, [])
+    return TextTable(pa.schema(fields), TextLayout(dialect, 0, 0), None)
 
 
 def has_only_carriage_returns(first_bytes: bytes) -> bool:

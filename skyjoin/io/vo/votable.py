@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
@@ -47,13 +48,20 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     with faults.reading("VOTable"), _as_declared(path, options.encoding) as source:
         for code in _LOSSES:
             warnings.simplefilter("error", getattr(votable.exceptions, code))
-        document = votable.parse(source, verify="warn", filename="table")
+        # Given a table's number, astropy skips the rows of the others.
+        table = options.table or "1"
+        number = int(table) - 1 if table.isdecimal() else None
+        document = votable.parse(source, verify="warn", filename="table", table_number=number)
         tables = list(document.iter_tables())
         frames = {
             one.ID: celestial_frames.declared(one.system, one.equinox) for one in document.iter_coosys()
         }
-        index, notes = faults.choose_table([table.name or table.ID or "" for table in tables], options.table)
-        return astropy_tables.loaded(_to_arrow(tables[index], frames), notes)
+        index, names = faults.choose_table([one.name or one.ID or "" for one in tables], options.table)
+        if number not in (None, index):
+            # The digits were a table's name.
+            return load(path, replace(options, table=str(index + 1)))
+        loaded = astropy_tables.loaded(_to_arrow(tables[index], frames))
+        return loaded._replace(table_names=names)
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:

@@ -105,7 +105,7 @@ def test_an_ascii_table_follows_fortrans_rules(path):
 def test_tables_are_picked_by_name_or_number_and_images_skipped(path):
     tables = [BinTableHDU(Table({name: [1]}), name=name) for name in ("STARS", "GALAXIES")]
     HDUList([PrimaryHDU(np.ones((40, 40))), CompImageHDU(np.ones((4, 4), "i2")), *tables]).writeto(path)
-    assert "2 tables; using table 1 ('STARS')" in fits.describe(str(path), ReadOptions()).notes[0]
+    assert fits.describe(str(path), ReadOptions()).table_names == ("STARS", "GALAXIES")
     assert [read(fits, path, table=table).column_names for table in (None, "2", "galaxies")] == [
         ["STARS"],
         ["GALAXIES"],

@@ -88,7 +88,7 @@ def test_another_encoding_must_be_named(match, encoding):
 
 
 def test_the_first_of_several_tables_is_used_and_another_can_be_picked(match):
-    assert "has 2 tables; using the first" in match(VIZIER).err
+    assert "has 2 tables; using table 1" in match(VIZIER).err
     assert match(VIZIER, "--table2", "two").column("k_2") == ["7"]
     match(VIZIER, "--table2", "3").fails(2, "I/1/one", "I/1/two")
 

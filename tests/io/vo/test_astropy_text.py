@@ -72,7 +72,7 @@ def test_ecsv_holds_lists_of_text(tmp_path):
 
 def test_a_votables_first_table_is_used_unless_another_is_picked(tmp_path):
     (path := tmp_path / "table").write_text(document(one_cell("x", "II/246/out"), one_cell("y", "I/355")))
-    assert "2 tables" in votable.load(path, ReadOptions()).notes[0]
+    assert votable.load(path, ReadOptions()).table_names == ("II/246/out", "I/355")
     assert [read(votable, path, table=table)["a"][0].as_py() for table in (None, "2", "I/355")] == [
         "x",
         "y",
