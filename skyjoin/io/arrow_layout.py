@@ -1,0 +1,85 @@
+"""The rows and bytes of an Arrow file's batches, which pyarrow tells only by reading the batches.
+
+The footer and each batch's header are FlatBuffers, laid out by File.fbs and Message.fbs of the Arrow format.
+"""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+_MAGIC = b"ARROW1"
+_CONTINUATION = b"\xff\xff\xff\xff"
+_BLOCK = np.dtype([("start", "<i8"), ("header_bytes", "<i4"), ("padding", "<i4"), ("body_bytes", "<i8")])
+_BUFFER = np.dtype([("start", "<i8"), ("size_bytes", "<i8")])
+# The places of fields in their FlatBuffers tables.
+_FOOTER_BATCHES, _MESSAGE_HEADER = 3, 2
+_BATCH_ROWS, _BATCH_BUFFERS, _BATCH_COMPRESSION = 0, 2, 3
+
+
+class _Table(NamedTuple):
+    """A table in a FlatBuffer."""
+
+    data: bytes
+    start: int
+
+    @classmethod
+    def pointed_to(cls, data: bytes, pointer: int) -> "_Table":
+        return cls(data, pointer + struct.unpack_from("<I", data, pointer)[0])
+
+    def place_of(self, field: int) -> int:
+        """Where the field is in the data, or 0 if it is left out."""
+        vtable = self.start - struct.unpack_from("<i", self.data, self.start)[0]
+        entry = 4 + 2 * field
+        if entry >= struct.unpack_from("<H", self.data, vtable)[0]:
+            return 0
+        offset = struct.unpack_from("<H", self.data, vtable + entry)[0]
+        return self.start + offset if offset else 0
+
+    def integer(self, field: int) -> int:
+        place = self.place_of(field)
+        return struct.unpack_from("<q", self.data, place)[0] if place else 0
+
+    def table(self, field: int) -> "_Table":
+        return self.pointed_to(self.data, self.place_of(field))
+
+    def structs(self, field: int, dtype: np.dtype) -> np.ndarray:
+        if not self.place_of(field):
+            return np.empty(0, dtype)
+        vector = self.table(field).start
+        return np.frombuffer(self.data, dtype, struct.unpack_from("<I", self.data, vector)[0], vector + 4)
+
+
+class Layout:
+    """The batches of an open Arrow file."""
+
+    def __init__(self, file: pa.NativeFile) -> None:
+        self._file = file
+        footer_end = file.size() - len(_MAGIC) - 4
+        (footer_bytes,) = struct.unpack("<i", file.read_at(4, footer_end))
+        footer = _Table.pointed_to(file.read_at(footer_bytes, footer_end - footer_bytes), 0)
+        self._blocks = footer.structs(_FOOTER_BATCHES, _BLOCK)
+        rows = [self._header(number).integer(_BATCH_ROWS) for number in range(len(self._blocks))]
+        self.row_bounds = np.cumsum([0, *rows])
+        """The first row of each batch, and then the row count."""
+        self.stored_bytes = self._blocks["body_bytes"]
+
+    def unpacked_bytes(self, number: int) -> int:
+        """The size of a batch in memory, with all its columns."""
+        header, block = self._header(number), self._blocks[number]
+        if not header.place_of(_BATCH_COMPRESSION):
+            return int(block["body_bytes"])
+        body = int(block["start"] + block["header_bytes"])
+        # A compressed buffer starts with its unpacked size, or with -1 if it was left as it is.
+        return sum(
+            max(struct.unpack("<q", self._file.read_at(8, body + start))[0], size_bytes)
+            for start, size_bytes in header.structs(_BATCH_BUFFERS, _BUFFER).tolist()
+            if size_bytes
+        )
+
+    def _header(self, number: int) -> _Table:
+        start, header_bytes, _, _ = self._blocks[number].tolist()
+        data = self._file.read_at(header_bytes, start)
+        message = _Table.pointed_to(data, 8 if data.startswith(_CONTINUATION) else 4)
+        return message.table(_MESSAGE_HEADER)

@@ -1,0 +1,46 @@
+"""Record batches cut and joined to a size in bytes, however unequal their rows are."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from joiner.boxes import runs_within
+from skyjoin import arrays
+
+
+def decoded_row_bytes(column: pa.Array) -> np.ndarray | float:
+    """About how much memory each row takes once any dictionary is decoded."""
+    if isinstance(column, pa.ExtensionArray):
+        return decoded_row_bytes(column.storage)
+    if not pa.types.is_dictionary(column.type):
+        return arrays.row_bytes(column)
+    entry_bytes = np.broadcast_to(arrays.row_bytes(column.dictionary), len(column.dictionary))
+    return arrays.numbers(pa.array(entry_bytes).take(column.indices).fill_null(8))
+
+
+def cut(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordBatch]:
+    """Slices of about `max_bytes` once decoded. A larger row still gets a slice."""
+    has_dictionary = any(map(pa.types.is_dictionary, batch.schema.types))
+    if batch.nbytes <= max_bytes and not has_dictionary:
+        if len(batch):
+            yield batch
+        return
+    row_bytes = np.broadcast_to(sum(map(decoded_row_bytes, batch.columns)), len(batch))
+    for run in runs_within(row_bytes, max_bytes):
+        yield batch[run]
+
+
+def gathered(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[list[pa.RecordBatch]]:
+    """Runs of consecutive batches that together stay within `max_bytes`. A larger batch is a run alone."""
+    held: list[pa.RecordBatch] = []
+    held_bytes = 0
+    for batch in batches:
+        size_bytes = batch.nbytes
+        if held and held_bytes + size_bytes > max_bytes:
+            yield held
+            held, held_bytes = [], 0
+        held.append(batch)
+        held_bytes += size_bytes
+    if held:
+        yield held
