@@ -6,11 +6,14 @@ from typing import Self
 
 import msgspec
 
+from skyjoin.engine import machine
 from skyjoin.errors import UsageError
 
 _MB = 10**6
 DEFAULT_MEMORY_BYTES = 1000 * _MB
 BYTES_PER_EXTRA_WORKER = 400 * _MB
+# The rest is left for the caller's own tables, and for pages that wait to be written.
+_MOST_SHARE_OF_MEMORY = 0.75
 # A process with its libraries loaded, and the driver with a sample or a writer's buffers besides.
 _WORKER_BYTES, _DRIVER_BYTES = 120 * _MB, 220 * _MB
 _LEAST_WORKING_BYTES = 60 * _MB
@@ -34,11 +37,11 @@ class Budget(msgspec.Struct, frozen=True):
         """Memory that is too little for all the workers means fewer workers."""
         workers = workers or _worker_default()
         driver_bytes = 0 if per_task else _DRIVER_BYTES
-        if memory_bytes is None:
-            memory_bytes = DEFAULT_MEMORY_BYTES + BYTES_PER_EXTRA_WORKER * max(workers - 2, 0) * (
-                not per_task
-            )
         least = _WORKER_BYTES + _LEAST_WORKING_BYTES
+        if memory_bytes is None:
+            memory_bytes = (
+                DEFAULT_MEMORY_BYTES if per_task else max(_memory_default(workers), driver_bytes + least)
+            )
         if memory_bytes < driver_bytes + least:
             raise UsageError(f"--memory must be at least {(driver_bytes + least) // _MB}MB.")
         sharing = 1 if per_task else min(workers, (memory_bytes - driver_bytes) // least)
@@ -80,5 +83,9 @@ def _worker_default() -> int:
     named = os.environ.get("NWORKERS", "").strip()
     if named and not (named.isdecimal() and int(named) > 0):
         raise UsageError(f"NWORKERS={named!r} must be a whole number from 1.")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(named or cores or 1)
+    return int(named) if named else machine.cores()
+
+
+def _memory_default(workers: int) -> int:
+    wanted_bytes = DEFAULT_MEMORY_BYTES + BYTES_PER_EXTRA_WORKER * max(workers - 2, 0)
+    return min(wanted_bytes, int(_MOST_SHARE_OF_MEMORY * machine.memory_bytes()))
