@@ -53,7 +53,8 @@ def _run(
         said = f"Staged in {staged.home}."
         if client:
             steps = list(map(emr_steps.for_api, staged.steps))
-            ids = client.add_job_flow_steps(JobFlowId=cluster_id, Steps=steps)["StepIds"]
+            with emr_steps.removed_on_failure(staged.home):
+                ids = client.add_job_flow_steps(JobFlowId=cluster_id, Steps=steps)["StepIds"]
             said += f" Added to {cluster_id}: {', '.join(ids)}."
     except (Boto3Error, BotoCoreError, ClientError) as error:
         raise TaskError(f"AWS: {error}") from error

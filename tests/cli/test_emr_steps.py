@@ -1,3 +1,4 @@
+import fnmatch
 import json
 import os
 from http.server import BaseHTTPRequestHandler
@@ -78,3 +79,13 @@ def test_an_unknown_cluster_fails_before_anything_is_staged(cli, s3):
     places = ("-o", bucket.uri("pairs"), "--code", bucket.uri("code"))
     cli("emr-steps", *SKY, *places, "--cluster-id", "j-NONE").fails(1, "AWS")
     assert bucket.keys() == []
+
+
+def test_the_last_step_removes_every_staged_copy_of_a_row(cli, s3):
+    bucket = Bucket(s3)
+    removal = printed_steps(cli, bucket, *SKY)[-1]["Args"]
+    assert removal[:3] == ["hadoop", "fs", "-rm"]
+    with_rows = [key for key in bucket.keys("code/") if b"ir1886" in bucket.read(key) or "/input-" in key]
+    assert OPTICAL.read_bytes() in map(bucket.read, with_rows)
+    for key in with_rows:
+        assert any(fnmatch.fnmatchcase(bucket.uri(key), pattern) for pattern in removal)

@@ -2,13 +2,14 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from skyjoin.engine.job import Job
+from skyjoin.engine.job import PLAN_FILE, Job
 from skyjoin.engine.plan import Plan
-from skyjoin.errors import UsageError
+from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.io import storage
 from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sources.source import Split
@@ -67,13 +68,36 @@ def stage(
     bundle = bundles.gather(
         job, splits, JobConfig("emr", home, {}, sink.uri, sink.format.name, rejects), folder, {}
     )
-    steps = _steps(job.plan, bundle, quoting.one_word(cluster.python), cluster.jobconf, f"hdfs:///tmp/{name}")
+    temporary = f"hdfs:///tmp/{name}"
+    steps = _steps(job.plan, bundle, quoting.one_word(cluster.python), cluster.jobconf, temporary)
+    removal = ["hadoop", "fs", "-rm", "-r", "-f", "-skipTrash", temporary, *_staged_rows(job, home)]
     if cluster.runs_steps_together:
-        script = "".join(f"{shlex.join(for_api(step)['HadoopJarStep']['Args'])}\n" for step in steps)
+        script = f"trap {shlex.quote(shlex.join(removal))} EXIT\n"
+        script += "".join(f"{shlex.join(for_api(step)['HadoopJarStep']['Args'])}\n" for step in steps)
         (folder / _SCRIPT_FILE).write_text(script)
         steps = [_script_step(storage.child(home, _SCRIPT_FILE))]
-    storage.put_folder(folder, home)
+    else:
+        steps.append(_step("clean up", Type="CUSTOM_JAR", Jar=_COMMAND_RUNNER, Args=removal))
+    with removed_on_failure(home):
+        storage.put_folder(folder, home)
     return Staged(home, steps)
+
+
+@contextmanager
+def removed_on_failure(home: str) -> Iterator[None]:
+    """Remove a run's staged files if the block fails, since no step will then do so."""
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError, SkyjoinError):
+            storage.remove([entry.uri for entry in storage.files_under(home)])
+        raise
+
+
+def _staged_rows(job: Job, home: str) -> list[str]:
+    """Hadoop's patterns for the copies of local inputs, and for the rows that every task is sent."""
+    names = ["input-*", *(name for name in job.files() if name != PLAN_FILE)]
+    return [storage.child(quoting.unglobbed(home), name) for name in names]
 
 
 def _steps(plan: Plan, bundle: Bundle, python: str, jobconf: Mapping[str, str], temporary: str) -> list[Step]:
@@ -97,8 +121,7 @@ def _steps(plan: Plan, bundle: Bundle, python: str, jobconf: Mapping[str, str], 
         arguments += ["-output", outputs[number], "-mapper", "cat" if number else f"{task} --mapper"]
         arguments += ["-reducer", f"{task} --reducer"] * (settings[REDUCERS] != "0")
         steps.append(_step(names[number], Type="STREAMING", Args=arguments))
-    removal = ["hadoop", "fs", "-rm", "-r", "-f", "-skipTrash", temporary]
-    return [*steps, _step("clean up", Type="CUSTOM_JAR", Jar=_COMMAND_RUNNER, Args=removal)]
+    return steps
 
 
 def _script_step(uri: str) -> Step:
