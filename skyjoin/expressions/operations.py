@@ -190,6 +190,13 @@ def _where(condition: Value, a: Value, b: Value) -> Value:
     return _plain(pc.if_else(_logical("and", condition), a, b))
 
 
+def _coalesce(*values: Value) -> Value:
+    """The first of the values that is not missing."""
+    if len(values) < 2:
+        raise TypeError("takes at least 2 arguments")
+    return reduce(lambda rest, first: _where(_not(_is_null(first)), first, rest), reversed(values))
+
+
 def _rounded(value: Value, digits: int = 0) -> Value:
     if _is(value, pa.types.is_integer, int) and isinstance(digits, int):
         # numpy goes through doubles.
@@ -262,6 +269,7 @@ FUNCTIONS: dict[str, Operation] = {
     "isfinite": lambda value: _wrapped(np.isfinite(_numeric(value)) & np.logical_not(missing(value)), False),
     "to_number": to_number,
     "where": _where,
+    "coalesce": _coalesce,
     "round": _rounded,
     "clip": _clipped,
 }

@@ -35,6 +35,9 @@ def kept(text, columns=COLUMNS):
         ("(a > 0) ^ (b > 1)", [0]),
         ("bitwise_xor(a, 2) == 1", [2]),
         ("np.hypot(a, 4) == 5 and cos(radians(0)) == 1", [2]),
+        ("coalesce(a, 0) == 0", [3]),
+        ("coalesce(b, a, 0) == 2", [1]),
+        ("coalesce(class, 'z') == 'z'", [2]),
         ("a & 2 == 2", [1, 2]),
     ],
 )
