@@ -1,18 +1,19 @@
 """The folder in which a run keeps its spools and spills."""
 
 import os
-import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
 from skyjoin.errors import UsageError
-from skyjoin.io import storage
+from skyjoin.io import package_digests, storage
+from skyjoin.io.storage.temporary import private_folder, remove_abandoned
+
+__all__ = ["Workspace", "opened", "remove_abandoned"]
 
 
 class Workspace:
@@ -29,12 +30,19 @@ class Workspace:
     def resumes(self) -> bool:
         return self.kept != self.scratch
 
+    def kept_folder(self, name: str) -> Path:
+        """A private folder in `kept`, which an earlier run may have made."""
+        folder = self.kept / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
     def spool(self, identity: object, write: Callable[[Path], None]) -> Path:
         """A file made by `write`, unless an earlier run made it.
 
         An input with no `identity`, such as a pipe, is known by what it turns out to hold.
         """
-        path = self.kept / f"spool-{xxhash.xxh3_128_hexdigest(repr(identity).encode())}"
+        code = package_digests.of_skyjoin() if self.resumes else None
+        path = self.kept / f"spool-{xxhash.xxh3_128_hexdigest(repr((identity, code)).encode())}"
         if identity is not None and path.exists():
             return path
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
@@ -43,6 +51,8 @@ class Workspace:
             if identity is None:
                 path = self.kept / f"spool-{_digest(written)}"
             if not path.exists():
+                # The work folder may be one that others can read.
+                written.chmod(0o700 if written.is_dir() else 0o600)
                 written.replace(path)
         return path
 
@@ -55,32 +65,18 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def remove_abandoned(folder: Path, pattern: str) -> None:
-    """What a killed run left. A temporary name holds the number of the process that made it."""
-    for path in folder.glob(pattern):
-        if not (maker := re.search(r"(?:^skyjoin-|\.)(\d{1,9})-\w{8}(\.partial)?$", path.name)):
-            continue
-        with suppress(OSError):
-            try:
-                os.kill(int(maker[1]), 0)
-            except ProcessLookupError:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
 @contextmanager
 def opened(work_dir: str | None) -> Iterator[Workspace]:
+    """The workspace of one run, in `--work-dir` or else in the system's temporary folder."""
     if work_dir and storage.is_remote(work_dir):
         raise UsageError(f"--work-dir {work_dir} must be a local folder.")
     kept = Path(work_dir).absolute() if work_dir else None
     if kept:
-        kept.mkdir(parents=True, exist_ok=True)
+        kept.mkdir(mode=0o700, parents=True, exist_ok=True)
         remove_abandoned(kept, "skyjoin-*")
         remove_abandoned(kept, "run-*/.*.partial")
     parent = kept or os.environ.get("LSD_TEMPDIR") or None
     if parent and not os.path.isdir(parent):
         raise UsageError(f"LSD_TEMPDIR is {parent}, and there is no such folder.")
-    scratch = Path(tempfile.mkdtemp(prefix=f"skyjoin-{os.getpid()}-", dir=parent)).absolute()
-    try:
+    with private_folder(Path(parent or tempfile.gettempdir()).absolute(), "skyjoin-") as scratch:
         yield Workspace(kept or scratch, scratch)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

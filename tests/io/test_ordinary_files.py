@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -303,17 +301,3 @@ def test_a_line_of_millions_of_fields_is_malformed(match, rows_before):
     assert match("a.csv", "--rejects", "bad.tsv", "--ordered").column("n_1") == ["a", "c"]
     assert Path("bad.tsv").read_text().endswith("," * 2_000_000 + "x\n")
     match("a.csv", content="," * 2_000_000 + "\n").fails(1, "limit of 100,000")
-
-
-def test_what_a_killed_run_left_is_removed(match):
-    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
-        left = [f".out.tsv.{ended.pid}-0123abcd.partial", f"work/run-0/.a.spill.{ended.pid}-0123abcd.partial"]
-    kept = [f".out.tsv.{os.getpid()}-0123abcd.partial", ".out.tsv.mine.partial"]
-    for folder in ("work/run-0", f"work/skyjoin-{ended.pid}-0123abcd"):
-        os.makedirs(folder)
-    for name in left + kept:
-        Path(name).touch()
-    assert match("a.csv", "-o", "out.tsv", "--work-dir", "work", content=CSV).code == 0
-    assert sorted(map(str, Path().rglob("*.partial"))) == sorted(kept) and not list(
-        Path("work").glob("skyjoin-*")
-    )

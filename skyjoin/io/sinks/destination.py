@@ -1,6 +1,7 @@
 """The sink that `-o` names, and the checks that an output is safe to write."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,10 +9,12 @@ from skyjoin.errors import UsageError
 from skyjoin.io import registry, storage
 from skyjoin.io.registry import COMPRESSIONS
 from skyjoin.io.sinks.file import FileSink
-from skyjoin.io.sinks.folder import LEFT_OVER, FolderSink, writing
+from skyjoin.io.sinks.folder import FolderSink, writing
 from skyjoin.io.sources.source import Source
 
 _PART_FORMATS = ("tsv", "csv", "parquet", "geoparquet")
+# A commit removes unfinished files, so a new folder may hold none but those with skyjoin's own names.
+_LEFT_BY_A_KILLED_RUN = re.compile(r"/\.(trial|[0-9a-f]{16}|[^/]+\.[0-9a-f]{12}\.partial/[^/]+)\.partial$")
 
 
 def sink_for(uri: str | None, format_name: str | None) -> FileSink | FolderSink:
@@ -26,7 +29,7 @@ def sink_for(uri: str | None, format_name: str | None) -> FileSink | FolderSink:
             f"A folder of parts can be uncompressed {', '.join(_PART_FORMATS)}. Write {uri} to a local file."
         )
     with writing():
-        if any(not entry.uri.endswith(LEFT_OVER) for entry in storage.files_under(uri)):
+        if any(not _LEFT_BY_A_KILLED_RUN.search(entry.uri) for entry in storage.files_under(uri)):
             raise UsageError(f"{uri} exists. A folder of parts must be new.")
     return FolderSink(uri, format)
 

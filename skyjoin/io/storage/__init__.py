@@ -20,8 +20,9 @@ from skyjoin.errors import UsageError
 from skyjoin.io.storage import remote_file
 from skyjoin.io.storage.contract import Entry, Remote
 from skyjoin.io.storage.remote_file import Buffered, RemoteFile
+from skyjoin.io.storage.temporary import replacing
 
-__all__ = ["Entry"]
+__all__ = ["Entry", "replacing"]
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -153,17 +154,6 @@ def _depth_matched(parts: Sequence[str], wanted: Sequence[str]) -> int | None:
     )
     rests = ((skip, _depth_matched(parts[skip:], wanted[1:])) for skip in skips)
     return next((skip + rest for skip, rest in rests if rest is not None), None)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary name beside `path`, which takes its place only if the block succeeds."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}-{os.urandom(4).hex()}.partial")
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def is_pipe_or_device(path: Path) -> bool:

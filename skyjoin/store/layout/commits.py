@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ import msgspec
 
 from skyjoin.errors import OutputError, UsageError
 from skyjoin.io import storage
+from skyjoin.io.storage.temporary import remove_abandoned
 from skyjoin.store.layout import hats_files, snapshots
 from skyjoin.store.layout.manifest import MANIFEST_FILE, TABLE_FILE, Manifest, Table, check_name
 from skyjoin.store.layout.snapshots import CURRENT, DATA, VERSIONS, Snapshot
@@ -56,11 +58,11 @@ class Commit(Snapshot):
     def publish(self) -> None:
         version = self.root / VERSIONS / str(self.number)
         version.mkdir()
-        (version / MANIFEST_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(self.manifest)))
         for name, folder in self.manifest.tables.items():
             (version / name).symlink_to(Path("..", "..", DATA.name, folder))
             if not os.path.lexists(self.root / name):
                 (self.root / name).symlink_to(CURRENT / name)
+        (version / MANIFEST_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(self.manifest)))
         for written in (*self._new_folders, version):
             for parent, _, names in os.walk(written):
                 _flush(*(Path(parent, name) for name in names), Path(parent))
@@ -96,6 +98,7 @@ def begun(root: Path, may_create: bool = False) -> Iterator[Commit]:
             raise OutputError(
                 f"Another command is writing to {root}. Run this one when it is done."
             ) from None
+        _refuse_lost_links(root)
         _clear_away(root)
         number, path = _current_number(root), root / CURRENT / MANIFEST_FILE
         commit = Commit(
@@ -113,23 +116,40 @@ def _current_number(root: Path) -> int:
     return int((root / CURRENT).readlink().name) if os.path.lexists(root / CURRENT) else 0
 
 
+def _refuse_lost_links(root: Path) -> None:
+    """A copy made without symbolic links would pass for an empty database, and its tables for leftovers."""
+    if os.path.lexists(root / CURRENT):
+        return
+    for manifest in (root / VERSIONS).glob(f"*/{MANIFEST_FILE}"):
+        version = manifest.parent
+        first_writer_was_killed = version.name == "1" and any(map(Path.is_symlink, version.iterdir()))
+        if not first_writer_was_killed:
+            raise OutputError(
+                f"{root} holds tables, but the link {root / CURRENT} is missing. "
+                "Copy the database again with its symbolic links, as `cp -a` does."
+            )
+
+
 def _clear_away(root: Path) -> None:
     """Remove the versions that nobody reads, and what a killed writer left."""
     current, needed = str(_current_number(root)), set()
     for version in (root / VERSIONS).iterdir():
+        if not version.name.isdecimal():
+            continue
         path = version / MANIFEST_FILE
         if version.name == current or _outlives_removal(path):
             needed |= snapshots.manifest_in(path.read_bytes(), path).folders()
-        elif version.name.isdecimal():
+        else:
             shutil.rmtree(version)
-    for folder in (root / DATA).glob("[0-9]*-[0-9]*"):
-        if folder.name not in needed:
+    for folder in (root / DATA).iterdir():
+        numbered = re.fullmatch(r"([0-9]+)-[0-9]+", folder.name)
+        # No writer gets further than the next version, so a folder such as `2026-12` is a user's.
+        if numbered and int(numbered[1]) <= int(current) + 1 and folder.name not in needed:
             shutil.rmtree(folder)
     for entry in root.iterdir():
         if entry.is_symlink() and entry.readlink() == CURRENT / entry.name and not entry.exists():
             entry.unlink()
-    for temporary in (root / CURRENT.parent).glob(".*.partial"):
-        temporary.unlink()
+    remove_abandoned(root / CURRENT.parent, ".*.partial")
 
 
 def _outlives_removal(manifest: Path) -> bool:

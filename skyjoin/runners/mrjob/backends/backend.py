@@ -63,7 +63,10 @@ class Backend:
 
     @property
     def local_folder(self) -> Path:
-        return Path(self._keeper._get_local_tmp_dir()).absolute()
+        folder = Path(self._keeper._get_local_tmp_dir()).absolute()
+        # It gets copies of the inputs, and mrjob lets everyone read it.
+        folder.chmod(0o700)
+        return folder
 
     @property
     def shared_folder(self) -> str:
