@@ -1,4 +1,4 @@
-"""Points, lines and polygons on the sphere. Edges are great circles, and a ring encloses its smaller side."""
+"""Points, lines and polygons on the sphere. `Edges` says how edges run, and what a ring encloses."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from joiner import sphere
 from joiner.kernels import arcs
-from joiner.kernels.arcs import Arcs, Coverage
+from joiner.kernels.arcs import Arcs, Coverage, Edges
 
 PREDICATES = {
     "st_intersects": None,
@@ -25,20 +25,28 @@ class Caps(NamedTuple):
     ra_deg: np.ndarray
     dec_deg: np.ndarray
     radius_deg: np.ndarray
-    are_ambiguous: np.ndarray
-    """Where an edge joins two antipodes, or a ring halves the sphere."""
+    flaws: np.ndarray
+    """For each row, the sum of its `arcs.Flaw`s."""
 
 
 class Geographies:
     """`wkb` and its `offsets` are empty for a single point. The others' RA and Dec are not used."""
 
-    def __init__(self, ra_deg: np.ndarray, dec_deg: np.ndarray, wkb: np.ndarray, offsets: np.ndarray) -> None:
+    def __init__(
+        self,
+        ra_deg: np.ndarray,
+        dec_deg: np.ndarray,
+        wkb: np.ndarray,
+        offsets: np.ndarray,
+        edges: Edges = Edges.GREAT_CIRCLES,
+    ) -> None:
+        self._edges = edges
         self._points, self._wkb, self._offsets = sphere.Sources(ra_deg, dec_deg), wkb, offsets
         self.all_points, self.are_points = not len(wkb), np.diff(offsets) == 0
 
     @cached_property
     def _arcs(self) -> Arcs:
-        return Arcs(self._wkb, self._offsets, sphere.unit_vectors(*self._points[:2]))
+        return Arcs(self._wkb, self._offsets, sphere.unit_vectors(*self._points[:2]), self._edges)
 
     def anchors(self) -> np.ndarray:
         """A unit vector on each shape. Shapes are no farther apart than their anchors."""
@@ -46,10 +54,14 @@ class Geographies:
 
     def caps(self) -> Caps:
         """Circles that hold the shapes. A point is its own."""
-        centres, chords, _, are_ambiguous = self._arcs.caps()
+        centres, chords, _, flaws = self._arcs.caps()
         ra, dec = np.where(self.are_points, self._points[:2], sphere.ra_dec_deg(centres))
         radii_deg = sphere.angles_deg(chords) + _CAP_SLACK_DEG * ~self.are_points
-        return Caps(ra % 360, dec, radii_deg, are_ambiguous)
+        return Caps(ra % 360, dec, radii_deg, flaws)
+
+    def oriented_wkb(self) -> tuple[np.ndarray, np.ndarray]:
+        """The bytes and offsets of the same shapes with `Edges.ORIENTED`, which hold in any frame."""
+        return self._arcs.oriented_wkb()
 
     def separations_deg(
         self, right: "Geographies", i: np.ndarray, j: np.ndarray, limit_deg: np.ndarray | float

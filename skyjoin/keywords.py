@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 Column = str | int
 """A name, or a number from 1."""
 Path = str | PathLike[str]
+Edges = Literal["planar", "spherical"]
 Library = Literal["pandas", "geopandas", "astropy", "polars"]
 
 
@@ -62,6 +63,8 @@ class _AggregateOptions(TypedDict, total=False):
 class _SkyOptions(TypedDict, total=False):
     ra: Column
     dec: Column
+    lon: Column
+    lat: Column
     position: Column
     frame: str
     ra_unit: str
@@ -81,6 +84,7 @@ class _PlaneOptions(DensityOptions, total=False):
 
 class GroupOptions(_TableOptions, _SkyOptions, _PlaneOptions, total=False):
     keep: Literal["all", "first"]
+    edges: Edges
 
 
 class _MatchOptions(_TableOptions, _AggregateOptions, total=False):
@@ -93,6 +97,9 @@ class _MatchOptions(_TableOptions, _AggregateOptions, total=False):
     plot: Path
     geom1: Column
     geom2: Column
+    edges: Edges
+    edges1: Edges
+    edges2: Edges
     header1: bool
     header2: bool
     delimiter1: str
@@ -146,6 +153,10 @@ class XmatchOptions(_MatchOptions, _SkyOptions, total=False):
     ra2: Column
     dec1: Column
     dec2: Column
+    lon1: Column
+    lon2: Column
+    lat1: Column
+    lat2: Column
     position1: Column
     position2: Column
     frame1: str

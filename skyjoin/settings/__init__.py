@@ -60,13 +60,19 @@ class InputSettings:
     """The options of one input. Each applies to all the inputs, unless the number of one is appended."""
 
     ra: str | None = _option(
-        _LOCATED, "COLUMN", "Right ascension or longitude, by name or number from 1, or H,M,S as three."
+        _LOCATED, "COLUMN", "Right ascension, by name or number from 1, or H,M,S as three."
     )
-    dec: str | None = _option(
-        _LOCATED, "COLUMN", "Declination or latitude, or [SIGN,]D,M,S as several columns."
-    )
+    dec: str | None = _option(_LOCATED, "COLUMN", "Declination, or [SIGN,]D,M,S as several columns.")
+    lon: str | None = _option(_LOCATED, "COLUMN", "Longitude on the Earth, in place of --ra.")
+    lat: str | None = _option(_LOCATED, "COLUMN", "Latitude on the Earth, in place of --dec.")
     position: str | None = _option(_LOCATED, "COLUMN", "RA and then Dec in one column.")
     geom: str | None = _option(_FILES, "COLUMN", "Shapes, as WKT, EWKT or WKB.")
+    edges: str | None = _choice(
+        _MATCHES + GROUP,
+        ("planar", "spherical"),
+        "Whether edges are straight in longitude and latitude, or great circles. Default: as the file says.",
+        False,
+    )
     x: str | None = _option(_PLANE + SELECT, "COLUMN", "The x of points given as two columns.")
     y: str | None = _option(_PLANE + SELECT, "COLUMN", "Their y.")
     crs: str | None = _option(
@@ -131,11 +137,13 @@ class InputSettings:
     )
 
     def position_options(self) -> dict[str, str]:
-        names = ("ra", "dec", "position", "geom", "frame", "ra_unit")
+        names = ("ra", "dec", "lon", "lat", "position", "geom", "frame", "ra_unit")
         return {name: value for name in names if (value := getattr(self, name))}
 
     def read_options(self) -> ReadOptions:
-        named = tuple(filter(None, (self.ra, self.dec, self.position, self.geom, self.x, self.y)))
+        named = tuple(
+            filter(None, (self.ra, self.dec, self.lon, self.lat, self.position, self.geom, self.x, self.y))
+        )
         shared = {option.name: getattr(self, option.name) for option in fields(ReadOptions) if option.compare}
         return ReadOptions(**shared, position_columns=named)
 

@@ -13,7 +13,7 @@ _KEYWORDS = {
     flag_of(one.name): one.name for owner in (Settings, InputSettings) for one in fields(owner)
 } | _SHORT
 # What follows a flag is its value if it is quoted, a number, a placeholder or a usual choice.
-_CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|parquet|spark"
+_CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|planar|spherical|parquet|spark"
 _VALUE = rf"""'[^']*'|-?\d[\w.,]*\w|\d|[A-Z][A-Z\d]+(?::\w+)?\b|(?:{_CHOICES})\b"""
 _FLAG = re.compile(rf"(?<![^\s(])(?<!skyjoin link )(--[a-z]+(?:-[a-z]+)*|-[or]\b)(\d?)(?: ({_VALUE}))?")
 

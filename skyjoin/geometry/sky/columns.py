@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from skyjoin import angles, arrays
 from skyjoin.errors import UsageError
-from skyjoin.geometry import glance
+from skyjoin.geometry import edges, glance
+from skyjoin.geometry.edges import Edges
 from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import GEOMETRY, ROLE, UNIT, tag
@@ -64,6 +65,7 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     to_crs: str | None = None
     """The other side's, if that has another datum."""
     points_only: bool = True
+    edges: Edges = Edges()
     most_ra_deg: int | None = 720
     """A larger one is a fill value such as -999, or a sum in a last row."""
     unused_shapes: str | None = None
@@ -247,7 +249,8 @@ class Finder(NamedTuple):
         if system and crs.is_not_in_degrees(system):
             advice = "Use join --distance." if self.given.in_ is None else "For a region, join it to a shape."
             raise UsageError(f"{self.source.name} is in {crs.name(system)}, not in degrees. {advice}")
-        return _in_frame(column, _GIVEN_FRAMES.get(self.given.frame or ""), crs=system)
+        own_edges = edges.of_column(self.source.schema.field(column), self.given.edges, has_crs=bool(system))
+        return _in_frame(column, _GIVEN_FRAMES.get(self.given.frame or ""), crs=system, edges=own_edges)
 
     def _frame(self, ra: str) -> str | None:
         """The option comes first, then the column's name, then what the file declares."""

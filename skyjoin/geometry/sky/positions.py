@@ -99,12 +99,16 @@ class Reader:
         # A pole that was projected and brought back may be a rounding beyond itself.
         beyond = np.maximum(-bounds[1], bounds[3]) > 90 + 1e-9 * is_other
         self.reject(beyond, column, "has a latitude beyond ±90°")
+        if limit := columns.most_ra_deg:
+            is_far = is_other & (np.maximum(-bounds[0], bounds[2]) > limit)
+            self.reject(is_far, column, f"has a longitude beyond ±{limit}°")
+            beyond |= is_far
         if columns.points_only:
             return bounds[0], bounds[1], {}
-        ra, dec, more, are_ambiguous = shapes.in_caps(bounds[0], bounds[1], wkb)
-        problem = "has an edge of 180° or a ring that halves the sphere, and so two meanings. Add a vertex"
-        self.reject(are_ambiguous, column, problem)
-        return ra, dec, more
+        caps = shapes.in_caps(np.where(beyond, np.nan, bounds[0]), bounds[1], wkb, columns.edges)
+        for problem, rows in caps.problems.items():
+            self.reject(rows, column, problem)
+        return caps.ra_deg, caps.dec_deg, caps.columns
 
     def degrees(self, measure: Measure, missing: float = 0.0) -> np.ndarray:
         values, unread = self.block.floats(measure.column)
@@ -173,4 +177,6 @@ class Reader:
             for row, value in zip(
                 rows.tolist(), self.block.column(column).take(rows).to_pylist(), strict=True
             ):
-                self.faults.setdefault(row, f"{column} {excerpt(str(value))} {problem}")
+                # The bytes of WKB would tell the reader nothing.
+                shown = column if isinstance(value, bytes) else f"{column} {excerpt(str(value))}"
+                self.faults.setdefault(row, f"{shown} {problem}")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io.columns import crs
-from skyjoin.io.columns.tags import CRS, EDGES, GEOMETRY, tag, tagged
+from skyjoin.io.columns.tags import CRS, EDGES, GEOMETRY, STRAIGHT, tag, tagged
 
 EXTENSION_NAME = b"ARROW:extension:name"
 EXTENSION_METADATA = b"ARROW:extension:metadata"
@@ -42,6 +42,9 @@ def with_tags(field: pa.Field) -> pa.Field:
     said = json.loads(details or "{}")
     field = tagged(field, CRS, crs.from_json(said.get("crs")))
     field = tagged(field, EDGES, None if said.get("edges") == "planar" else said.get("edges"))
+    # A column that skyjoin wrote still has its tags, and may hold regions of the sky that declared nothing.
+    if not (tag(field, CRS) or tag(field, EDGES) or tag(field, GEOMETRY)):
+        field = tagged(field, STRAIGHT, "edges")
     field = tagged(field, GEOMETRY, "text" if encoding == "wkt" else "wkb")
     return field.with_type(pa.large_binary()) if encoding in NATIVE else field
 

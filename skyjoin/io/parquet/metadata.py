@@ -8,7 +8,18 @@ import pyarrow.parquet as pq
 
 from skyjoin.errors import InputError
 from skyjoin.io.columns import annotations, celestial_frames, crs, geoarrow
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, EDGES, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import (
+    COORDINATE_EPOCH,
+    CRS,
+    DESCRIPTION,
+    EDGES,
+    GEOMETRY,
+    ORIENTATION,
+    ROLE,
+    UNIT,
+    tag,
+    tagged,
+)
 
 _GEO = b"geo"
 _ASTROPY = b"table_meta_yaml"
@@ -34,6 +45,10 @@ def stored_fields(file: pq.ParquetFile) -> dict[str, pa.Field]:
         if name in fields:
             system = column.get("crs", crs.LONGITUDE_LATITUDE)
             field = geoarrow.declared(fields[name], column["encoding"].lower(), system, column.get("edges"))
+            field = tagged(field, ORIENTATION, column.get("orientation"))
+            field = tagged(
+                field, COORDINATE_EPOCH, str(float(column["epoch"])) if column.get("epoch") else None
+            )
             fields[name] = tagged(field, ROLE, "geometry" if name == geo.get("primary_column") else None)
     return fields
 
@@ -87,7 +102,12 @@ def file_metadata(schema: pa.Schema) -> dict[bytes, str]:
 
 def _geo_column(field: pa.Field) -> dict[str, Any]:
     column: dict[str, Any] = {"encoding": "WKB", "geometry_types": []}
-    column |= {"edges": "spherical"} if tag(field, EDGES) else {}
+    if tag(field, EDGES):
+        column["edges"] = "spherical"
+    if orientation := tag(field, ORIENTATION):
+        column["orientation"] = orientation
+    if epoch := tag(field, COORDINATE_EPOCH):
+        column["epoch"] = float(epoch)
     system = tag(field, CRS)
     if system is None:
         return column | {"crs": None}
