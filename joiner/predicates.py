@@ -1,4 +1,8 @@
-"""The planar predicates and distances, on candidate pairs of rows."""
+"""The planar predicates and distances, on candidate pairs of valid shapes.
+
+A pair's answer depends on its two shapes alone. The kernel answers only where rounding cannot matter. GEOS's
+prepared and plain tests differ within rounding, so the shapes' own sizes choose between them.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,46 +15,38 @@ from joiner.kernels.outlines import Verdict
 from joiner.shapes import Shapes
 
 _Test = Callable[..., np.ndarray]
-# Preparing a shape costs about as much as this many plain tests.
-_USES_WORTH_PREPARING = 3
 
 
 class Predicate(NamedTuple):
-    """A test of (left, right), its converse, and each one's form for a point as second argument."""
+    """A test of (left, right), and the same test of (right, left)."""
 
     test: _Test
     converse: _Test
-    test_xy: _Test | None = None
-    converse_xy: _Test | None = None
-
-
-def _disjoint_xy(geometries: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.asarray(~shapely.intersects_xy(geometries, x, y))
 
 
 def _properly_within(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     return np.asarray(shapely.contains_properly(outer, inner))
 
 
-_INTERSECTS = Predicate(shapely.intersects, shapely.intersects, shapely.intersects_xy, shapely.intersects_xy)
+_INTERSECTS = Predicate(shapely.intersects, shapely.intersects)
 PREDICATES = {
     "st_intersects": _INTERSECTS,
     "st_adjacent": _INTERSECTS,
     "st_touches": Predicate(shapely.touches, shapely.touches),
     "st_crosses": Predicate(shapely.crosses, shapely.crosses),
-    "st_contains": Predicate(shapely.contains, shapely.within, test_xy=shapely.contains_xy),
-    "st_within": Predicate(shapely.within, shapely.contains, converse_xy=shapely.contains_xy),
-    "st_covers": Predicate(shapely.covers, shapely.covered_by, test_xy=shapely.intersects_xy),
-    "st_covered_by": Predicate(shapely.covered_by, shapely.covers, converse_xy=shapely.intersects_xy),
+    "st_contains": Predicate(shapely.contains, shapely.within),
+    "st_within": Predicate(shapely.within, shapely.contains),
+    "st_covers": Predicate(shapely.covers, shapely.covered_by),
+    "st_covered_by": Predicate(shapely.covered_by, shapely.covers),
     "st_contains_properly": Predicate(shapely.contains_properly, _properly_within),
     "st_overlaps": Predicate(shapely.overlaps, shapely.overlaps),
     "st_equals": Predicate(shapely.equals, shapely.equals),
-    "st_disjoint": Predicate(shapely.disjoint, shapely.disjoint, _disjoint_xy, _disjoint_xy),
+    "st_disjoint": Predicate(shapely.disjoint, shapely.disjoint),
 }
 
 
 class UntestablePairError(Exception):
-    """GEOS gave up on a pair, which it does only for invalid shapes."""
+    """GEOS gave up on a pair, as rounding can make it do even for valid shapes."""
 
     def __init__(self, left_row: int, right_row: int, reason: str) -> None:
         super().__init__(left_row, right_row, reason)
@@ -70,16 +66,21 @@ def holds(name: str, left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) 
 def _follows_from_meeting(name: str, left: Shapes, right: Shapes) -> bool:
     """Whether it is enough to know that two shapes meet. That they are apart is always enough."""
     inner = {"st_within": left, "st_covered_by": left, "st_contains": right, "st_covers": right}.get(name)
-    return inner.all_points if inner is not None else PREDICATES[name].test_xy is not None
+    if inner is not None:
+        return inner.all_points
+    return name in ("st_intersects", "st_adjacent", "st_disjoint")
 
 
 def holds_in_geos(name: str, left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    predicate = PREDICATES[name]
+
     def tested(i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        predicate = PREDICATES[name]
-        # GEOS uses only its first argument's preparation, so the larger shapes go first.
-        if left.sizes[i].sum() >= right.sizes[j].sum():
-            return _test(predicate.test, predicate.test_xy, left, right, i, j)
-        return _test(predicate.converse, predicate.converse_xy, right, left, j, i)
+        a, b, found = left.geometries(i), right.geometries(j), np.empty(len(i), bool)
+        # GEOS uses only its first argument's preparation.
+        is_swapped = right.are_prepared(j) & (right.sizes[j] > left.sizes[i])
+        found[~is_swapped] = predicate.test(a[~is_swapped], b[~is_swapped])
+        found[is_swapped] = predicate.converse(b[is_swapped], a[is_swapped])
+        return found
 
     return naming_the_pair(tested, i, j)
 
@@ -93,16 +94,6 @@ def naming_the_pair(work: _Test, i: np.ndarray, j: np.ndarray) -> np.ndarray:
             raise UntestablePairError(int(i[0]), int(j[0]), str(error)) from None
     halves = (slice(len(i) // 2), slice(len(i) // 2, None))
     return np.concatenate([naming_the_pair(work, i[half], j[half]) for half in halves])
-
-
-def _test(
-    test: _Test, test_xy: _Test | None, a: Shapes, b: Shapes, i: np.ndarray, j: np.ndarray
-) -> np.ndarray:
-    if not a.all_points:
-        shapely.prepare(a.geometries(np.flatnonzero(np.bincount(i) >= _USES_WORTH_PREPARING)))
-    if test_xy and b.all_points:
-        return test_xy(a.geometries(i), *b.xy(j))
-    return test(a.geometries(i), b.geometries(j))
 
 
 def distances(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray, limit: float = np.inf) -> np.ndarray:

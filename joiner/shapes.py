@@ -9,9 +9,12 @@ import shapely
 from joiner.boxes import Boxes
 from joiner.kernels.outlines import Outlines
 
+# About 64 vertices. A plain test reads all of a shape for each pair, which is slow for larger ones.
+_LEAST_BYTES_PREPARED = 1024
+
 
 class Shapes:
-    """Shapes that are neither missing nor empty.
+    """Valid shapes that are neither missing nor empty.
 
     `wkb` and its `offsets` are empty for a single point. `build` makes the geometries of other rows.
     """
@@ -37,6 +40,10 @@ class Shapes:
         """The coordinates of rows that are points."""
         return self.boxes.low[0][rows], self.boxes.low[1][rows]
 
+    def are_prepared(self, rows: np.ndarray) -> np.ndarray:
+        """Which rows' geometries are prepared. That goes by size, and never by how often one is used."""
+        return np.asarray(self.sizes[rows] >= _LEAST_BYTES_PREPARED)
+
     def geometries(self, rows: np.ndarray) -> np.ndarray:
         if self.all_points:
             return np.asarray(shapely.points(*self.xy(rows)))
@@ -45,6 +52,7 @@ class Shapes:
             points, others = new[self.sizes[new] == 0], new[self.sizes[new] > 0]
             self._geometries[points] = shapely.points(*self.xy(points))
             self._geometries[others] = _dissolved(self._build(others))
+            shapely.prepare(self._geometries[others[self.are_prepared(others)]])
             self._built[new] = True
         return np.asarray(self._geometries[rows])
 

@@ -22,7 +22,8 @@ def click_option(name: str, option: Option) -> click.Option:
         return click.Option(
             [*_SHORT_FLAGS.get(name, []), flag, name], metavar=option.metavar, help=option.help, hidden=hidden
         )
-    flag += f"/--no-{flag[2:]}" * name.startswith("header")
+    if name.startswith(("header", "make_valid")):
+        flag += f"/--no-{flag[2:]}"
     return click.Option([flag, name], is_flag=True, default=None, help=option.help, hidden=hidden)
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from skyjoin.arrays import Spans
 from skyjoin.errors import excerpt
+from skyjoin.geometry.plane.validation import validated
 from skyjoin.hadoopgis.lines import Lines
 from skyjoin.io.columns import wkt
 from skyjoin.io.text import numbers as text_numbers
@@ -18,6 +19,8 @@ class Positions(NamedTuple):
     coordinates: np.ndarray
     """Bounds of shape (4, rows) on the plane; RA and Dec in degrees, of shape (2, rows), on the sky."""
     wkb: pa.Array | None = None
+    repaired_count: int = 0
+    """How many of the block's shapes were invalid, as it was read."""
 
     def take(self, chosen: np.ndarray) -> Self:
         wkb = None if self.wkb is None else self.wkb.take(chosen)
@@ -25,11 +28,12 @@ class Positions(NamedTuple):
 
 
 def on_plane(lines: Lines, field: int) -> Positions:
-    parsed = wkt.parse(_decoded(lines.field(field, "the geometry")))
+    """Invalid shapes are repaired, alike in every step, so that they are tiled as they are compared."""
+    parsed, is_repaired = validated(wkt.parse(_decoded(lines.field(field, "the geometry"))), make_valid=True)
     if parsed.faults:
         row = min(parsed.faults)
         raise lines.error(row, f"field {field}: {parsed.faults[row]}")
-    return _placed(parsed.bounds, parsed.wkb)
+    return _placed(parsed.bounds, parsed.wkb)._replace(repaired_count=int(is_repaired.sum()))
 
 
 def on_sky(lines: Lines, ra_field: int, dec_field: int) -> Positions:

@@ -49,7 +49,7 @@ def print_pairs(left: Side, right: Side, batches: Iterable[Pairs], is_self_join:
     except UntestablePairError as error:
         raise InputError(
             f"{left.place(error.left_row)} and {right.place(error.right_row)}: {error.reason}. "
-            "One of the shapes is invalid: repair it, or use `skyjoin join --make-valid`."
+            "GEOS cannot compare them. Round either's coordinates."
         ) from None
 
 

@@ -170,7 +170,9 @@ class Settings:
     distance: float | None = _option(
         JOIN + GROUP, "D", "The greatest distance, in coordinate units.", values.plain_size
     )
-    make_valid: bool = _option(JOIN + GROUP, "", "Repair invalid shapes first.", values.flag, False)
+    make_valid: bool = _option(
+        JOIN + GROUP, "", "Repair invalid shapes (the default), or take them as malformed.", values.flag, True
+    )
     to_crs: str | None = _option(
         _PLANE, "SYSTEM", "Compare in this system. Default: the left's.", values.system
     )

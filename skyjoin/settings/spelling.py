@@ -8,7 +8,8 @@ from dataclasses import fields
 from skyjoin.errors import SkyjoinError
 from skyjoin.settings import InputSettings, Settings, flag_of
 
-_SHORT = {"-o": "output", "-r": "runner", "--bounds": "bounds", "--no-header": "header"}
+_NEGATED = {"--no-header": "header", "--no-make-valid": "make_valid"}
+_SHORT = {"-o": "output", "-r": "runner", "--bounds": "bounds"} | _NEGATED
 _KEYWORDS = {
     flag_of(one.name): one.name for owner in (Settings, InputSettings) for one in fields(owner)
 } | _SHORT
@@ -29,8 +30,8 @@ def in_keywords(message: str) -> str:
         flag, digit, value = found.groups("")
         if flag not in _KEYWORDS:
             return found[0]
-        if flag == "--no-header":
-            return f"header{digit}=False{' ' * bool(value)}{value}"
+        if flag in _NEGATED:
+            return f"{_NEGATED[flag]}{digit}=False{' ' * bool(value)}{value}"
         is_literal = (
             not value or value.startswith("'") or (value.isalpha() and value.isupper()) or value.isdecimal()
         )

@@ -253,7 +253,7 @@ def test_an_error_in_geos_names_both_rows(cli, monkeypatch):
     geos.refuse_to_test_touching(monkeypatch, x=2)
     left, right = cli.file("a.tsv", "POINT(1 1)\nPOINT(2 2)\n"), cli.file("b.tsv", "POINT(2 2)\nPOINT(1 1)\n")
     cli("join", left, right, "--predicate", "touches").fails(
-        1, "a.tsv, line 2 with b.tsv, line 1", "--make-valid"
+        1, "a.tsv, line 2 with b.tsv, line 1", "GEOS cannot compare"
     )
 
 

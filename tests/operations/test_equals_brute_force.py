@@ -98,6 +98,31 @@ def test_planar_predicates(rng, tuning, predicate):
     check(skyjoin.join, left, right, matches, np.zeros(matches.shape), mode, predicate=predicate, **tuning)
 
 
+@pytest.mark.parametrize("predicate", PREDICATES)
+@pytest.mark.parametrize("kind", ["invalid", "on edges"])
+def test_planar_predicates_of_degenerate_shapes(rng, tuning, kind, predicate):
+    left, right = degenerate_sides(rng, kind)
+    if predicate in ("st_within", "st_covered_by"):
+        left, right = right, left
+    matches = brute_force.holds(predicate, left, right)
+    check(skyjoin.join, left, right, matches, np.zeros(matches.shape), {}, predicate=predicate, **tuning)
+
+
+@pytest.mark.parametrize(("find", "limit"), [("all", 0), ("nearest", None), ("one-to-one", 1)])
+@pytest.mark.parametrize("kind", ["invalid", "on edges"])
+def test_planar_distances_of_degenerate_shapes(rng, tuning, kind, find, limit):
+    left, right = degenerate_sides(rng, kind)
+    apart = brute_force.distances(left, right)
+    matches = apart <= (np.inf if limit is None else limit)
+    check(skyjoin.join, left, right, matches, apart, {"find": find}, distance=limit, **tuning)
+
+
+def degenerate_sides(rng, kind):
+    if kind == "invalid":
+        return [awkward_tables.invalid_shapes(rng, 30) for _ in range(2)]
+    return awkward_tables.shapes_on_edges(rng, 60)
+
+
 @pytest.mark.parametrize(("find", "neighbors"), FINDS)
 @pytest.mark.parametrize("limit", [0, 1.5, None])
 def test_planar_distances(rng, tuning, find, neighbors, limit):
@@ -164,18 +189,20 @@ def test_proper_motions_with_an_epoch_for_each_row(rng, tuning):
     assert result["ra_2"].to_pylist() == ra.tolist()
 
 
-@pytest.mark.parametrize("space", ["sky", "plane", "chain"])
+@pytest.mark.parametrize("space", ["sky", "plane", "chain", "invalid"])
 def test_groups(rng, tuning, space):
     if space == "sky":
         table, options = awkward_tables.catalog(rng, 200, 2), {"radius": 1}
         matches = brute_force.separations_arcsec(table, table) <= 1
     else:
         table, options = awkward_tables.shapes(rng, 150, KINDS[rng.choice([0, 3])]), {"distance": 1}
+        if space == "invalid":
+            table, options = awkward_tables.invalid_shapes(rng, 12), {"distance": 0}
         if space == "chain":
             table = pa.table(
                 {"n": range(150), "geometry": [f"POINT ({x + x // 60} 0)" for x in rng.permutation(150)]}
             )
-        matches = brute_force.distances(table, table) <= 1
+        matches = brute_force.distances(table, table) <= options["distance"]
     expected = brute_force.groups(matches)
     result = skyjoin.group(table, **options, **tuning).to_pydict()
     assert result["n"] == list(range(len(table)))

@@ -48,3 +48,54 @@ def shapes(rng, rows, kinds=("point", "line", "box", "triangle", "multi", "none"
         }[kind]()
 
     return _numbered(rng, geometry=pa.array([one(kind) for kind in rng.choice(kinds, rows)], pa.string()))
+
+
+def invalid_shapes(rng, rows):
+    """Shapes that are invalid in each way, among points and boxes, on a grid of integers."""
+    kinds = [
+        "MULTIPOLYGON (((0 0, 3 0, 3 3, 0 3, 0 0)), ((1 1, 4 1, 4 4, 1 4, 1 1)))",
+        "POLYGON ((0 0, 4 4, 4 0, 0 4, 0 0))",
+        "POLYGON ((0 0, 2 0, 2 2, 0 2, 0 0), (3 3, 5 3, 5 5, 3 5, 3 3))",
+        "POLYGON ((0 0, 4 0, 4 4, 0 4, 0 0), (2 1, 6 1, 6 3, 2 3, 2 1))",
+        "POLYGON ((0 0, 2 0, 5 0, 2 0, 2 2, 0 0))",
+        "POLYGON ((0 0, 1 1, 3 3, 0 0))",
+        "POLYGON ((1 1, 1 1, 1 1, 1 1))",
+        "LINESTRING (2 2, 2 2)",
+        "POLYGON ((1 1, 2 1, 2 2, 1 2, 1 1))",
+        *["POINT (2 2)"] * 4,
+    ]
+    chosen, shifts = shapely.from_wkt(rng.choice(kinds, rows)), rng.integers(0, 6, (rows, 2))
+    vertices, owners = shapely.get_coordinates(chosen, return_index=True)
+    return _numbered(rng, geometry=shapely.to_wkt(shapely.set_coordinates(chosen, vertices + shifts[owners])))
+
+
+def shapes_on_edges(rng, rows, edge_vertices=1):
+    """Two tables. The left has triangles, and the right has shapes inside them that reach an edge.
+
+    Each such vertex is within rounding of that edge, on either side of it. A triangle's other two edges have
+    `edge_vertices` each.
+    """
+    triangles = rng.uniform(0, 1, (rows // 4, 3, 2)) + rng.integers(0, 3, (rows // 4, 1, 2))
+    along = np.linspace(0, 1, edge_vertices, endpoint=False)[:, None]
+    outer = [shapely.Polygon([a, *(b + along * (c - b)), *(c + along * (a - c))]) for a, b, c in triangles]
+    inner = []
+    for a, b, c in triangles[rng.integers(len(triangles), size=rows)]:
+        on_edge, inside = a + rng.random() * (b - a), (a + b + c) / 3
+        kinds = [
+            shapely.Point(on_edge),
+            shapely.LineString([inside, on_edge]),
+            shapely.Polygon([inside, on_edge, c]),
+            shapely.Polygon([inside, on_edge, (inside + a) / 2]),
+        ]
+        inner.append(kinds[rng.integers(len(kinds))])
+    return [_numbered(rng, geometry=[_exact_wkt(shape) for shape in side]) for side in (outer, inner)]
+
+
+def _exact_wkt(shape):
+    """With every digit, of which GEOS would round off the last."""
+    vertices = ", ".join(f"{x!r} {y!r}" for x, y in shapely.get_coordinates(shape).tolist())
+    return (
+        f"POLYGON (({vertices}))"
+        if shape.geom_type == "Polygon"
+        else f"{shape.geom_type.upper()} ({vertices})"
+    )

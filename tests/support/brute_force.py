@@ -19,6 +19,8 @@ def _radians(table):
 
 def shapes_of(table):
     shapes = shapely.from_wkt(np.array(table["geometry"].to_pylist(), object))
+    is_invalid = ~shapely.is_valid(shapes)
+    shapes[is_invalid] = shapely.make_valid(shapes[is_invalid], method="structure", keep_collapsed=True)
     return np.where(shapely.is_empty(shapes), None, shapes)
 
 

@@ -52,7 +52,7 @@ def naming_rows(left: Rows, right: Rows) -> Iterator[None]:
         yield
     except predicates.UntestablePairError as error:
         ids = int(left.ids[error.left_row]), int(right.ids[error.right_row])
-        message = f"GEOS cannot compare <0> with <1> ({error.reason}). Try --make-valid."
+        message = f"GEOS cannot compare <0> with <1> ({error.reason}). Round either's coordinates."
         raise UnusableRowsError(message, *ids) from None
 
 

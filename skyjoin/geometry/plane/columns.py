@@ -17,7 +17,7 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     position: tuple[str, str] | str
     """The x and y of points, or a column of shapes."""
     crs: str | None = None
-    make_valid: bool = False
+    make_valid: bool = True
     points_only: bool = False
     to_crs: str | None = None
     """The system in which it is compared, if that is not its own."""

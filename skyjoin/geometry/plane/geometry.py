@@ -11,6 +11,7 @@ from joiner.shapes import Shapes
 from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.plane.columns import PlaneColumns
+from skyjoin.geometry.plane.validation import with_valid_shapes
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.columns import crs, wkt
 from skyjoin.io.sources.blocks import Block
@@ -39,7 +40,7 @@ class Plane:
                 )
         else:
             bounds, wkb, faults = _points(block, columns.position)
-        return _located(bounds, wkb, faults)
+        return with_valid_shapes(_located(bounds, wkb, faults), columns.make_valid)
 
     def aligned(self, side: int, located: Located) -> Located:
         own, given = self._sides[side], located.positions
@@ -49,7 +50,9 @@ class Plane:
         bounds, wkb, lost = wkt.converted(bounds, given["wkb"], convert)
         systems = f"from {crs.name(own.crs)} to {crs.name(own.to_crs)}"
         faults = {row: f"{', '.join(own.names)} {reason} {systems}" for row, reason in lost.items()}
-        return _located(bounds, wkb, faults | located.faults)
+        moved = _located(bounds, wkb, faults | located.faults)._replace(remarks=located.remarks)
+        # Vertices move and edges stay straight, so edges that were close may now cross.
+        return with_valid_shapes(moved, own.make_valid, f"the shape, reprojected {systems},")
 
     def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
         x, y = (block.floats(name)[0] for name in self._sides[side].names)
@@ -84,9 +87,9 @@ def _located(bounds: np.ndarray, wkb: pa.Array, faults: dict[int, str]) -> Locat
 
 
 def _shapes(block: Block, name: str, columns: PlaneColumns) -> wkt.Parsed:
-    if not columns.make_valid and (text := block.spans(name)):
+    if text := block.spans(name):
         return wkt.parse_text(text, lambda rows: block.column(name).take(rows), columns.declared_crs)
-    return wkt.parse(block.column(name), columns.make_valid, columns.declared_crs)
+    return wkt.parse(block.column(name), columns.declared_crs)
 
 
 def _points(block: Block, names: tuple[str, str]) -> tuple[np.ndarray, pa.Array, dict[int, str]]:

@@ -34,10 +34,10 @@ class Parsed(NamedTuple):
     """Why each unreadable row is so."""
 
 
-def parse(column: pa.Array, make_valid: bool = False, system: str | None = ANY_SYSTEM) -> Parsed:
+def parse(column: pa.Array, system: str | None = ANY_SYSTEM) -> Parsed:
     """A row whose SRID is not that of the column's coordinate `system` is a fault."""
-    if make_valid or not arrays.is_text(column.type):
-        return parse_with_geos(column, make_valid, system)
+    if not arrays.is_text(column.type):
+        return parse_with_geos(column, system)
     return parse_text(Spans.of(column), column.take, system)
 
 
@@ -56,7 +56,7 @@ def no_wkb(rows: int) -> pa.Array:
     return arrays.from_bytes(np.zeros(0, np.uint8), np.zeros(rows + 1, np.int64))
 
 
-def parse_with_geos(column: pa.Array, make_valid: bool = False, system: str | None = ANY_SYSTEM) -> Parsed:
+def parse_with_geos(column: pa.Array, system: str | None = ANY_SYSTEM) -> Parsed:
     geometries, faults = to_geometries(column)
     if system != ANY_SYSTEM:
         faults |= _in_other_systems(_srids(column, geometries), system)
@@ -68,10 +68,6 @@ def parse_with_geos(column: pa.Array, make_valid: bool = False, system: str | No
     for row in broken[~(is_point[broken] & ~np.isinf(bounds[:, broken]).any(axis=0))].tolist():
         faults[row] = f"the shape {excerpt(geometries[row].wkt)} has a coordinate that is not finite"
     geometries[broken], bounds[:, broken] = None, np.nan
-    if make_valid:
-        invalid = np.flatnonzero(~shapely.is_valid(geometries) & ~shapely.is_missing(geometries))
-        geometries[invalid] = shapely.make_valid(geometries[invalid])
-        bounds[:, invalid] = shapely.bounds(geometries[invalid]).reshape(-1, 4).T
     geometries[is_point] = None
     wkb = shapely.to_wkb(geometries, output_dimension=2, byte_order=1)
     return Parsed(bounds, pa.array(wkb, pa.large_binary()), faults)

@@ -193,7 +193,7 @@ def test_shapes_that_geos_refuses_are_named_by_line(cli, monkeypatch):
     points = [[f"POINT({x} 0)"] for x in range(300)]
     left, right = cli.table("left.tsv", "wkt", points), cli.table("right.tsv", "wkt", points[::-1])
     done = cli("join", left, right, "--predicate", "touches", *INLINE, *TILED)
-    done.fails(1, "left.tsv, line 247 with right.tsv, line 56", "--make-valid")
+    done.fails(1, "left.tsv, line 247 with right.tsv, line 56", "GEOS cannot compare")
 
 
 def test_another_failure_names_its_stage_task_and_log(cli, monkeypatch):
