@@ -44,3 +44,21 @@ def gathered(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[list
         held_bytes += size_bytes
     if held:
         yield held
+
+
+def joined(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[pa.RecordBatch]:
+    """Small batches joined until they fill half of `max_bytes`. Others pass with no copy and no wait."""
+    held: list[pa.RecordBatch] = []
+    held_bytes = 0
+    for batch in batches:
+        size_bytes = batch.nbytes
+        if held and held_bytes + size_bytes > max_bytes:
+            yield pa.concat_batches(held)
+            held, held_bytes = [], 0
+        held.append(batch)
+        held_bytes += size_bytes
+        if 2 * held_bytes >= max_bytes:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, held_bytes = [], 0
+    if held:
+        yield pa.concat_batches(held) if len(held) > 1 else held[0]

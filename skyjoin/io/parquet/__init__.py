@@ -11,10 +11,13 @@ import pyarrow.parquet as pq
 
 from skyjoin import arrays
 from skyjoin.errors import InputError, OutputError
+from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults, storage
 from skyjoin.io.columns import uniform_types
 from skyjoin.io.contract import Description, ReadOptions
 from skyjoin.io.parquet import metadata as parquet_metadata
+from skyjoin.io.parquet import pages
+from skyjoin.io.parquet.sizes import Sizes
 
 ROW_GROUP_BYTES = 32 << 20
 _ENOUGH_SPLITS = 4
@@ -23,9 +26,8 @@ _ENOUGH_SPLITS = 4
 _DICTIONARY_BYTES = 1 << 17
 # What pandas calls the row numbers of a frame that was filtered.
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-_FIRST_BATCH_ROWS = 64
 _ROWS_LOOKED_AT = 4096
-_VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
+_CHUNKS_MEASURED = 128
 
 
 def describe(uri: str, options: ReadOptions) -> Description:
@@ -40,12 +42,13 @@ def describe(uri: str, options: ReadOptions) -> Description:
             if name not in flags and not (_PANDAS_INDEX.fullmatch(name) and pa.types.is_integer(field.type))
         ]
         schema = pa.schema(parquet_metadata.annotated(file, fields))
-        return Description(schema, file.metadata.num_rows, sum(size for _, size in _groups(file.metadata)))
+        memory_bytes = sum(size_bytes for _, size_bytes in _groups(source, file.metadata))
+        return Description(schema, file.metadata.num_rows, memory_bytes)
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
     with faults.reading("Parquet"), storage.open_file(uri) as source:
-        groups = _groups(pq.read_metadata(source))
+        groups = _groups(source, pq.read_metadata(source))
     found, start, held_bytes = {0}, 0, 0
     for rows, size_bytes in groups:
         if held_bytes + size_bytes > split_bytes:
@@ -59,7 +62,8 @@ def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
 def read(
     uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int
 ) -> Iterator[pa.RecordBatch]:
-    return faults.reading_each("Parquet", _read(uri, rows, columns, block_bytes))
+    batches = faults.reading_each("Parquet", _read(uri, rows, columns, block_bytes))
+    return batch_sizes.joined(batches, block_bytes) if columns else batches
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
@@ -69,7 +73,8 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
         pq.ParquetWriter(pa.BufferOutputStream(), schema).close()
     except pa.ArrowNotImplementedError as error:
         raise OutputError(f"Parquet cannot hold one of the columns: {error}") from None
-    groups = (pa.Table.from_batches(group, schema) for group in _gathered(batches))
+    pieces = (piece for batch in batches for piece in batch_sizes.cut(batch, ROW_GROUP_BYTES))
+    groups = (pa.Table.from_batches(run, schema) for run in batch_sizes.gathered(pieces, ROW_GROUP_BYTES))
     group = next(groups, None)
     with pq.ParquetWriter(
         path,
@@ -97,35 +102,16 @@ def _worth_a_dictionary(table: pa.Table) -> list[str] | bool:
     ]
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    held: list[pa.RecordBatch] = []
-    held_bytes = 0
-    for batch in batches:
-        step = max(len(batch) * ROW_GROUP_BYTES // max(batch.nbytes, 1), 1)
-        for start in range(0, len(batch), step):
-            rows = batch.slice(start, step)
-            if held and held_bytes + rows.nbytes > ROW_GROUP_BYTES:
-                yield held
-                held, held_bytes = [], 0
-            held.append(rows)
-            held_bytes += rows.nbytes
-    if held:
-        yield held
-
-
 def chunk_spans(file: pq.ParquetFile, groups: Iterable[int], columns: Sequence[str]) -> list[tuple[int, int]]:
     """Where those columns of those row groups lie in the file."""
-    spans = []
-    for leaf in (leaf for group in groups for leaf in _leaves(file.metadata.row_group(group), columns)):
-        start = min(filter(None, [leaf.dictionary_page_offset, leaf.data_page_offset]), default=0)
-        spans.append((start, start + leaf.total_compressed_size))
-    return spans
+    leaves = _leaves(file, columns)
+    return [pages.span_of(file.metadata.row_group(group).column(leaf)) for group in groups for leaf in leaves]
 
 
-def _leaves(group: pq.RowGroupMetaData, columns: Sequence[str]) -> list[pq.ColumnChunkMetaData]:
-    wanted = tuple(f"{name}." for name in columns)
-    leaves = map(group.column, range(group.num_columns))
-    return [leaf for leaf in leaves if f"{leaf.path_in_schema}.".startswith(wanted)]
+def _leaves(file: pq.ParquetFile, columns: Sequence[str]) -> list[int]:
+    """The numbers of those columns, and of the columns nested in them, in Parquet's own schema."""
+    wanted = set(columns)
+    return [leaf for leaf, path in enumerate(file.reader.column_paths) if path[0] in wanted]
 
 
 def _groups_with(file: pq.ParquetFile, rows: range) -> dict[int, range]:
@@ -150,7 +136,7 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
         needed = [*columns, *(masks[name] for name in columns if name in masks)]
         if storage.is_remote(uri):
             storage.prefetch(source, chunk_spans(file, _groups_with(file, rows), needed))
-        for batch in _stored_batches(file, rows, needed, block_bytes):
+        for batch in _stored_batches(source, file, rows, needed, block_bytes):
             values = [uniform_types.uniform_column(batch[name], stored[name]) for name in columns]
             values = [
                 pc.if_else(batch[masks[name]], pa.nulls(len(batch), column.type), column)
@@ -162,23 +148,23 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
 
 
 def _stored_batches(
-    file: pq.ParquetFile, rows: range, columns: list[str], block_bytes: int
+    source: pa.NativeFile, file: pq.ParquetFile, rows: range, columns: list[str], block_bytes: int
 ) -> Iterator[pa.RecordBatch]:
-    batch_rows = _FIRST_BATCH_ROWS
+    sizes, leaves = Sizes(source, file.metadata), _leaves(file, columns)
     for number, own_rows in _groups_with(file, rows).items():
-        group, start, stop = file.metadata.row_group(number), own_rows.start, own_rows.stop
-        size_bytes = sum(leaf.total_uncompressed_size for leaf in _leaves(group, columns))
-        most_rows = max(min(group.num_rows * block_bytes // max(size_bytes, 1), rows.stop - start), 1)
-        for batch in file.iter_batches(min(batch_rows, most_rows), [number], columns, use_threads=False):
-            # Encoded sizes can understate rows by any factor, so each batch sets the size of the next.
-            batch_rows = max(len(batch) * block_bytes // max(batch.nbytes, len(batch), 1), 1)
-            file.reader.set_batch_size(min(batch_rows, most_rows))
+        start, stop = own_rows.start, own_rows.stop
+        profile = sizes.profile(number, leaves, harmless_bytes=block_bytes)
+        batch_rows = min(profile.rows_within(0, block_bytes), rows.stop - start)
+        for batch in file.iter_batches(batch_rows, [number], columns, use_threads=False):
             first, last = max(rows.start - start, 0), min(rows.stop - start, len(batch))
             if first < last:
-                yield _checked(batch.slice(first, last - first))
+                # A column that was saved as a dictionary comes as one, and is yet to grow.
+                yield from batch_sizes.cut(_checked(batch[first:last]), 2 * block_bytes)
             start += len(batch)
             if start >= rows.stop:
                 return
+            batch_rows = profile.rows_within(start - own_rows.start, block_bytes)
+            file.reader.set_batch_size(min(batch_rows, rows.stop - start))
         if start != stop:
             raise InputError(f"row group {number + 1} is damaged: {stop - start} of its rows are missing.")
 
@@ -191,18 +177,16 @@ def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch
 
 
-def _groups(metadata: pq.FileMetaData) -> list[tuple[int, int]]:
+def _groups(source: pa.NativeFile, metadata: pq.FileMetaData) -> list[tuple[int, int]]:
     """Each row group's rows, and about how many bytes they take once read."""
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    first = next((group for group in groups if group.num_rows), None)
-    if first is None:
+    filled = [number for number, group in enumerate(groups) if group.num_rows]
+    if not filled:
         return []
-    row_bytes = sum(_decoded_bytes(first.column(leaf)) for leaf in range(first.num_columns)) / first.num_rows
+    # Some groups, spread from the first to the last, stand for the others.
+    last = len(filled) - 1
+    steps = max(_CHUNKS_MEASURED // max(metadata.num_columns, 1), 1)
+    measured = {filled[last * step // steps] for step in range(steps + 1)}
+    measured_bytes = sum(map(Sizes(source, metadata).estimate, measured))
+    row_bytes = measured_bytes / sum(groups[number].num_rows for number in measured)
     return [(group.num_rows, max(group.total_byte_size, int(group.num_rows * row_bytes))) for group in groups]
-
-
-def _decoded_bytes(leaf: pq.ColumnChunkMetaData) -> int:
-    value_bytes = _VALUE_BYTES.get(leaf.physical_type, 8)
-    if leaf.physical_type == "BYTE_ARRAY" and leaf.is_stats_set and leaf.statistics.has_min_max:
-        value_bytes += (len(leaf.statistics.min_raw) + len(leaf.statistics.max_raw)) // 2
-    return int(max(leaf.num_values * value_bytes, leaf.total_uncompressed_size))
