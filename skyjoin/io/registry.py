@@ -8,9 +8,7 @@ from skyjoin.io.contract import Format
 
 
 def _layer(name: str, suffixes: tuple[str, ...], magic: bytes) -> Format:
-    return Format(
-        name, suffixes, "whole", ".gis", f".gis.writing:{name.upper()}", (magic,), needs_shapes=True
-    )
+    return Format(name, suffixes, "whole", ".gis", f".gis.{name}", (magic,), needs_shapes=True)
 
 
 _ALL = (

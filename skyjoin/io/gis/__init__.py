@@ -1,5 +1,6 @@
 """GeoJSON, GeoPackage, FlatGeobuf and Shapefile, read in blocks by GDAL through pyogrio."""
 
+import re
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -7,69 +8,49 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from skyjoin.errors import InputError, missing_extra
+from skyjoin.errors import InputError
 from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
-from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tagged
+from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
-from skyjoin.io.gis import features
+from skyjoin.io.gis import features, gdal, geojson
 
 _FORMAT_NAME = "a GIS file"
-_BATCH_ROWS = 2048
 # GDAL would rewrite GeoJSON's text that looks like a time. The @ lets the other drivers ignore this.
 _OPEN_OPTIONS = {"@DATE_AS_STRING": "YES"}
-_SETTINGS = {
-    # The driver's own reader garbles the shapes that follow a missing one.
-    "OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES",
-    # Beyond so many bytes, a GeoPackage's index is built on disk.
-    "OGR_GPKG_MAX_RAM_USAGE_RTREE": 100_000_000,
-}
-
-
-def library() -> Any:
-    try:
-        import pyogrio
-    except ImportError:
-        raise missing_extra("A GeoJSON, GeoPackage, FlatGeobuf or Shapefile", "gis") from None
-    pyogrio.set_gdal_config_options(_SETTINGS)
-    return pyogrio
+# What GDAL makes of a GeoPackage's srs_id of 0, -1 or 99999, and keeps when it converts such a file.
+_UNDEFINED_CRS = re.compile(r'\w+\["(GCS_)?Undefined[ _](geographic[ _]|Cartesian[ _])?SRS"', re.IGNORECASE)
+_WIDE_ROW_BYTES = 4096
 
 
 def load(path: Path, options: ReadOptions) -> Loaded:
-    pyogrio, folder = library(), tempfile.TemporaryDirectory()
+    pyogrio, folder = gdal.library(), tempfile.TemporaryDirectory()
     try:
         with faults.reading(_FORMAT_NAME):
             _check_shapefile(path)
-            source, ids = features.with_ids(path, Path(folder.name))
+            source = features.as_collection(path, Path(folder.name))
             layers = [str(name) for name, _ in pyogrio.list_layers(source)]
-            index, notes = faults.choose_table(layers, options.table)
-            layer = pyogrio.read_info(source, layer=index, encoding=options.encoding, **_OPEN_OPTIONS)
-            key = (
-                None
-                if layer["fid_column"] in layer["fields"] or layer["driver"] == "GeoJSON"
-                else layer["fid_column"]
-            )
-            settings: dict[str, Any] = {
-                "layer": index,
-                "encoding": options.encoding,
-                "return_fids": bool(key) or ids is not None,
-                **_OPEN_OPTIONS,
-            }
-            settings["columns"] = [name for name in layer["fields"] if name != "id" or ids is None]
+            index, table_names = faults.choose_table(layers, options.table)
+            settings: dict[str, Any] = {"layer": index, "encoding": options.encoding, **_OPEN_OPTIONS}
+            layer = pyogrio.read_info(source, **settings)
+            is_geojson = layer["driver"] in features.DRIVERS
+            corrections = features.corrections(source) if is_geojson else features.Corrections()
+            key = layer["fid_column"]
+            settings["return_fids"] = bool(key) and key not in layer["fields"] and not is_geojson
+            if corrections.feature_ids is not None and "id" not in corrections.properties:
+                settings["columns"] = [name for name in layer["fields"] if name != "id"]
             with pyogrio.open_arrow(source, use_pyarrow=True, **settings) as (_, stream):
                 schema = _schema(stream.schema, layer)
     except InputError as error:
         # GDAL quotes the path, which may be that of a working copy.
         raise InputError(str(error).replace(str(path), path.name)) from None
-    if key or ids is not None:
-        schema = schema.set(0, schema.field(0).with_name(key) if ids is None else pa.field("id", ids.type))
-    # A Shapefile's count includes its deleted rows.
-    least_rows = (
-        layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else 0 if ids is None else len(ids)
-    )
-    batches = _batches(source, settings, schema, least_rows, ids, folder)
-    return Loaded(schema, faults.reading_each(_FORMAT_NAME, batches), notes)
+    if settings["return_fids"]:
+        schema = schema.set(0, schema.field(0).with_name(key))
+    batches = _batches(source, settings, layer, schema, corrections, folder)
+    corrected = _corrected(pa.RecordBatch.from_pylist([], schema), corrections, 0).schema
+    return Loaded(corrected, faults.reading_each(_FORMAT_NAME, batches), table_names)
 
 
 def _check_shapefile(path: Path) -> None:
@@ -88,13 +69,17 @@ def _check_shapefile(path: Path) -> None:
 
 
 def _schema(stored: pa.Schema, layer: dict[str, Any]) -> pa.Schema:
+    system = None if _UNDEFINED_CRS.match(layer["crs"] or "") else layer["crs"]
+    subtypes = dict(zip(layer["fields"], layer.get("ogr_subtypes", ()), strict=False))
     fields = []
     for source in stored:
         field = uniform_types.uniform_field(source).remove_metadata()
         if geoarrow.encoding_of(source):
             is_unnamed = not layer["geometry_name"] and "geometry" not in stored.names
             field = field.with_name("geometry") if is_unnamed else field
-            field = tagged(tagged(tagged(field, GEOMETRY, "wkb"), ROLE, "geometry"), CRS, layer["crs"])
+            field = tagged(tagged(tagged(field, GEOMETRY, "wkb"), ROLE, "geometry"), CRS, system)
+        elif subtypes.get(field.name) == "OFSTJSON" or isinstance(source.type, pa.JsonType):
+            field = tagged(field, geojson.HOLDS_JSON, "yes")
         fields.append(field)
     return pa.schema(fields)
 
@@ -102,26 +87,41 @@ def _schema(stored: pa.Schema, layer: dict[str, Any]) -> pa.Schema:
 def _batches(
     path: Path,
     settings: dict[str, Any],
+    layer: dict[str, Any],
     schema: pa.Schema,
-    least_rows: int,
-    ids: pa.Array | None,
-    folder: Any,
+    corrections: features.Corrections,
+    folder: tempfile.TemporaryDirectory[str],
 ) -> Iterator[pa.RecordBatch]:
+    wide_rows = path.stat().st_size > _WIDE_ROW_BYTES * layer["features"]
     rows = 0
-    with (
-        folder,
-        library().open_arrow(path, batch_size=_BATCH_ROWS, use_pyarrow=True, **settings) as (_, stream),
-    ):
-        for batch in stream:
+    with folder:
+        for batch in gdal.stream(path, settings, wide_rows):
             try:
                 batch.validate(full=True)
             except pa.ArrowInvalid:
                 raise InputError("its text is not valid UTF-8. Name its encoding with --encoding.") from None
             columns = uniform_types.uniform_batch(batch).columns
-            if ids is not None:
-                columns[0] = ids.slice(rows, len(batch))
+            yield _corrected(pa.RecordBatch.from_arrays(columns, schema=schema), corrections, rows)
             rows += len(batch)
-            yield pa.RecordBatch.from_arrays(columns, schema=schema)
-    # GDAL ends the stream quietly at a damaged page.
+    # GDAL ends the stream quietly at a damaged page. A Shapefile's count includes its deleted rows.
+    least_rows = layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else corrections.rows or 0
     if rows < least_rows:
         raise InputError(f"the file is damaged: only {rows:,} of its {least_rows:,} rows can be read.")
+
+
+def _corrected(batch: pa.RecordBatch, corrections: features.Corrections, first_row: int) -> pa.RecordBatch:
+    """A batch with what GDAL lost of a GeoJSON file put back."""
+    rows = slice(first_row, first_row + len(batch))
+    for place, field in enumerate(batch.schema):
+        if field.name in corrections.properties:
+            batch = batch.set_column(place, field.name, corrections.properties[field.name][rows])
+        elif tag(field, GEOMETRY) and corrections.bad_geometries:
+            # Text is no WKB, so these rows are malformed wherever their shapes are used.
+            texts = [corrections.bad_geometries.get(row) for row in range(rows.start, rows.stop)]
+            batch = batch.set_column(place, field, pc.coalesce(pa.array(texts, field.type), batch[place]))
+    if corrections.feature_ids is None:
+        return batch
+    name = "feature_id" if "id" in batch.schema.names else "id"
+    while name in batch.schema.names:
+        name += "_"
+    return batch.add_column(0, name, corrections.feature_ids[rows])

@@ -10,6 +10,7 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.errors import OutputError, UsageError
 from skyjoin.io.columns import crs, geoarrow, plain_types
+from skyjoin.io.columns.primary_shapes import primary_shapes
 from skyjoin.io.columns.tags import CRS, DESCRIPTION, EDGES, GEOMETRY, ROLE, UNIT, tag, tagged
 
 
@@ -72,14 +73,13 @@ def _pandas(table: pa.Table) -> Any:
 def _geopandas(table: pa.Table) -> Any:
     import geopandas
 
-    frame, shapes = _pandas(table), [field.name for field in table.schema if tag(field, GEOMETRY)]
-    if not shapes:
+    frame, shapes = _pandas(table), primary_shapes(table.schema)
+    if shapes is None:
         roles = {tag(field, ROLE): field.name for field in table.schema}
         if not {"ra", "dec"} <= roles.keys():
             raise OutputError("into='geopandas' needs shapes or a position, and the result has neither.")
-        shapes = ["geometry"]
         frame["geometry"] = geopandas.points_from_xy(frame[roles["ra"]], frame[roles["dec"]])
-    found = geopandas.GeoDataFrame(frame, geometry=shapes[0])
+    found = geopandas.GeoDataFrame(frame, geometry="geometry" if shapes is None else shapes.name)
     found.attrs = frame.attrs
     return found
 

@@ -1,0 +1,72 @@
+"""GDAL, through the optional pyogrio."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from skyjoin.errors import missing_extra
+
+_BATCH_ROWS = 2048
+_COLUMN_LIMITS_BYTES = (16 << 20, 64 << 20, 256 << 20, (2 << 30) - 2)
+_SETTINGS = {
+    # The driver's own reader garbles the shapes that follow a missing one.
+    "OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES",
+    # Beyond so many bytes, a GeoPackage's index is built on disk.
+    "OGR_GPKG_MAX_RAM_USAGE_RTREE": 100_000_000,
+}
+
+
+def library() -> Any:
+    try:
+        import pyogrio
+    except ImportError:
+        raise missing_extra("A GeoJSON, GeoPackage, FlatGeobuf or Shapefile", "gis") from None
+    pyogrio.set_gdal_config_options(_SETTINGS)
+    return pyogrio
+
+
+@contextmanager
+def configured(settings: dict[str, object]) -> Iterator[None]:
+    """Settings that last for a block, since they also apply to the caller's own use of GDAL."""
+    pyogrio = library()
+    earlier = {name: pyogrio.get_gdal_config_option(name) for name in settings}
+    pyogrio.set_gdal_config_options(settings)
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options(earlier)
+
+
+def stream(path: Path, settings: dict[str, Any], wide_rows: bool = False) -> Iterator[pa.RecordBatch]:
+    """A layer's record batches, each of a bounded size. `settings` are those of `pyogrio.open_arrow`."""
+    rows_given = 0
+    for limit_bytes in _COLUMN_LIMITS_BYTES:
+        options = {
+            "OGR_ARROW_MEM_LIMIT": limit_bytes,
+            # Each thread would read a batch ahead.
+            "OGR_GPKG_NUM_THREADS": 1,
+            # The driver's own reader is faster, but heeds no limit after a row that exceeds it.
+            "OGR_GPKG_STREAM_BASE_IMPL": wide_rows,
+        }
+        rows_read = 0
+        try:
+            with (
+                configured(options),
+                library().open_arrow(path, batch_size=_BATCH_ROWS, use_pyarrow=True, **settings) as (
+                    _,
+                    batches,
+                ),
+            ):
+                for batch in batches:
+                    rows_read += len(batch)
+                    if rows_read > rows_given:
+                        yield batch[len(batch) - (rows_read - rows_given) :]
+                        rows_given = rows_read
+            return
+        except MemoryError:
+            # One row exceeds the limit. The layer is read again with a higher one, from where it stopped.
+            if limit_bytes == _COLUMN_LIMITS_BYTES[-1]:
+                raise
