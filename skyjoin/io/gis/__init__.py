@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from skyjoin.errors import InputError
 from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
-from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tag, tagged
+from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, STRAIGHT, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
 from skyjoin.io.gis import features, gdal, geojson
 
@@ -78,6 +78,8 @@ def _schema(stored: pa.Schema, layer: dict[str, Any]) -> pa.Schema:
             is_unnamed = not layer["geometry_name"] and "geometry" not in stored.names
             field = field.with_name("geometry") if is_unnamed else field
             field = tagged(tagged(tagged(field, GEOMETRY, "wkb"), ROLE, "geometry"), CRS, system)
+            if system is None:
+                field = tagged(field, STRAIGHT, "edges")
         elif subtypes.get(field.name) == "OFSTJSON" or isinstance(source.type, pa.JsonType):
             field = tagged(field, geojson.HOLDS_JSON, "yes")
         fields.append(field)
