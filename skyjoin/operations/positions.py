@@ -6,6 +6,7 @@ import msgspec
 
 from skyjoin.criteria import registry
 from skyjoin.criteria.contract import Criterion, Search
+from skyjoin.criteria.sky import motion_choice
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.sky import columns as sky_columns
@@ -26,7 +27,12 @@ def positions_and_criterion(
     settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool, search: Search
 ) -> tuple[Sequence[Position], Criterion]:
     positions = list(positions_of(settings, sides, digits, on_sky))
-    kind = registry.chosen(settings, on_sky, any(isinstance(one.position, str) for one in positions))
+    has_shapes = any(isinstance(one.position, str) for one in positions)
+    if on_sky and has_shapes:
+        # Proper motions apply to a column of points, which must then hold nothing else.
+        finders = list(map(sky_columns.Finder, sides, settings.inputs, digits))
+        has_shapes = not motion_choice.applies_motions(settings, finders)
+    kind = registry.chosen(settings, on_sky, has_shapes)
     for side, own in enumerate(positions):
         if isinstance(own, plane_columns.PlaneColumns):
             plane_columns.refuse_curved_edges(sides[side], own)

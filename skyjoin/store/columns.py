@@ -114,11 +114,11 @@ def _own_fields(source: Source) -> list[pa.Field]:
 
 
 def _check_time(source: Source, time: str | None) -> None:
-    if time and not _takes_numbers(source.schema.field(time).type):
+    if time and not takes_numbers(source.schema.field(time).type):
         raise UsageError(f"--time: {time!r} must hold numbers, such as MJD.")
 
 
-def _takes_numbers(kind: pa.DataType) -> bool:
+def takes_numbers(kind: pa.DataType) -> bool:
     """A column with no values yet has the null type."""
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind))
 
@@ -131,5 +131,5 @@ def _plain_degrees(source: Source, position: SkyColumns) -> tuple[str, str] | No
     if not (ra.is_plain and dec.is_plain):
         return None
     kinds = [source.schema.field(angle.column).type for angle in (ra, dec)]
-    are_numbers = all(map(_takes_numbers, kinds))
+    are_numbers = all(map(takes_numbers, kinds))
     return (ra.column, dec.column) if are_numbers and ra.per_degree == dec.per_degree == 1 else None

@@ -70,6 +70,7 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
         usual_deg = 180.0 if links.needs_no_radius(settings) else _USUAL_RADIUS_DEG
         radius_deg = _radius_deg(settings) if settings.radius else usual_deg
         new = Link("position", (left, right), radius_deg, find, settings.neighbors)
+        new = new.but(finds_motions=not settings.no_motion)
         new = new.but(kind="criterion", criterion=criterion) if criterion else new
     with _writing(settings, progress) as (commit, work):
         links.check(commit, new)
@@ -81,7 +82,7 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
         replaced = [f"It replaces {_link_line(commit, old)}"] if old else []
         new = links.update(commit, work, new, [None, None])
         commit.manifest.links = [*(kept for kept in commit.manifest.links if kept is not old), new]
-        return [_link_line(commit, new), *replaced]
+        return [_link_line(commit, new), *_motion_lines(commit, new), *replaced]
 
 
 def make_objects(settings: Settings, progress: Progress, name: str, detections: str) -> list[str]:
@@ -131,6 +132,7 @@ def listing(settings: Settings, names: Sequence[str]) -> Iterator[str]:
         for one in snapshot.manifest.links:
             if not names or {*names} & {*one.tables}:
                 yield _link_line(snapshot, one)
+                yield from _motion_lines(snapshot, one)
 
 
 def heading(table: Table) -> str:
@@ -142,6 +144,10 @@ def heading(table: Table) -> str:
         facts[0] += f", {sum(unplaced):,} without position" * bool(unplaced)
         facts[1:] = [f"position {', '.join(table.position)}", f"margin {table.margin_deg * 3600:g} arcsec"]
     return f"{table.name}: {'; '.join(facts + [f'time {table.time}'] * bool(table.time))}"
+
+
+def _motion_lines(snapshot: Snapshot, link: Link) -> list[str]:
+    return [f"  {name}{motion}" for name, motion in links.motions_of(snapshot, link)]
 
 
 def _link_line(snapshot: Snapshot, link: Link) -> str:

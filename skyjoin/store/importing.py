@@ -16,6 +16,7 @@ from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources import listing, opening
+from skyjoin.io.sources.source import Source
 from skyjoin.operations import driver
 from skyjoin.store import columns, dealing
 from skyjoin.store.layout.commits import Commit
@@ -103,7 +104,8 @@ def _imported(
             plan, splits, rows = surveying.survey_types(job, splits, [untyped], runner, numbers_rows=True)
             job, source = Job(plan, job.scratch), plan.sources[0]
             if not table.folder:
-                table = columns.with_columns(table, source, position, work.settings.time)
+                time = work.settings.time or _earlier_time(commit, table.name, source)
+                table = columns.with_columns(table, source, position, time)
                 table = _with_cells(table, job, rows) if position else table
             elif (wider := columns.widened(table, source, position)) is not table:
                 old = commit.source(table)
@@ -115,6 +117,21 @@ def _imported(
         except SkyjoinError as error:
             raise faults.worded(error, job, splits) from None
     return written, reports
+
+
+def _earlier_time(commit: Commit, name: str, source: Source) -> str | None:
+    """The time column of the table that is replaced, if the new rows have it too, in any letter case."""
+    time = commit.table(name).time if name in commit.manifest.tables else None
+    names = [column for column in source.schema.names if time and column.lower() == time.lower()]
+    if not names:
+        return None
+    column = time if time in names else names[0]
+    if not columns.takes_numbers(source.schema.field(column).type):
+        raise UsageError(
+            f"{source.name}: {column!r} is the time of {name}, and must hold numbers. "
+            f"Name another with --time, or drop {name} first."
+        )
+    return str(column)
 
 
 def _with_cells(table: Table, job: Job, rows: int) -> Table:

@@ -117,7 +117,7 @@ def test_local_densities_priors_and_the_control_do_not_depend_on_how_it_runs(cli
     command = (*SAMPLE, "--prior", "mag", "--control", "1arcmin", "--ordered")
     plain, other = cli(*command), cli(*command, *how)
     assert plain.rows == other.rows and len(plain.rows) > 1000
-    assert plain.err.splitlines()[-3:] == other.err.splitlines()[-3:]
+    assert plain.err.splitlines()[-6:] == other.err.splitlines()[-6:]
 
 
 def test_stored_tables_and_six_catalogs(tmp_path):
@@ -145,12 +145,31 @@ def test_the_control_s_cuts_are_those_of_a_shifted_primary(rng, tmp_path):
     result = skyjoin.associate(primary, other, control="40arcsec", plot=tmp_path / "cuts.png", **options)
     primary["DEC"] += 40 / 3600
     real, false = np.array(result["p_any"]), np.array(skyjoin.associate(primary, other, **options)["p_any"])
-    pattern = r"(\d+)% false: p_any > (\S+) keeps (\d+) rows, and (\d+)"
+    pattern = r"false-positive rate (\d+)%: p_any > (\S+) keeps (\d+) rows, and (\d+)"
     cuts = np.array(re.findall(pattern, result.schema.metadata[b"summary"].decode()), float)
     assert cuts[:, 0].tolist() == [1, 5, 10] and (tmp_path / "cuts.png").stat().st_size > 10_000
     for percent, cut, kept, kept_false in cuts:
         assert (kept, kept_false) == ((real > cut).sum(), (false > cut).sum())
         assert kept_false <= 10 * percent < (false > cut - 1e-4).sum()
+
+
+@pytest.mark.parametrize(
+    ("completeness", "control"), [(0.15, "40arcsec"), (0.7, "40arcsec"), (0.3, "20arcmin")]
+)
+def test_the_false_share_of_the_kept_rows_is_as_said(monkeypatch, completeness, control):
+    """The widest shift takes a third of the control off the survey."""
+    monkeypatch.setattr(mock_surveys, "WIDTH_DEG", 1.0)
+    primary, other = mock_surveys.catalogs(np.random.default_rng(2), 8000, [6000], completeness)
+    options = {"radius": 12, "err": "a:arcsec", "find": "best"}
+    result = skyjoin.associate(primary, other, control=control, **options)
+    p_any, is_lone = np.array(result["p_any"]), ~np.isin(primary["source"], other["source"])
+    pattern = r"(\d+)% of the kept rows false: p_any > (\S+) keeps ([\d,]+) rows"
+    cuts = re.findall(pattern, result.schema.metadata[b"summary"].decode())
+    assert cuts
+    for percent, cut, kept in cuts:
+        is_kept = p_any > float(cut)
+        assert is_kept.sum() == int(kept.replace(",", ""))
+        assert is_lone[is_kept].mean() == pytest.approx(int(percent) / 100, rel=0.25)
 
 
 def test_local_densities_are_better_calibrated_than_one_area(monkeypatch):

@@ -143,13 +143,42 @@ def test_blanks_and_fill_values_are_counted(cli):
     rows = [(1, 0, "", "", "", 0), (2, 0, 5, "", "", 1e20), (3, 0, 5, 1, 0, 0)]
     left = cli.table("a.tsv", "ra dec a b pa pm", rows)
     right = cli.table("b.tsv", "ra dec year", [(1, 0, 2000), (2.001, 0, 2000), (3.001, 0, "")])
-    done = cli("xmatch", left, right, "--semiaxes1", ELLIPSE, "--ordered")
-    assert done.pairs("n") == [("2", "2")] and "2 with a blank semi-axis" in done.err
-    done = cli("xmatch", left, right, "--err1", "a:arcsec", "--ordered")
+    done = cli("xmatch", left, right, "--semiaxes1", ELLIPSE, "--radius", 9, "--ordered")
+    assert done.pairs("n") == [("1", "1"), ("2", "2")] and "1 with a blank semi-axis" in done.err
+    assert "1 with a blank minor axis" in done.err
+    done = cli("xmatch", left, right, "--err1", "a:arcsec", "--radius", 9, "--ordered")
     assert done.column("n_1") == ["1", "2", "3"] and "1 with a blank error" in done.err
     motion = ("--pmra1", "pm", "--pmdec1", "pm", "--epoch1", 2016, "--epoch2", "year")
     done = cli("xmatch", left, right, "--radius", 4, *motion)
     assert len(done.rows) == 3 and "1 left in place" in done.err and "1 with a blank epoch" in done.err
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        ("--err1", "a:arcsec"),
+        ("--err-ellipse1", ELLIPSE),
+        ("--err-radec1", "a:arcsec,b:arcsec"),
+        ("--err-radec1", "b:arcsec,a:arcsec"),
+        ("--semiaxes1", ELLIPSE),
+    ],
+)
+def test_a_row_of_unknown_size_is_matched_within_the_radius_or_is_malformed(cli, option):
+    left = cli.table(
+        "a.tsv", "ra dec a b pa", [(1, 0, "", 0.1, 0), (2, 0, 0.1, 0.1, 0), ("", "", "", "", "")]
+    )
+    right = cli.table("b.tsv", "ra dec", [(1.001, 0), (1, 0.001), (1, 0.002), (2.001, 0), (2, 0)])
+    done = cli("xmatch", left, right, *option, "--radius", 5)
+    assert sorted(done.pairs("n")) == [("1", "1"), ("1", "2"), ("2", "5")]
+    cli("xmatch", left, right, *option, "-o", "out.tsv").fails(1, "line 2", "blank", "--radius")
+    assert cli("xmatch", left, right, *option, "--rejects", "bad.tsv").pairs("n") == [("2", "5")]
+
+
+def test_an_error_ellipse_with_no_minor_axis_is_a_circle(cli):
+    left = cli.table("a.tsv", "ra dec a b pa", [(1, 0, 2, "", 0)])
+    right = cli.table("b.tsv", "ra dec", [(1.001, 0)])
+    [sigmas] = cli("xmatch", left, right, "--err-ellipse1", ELLIPSE).column("sigmas")
+    assert float(sigmas) == pytest.approx(1.8)
 
 
 def test_gaia_s_fill_values_are_no_motions():

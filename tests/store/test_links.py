@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from astropy.coordinates import SkyCoord
 
+import skyjoin
 from tests.support import awkward_tables, brute_force
 from tests.support.surveys import Database
 
@@ -126,8 +127,34 @@ def test_what_a_command_takes_away_is_said(db, cli):
     db.add("b", table)
     db.run("link", "a", "b", "--radius", 1)
     assert "It replaces link a - b: nearest" in cli("link", "b", "a", "--on", "k").err
-    assert "a no longer has a time" in cli("import", "a", db.file(table), "--replace").err
-    assert "time bounds limit nothing" in cli("query", "k FROM a", "--bounds", "intervalset((5, 6))").err
+    assert "time k" in cli("import", "a", db.file(table), "--replace").err
+    assert db.rows("k FROM a", skyjoin.bounds.intervalset((2, 3))) == [(2,)]
+    cli("import", "a", db.file(table | {"k": ["x", "y"]}), "--replace").fails(
+        2, "'k' is the time of a", "--time"
+    )
+    timeless = db.file({"ra": [1.0], "dec": [0.0]})
+    assert "b no longer" not in cli("import", "b", db.file(table), "--replace", "--time", "k").err
+    assert "b no longer has a time" in cli("import", "b", timeless, "--replace").err
+
+
+def test_a_link_by_key_takes_no_find_but_all(db, cli):
+    for name in "ab":
+        db.add(name, {"k": [1, 1], "ra": [1.0, 2.0], "dec": [0.0, 0.0]})
+    for find in ("nearest", "nearest-right", "one-to-one"):
+        cli("link", "a", "b", "--on", "k", "--find", find).fails(2, f"--find {find}", "--on")
+    cli("link", "a", "b", "--on", "k", "--no-motion").fails(2, "--no-motion")
+    assert "4 pairs" in cli("link", "a", "b", "--on", "k", "--find", "all").err
+
+
+def test_an_append_that_a_link_cannot_follow_is_refused_with_the_remedy(db, cli):
+    for name in "ab":
+        db.add(name, {"ra": [1.0], "dec": [0.0], "e": [1.0]})
+    db.run("link", "a", "b", "--err", "e:arcsec")
+    blank = db.file({"ra": [1.001], "dec": [0.0], "e": [np.nan]})
+    cli("import", "a", blank, "--append").fails(1, "blank error", "--radius", "skyjoin link a b")
+    db.run("link", "a", "b", "--err", "e:arcsec", "--radius", "5arcsec")
+    db.run("import", "a", blank, "--append")
+    assert db.rows("a._ID FROM a, b") == [(0,), (1,)]
 
 
 def test_drop_deletes_a_table_with_its_links_and_spares_a_running_query(db, cli):

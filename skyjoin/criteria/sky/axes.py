@@ -18,7 +18,6 @@ from skyjoin.settings import ERRORS, flag_of
 
 Amount = Measure | float
 """A column, or a constant. Angles are in degrees."""
-BLANK_ERROR = "with a blank error"
 
 
 class Ellipses(NamedTuple):
@@ -77,12 +76,28 @@ class Axes(msgspec.Struct, frozen=True):
             pa_deg = np.nan_to_num(third) + 90 * (second > first)
         return {"major": major, "minor": minor, "major_pa": pa_deg}
 
-    def read_errors(self, block: Block, located: Located) -> Located:
-        """A blank error counts as none."""
-        values = self.values(reader := Reader(block, located.faults), "error")
-        is_blank = np.isnan(values).any(axis=0)
-        values[:2] = np.nan_to_num(values[:2])
-        return located.extended(self.carried(values), reader.faults, {BLANK_ERROR: is_blank})
+    def read(self, block: Block, located: Located, noun: str, unknown_deg: float | None) -> Located:
+        """The located rows with their ellipses. One with no second semi-axis, or no angle, is a circle.
+
+        A row of unknown size gets the radius `unknown_deg`. Without one, the row is malformed.
+        """
+        reader = Reader(block, located.faults)
+        values = self.values(reader, noun)
+        is_blank = np.isnan(values)
+        needed_count = 2 if self.form == "radec" else 1
+        is_unknown = is_blank[:needed_count].any(axis=0)
+        for amount, lacks_it in zip(self.amounts[:needed_count], is_blank, strict=False):
+            if unknown_deg is None and isinstance(amount, Measure):
+                problem = f"is a blank {noun}. Give --radius, and such rows are matched within it"
+                reader.reject(lacks_it & located.present, amount.column, problem)
+        values[1:2] = np.where(is_blank[1:2], values[0], values[1:2])
+        values[:2, is_unknown] = unknown_deg or 0.0
+        values[2:, is_unknown] = 0.0
+        remarks = {
+            f"with a blank {noun}, matched within the radius": is_unknown,
+            "with a blank minor axis, angle or correlation": is_blank.any(axis=0) & ~is_unknown,
+        }
+        return located.extended(self.carried(values), reader.faults, remarks)
 
     def majors_deg(self, rows: Rows) -> Reach:
         is_constant = self.form == "circle" and not self.columns

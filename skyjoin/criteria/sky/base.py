@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from joiner import sphere
-from joiner.pairs import LEFT, RIGHT, Pairs
+from joiner.pairs import Pairs
 from skyjoin import angles
 from skyjoin.criteria.contract import SCORE, AddedColumn, Criterion, Search
-from skyjoin.criteria.sky import motion
+from skyjoin.criteria.sky import motion, motion_choice
 from skyjoin.criteria.sky.motion import Motion
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
@@ -60,7 +60,8 @@ class SkyCriterion(Criterion):
     @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
         finders = list(map(Finder, sources, settings.inputs, digits))
-        return cls(search, Separation.of(settings), motion.of(finders), *cls.own_fields(settings, finders))  # type: ignore[call-arg]
+        motions = motion_choice.motions_of(settings, finders)
+        return cls(search, Separation.of(settings), motions, *cls.own_fields(settings, finders))  # type: ignore[call-arg]
 
     @classmethod
     def own_fields(cls, settings: Settings, finders: Sequence[Finder]) -> tuple[object, ...]:
@@ -84,8 +85,9 @@ class SkyCriterion(Criterion):
         slack_deg = PLACEMENT_SLACK_DEG * (side != self.search.owner)
         return self.reach_deg(side, rows) + self.drift_deg(side, rows) + slack_deg
 
-    def drift_deg(self, side: int, rows: Rows, partners: Rows | None = None) -> Reach:
-        return motion.drift_deg(rows, partners) if self.drifts(side) else 0.0
+    def drift_deg(self, side: int, rows: Rows) -> Reach:
+        """The farthest that each row moves, for any partner."""
+        return motion.drift_deg(rows)
 
     def added_columns(self) -> list[AddedColumn]:
         return [AddedColumn(self.separation.name, SCORE, self.separation.unit)]
@@ -94,34 +96,29 @@ class SkyCriterion(Criterion):
         return moves.columns if (moves := self.motions[side]) else []
 
     def read(self, side: int, block: Block, located: Located) -> Located:
-        return moves.applied(block, located) if (moves := self.motions[side]) else located
+        moves = self.motions[side]
+        if moves and (moves.displaces or moves.epoch is not None):
+            return moves.applied(block, located)
+        return located
 
     def note(self, side: int) -> str:
         return str(self.motions[side] or "")
 
     def ends(self, sides: Sequence[Rows], places: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Each pair's left RA and Dec, then its right, at the pair's epoch."""
-        found: list[np.ndarray] = []
-        for side in (LEFT, RIGHT):
-            if self.drifts(side):
-                years = sides[1 - side]["epoch"].take(places[1 - side])
-                found += motion.drifted(sides[side], places[side], years)
-            else:
-                found += (sides[side][name].take(places[side]) for name in ("ra", "dec"))
-        return found
+        is_self_join = any(moves and moves.is_self_join for moves in self.motions)
+        return motion.ends(sides, places, is_self_join)
 
     def pairs_within(
         self, sides: Sequence[Rows], reaches: Sequence[Reach], limit_deg: Callable[..., Reach]
     ) -> Iterator[Pairs]:
         """Of the rows in reach of each other, those within `limit_deg(left places, right places)`."""
         left, right = (
-            sphere.Sources(
-                rows["ra"], rows["dec"], reaches[side] + self.drift_deg(side, rows, sides[1 - side])
-            )
+            sphere.Sources(rows["ra"], rows["dec"], reaches[side] + motion.drift_deg(rows, sides[1 - side]))
             for side, rows in enumerate(sides)
         )
         for i, j, apart_deg in sphere.nearby_pairs(left, right, self.search.index):
-            if self.drifts(LEFT) or self.drifts(RIGHT):
+            if any("speed" in rows for rows in sides):
                 apart_deg = sphere.separation_deg(*self.ends(sides, (i, j)))
             yield self.kept(i, j, apart_deg, limit_deg(i, j))
 

@@ -43,7 +43,10 @@ class WithinErrors(SkyCriterion):
         return super().columns(side) + self.errors[side].columns
 
     def read(self, side: int, block: Block, located: Located) -> Located:
-        return self.errors[side].read_errors(block, super().read(side, block, located))
+        """A blank error counts as the one that reaches the radius."""
+        limit_deg = self.separation.limit_deg
+        unknown_deg = limit_deg / (self.sigma or 1) if limit_deg < 180 else None
+        return self.errors[side].read(block, super().read(side, block, located), "error", unknown_deg)
 
     def reach_deg(self, side: int, rows: Rows) -> Reach:
         return np.minimum(self.sigma * self.errors[side].majors_deg(rows), self.separation.limit_deg)

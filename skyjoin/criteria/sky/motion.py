@@ -1,7 +1,7 @@
 """What moves a side before any criterion on the sky is applied: its proper motions, and a shift.
 
-A side goes to the other's epoch as it is read. Where each partner has its own, the side *drifts*: its rows
-carry `speed` (degrees a year), `heading_pa` and `epoch`, and each pair is moved on its own.
+Where all its partners have one epoch, a side goes there as it is read. Otherwise the side *drifts*: its rows
+carry `speed` (degrees a year) and `heading_pa`, every side's carry `epoch`, and each pair moves on its own.
 """
 
 from collections.abc import Sequence
@@ -10,89 +10,166 @@ import msgspec
 import numpy as np
 
 from joiner import sphere
+from joiner.pairs import LEFT, RIGHT
 from skyjoin import angles
 from skyjoin.criteria.sky import epochs
 from skyjoin.criteria.sky.epochs import Epoch, EpochColumn
 from skyjoin.errors import UsageError
-from skyjoin.geometry.contract import Located
+from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import Finder, Measure
+from skyjoin.geometry.sky import positions
+from skyjoin.geometry.sky.columns import Measure, SkyColumns
+from skyjoin.geometry.sky.geometry import conversion_of
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.sources.blocks import Block
 
 # Ten times that of Barnard's star.
 _MOST_ARCSEC_A_YEAR = 100
+_FILL_VALUES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -9999.99, 999, 999.9, 999.99, 9999)
+# A direction is converted by converting a point so far along it.
+_STEP_DEG = 1e-3
+
+
+class Speeds(msgspec.Struct, frozen=True):
+    """The columns of a side's proper motions."""
+
+    east: Measure
+    north: Measure
+    frame: str | None = None
+    """`equatorial` or `galactic`, if they are along other axes than those of `position`."""
+    position: SkyColumns | None = None
+    is_found: bool = False
+    """Whether no option named them."""
+
+    def read(self, reader: Reader, ra: np.ndarray, dec: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Degrees a year east and north in the position's frame, 0 for none, and which were fill values."""
+        east, north = reader.degrees(self.east, np.nan), reader.degrees(self.north, np.nan)
+        is_fill = np.hypot(east, north) > _MOST_ARCSEC_A_YEAR / 3600
+        if self.is_found:
+            is_fill |= (east == north) & np.isin(np.round(east * self.east.per_degree, 2), _FILL_VALUES)
+        east, north = np.where(np.isfinite(east + north) & ~is_fill, (east, north), 0)
+        if self.frame:
+            turn = np.radians(self._bearing_of_north_deg(ra, dec))
+            sin, cos = np.sin(turn), np.cos(turn)
+            east, north = east * cos - north * sin, east * sin + north * cos
+        return east, north, is_fill
+
+    def _bearing_of_north_deg(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+        """Where the north of the position's frame points, in the frame of the motions."""
+        assert self.position
+        points = [(ra, dec), sphere.moved_north(ra, dec, _STEP_DEG)]
+        if to_icrs := conversion_of(self.position, to_icrs=True):
+            points = [to_icrs(*point) for point in points]
+        if self.frame == "galactic":
+            points = [positions.to_galactic(*point) for point in points]
+        return sphere.bearing_deg(*points[0], *points[1])
 
 
 class Motion(msgspec.Struct, frozen=True):
-    speeds: tuple[Measure, ...] = ()
-    """East and north, for the side that moves."""
+    speeds: Speeds | None = None
     epoch: Epoch | None = None
     to_epoch: float | None = None
     shift_deg: float = 0.0
+    is_self_join: bool = False
+    unused: str | None = None
+    """Why the side's proper motions are not applied, for the summary."""
 
     @property
     def drifts(self) -> bool:
-        return bool(self.speeds) and self.to_epoch is None
+        return self.speeds is not None and self.to_epoch is None
+
+    @property
+    def displaces(self) -> bool:
+        """Whether a row may be matched somewhere else than its columns say."""
+        return self.speeds is not None or self.shift_deg > 0
 
     @property
     def columns(self) -> list[str]:
-        return [one.column for one in (*self.speeds, self.epoch) if isinstance(one, Measure | EpochColumn)]
+        names = [self.speeds.east.column, self.speeds.north.column] if self.speeds else []
+        return [*names, self.epoch.column] if isinstance(self.epoch, EpochColumn) else names
 
     def __str__(self) -> str:
-        target = "each partner's epoch" if self.to_epoch is None else f"{self.to_epoch:g}"
-        shifted = f", shifted {self.shift_deg * 3600:g} arcsec north"
-        return f", moved to {target}" * bool(self.speeds) + shifted * bool(self.shift_deg)
+        text = ""
+        if self.speeds:
+            target = "each partner's epoch" if self.to_epoch is None else f"{self.to_epoch:g}"
+            start = f"{self.epoch:g}" if isinstance(self.epoch, float) else self.epoch
+            text += f", moved to {target} from {start}"
+            text += f" by the proper motions {self.speeds.east.column}, {self.speeds.north.column}"
+        elif isinstance(self.epoch, EpochColumn):
+            text += f", at the epoch {self.epoch}"
+        if self.unused:
+            text += f", not moved, since {self.unused}"
+        if self.shift_deg:
+            text += f", shifted {self.shift_deg * 3600:g} arcsec north"
+        return text
 
     def applied(self, block: Block, located: Located) -> Located:
         """A row that lacks its epoch or either part of its motion stays where it is."""
         reader, columns, remarks = Reader(block, located.faults), {}, {}
         ra, dec = located.positions["ra"], located.positions["dec"]
-        years = np.full(len(block), np.nan if isinstance(self.epoch, EpochColumn) else self.epoch or 0.0)
-        if isinstance(self.epoch, EpochColumn):
-            years = columns["epoch"] = self.epoch.years(reader)
-            remarks["with a blank epoch"] = np.isnan(years)
+        east = north = np.zeros(len(block))
         if self.speeds:
-            east, north = (reader.degrees(one, np.nan) for one in self.speeds)
-            is_fill = np.hypot(east, north) > _MOST_ARCSEC_A_YEAR / 3600
-            remarks[f"left in place for a motion above {_MOST_ARCSEC_A_YEAR} arcsec/yr"] = is_fill
-            east, north = np.where(np.isfinite(east + north + years) & ~is_fill, (east, north), 0)
-            years = np.nan_to_num(years, nan=2000)
-            if self.to_epoch is None:
-                heading_deg = np.degrees(np.arctan2(east, north))
-                columns = {"speed": np.hypot(east, north), "heading_pa": heading_deg, "epoch": years}
-            else:
-                ra, dec = sphere.moved(
-                    ra, dec, east * (self.to_epoch - years), north * (self.to_epoch - years)
-                )
-                columns = {}
+            east, north, remarks["left in place for a motion that is a fill value"] = self.speeds.read(
+                reader, ra, dec
+            )
+        if isinstance(self.epoch, EpochColumn):
+            is_needed = (east != 0) | (north != 0) if self.speeds else ~self.epoch.is_zero(reader)
+            years = self.epoch.years(reader, is_needed & located.present)
+            remarks["with a blank epoch"] = np.isnan(years)
+        else:
+            years = np.full(len(block), np.nan if self.epoch is None else self.epoch)
+        if self.to_epoch is not None:
+            elapsed = np.nan_to_num(self.to_epoch - years)
+            ra, dec = sphere.moved(ra, dec, east * elapsed, north * elapsed)
+        elif self.epoch is not None:
+            columns["epoch"] = years
+        if self.drifts:
+            columns["speed"] = np.where(np.isnan(years), 0, np.hypot(east, north))
+            columns["heading_pa"] = np.degrees(np.arctan2(east, north))
         if self.shift_deg:
             ra, dec = sphere.moved_north(ra, dec, self.shift_deg)
         return located.extended(columns | {"ra": ra, "dec": dec}, reader.faults, remarks)
 
 
-def drift_deg(rows: Rows, partners: Rows | None = None) -> np.ndarray:
-    """The farthest that each drifting row goes, for these partners or for any."""
+def drift_deg(rows: Rows, partners: Rows | None = None) -> Reach:
+    """The farthest that each row goes, for these partners or for any."""
+    if "speed" not in rows or (partners is not None and "epoch" not in partners):
+        return 0.0
     years = np.array(angles.EPOCH_RANGE) if partners is None else partners["epoch"]
     first, last = np.nanmin(years, initial=epochs.LAST), np.nanmax(years, initial=epochs.FIRST)
-    return np.asarray(rows["speed"] * np.maximum(rows["epoch"] - first, last - rows["epoch"]).clip(0))
+    longest = np.nan_to_num(np.maximum(rows["epoch"] - first, last - rows["epoch"])).clip(0)
+    return np.asarray(rows["speed"] * longest)
 
 
-def drifted(rows: Rows, places: np.ndarray, years: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For a partner with no epoch, a row stays where it is."""
-    ra, dec, speed, heading_deg, start = (
-        rows[name].take(places) for name in ("ra", "dec", "speed", "heading_pa", "epoch")
-    )
-    return sphere.moved_towards(ra, dec, speed * np.nan_to_num(years - start), heading_deg)
+def values_at(rows: Rows, places: np.ndarray, name: str, otherwise: float) -> np.ndarray:
+    """Some rows' values of a column that only some sides carry."""
+    return rows[name].take(places) if name in rows else np.full(len(places), otherwise)
 
 
-def of(finders: Sequence[Finder]) -> tuple[Motion | None, ...]:
-    """Each side's. If both have proper motions, the right moves."""
-    motions = [
-        msgspec.structs.replace(motion, shift_deg=shift_deg(finder.given.shift, f"--shift{finder.digit}"))
-        for motion, finder in zip(_proper_motions(finders), finders, strict=True)
-    ]
-    return tuple(None if motion == Motion() else motion for motion in motions)
+def ends(sides: Sequence[Rows], places: Sequence[np.ndarray], is_self_join: bool = False) -> list[np.ndarray]:
+    """Each pair's left RA and Dec, then its right, at one epoch.
+
+    The right row goes to the left's epoch. If it has no motion, the left row goes to the right's. In a
+    self-join the later row counts as the right one, so that a pair is as wide in both of its orders.
+    """
+    found = [sides[side][name].take(places[side]) for side in (LEFT, RIGHT) for name in ("ra", "dec")]
+    if not any("speed" in rows for rows in sides):
+        return found
+    speeds = [values_at(sides[side], places[side], "speed", 0.0) for side in (LEFT, RIGHT)]
+    years = [values_at(sides[side], places[side], "epoch", np.nan) for side in (LEFT, RIGHT)]
+    right_moves = speeds[RIGHT] > 0
+    if is_self_join:
+        is_later = sides[RIGHT].ids.take(places[RIGHT]) > sides[LEFT].ids.take(places[LEFT])
+        right_moves &= is_later | (speeds[LEFT] == 0)
+    for side, moves in ((LEFT, ~right_moves), (RIGHT, right_moves)):
+        if "speed" in sides[side]:
+            offset_deg = np.where(moves, speeds[side] * np.nan_to_num(years[1 - side] - years[side]), 0)
+            own = slice(2 * side, 2 * side + 2)
+            ra, dec = found[own]
+            found[own] = sphere.moved_towards(
+                ra, dec, offset_deg, sides[side]["heading_pa"].take(places[side])
+            )
+    return found
 
 
 def shift_deg(text: str | None, option: str) -> float:
@@ -100,34 +177,3 @@ def shift_deg(text: str | None, option: str) -> float:
     if degrees > 180:
         raise UsageError(f"{option} {text} must be at most 180deg.")
     return degrees
-
-
-def _proper_motions(finders: Sequence[Finder]) -> list[Motion]:
-    """Motions and epochs that inputs bring are used only if they are all there. Those of options must be."""
-    given = [finder.given for finder in finders]
-    if any((settings.pmra is None) != (settings.pmdec is None) for settings in given):
-        raise UsageError("A proper motion needs both --pmra and --pmdec.")
-    is_asked = any(settings.pmra or settings.epoch for settings in given)
-    movers = [side for side, settings in enumerate(given) if settings.pmra]
-    movers = movers or [side for side, finder in enumerate(finders) if finder.source.brought("pmra")]
-    if is_asked and not movers:
-        raise UsageError("Epochs need proper motions. Give --pmra1 and --pmdec1, or --pmra2 and --pmdec2.")
-    years = list(map(epochs.of, finders))
-    if is_asked and None in years:
-        raise UsageError("Proper motions need the epoch of each side. Give --epoch1 and --epoch2.")
-    motions = [Motion(), Motion()]
-    if movers and None not in years:
-        # Those of the side that stays are not used, but a wrong name is still a mistake.
-        mover, speeds = movers[-1], [_speeds(finders[side]) for side in movers][-1]
-        target = years[1 - mover]
-        motions[mover] = Motion(speeds, years[mover], None if isinstance(target, EpochColumn) else target)
-        motions[1 - mover] = Motion(epoch=target if isinstance(target, EpochColumn) else None)
-    return motions
-
-
-def _speeds(finder: Finder) -> tuple[Measure, ...]:
-    texts = {name: getattr(finder.given, name) or finder.source.brought(name) for name in ("pmra", "pmdec")}
-    return tuple(
-        finder.measure(str(text), option, angles.yearly_units_per_degree, "mas/yr")
-        for option, text in texts.items()
-    )

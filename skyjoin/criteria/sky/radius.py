@@ -10,6 +10,7 @@ from joiner import sphere
 from joiner.pairs import LEFT, RIGHT, Pairs
 from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import Search
+from skyjoin.criteria.sky import motion
 from skyjoin.criteria.sky.base import PLACEMENT_SLACK_DEG, Separation, SkyCriterion
 from skyjoin.criteria.sky.motion import Motion
 from skyjoin.errors import UsageError
@@ -60,25 +61,26 @@ class WithinRadius(SkyCriterion):
     def reach_deg(self, side: int, rows: Rows) -> Reach:
         return self.greatest_reach_deg(side)
 
-    @property
-    def _either_drifts(self) -> bool:
-        """The nearest rows as they are placed may then not be the nearest at their partners' epochs."""
-        return self.drifts(LEFT) or self.drifts(RIGHT)
-
     def landmark_side(self) -> int | None:
         """A row's nearest partners are no farther than its nearest in any sample of them."""
         is_wide = self.search.depth is not None and self.separation.limit_deg > _WIDE_DEG
-        return 1 - self.search.owner if is_wide and not self._either_drifts else None
+        return 1 - self.search.owner if is_wide else None
 
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
         if not (landmarks and self.search.depth):
             return super().reach(side, rows)
         if side != self.search.owner:
-            return 0.0
+            return self.drift_deg(side, rows)
+        return self._farthest_wanted_deg(rows, landmarks) + self.drift_deg(side, rows)
+
+    def _farthest_wanted_deg(self, rows: Rows, landmarks: Rows) -> np.ndarray:
+        """For each of the owner's rows, a separation that none of its nearest partners exceeds."""
+        assert self.search.depth
         # A chord is shorter than its arc, so the bound of a row with too few landmarks is still the radius.
         tree, limit = landmarks.derived(self._index_of)[0], np.radians(self.separation.limit_deg)
-        chords = tree.kth_distances(self.anchors(rows), self.search.depth, limit)
-        bounds_deg = sphere.angles_deg(chords)
+        bounds_deg = sphere.angles_deg(tree.kth_distances(self.anchors(rows), self.search.depth, limit))
+        # The nearest landmarks, as they are placed, may be farther off at the epoch of the pair.
+        bounds_deg += motion.drift_deg(rows, landmarks) + np.max(motion.drift_deg(landmarks, rows), initial=0)
         return np.asarray(np.minimum(bounds_deg, self.separation.limit_deg) + PLACEMENT_SLACK_DEG)
 
     def _index_of(self, rows: Rows) -> crowds.Index:
@@ -99,4 +101,10 @@ class WithinRadius(SkyCriterion):
             for i, j in crowds.candidates(self.search, sides, self._index_of, vectors, limit, slack):
                 yield self.kept(i, j, sphere.separations_of(a, b, i, j), limit_deg)
 
-        return found if self._either_drifts else crowds.unless_crowded(self.search, sides, found, in_crowd)
+        def in_moving_crowd() -> Iterator[Pairs]:
+            owner, reaches = self.search.owner, list[Reach]([0.0, 0.0])
+            reaches[owner] = self._farthest_wanted_deg(sides[owner], sides[1 - owner])
+            return self.pairs_within(sides, reaches, lambda i, j: limit_deg)
+
+        some_move = np.any(motion.drift_deg(left, right)) or np.any(motion.drift_deg(right, left))
+        return crowds.unless_crowded(self.search, sides, found, in_moving_crowd if some_move else in_crowd)

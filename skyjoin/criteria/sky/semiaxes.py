@@ -16,7 +16,6 @@ from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.columns import Finder
-from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import ERRORS, Settings
@@ -58,21 +57,17 @@ class WithinSemiaxes(Scored):
         return super().columns(side) + self.semiaxes.columns * (side == self.extended)
 
     def read(self, side: int, block: Block, located: Located) -> Located:
-        """With no first semi-axis a row matches nothing. With no second, or no angle, it is a circle."""
+        """A source of unknown size counts as a circle of the radius."""
         located = super().read(side, block, located)
         if side != self.extended:
             return located
-        values = self.semiaxes.values(reader := Reader(block, located.faults), "semi-axis")
-        is_blank = np.isnan(values).any(axis=0)
-        values[1:2] = np.where(np.isnan(values[1:2]), values[0], values[1:2])
-        return located.extended(
-            self.semiaxes.carried(values), reader.faults, {"with a blank semi-axis or angle": is_blank}
-        )
+        limit_deg = self.separation.limit_deg
+        return self.semiaxes.read(block, located, "semi-axis", limit_deg if limit_deg < 180 else None)
 
     def reach_deg(self, side: int, rows: Rows) -> Reach:
         if side != self.extended:
             return 0.0
-        return np.asarray(np.nan_to_num(self.semiaxes.majors_deg(rows))).clip(0, self.separation.limit_deg)
+        return np.asarray(self.semiaxes.majors_deg(rows)).clip(0, self.separation.limit_deg)
 
     def greatest_reach_deg(self, side: int) -> float | None:
         return self.semiaxes.greatest_deg if side == self.extended else 0.0
@@ -90,4 +85,4 @@ class WithinSemiaxes(Scored):
             sphere.bearing_deg(*(ends if self.extended == LEFT else [*ends[2:], *ends[:2]]))
         )
         dlr = pairs.score * np.hypot(np.cos(turn) / source.major_deg, np.sin(turn) / source.minor_deg)
-        return np.where((pairs.score > 0) | np.isnan(source.major_deg), dlr, 0)
+        return np.where(pairs.score > 0, dlr, 0)

@@ -17,18 +17,21 @@ from skyjoin.operations.associate.priors import Prior
 from skyjoin.operations.associate.stages import CONTROL, P_ANY_BINS, PRIMARY, Weighing
 from skyjoin.wording import count_of
 
-_FALSE_SHARES = (0.01, 0.05, 0.1)
+_SHARES = (0.01, 0.05, 0.1)
+# With fewer of the control's rows than this, their spread says too little.
+_LEAST_CONTROL_ROWS = 100
 
 
 class Cut(NamedTuple):
-    false_share: float
+    share: float
+    """What it was chosen for: a false-positive rate, or the false share of the kept rows."""
     p_any: float
     rows: int
     control_rows: int
 
     def __str__(self) -> str:
         kept = f"keeps {count_of(self.rows, 'row')}, and {self.control_rows:,} of the control"
-        return f"{self.false_share:.0%} false: p_any > {self.p_any:.4f} {kept}"
+        return f"p_any > {self.p_any:.4f} {kept}"
 
 
 class Calibration:
@@ -44,11 +47,42 @@ class Calibration:
         """For the primary and the control, how many rows pass each cut from 0 to 1."""
         return [counts.sum() - np.cumsum(counts) for counts in self._counts.values()]
 
-    def cuts(self) -> list[Cut]:
-        """The lowest that let only so many of the control's rows through."""
-        (real, control), rows = self._above(), self._counts[f"p {CONTROL}"].sum()
-        places = {share: int(np.argmax(control <= share * rows)) for share in _FALSE_SHARES if rows}
-        return [Cut(share, at / P_ANY_BINS, int(real[at]), int(control[at])) for share, at in places.items()]
+    def _cut_at(self, place: int, share: float) -> Cut:
+        real, control = self._above()
+        return Cut(share, place / P_ANY_BINS, int(real[place]), int(control[place]))
+
+    def cuts_by_rate(self) -> list[Cut]:
+        """For each false-positive rate, the lowest cut that lets only that share of the control through."""
+        (_, control), rows = self._above(), self._counts[f"p {CONTROL}"].sum()
+        return [self._cut_at(int(np.argmax(control <= share * rows)), share) for share in _SHARES if rows]
+
+    def _cut_by_false_share(self, share: float) -> Cut | None:
+        """The lowest cut at which at most that share of the kept rows should have no counterpart."""
+        real, control = self._above()
+        # One more than were seen, since a control that happens to have none does not prove that none pass.
+        false_rows = self._lone_rows_per_control_row() * (control + 1)
+        places = np.flatnonzero((false_rows <= share * real) & (real > 0))
+        return self._cut_at(int(places[0]), share) if len(places) else None
+
+    def _lone_rows_per_control_row(self) -> float:
+        """How many primary rows have no counterpart, for each row of the control (Storey 2002).
+
+        Rows with a counterpart seldom have a low `p_any`, so those in the control's lower half have none.
+        """
+        real, control = self._counts.values()
+        # Rows that the shift took off the survey have no candidate. All such are left out if enough remain.
+        first = 1 if control[1:].sum() >= _LEAST_CONTROL_ROWS else 0
+        real_below, control_below = np.cumsum(real[first:]), np.cumsum(control[first:])
+        median = np.searchsorted(control_below, control_below[-1] / 2)
+        return float((real_below[median] + 1) / control_below[median])
+
+    def lines(self) -> list[str]:
+        """What the summary says of the control, if there is one."""
+        lines = [f"false-positive rate {cut.share:.0%}: {cut}" for cut in self.cuts_by_rate()]
+        for share in _SHARES if lines else ():
+            cut = self._cut_by_false_share(share)
+            lines.append(f"{share:.0%} of the kept rows false: {cut or 'no cut is sure to reach that'}")
+        return lines
 
     def finish(self, counts: Mapping[str, int]) -> None:
         if not self._plot:
@@ -75,12 +109,10 @@ class Calibration:
         ):
             if counts.any():
                 axes.plot(cuts, above / counts.sum(), color=color, lw=2, label=label)
-        for cut in self.cuts():
-            axes.plot(cut.p_any, cut.false_share, "o", color=ORANGE)
+        for cut in self.cuts_by_rate():
+            axes.plot(cut.p_any, cut.share, "o", color=ORANGE)
             axes.axvline(cut.p_any, color=GREY, lw=0.8, zorder=0)
-            axes.annotate(
-                f"{cut.false_share:.0%}", (cut.p_any, cut.false_share), (3, 5), textcoords="offset points"
-            )
+            axes.annotate(f"{cut.share:.0%}", (cut.p_any, cut.share), (3, 5), textcoords="offset points")
         axes.set(
             title="Rows that pass a cut",
             xlabel="cut on p_any",

@@ -55,7 +55,7 @@ def listed(criterion: Nearby, primary: Rows, partners: Sequence[Partners]) -> Ca
         for earlier in range(side):
             both = np.flatnonzero((members[earlier] != NONE) & (pair != NONE))
             i, j = members[earlier, both], members[side, both]
-            ends = (*(sides[earlier][name][i] for name in ("ra", "dec")), rows["ra"][j], rows["dec"][j])
+            ends = criterion.ends_of_members(sides, members[:, both], (earlier, side))
             apart_deg = sphere.separation_deg(*ends)
             is_close[both] &= apart_deg <= criterion.separation.limit_deg * sphere.EDGE_TOLERANCE
             errors = criterion.errors[earlier].of(sides[earlier], i), criterion.errors[side].of(rows, j)

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from joiner import sphere
 from joiner.pairs import LEFT, Pairs
 from skyjoin.criteria.contract import Search
-from skyjoin.criteria.sky import axes
+from skyjoin.criteria.sky import axes, motion, motion_choice
 from skyjoin.criteria.sky.axes import Axes
 from skyjoin.criteria.sky.base import Separation, SkyCriterion
 from skyjoin.criteria.sky.motion import Motion
@@ -37,6 +38,8 @@ class Nearby(SkyCriterion):
     errors: tuple[Axes, ...]
     priors: tuple[tuple[str, ...], ...]
     """Each side's columns."""
+    primary_drift_deg: float = 0.0
+    """The farthest that any primary row moves. Its partners reach so much farther, in its stead."""
 
     @classmethod
     def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
@@ -47,19 +50,22 @@ class Nearby(SkyCriterion):
         finders = list(map(Finder, sources, settings.inputs, digits))
         priors = (tuple(one.numbers(name, "prior") for name in one.given.prior or ()) for one in finders)
         errors = tuple(map(_errors_of, finders))
-        return cls(search, Separation.of(settings), (None,) * len(finders), errors, tuple(priors))
+        motions = motion_choice.motions_of(settings, finders)
+        return cls(search, Separation.of(settings), motions, errors, tuple(priors))
 
     def columns(self, side: int) -> list[str]:
-        return [*self.errors[side].columns, *self.priors[side]]
+        return [*super().columns(side), *self.errors[side].columns, *self.priors[side]]
 
     def read(self, side: int, block: Block, located: Located) -> Located:
+        located = super().read(side, block, located)
         errors, reader = self.errors[side], Reader(block, located.faults)
         values = errors.values(reader, "error")
         for amount, sizes in zip(errors.amounts[:2], values, strict=False):
             if not isinstance(amount, float):
                 problem = "is missing or zero, and a probability needs an error"
                 reader.reject(~(sizes > 0) & located.present, amount.column, problem)
-        columns, remarks = errors.carried(values), {axes.BLANK_ERROR: np.isnan(values).any(axis=0)}
+        columns = errors.carried(values)
+        remarks = {"with a blank angle or correlation": np.isnan(values).any(axis=0)}
         if errors.form == "radec" and not isinstance(correlation := errors.amounts[2], float):
             reader.reject(np.abs(values[2]) == 1, correlation.column, "leaves the errors no width")
         for place, name in enumerate(self.priors[side]):
@@ -74,6 +80,34 @@ class Nearby(SkyCriterion):
 
     def reach_deg(self, side: int, rows: Rows) -> Reach:
         return self.greatest_reach_deg(side)
+
+    def drift_deg(self, side: int, rows: Rows) -> Reach:
+        return 0.0 if side == LEFT else super().drift_deg(side, rows) + self.primary_drift_deg
+
+    def ends_of_members(
+        self, sides: Sequence[Rows], members: np.ndarray, pair: Sequence[int]
+    ) -> list[np.ndarray]:
+        """The positions of two members of each candidate at one epoch. `pair` says which two sides.
+
+        If neither has a motion, the second takes that of another member, since all are one source.
+        """
+        rows, places = [sides[side] for side in pair], [members[side] for side in pair]
+        ends = motion.ends(rows, places)
+        lenders = [side for side in range(len(members)) if side not in pair and "speed" in sides[side]]
+        if not lenders:
+            return ends
+        speeds = [motion.values_at(*one, "speed", 0.0) for one in zip(rows, places, strict=True)]
+        years = [motion.values_at(*one, "epoch", np.nan) for one in zip(rows, places, strict=True)]
+        is_still = (speeds[0] == 0) & (speeds[1] == 0)
+        for side in lenders:
+            # The place of an absent member is -1, which picks the value that is appended.
+            speed, heading_deg = (
+                np.append(sides[side][name], 0)[members[side]] for name in ("speed", "heading_pa")
+            )
+            offset_deg = np.where(is_still, speed * np.nan_to_num(years[0] - years[1]), 0)
+            ends[2:] = sphere.moved_towards(ends[2], ends[3], offset_deg, heading_deg)
+            is_still &= speed == 0
+        return ends
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         limit_deg = self.separation.limit_deg

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from joiner.pairs import LEFT
 from skyjoin import arrays
 from skyjoin.criteria.contract import Search
 from skyjoin.criteria.sky import motion
@@ -21,7 +22,7 @@ from skyjoin.engine.runner import Runner
 from skyjoin.errors import InputError, UsageError
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.operations.associate import census, densities, histograms, priors
+from skyjoin.operations.associate import census, densities, drift, histograms, priors
 from skyjoin.operations.associate.calibration import Calibration
 from skyjoin.operations.associate.criterion import Nearby
 from skyjoin.operations.associate.histograms import Histogram
@@ -87,6 +88,10 @@ class Associate(Operation):
 
     def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
         job, splits = surveying.with_types(job, splits, runner, explaining)
+        criterion = job.criterion_as(Nearby)
+        if criterion.drifts(LEFT) and not explaining:
+            drift_deg = drift.of_primary_deg(_bare(job), splits, runner)
+            job = job.but(criterion=replace(criterion, primary_drift_deg=drift_deg))
         job = planner.tiled(job, splits, runner, self.settings.tile_rows)
         layout = job.plan.layout
         assert layout
@@ -186,7 +191,7 @@ class Associate(Operation):
         ]
 
     def findings(self, plan: Plan) -> list[tuple[str, str]]:
-        return [("cut", str(cut)) for cut in (self._calibration.cuts() if self._calibration else ())]
+        return [("cut", line) for line in self._calibration.lines()] if self._calibration else []
 
     def found_nothing(self, counts: Mapping[str, int]) -> bool:
         return not counts.get("candidates")

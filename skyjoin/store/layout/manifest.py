@@ -90,6 +90,8 @@ class Link(msgspec.Struct, frozen=True):
     """The pairs, sorted by the keys of each table in turn."""
     criterion: dict[str, str | float | tuple[str, ...]] = {}
     """For that kind, the options of `xmatch` besides the radius, by their Python names."""
+    finds_motions: bool = False
+    """Whether it applies the proper motions that the tables have. Links of version 0.1 do not."""
 
     def but(self, **changes: object) -> "Link":
         return msgspec.structs.replace(self, **changes)

@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from skyjoin.criteria import registry
 from skyjoin.criteria.contract import Search
+from skyjoin.criteria.sky.base import SkyCriterion
+from skyjoin.criteria.sky.motion import Motion
 from skyjoin.engine.planning import planner
 from skyjoin.errors import UsageError
 from skyjoin.io.columns import names as column_names
@@ -50,20 +52,41 @@ def check(snapshot: Snapshot, link: Link) -> None:
                 )
         elif not table.position:
             raise UsageError(f"{table.name} has no positions. It can be linked with --on KEY.")
-    if link.criterion:
-        settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **link.criterion})
-        sources = [snapshot.source(snapshot.table(name)) for name in link.tables]
-        registry.chosen(settings, on_sky=True, has_shapes=False).of(settings, sources, "12", Search())
+    if link.kind in ("position", "criterion"):
+        _criterion_of(snapshot, link)
+
+
+def motions_of(snapshot: Snapshot, link: Link) -> list[tuple[str, Motion]]:
+    """The tables that a link moves by their proper motions, each with how."""
+    if link.kind not in ("position", "criterion"):
+        return []
+    motions = zip(link.tables, _criterion_of(snapshot, link).motions, strict=True)
+    return [(name, own) for name, own in motions if own and own.speeds]
+
+
+def _match_options(link: Link) -> dict[str, Any]:
+    """The options of `xmatch`, besides the radius, that give the link's pairs."""
+    names_motions = any(name.startswith(("pmra", "epoch")) for name in link.criterion)
+    return {**link.criterion, "no_motion": not (link.finds_motions or names_motions)}
+
+
+def _criterion_of(snapshot: Snapshot, link: Link) -> SkyCriterion:
+    settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **_match_options(link)})
+    sources = [snapshot.source(snapshot.table(name)) for name in link.tables]
+    criterion = registry.chosen(settings, on_sky=True, has_shapes=False).of(settings, sources, "12", Search())
+    assert isinstance(criterion, SkyCriterion)
+    return criterion
 
 
 def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | None]) -> Link:
     """`touched` has each table's changed cells. With None among them, the link is made from scratch.
 
-    So is a link by another criterion than a radius, since a new row may be felt at any distance.
+    So is a link by errors or with motions, since a new row may be felt at any distance.
     """
     tables = [commit.table(name) for name in link.tables]
     known = [some for some in touched if some is not None]
-    if len(known) < len(touched) or link.criterion:
+    reads_columns = bool(link.criterion or motions_of(commit, link))
+    if len(known) < len(touched) or reads_columns:
         link = link.but(folders=None)
     if link.key_columns:
         stale = [ranges.of(*np.array(some, np.int64).reshape(-1, 2).T) for some in known]
@@ -83,7 +106,7 @@ def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | Non
             commit,
             table,
             region if side == owner or link.find == "one-to-one" else ranges.SKY,
-            bool(link.criterion),
+            reads_columns,
         )
         for side, table in enumerate(tables)
     ]
@@ -93,7 +116,7 @@ def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | Non
         "xmatch",
         sides,
         link.radius_deg,
-        link.criterion,
+        _match_options(link) if reads_columns else None,
         find=link.find,
         neighbors=link.neighbors,
         columns=columns,

@@ -1,6 +1,6 @@
 """Bringing objects and links up to date with a table that has changed, in the same commit."""
 
-from skyjoin.errors import UsageError
+from skyjoin.errors import InputError, UsageError
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Manifest
 from skyjoin.store.linking import links, objects
@@ -36,7 +36,14 @@ def follow(commit: Commit, work: Work, name: str, touched: Cells | None, made_by
     for number, link in enumerate(manifest.links):
         sides = [changed.get(table, []) for table in link.tables]
         if link.kind != "objects" and sides != [[], []]:
-            manifest.links[number] = links.update(commit, work, link, sides)
+            try:
+                manifest.links[number] = links.update(commit, work, link, sides)
+            except InputError as error:
+                tables = " ".join(link.tables)
+                raise InputError(
+                    f"The link between {' and '.join(link.tables)} cannot follow: {error} "
+                    f"To change its options, run `skyjoin link {tables}` again."
+                ) from None
 
 
 def _holds(commit: Commit, link: Link) -> bool:

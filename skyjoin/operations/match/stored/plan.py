@@ -70,7 +70,7 @@ def _search_deg(
         for side in (LEFT, RIGHT)
         if known[side] is None
         or criterion.drifts(side)
-        or (criterion.motions[side] and job.source_of(side).stored)
+        or ((moves := criterion.motions[side]) and moves.displaces and job.source_of(side).stored)
     }
     reaches, shifts = [reach or 0.0 for reach in known], [0.0, 0.0]
     wanted = [split for split in splits if split.source in surveyed]
