@@ -148,15 +148,33 @@ def _items(column: Column, data: np.ndarray) -> pa.Array:
 
 
 def _scaled(column: Column, stored: np.ndarray) -> np.ndarray:
+    """The values after TSCAL and TZERO. Integers stay integers where doubles could merge them."""
     if column.scale == 1 and column.zero == 0:
         return stored
-    if column.scale == 1 and column.decimals is None and float(column.zero).is_integer():
-        zero = int(column.zero)
-        if flipped := _SIGN_FLIPS.get((column.code, zero)):
+    if stored.dtype.kind in "iu" and float(column.scale).is_integer() and float(column.zero).is_integer():
+        scale, zero = int(column.scale), int(column.zero)
+        flipped = _SIGN_FLIPS.get((column.code, zero))
+        if flipped and scale == 1 and column.decimals is None:
             return np.asarray(stored.view(flipped) + np.dtype(flipped).type(zero))
-        if column.code in "BIJ" and abs(zero) < 1 << 62:
-            return stored.astype(np.int64) + zero
+        if (scale == 1 or (stored.itemsize == 8 and abs(scale) < 1 << 31)) and abs(zero) < 1 << 64:
+            return _scaled_integers(column, stored, scale, zero)
     return stored.astype(np.float64) * column.scale + column.zero
+
+
+def _scaled_integers(column: Column, stored: np.ndarray, scale: int, zero: int) -> np.ndarray:
+    # The type cannot depend on the values, which come a block at a time.
+    limits = np.iinfo(np.uint64 if zero >= 1 << 62 else np.int64)
+    given = stored[stored != column.null] if isinstance(column.null, int) else stored
+    for extreme in (given.min(), given.max()) if len(given) else ():
+        value = int(extreme) * scale + zero
+        if not limits.min <= value <= limits.max:
+            raise InputError(
+                f"column {column.name!r} holds {value} after TSCAL and TZERO, which does not fit "
+                f"{limits.dtype}. Correct those keywords, or leave the column out with --columns."
+            )
+    # Arithmetic that wraps round is exact, since the results fit.
+    wrapped = stored.astype(np.uint64) * np.uint64(scale % (1 << 64)) + np.uint64(zero % (1 << 64))
+    return np.asarray(wrapped.view(limits.dtype))
 
 
 def _text(column: Column, cells: np.ndarray) -> pa.Array:

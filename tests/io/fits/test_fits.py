@@ -180,3 +180,22 @@ def test_what_fits_cannot_hold_is_refused(path, columns, message):
 
 def test_null_logicals_are_stored_as_the_standard_says(path):
     assert write(fits, pa.table({"a": [True, None, False]}), path).read_bytes()[5760:5763] == b"T\0F"
+
+
+@pytest.mark.parametrize(
+    ("scale", "zero"), [(1, 1), (1, -1), (1, 1.0), (1, 2**63 - 1), (1, 10**18 + 1), (2, 1)]
+)
+@pytest.mark.parametrize(("kind", "form"), [(BinTableHDU, "K"), (TableHDU, "I20")])
+def test_long_integers_stay_exact_when_scaled(path, kind, form, scale, zero):
+    stored = [2**60, 2**60 + 1, -5]
+    saved(path, Column("id", form, array=stored), kind=kind, cards={"TSCAL1": scale, "TZERO1": zero})
+    assert read(fits, path)["id"].to_pylist() == [value * scale + int(zero) for value in stored]
+
+
+def test_a_scaled_integer_beyond_64_bits_is_refused_unless_it_is_the_null(path):
+    column = Column("id", "K", array=[2**63 - 1, 1])
+    with pytest.raises(InputError, match=f"'id' holds {2**63}"):
+        read(fits, saved(path, column, cards={"TZERO1": 1}))
+    path.unlink()
+    saved(path, column, cards={"TZERO1": 1, "TNULL1": 2**63 - 1})
+    assert read(fits, path)["id"].to_pylist() == [None, 2]
