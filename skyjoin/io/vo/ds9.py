@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from skyjoin.errors import InputError, missing_extra
+from skyjoin.errors import InputError, missing_extra, naming
 from skyjoin.io import faults
 from skyjoin.io.columns import astropy_tables
 from skyjoin.io.columns.tags import UNIT, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
+from skyjoin.io.vo import ds9_syntax
+from skyjoin.io.vo.ds9_syntax import Shape
 
 _SCHEMA = pa.schema(
     [
@@ -22,14 +24,26 @@ _SCHEMA = pa.schema(
 
 
 def regions_in(text: str) -> list[Any]:
+    """The file's regions as the `regions` library has them. A shape with several rings gives several."""
+    return [region for shape in ds9_syntax.shapes_in(text) for region in _regions_of(shape)]
+
+
+def _regions_of(shape: Shape) -> list[Any]:
     try:
         from regions import Regions
     except ImportError:
         raise missing_extra("A DS9 region file", "regions") from None
-    with faults.reading("DS9 regions"):
+    from astropy.utils.exceptions import AstropyUserWarning
+
+    with naming(f"line {shape.line_number}"), faults.reading("a DS9 shape on the sky"):
         # The library only warns of a region that it leaves out.
-        warnings.filterwarnings("error", "(?is).*skipping")
-        return list(Regions.parse(text, format="ds9"))
+        warnings.simplefilter("error", AstropyUserWarning)
+        regions = list(Regions.parse(f"{shape.frame}\n{shape.kind}({','.join(shape.numbers)})", format="ds9"))
+    if not regions:
+        raise InputError(f"line {shape.line_number}: {shape.kind} is no DS9 shape.")
+    for region in regions:
+        region.meta["include"] = shape.is_included
+    return regions
 
 
 def angles_deg(coordinates: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -41,16 +55,16 @@ def angles_deg(coordinates: Any) -> tuple[np.ndarray, np.ndarray]:
 def load(path: Path, options: ReadOptions) -> Loaded:
     faults.choose_table([""], options.table)
     with faults.reading("DS9 regions"):
-        regions = regions_in(path.read_text(options.encoding or "utf-8-sig"))
-        rows = [_row(number, region) for number, region in enumerate(regions, 1)]
+        shapes = ds9_syntax.shapes_in(path.read_text(options.encoding or "utf-8-sig"))
+        rows = [_row(number, shape) for number, shape in enumerate(shapes, 1)]
     return astropy_tables.loaded(pa.Table.from_pylist(rows, _SCHEMA))
 
 
-def _row(number: int, region: Any) -> dict[str, object]:
-    centre: Any = getattr(region, "center", None)
-    if not hasattr(centre, "frame") or not region.meta.get("include", True):
+def _row(number: int, shape: Shape) -> dict[str, object]:
+    centre: Any = getattr(_regions_of(shape)[0], "center", None)
+    if not hasattr(centre, "frame") or not shape.is_included:
         raise InputError(
             f"region {number} is no position on the sky: it is in pixels, excluded, or has no centre."
         )
     ra, dec = map(float, angles_deg(centre))
-    return {"ra": ra, "dec": dec, "text": getattr(region, "text", region.meta.get("text"))}
+    return {"ra": ra, "dec": dec, "text": shape.label}
