@@ -43,15 +43,27 @@ def check_writable(path: str | None, option: str) -> None:
         raise UsageError(f"{option} {path}: there is no folder {Path(path).parent}.")
 
 
-def refuse_overwriting(outputs: Sequence[str | None], sources: Sequence[Source]) -> None:
-    def identity(uri: str) -> object:
-        if storage.is_remote(uri):
-            return uri
-        path = storage.local_path(uri)
-        return (path.stat().st_dev, path.stat().st_ino) if path.is_file() else path.resolve()
-
-    taken = {identity(part.name): "an input" for source in sources for part in source.parts}
+def refuse_overwriting(
+    outputs: Sequence[str | None], sources: Sequence[Source], other_inputs: Sequence[str] = ()
+) -> None:
+    """Refuse an output that is also another output, a file of a source, or one of `other_inputs`."""
+    inputs = list(other_inputs)
+    for source in sources:
+        margins = source.stored.margins if source.stored else ()
+        inputs += [part.name for part in (*source.parts, *margins)]
+        inputs += source.other_files
+    taken = {_identity(uri): "an input" for uri in inputs}
     for uri in filter(None, outputs):
-        if identity(uri) in taken:
-            raise UsageError(f"{uri} is also {taken[identity(uri)]}, and would be overwritten.")
-        taken[identity(uri)] = "another output"
+        if _identity(uri) in taken:
+            raise UsageError(
+                f"{uri} is also {taken[_identity(uri)]}, and would be overwritten. Write to another name."
+            )
+        taken[_identity(uri)] = "another output"
+
+
+def _identity(uri: str) -> object:
+    """What all the names of one file have in common."""
+    if storage.is_remote(uri):
+        return re.sub(r"(?i)^s3[an]?:", "s3:", uri)
+    path = storage.local_path(uri)
+    return (path.stat().st_dev, path.stat().st_ino) if path.is_file() else path.resolve()
