@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.errors import InputError
-from skyjoin.io import faults
+from skyjoin.io import faults, query_status
 from skyjoin.io.columns import annotations, astropy_tables, plain_types
 from skyjoin.io.columns.tags import DESCRIPTION, UNIT, tag
 from skyjoin.io.contract import Loaded, ReadOptions
@@ -47,12 +47,15 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         if is_empty:
             # astropy cannot shape a column of arrays that has no rows, so it gets one row of nulls.
             records.append(("," if _COMMAS.search(header) else " ").join(['""'] * len(declared)))
-        table = astropy_tables.to_arrow(reader.read(records))
+        read = reader.read(records)
+        status_warnings = query_status.warnings_in_keywords(read.meta)
+        table = astropy_tables.to_arrow(read)
         for number, field in enumerate(table.schema):
             if variable := _VARIABLE.fullmatch(declared.get(field.name, {}).get("subtype", "")):
                 column = _as_declared(arrays.whole(table[number]), pa.from_numpy_dtype(variable[1]))
                 table = table.set_column(number, field.with_type(column.type), column)
-        return astropy_tables.loaded(table.slice(0, 0) if is_empty else table)
+        loaded = astropy_tables.loaded(table.slice(0, 0) if is_empty else table)
+        return loaded._replace(warnings=status_warnings)
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:

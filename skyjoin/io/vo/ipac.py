@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.errors import InputError
-from skyjoin.io import faults
+from skyjoin.io import faults, query_status
 from skyjoin.io.columns import astropy_tables, celestial_frames
 from skyjoin.io.columns.tags import FRAME, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
@@ -28,9 +28,10 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             celestial_frames.declared(said.get("RADESYS"), said.get("EQUINOX")),
             astropy_tables.to_arrow(read),
         )
-        return astropy_tables.loaded(
+        loaded = astropy_tables.loaded(
             table.cast(pa.schema(tagged(field, FRAME, frame) for field in table.schema))
         )
+        return loaded._replace(warnings=query_status.warnings_in_keywords(said))
 
 
 def _check_alignment(lines: list[str]) -> None:

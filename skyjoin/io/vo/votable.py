@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.io import faults
+from skyjoin.io import faults, query_status
 from skyjoin.io.columns import annotations, astropy_tables, celestial_frames, plain_types
 from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UNIT, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
@@ -52,6 +52,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         table = options.table or "1"
         number = int(table) - 1 if table.isdecimal() else None
         document = votable.parse(source, verify="warn", filename="table", table_number=number)
+        infos = ((info.name or "", info.value or "", info.content or "") for info in document.iter_info())
+        status_warnings = query_status.warnings_from(infos)
         tables = list(document.iter_tables())
         frames = {
             one.ID: celestial_frames.declared(one.system, one.equinox) for one in document.iter_coosys()
@@ -61,7 +63,7 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             # The digits were a table's name.
             return load(path, replace(options, table=str(index + 1)))
         loaded = astropy_tables.loaded(_to_arrow(tables[index], frames))
-        return loaded._replace(table_names=names)
+        return loaded._replace(table_names=names, warnings=status_warnings)
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
