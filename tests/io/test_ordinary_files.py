@@ -193,8 +193,7 @@ def test_the_tables_of_a_mosaic(match, cli):
         for n in (1, 2)
     ]
     fits.HDUList([fits.PrimaryHDU(), header, chips[0], header.copy(), chips[1]]).writeto("a.fits")
-    first = match("a.fits")
-    assert first.column("NUMBER_1") == ["1"] and "table 2" in first.err
+    match("a.fits").fails(2, "tables 2, 4", "--table all")
     assert match("a.fits", "--table1", "all", "--ordered").column("NUMBER_1") == ["1", "2"]
     assert cli("import", "t", "a.fits", "--table", "all", "--db", "db").code == 0
     assert match("db:t", "--db", "db", "--ordered").column("NUMBER_1") == ["1", "2"]

@@ -41,9 +41,14 @@ def choose(names: Sequence[str], schema_of: Callable[[int], pa.Schema], options:
     alike = [index for index, schema in schemas.items() if _columns(schema) == _columns(schemas[chosen])]
     if len(alike) > 1:
         together = faults.ALL_TABLES if alike == (with_position or list(schemas)) else _numbers(alike)
+        advice = f"Read them as one with --table {together}, or pick one, as with --table {chosen + 1}."
+        if any(schemas[index].names != schemas[chosen].names for index in alike):
+            advice = (
+                f"Their order or letter case differs, so read each in turn, as with --table {chosen + 1}."
+            )
         raise UsageError(
             f"tables {faults.table_labels(names, alike)} have the same columns, so they may be parts of one "
-            f"table. Read them as one with --table {together}, or pick one, as with --table {chosen + 1}."
+            f"table. {advice}"
         )
     reason = ", the first with a position" if chosen > 0 else ""
     label = faults.table_labels(names, [chosen])

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from joiner.boxes import expand_ranges
 from skyjoin import arrays
 from skyjoin.io.text import scan
-from skyjoin.io.text.fields import NEWLINE, STAND_INS, TAB, Fields, escaped
+from skyjoin.io.text.fields import NEWLINE, STAND_INS, TAB, Fields, escaped, unescaped
 from skyjoin.wording import count_of
 
 _QUOTE, _SPACE, _HASH = b'" #'
@@ -29,6 +29,8 @@ class Dialect(msgspec.Struct, frozen=True):
     """Whether spaces around fields are layout, to be dropped."""
     comments: bool = False
     """Whether a line that starts with `#` is a comment even if it has a row's number of fields."""
+    totals: tuple[bytes, ...] = ()
+    """Rows that sum up others, and are therefore malformed. Each is its fields, as `Fields` has them."""
 
 
 class Fault(NamedTuple):
@@ -62,7 +64,27 @@ def split(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
         and (found.unfinished or STAND_INS[b"\n"][0] in found.fields.data)
     ):
         found = split_any(_with_quoted_returns(text, plain, dialect, ends_file), dialect, ends_file)
+    if dialect.totals:
+        found = _without_totals(found, dialect)
     return found._replace(faults=sorted(found.faults + crowded)) if crowded else found
+
+
+def _without_totals(records: Records, dialect: Dialect) -> Records:
+    rows = records.fields.rows(range(dialect.width))
+    is_total = arrays.flags(pc.is_in(rows, pa.array(dialect.totals, rows.type)))
+    if not is_total.any():
+        return records
+    reason = "is a total of the rows above it, and no row of data"
+    texts = unescaped(
+        pc.replace_substring(pc.binary_slice(rows.filter(is_total), 0, -1), "\t", dialect.delimiter)
+    )
+    lines = records.lines[is_total].tolist()
+    faults = [Fault(line, reason, text) for line, text in zip(lines, texts.to_pylist(), strict=True)]
+    return records._replace(
+        fields=Fields.of(rows.filter(~is_total), dialect.width),
+        lines=records.lines[~is_total],
+        faults=sorted(records.faults + faults),
+    )
 
 
 def _without_crowded_lines(text: bytearray, dialect: Dialect) -> tuple[bytearray, list[Fault]]:

@@ -9,21 +9,28 @@ import numpy as np
 from skyjoin.errors import missing_extra
 from skyjoin.io import faults
 from skyjoin.io.contract import ReadOptions
+from skyjoin.io.text import merged_cells
 
 
 def convert(path: Path, options: ReadOptions, text: Path) -> tuple[str, ...]:
     try:
-        from python_calamine import CalamineWorkbook
+        from python_calamine import CalamineWorkbook, MergedCellsNotSupported
     except ImportError:
         raise missing_extra("A spreadsheet", "sheets") from None
     with faults.reading("a spreadsheet"), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         index, sheet_names = faults.choose_table(book.sheet_names, options.table)
+        try:
+            sheet = book.get_sheet_by_index(index, load_merged_cells=True)
+            merges = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:
+            sheet = book.get_sheet_by_index(index, load_merged_cells=False)
+            merges = list(merged_cells.in_ods(path, index))
         # With the empty rows above it, a line's number is the row's.
-        rows = book.get_sheet_by_index(index).to_python(skip_empty_area=False)
+        rows = sheet.to_python(skip_empty_area=False)
     cells = np.frompyfunc(_as_text, 1, 1)(np.array(rows, object, ndmin=2))
     with text.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(cells[:, (cells != "").any(axis=0)].tolist())
+        csv.writer(file, lineterminator="\n").writerows(merged_cells.filled(cells, merges).tolist())
     return sheet_names
 
 

@@ -2,27 +2,32 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
 import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import InputError
-from skyjoin.io import faults, storage
+from skyjoin.io import faults, query_status, storage
 from skyjoin.io.columns import celestial_frames
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import DECIMAL, FRAME, UNIT, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.text import layout as text_layout
-from skyjoin.io.text import reader
+from skyjoin.io.text import reader, totals
+from skyjoin.io.text.fields import Fields
 from skyjoin.io.text.layout import TextLayout
 from skyjoin.io.text.records import Dialect
 
 _FIRST_LOOK_BYTES = 1 << 16
+_TAIL_BYTES = 1 << 12
 _ROWS_WANTED = 5
 # VizieR puts each of its tables under such a line.
 _TABLE_MARK = re.compile(rb"^#Table\t([^\r\n]*?):?\r?\n(?:#Name: *([^\r\n]*))?", re.MULTILINE)
+_INFO = re.compile(r"^#INFO\t([^=\t\r\n]+)=([^\t\r\n]*)\t?([^\r\n]*)", re.MULTILINE)
 _COOSYS = re.compile(r"^#Coosys\t[^\t]*\t(\w+) ?(\S*)", re.MULTILINE)
 
 
@@ -69,7 +74,36 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
     layout = TextLayout(
         found.dialect, start + found.data_start, lines_before + found.lines_before_data, found.is_boxed
     )
-    return TextTable(pa.schema(fields), layout, stop, notes, tuple(heading.warnings), table_names)
+    tail = _tail(uri, compression, layout.data_start, stop)
+    blocks = _blocks(uri, compression, layout, stop)
+    found_totals = totals.find(tail, layout.dialect, heading.decimal_comma, blocks)
+    dialect = msgspec.structs.replace(layout.dialect, totals=found_totals.rows)
+    layout = msgspec.structs.replace(layout, dialect=dialect)
+    infos = _INFO.findall((head[: found.data_start] + tail).decode(errors="replace"))
+    warnings = (*heading.warnings, *found_totals.warnings, *query_status.warnings_from(infos))
+    return TextTable(pa.schema(fields), layout, stop, notes, warnings, table_names)
+
+
+def _tail(uri: str, compression: str | None, data_start: int, stop: int | None) -> bytes:
+    """The table's last lines. Empty for a long file that could only be read through to get there."""
+    if compression or not storage.is_seekable(uri):
+        content = storage.first_bytes_of(uri, _FIRST_LOOK_BYTES, compression)
+        return content[data_start:stop] if len(content) < _FIRST_LOOK_BYTES else b""
+    with storage.open_file(uri) as file:
+        stop = stop or file.size()
+        start = max(data_start, stop - _TAIL_BYTES)
+        tail = bytes(file.read_at(stop - start, start)) if start < stop else b""
+    return tail if start == data_start else tail.partition(b"\n")[2]
+
+
+def _blocks(uri: str, compression: str | None, layout: TextLayout, stop: int | None) -> Iterator[Fields]:
+    length = stop - layout.data_start if stop else float("inf")
+    # The task that meets a line that is too long reports it.
+    with storage.open_stream(uri, compression) as stream, suppress(reader.LineTooLongError):
+        stream.read(layout.data_start)
+        lines = reader.whole_lines(stream, 1 << 22, length=length)
+        for records in reader.records_in(lines, layout.dialect, ends_file=True):
+            yield records.fields
 
 
 def of_result_folder(description: Mapping[str, object], format: Format) -> TextTable:

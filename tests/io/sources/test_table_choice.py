@@ -134,3 +134,8 @@ def test_a_warning_about_a_later_part_names_that_part(cli):
     cli.file("parts/a.csv", "n,ra,dec\na,1,2\n")
     cli.file("parts/b.csv", "Second night\nn,ra,dec\nb,1,2\n")
     assert warnings_of("parts") == ("parts/b.csv: skipped the title 'Second night'",)
+
+
+def test_the_same_columns_in_another_order_are_refused_too(cli):
+    name = write_fits({"NORTH": NORTH, "SOUTH": SOUTH[["dec", "ra", "n"]]})
+    cli("select", name).fails(2, "same columns", "read each in turn")
