@@ -17,7 +17,7 @@ from skyjoin.errors import InputError, UsageError, naming
 from skyjoin.io import arrow, faults, registry, storage
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import CRS, DECIMAL, FRAME, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DECIMAL, EDGES, FRAME, ORIENTATION, ROLE, STRAIGHT, UNIT, tag, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import archives, partitions, spooling, table_choice
@@ -345,6 +345,8 @@ def _unified(schema: pa.Schema, first: Part, other: _Opened) -> pa.Schema:
     for ours, theirs in zip(schema, other.schema, strict=True):
         if tag(ours, FRAME) != tag(theirs, FRAME):
             raise InputError(f"{problem}: {ours.name!r} is in another frame.")
+        if any(tag(ours, key) != tag(theirs, key) for key in (EDGES, STRAIGHT, ORIENTATION)):
+            raise InputError(f"{problem}: {ours.name!r} has another kind of edges or orientation of rings.")
         for key in (UNIT, CRS):
             mine, other_one = tag(ours, key), tag(theirs, key)
             if mine and other_one and not (mine == other_one or (key == CRS and crs.same(mine, other_one))):
@@ -353,7 +355,11 @@ def _unified(schema: pa.Schema, first: Part, other: _Opened) -> pa.Schema:
         unified = pa.unify_schemas([schema, other.schema], promote_options="permissive")
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         raise InputError(f"{problem}: {error}") from None
-    pairs = zip(unified, other.schema, strict=True)
-    return pa.schema(
-        tagged(ours, DECIMAL, tag(ours, DECIMAL) or tag(theirs, DECIMAL)) for ours, theirs in pairs
-    )
+    return pa.schema(map(_with_missing_tags, unified, other.schema))
+
+
+def _with_missing_tags(ours: pa.Field, theirs: pa.Field) -> pa.Field:
+    """What any one part declares holds for all, whichever of them comes first."""
+    for key in (DECIMAL, UNIT, CRS):
+        ours = tagged(ours, key, tag(ours, key) or tag(theirs, key))
+    return ours

@@ -123,10 +123,22 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
         delimiter == "|" and len(units) > 2 and all(_is_boxed(line) for line in [header, *rows] if line)
     )
     layout = TextLayout(Dialect(delimiter, len(units), padded, has_dashes), data_start, first, is_boxed)
+    warnings += _rows_like_comments(texts, first, layout.dialect)
     if is_boxed:
         header, units = header and header._replace(fields=header.fields[1:-1]), units[1:-1]
     comma = options.decimal == "," if options.decimal else _has_decimal_commas(fields, delimiter)
     return Heading(layout, _names(header, len(units)), units, header is not None, comma, warnings)
+
+
+def _rows_like_comments(texts: list[str], first: int, dialect: Dialect) -> list[str]:
+    """A warning of the first line that may be either a row named like `#1`, or one that is commented out."""
+    for number, text in enumerate(texts[first : first + LINES_EXAMINED], first + 1):
+        fields = _fields(_shortened(text), dialect.delimiter) if text.startswith("#") else []
+        if len(fields) == dialect.width > 1 and any(map(_is_value, fields)):
+            is_comment = dialect.comments or dialect.delimiter == SPACES
+            reading = "skipped as a comment" if is_comment else "read as a row"
+            return [f"line {number} starts with # and has a row's fields; such lines are {reading}"]
+    return []
 
 
 def _first_crowded_line(head: bytes) -> range | None:

@@ -273,3 +273,12 @@ def test_a_row_far_down_has_its_say_in_the_layout(late_row):
     head = "id\tra\tdec\n" + "a\t1\t2\n" * 150 + f"{late_row}\n" + "a\t1\t2\n" * 100
     heading = text_layout.examine(head.encode(), ReadOptions())
     assert (heading.layout.dialect.padded, heading.decimal_comma) == (" " in late_row, "," in late_row)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "names", "reading"),
+    [(",", ["a", "#b"], "read as a row"), (" ", ["a"], "skipped as a comment")],
+)
+def test_a_line_that_may_be_a_row_or_a_comment_gets_a_warning(cli, delimiter, names, reading):
+    done = cli("select", cli.file("a.txt", "n,ra,dec\na,1,2\n#b,3,4\n".replace(",", delimiter)))
+    assert done.column("n") == names and "line 3 starts with #" in done.err and reading in done.err
