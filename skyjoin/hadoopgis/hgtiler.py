@@ -12,7 +12,7 @@ from joiner.boxes import Boxes
 from joiner.plane import in_reach
 from skyjoin.angles import parse_angle
 from skyjoin.errors import UsageError
-from skyjoin.hadoopgis import command, lines, positions
+from skyjoin.hadoopgis import command, lines, margins, positions
 from skyjoin.hadoopgis.tile_names import TileNames
 from tiler import grid, healpix
 
@@ -36,23 +36,26 @@ class _Grid:
     def __init__(self, options: argparse.Namespace) -> None:
         self.edges = [_edges(options, axis) for axis in "xy"]
         self.field = command.whole_number(options.geom, "--geom")
-        self.margin = command.finite_number(options.margin, "--margin", least=0)
+        given = None if options.margin is None else command.finite_number(options.margin, "--margin", least=0)
+        self.margin = _margin(given, margins.of_grid(self.edges))
         self.names = TileNames(*self.edges)
 
     def positions(self, block: lines.Lines) -> positions.Positions:
         return positions.on_plane(block, self.field)
 
     def cells(self, bounds: np.ndarray) -> grid.Copies:
-        return grid.grid_cells(
-            self.edges[0], self.edges[1], *in_reach(Boxes(bounds[:2], bounds[2:]), self.margin)
-        )
+        # The outer tiles are unbounded, and the allowance for rounding would grow with a far coordinate.
+        least, greatest = (np.array([[axis[end]] for axis in self.edges]) for end in (0, -1))
+        boxes = Boxes(bounds[:2].clip(least, greatest), bounds[2:].clip(least, greatest))
+        return grid.grid_cells(self.edges[0], self.edges[1], *in_reach(boxes, self.margin))
 
 
 class _Pixels:
     def __init__(self, options: argparse.Namespace) -> None:
         self.order = command.whole_number(options.healpix, "--healpix", 0, healpix.FINEST_ORDER)
         self.fields = command.whole_number(options.ra, "--ra"), command.whole_number(options.dec, "--dec")
-        self.margin_deg = parse_angle(options.margin, "--margin").degrees
+        given_deg = None if options.margin is None else parse_angle(options.margin, "--margin").degrees
+        self.margin_deg = _margin(given_deg, margins.of_pixels_deg(self.order))
         suitable = max(int(healpix.margin_order(self.margin_deg)), 0)
         if self.order > suitable + _MAX_ORDERS_TOO_FINE:
             raise UsageError(
@@ -70,10 +73,18 @@ class _Pixels:
         return pa.array(cells).cast(pa.large_string()).cast(pa.large_binary())
 
 
+def _margin(given: float | None, default: float) -> float:
+    """Only 0 goes below the default, since resque counts on that without being told."""
+    return 0.0 if given == 0 else max(given or 0.0, default)
+
+
 def main() -> NoReturn:
     parser = argparse.ArgumentParser("hgtiler", description=__doc__)
     parser.add_argument("-u", "--uid", metavar="N", help="the field of the row's id, from 1")
-    parser.add_argument("--margin", default="0", help="also reach this far: the distance of the later join")
+    parser.add_argument(
+        "--margin",
+        help="reach at least this far: the distance of the later join. Default: a hundredth of a tile",
+    )
     plane = parser.add_argument_group("on the plane")
     for short, long, _, meaning in _GRID_FLAGS.values():
         plane.add_argument(short, long, metavar="N", help=meaning)
@@ -90,10 +101,11 @@ def main() -> NoReturn:
 def _tile(options: argparse.Namespace) -> None:
     tiling = _tiling(options)
     uid_field = command.whole_number(options.uid, "--uid")
-    unplaced = 0
+    unplaced = repaired = 0
     for block in map(lines.Lines.without_blanks, lines.read_blocks(sys.stdin.buffer)):
         uids, found = block.field(uid_field, "the UID"), tiling.positions(block)
         unplaced += len(block) - len(found.rows)
+        repaired += found.repaired_count
         for placed, cells in tiling.cells(found.coordinates):
             rows = found.rows[placed]
             for run in lines.printable_runs((block.text, rows)):
@@ -102,6 +114,8 @@ def _tile(options: argparse.Namespace) -> None:
                 )
     if unplaced:
         command.warn(f"rows with no position, which match nothing: {unplaced:,}")
+    if repaired:
+        command.warn(f"invalid shapes, which are tiled and compared as repaired: {repaired:,}")
 
 
 def _tiling(options: argparse.Namespace) -> _Grid | _Pixels:

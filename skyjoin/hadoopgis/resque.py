@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from joiner.pairs import Pairs
 from joiner.predicates import UntestablePairError
 from skyjoin import arrays
-from skyjoin.hadoopgis import command, join_flags, lines, runs
-from skyjoin.hadoopgis.matches import Match, PlaneMatch
+from skyjoin.errors import UsageError
+from skyjoin.hadoopgis import command, join_flags, lines, margins, runs
+from skyjoin.hadoopgis.matches import Match, PlaneMatch, SkyMatch
 from skyjoin.hadoopgis.sides import Side, print_pairs
 from tiler.grid import counted_batches
 
@@ -21,37 +22,59 @@ from tiler.grid import counted_batches
 _SMALL_TILE_PAIRS = 1024
 # Unsorted input shows early, so the check for it need not grow with the input.
 _MAX_TILES_REMEMBERED = 200_000
+# All tiles have one size, so a few of them tell it.
+_ROWS_FOR_TILE_SIZE = 1000
 
 
 def main() -> NoReturn:
     parser = join_flags.parser("resque", __doc__)
     parser.add_argument("--margin-applied", action="store_true", help="hgtiler had a --margin of at least -d")
+    parser.add_argument(
+        "--within-tiles", action="store_true", help="for st_disjoint, pair only rows that share a tile"
+    )
     command.run(parser, _join)
 
 
 def _join(options: argparse.Namespace) -> None:
     join = join_flags.join_of(options)
-    _warn_of_lost_pairs(join.match, options.margin_applied)
-    reducer = _Reducer(join)
+    is_disjoint = isinstance(join.match, PlaneMatch) and join.match.predicate == "st_disjoint"
+    if is_disjoint and not options.within_tiles:
+        raise UsageError(
+            "st_disjoint would see only pairs that share a tile. For all, use `skyjoin join` or skewresque. "
+            "For only those, add --within-tiles."
+        )
+    if options.within_tiles and not is_disjoint:
+        raise UsageError("--within-tiles goes only with st_disjoint.")
+    checks_margin = join.match.needs_margin and not options.margin_applied
+    reducer = _Reducer(join, options.distance.strip() if checks_margin else None)
     for block in runs.whole_runs(map(lines.Lines.without_blanks, lines.read_blocks(sys.stdin.buffer))):
         reducer.join_tiles(block)
 
 
-def _warn_of_lost_pairs(match: Match[Any], margin_applied: bool) -> None:
-    if match.needs_margin and not margin_applied:
-        command.warn(
-            "pairs across a tile border are missed unless hgtiler ran with a --margin of at least -d. "
-            "If it did, add --margin-applied."
-        )
-    if isinstance(match, PlaneMatch) and match.predicate == "st_disjoint":
-        command.warn(
-            "st_disjoint sees only pairs that share a tile. For all, use `skyjoin join` or skewresque."
+def _check_margin(match: Match[Any], typed: str, names: list[bytes], side: Side) -> None:
+    """Refuse a distance that hgtiler's default margin does not cover. `names` are the first rows' tiles."""
+    if isinstance(match, SkyMatch):
+        covered_deg = margins.covered_by_pixels_deg(names, *side.positions.coordinates[:, : len(names)])
+        is_covered = match.radius_deg <= (covered_deg or 0)
+        default = "" if covered_deg is None else f" of {covered_deg * 3600:g}arcsec"
+    else:
+        assert isinstance(match, PlaneMatch)
+        covered = margins.covered_by_grid(names)
+        is_covered = match.distance <= (covered or 0)
+        default = "" if covered is None else f" of {covered:g}"
+    if not is_covered:
+        problem = "is beyond" if default else "may be beyond"
+        raise UsageError(
+            f"-d {typed} {problem} hgtiler's default margin{default}, so pairs across a tile border would be "
+            f"lost. Run hgtiler with --margin {typed}, and add --margin-applied here."
         )
 
 
 class _Reducer:
-    def __init__(self, join: join_flags.Join) -> None:
+    def __init__(self, join: join_flags.Join, unchecked_distance: str | None) -> None:
+        """`unchecked_distance` is -d as it was typed, if the tiles' margin may not cover it."""
         self._join = join
+        self._unchecked_distance = unchecked_distance
         self._tiles_seen: set[bytes] = set()
         self._warned_of_ids = False
 
@@ -69,6 +92,10 @@ class _Reducer:
             if join.is_self_join
             else self._side(block, tiles, rows[~is_left[rows]], join.right)
         )
+        if self._unchecked_distance and len(left_tiles):
+            first_lines = np.searchsorted(tiles, left_tiles[:_ROWS_FOR_TILE_SIZE])
+            _check_margin(join.match, self._unchecked_distance, names.take(first_lines).to_pylist(), left)
+            self._unchecked_distance = None
         print_pairs(
             left, right, _pairs_by_tile(join.match, left, right, left_tiles, right_tiles), join.is_self_join
         )

@@ -11,6 +11,7 @@ import shapely
 
 from tests.support import streaming
 from tests.support.real_data import real
+from tests.support.runs import SAMPLES
 
 WORLD = "-w -180 -s -90 -e 180 -n 90 -u 1 -g 5"
 TESTS = {
@@ -44,7 +45,7 @@ def sources(seed, spread_deg):
 def test_the_planar_chain_equals_brute_force(chain, name, splits):
     left, right = shapes(1), shapes(2)
     grid = f"-w 0 -s 0 -e 8 -n 8 -x {splits} -y {splits} -u 1 -g 2 --margin {1.5 * (name == 'dwithin')}"
-    printed = chain(grid, f"-p st_{name} -i 2 -j 2 -d 1.5", left, right)
+    printed = chain(grid, f"-p st_{name} -i 2 -j 2 -d 1.5 --margin-applied", left, right)
     assert printed
     assert streaming.printed_pairs(printed) == streaming.planar_pairs(left, right, TESTS[name], 2)
 
@@ -66,9 +67,46 @@ def test_the_sky_chain_equals_brute_force(chain, small_blocks, order, radius_arc
         sources(seed, min(radius_arcsec / 1200, 20))[:: 1 + 2 * (radius_arcsec > 1)] for seed in (1, 2)
     )
     tiling = f"--healpix {order} --ra 2 --dec 3 -u 1 --margin {radius_arcsec}arcsec"
-    printed = chain(tiling, f"-p xmatch -i 2,3 -j 2,3 -d {radius_arcsec}arcsec", left, right)
+    printed = chain(tiling, f"-p xmatch -i 2,3 -j 2,3 -d {radius_arcsec}arcsec --margin-applied", left, right)
     expected = streaming.sky_pairs(left, right, radius_arcsec)
     assert streaming.printed_separations(printed) == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("order", [0, 4, 10, 16])
+def test_the_default_margin_covers_a_hundredth_of_a_pixel(chain, order):
+    radius_arcsec = 2110 / 2**order
+    left, right = (sources(seed, radius_arcsec / 1200) for seed in (1, 2))
+    printed = chain(
+        f"--healpix {order} --ra 2 --dec 3 -u 1", f"-p xmatch -i 2,3 -j 2,3 -d {radius_arcsec}", left, right
+    )
+    expected = streaming.sky_pairs(left, right, radius_arcsec)
+    assert streaming.printed_separations(printed) == pytest.approx(expected, abs=1e-7)
+
+
+def test_the_pathology_steps_of_libhadoopgis_equal_brute_force(chain):
+    left, right = (streaming.rows_of(SAMPLES / f"pathology_{name}.tsv") for name in "ab")
+    for rows, x in ((left, 4999.7), (right, 5000.3)):
+        rows.append(b"999" + b"\tacross a border" * 9 + b"\tPOINT (%r 7)" % x)
+    printed = chain(
+        "-w 0 -s 0 -n 100000 -e 100000 -x 20 -y 20 -u 1 -g 11",
+        "-p st_dwithin -i 11 -j 11 -d 1 -f 1,2,4,5,11:1,2,11",
+        left,
+        right,
+    )
+    found = [tuple(side.split(b"\t")[0] for side in line.split(b"\x02")) for line in printed]
+    pairs = streaming.planar_pairs(left, right, partial(shapely.dwithin, distance=1), 11)
+    assert sorted(found) == sorted(tuple(row.split(b"\t")[0] for row in pair) for pair in pairs)
+    assert (b"999", b"999") in found and len(found) > 100
+
+
+@pytest.mark.slow
+def test_a_distance_join_of_real_shapes_needs_no_margin_flags(chain):
+    left, right = (streaming.rows_of(real(f"plane/osm/{name}.tsv")) for name in ("planet", "europe"))
+    printed = chain(f"{WORLD} -x 10000 -y 10000", "-p st_dwithin -i 5 -j 5 -d 0.0001 -f 1:1", left, right)
+    a, b = (shapely.from_wkt(streaming.column(rows, 5)) for rows in (left, right))
+    pairs = shapely.STRtree(b).query(a, "dwithin", 0.0001).T
+    expected = [left[i].split(b"\t")[0] + b"\x02" + right[j].split(b"\t")[0] for i, j in pairs]
+    assert sorted(printed) == sorted(expected) and len(expected) == 58_463
 
 
 def test_one_store_meets_fulton_county(run):

@@ -20,33 +20,66 @@ def test_dwithin_is_the_true_distance(run, apart, distance, count):
     # This direction is between two corners of a buffer.
     right = b"b\tPOINT (%r %r)" % (apart * math.cos(0.1), apart * math.sin(0.1))
     assert (
-        len(run(f"resque -p st_dwithin -i 2 -j 2 -d {distance}", tagged(b"a\tPOINT (0 0)", right)).lines)
+        len(
+            run(
+                f"resque -p st_dwithin -i 2 -j 2 -d {distance} --margin-applied",
+                tagged(b"a\tPOINT (0 0)", right),
+            ).lines
+        )
         == count
     )
 
 
-def test_a_margin_finds_pairs_across_a_tile_border(chain):
-    sides, join = ([b"a\tPOINT (4.9 1)"], [b"b\tPOINT (5.1 1)"]), "-p st_dwithin -i 2 -j 2 -d 0.3"
-    assert chain(GRID, join, *sides) == []
-    assert chain(f"{GRID} --margin 0.3", join, *sides) == [b"a\ta\tPOINT (4.9 1)\x02b\tb\tPOINT (5.1 1)"]
+@pytest.mark.parametrize("margin", ["", "--margin 0.001"])
+def test_the_default_margin_finds_pairs_across_a_tile_border(chain, margin):
+    sides, join = ([b"a\tPOINT (4.98 1)"], [b"b\tPOINT (5.02 1)"]), "-p st_dwithin -i 2 -j 2 -d 0.05"
+    assert chain(f"{GRID} {margin}", join, *sides) == [b"a\ta\tPOINT (4.98 1)\x02b\tb\tPOINT (5.02 1)"]
+
+
+def test_a_margin_of_zero_gives_only_the_tiles_that_a_shape_meets(run):
+    row = [b"a\tPOINT (4.98 1)"]
+    assert [len(run(f"hgtiler {GRID} {margin}", row).lines) for margin in ("", "--margin 0")] == [2, 1]
 
 
 @pytest.mark.parametrize(
-    ("flags", "warns"),
+    ("tiling", "join", "distance", "rows"),
     [
-        ("-p st_dwithin -i 2 -d 1", True),
-        ("-p xmatch -i 2,3 -d 1arcsec", True),
-        ("-p st_dwithin -i 2 -d 1 --margin-applied", False),
-        ("-p st_dwithin -i 2 -d 0", False),
-        ("-p st_touches -i 2 -d 1", False),
+        (GRID, "-p st_dwithin -i 2", "0.3", [b"a\tPOINT (4.9 1)", b"b\tPOINT (5.1 1)"]),
+        # This tile is 2 wide, and its name makes it 10.
+        (
+            "-w 1000004 -s 0 -e 1000008 -n 100 -x 2 -y 1 -u 1 -g 2",
+            "-p st_dwithin -i 2",
+            "0.09",
+            [b"a\tPOINT (1000005.96 1)", b"b\tPOINT (1000006.04 1)"],
+        ),
+        (
+            "--healpix 10 --ra 2 --dec 3 -u 1",
+            "-p xmatch -i 2,3",
+            "20arcsec",
+            [b"a\t0\t0.002", b"b\t0\t-0.002"],
+        ),
     ],
 )
-def test_a_distance_warns_unless_the_margin_was_applied(run, flags, warns):
-    assert ("--margin" in run(f"resque {flags}").err) == warns
+def test_a_distance_beyond_the_default_margin_is_refused(run, chain, tiling, join, distance, rows):
+    tagged = run("tagmapper.py a", run(f"hgtiler {tiling}", rows).lines, map_input_file="a").lines
+    refused = run(f"resque {join} -d {distance}", sorted(tagged))
+    assert (refused.code, refused.out) == (2, b"")
+    assert f"--margin {distance}, and add --margin-applied" in refused.err
+    assert len(chain(f"{tiling} --margin {distance}", f"{join} -d {distance} --margin-applied", rows)) == 2
 
 
-def test_disjoint_warns_in_resque_and_is_complete_in_skewresque(run):
-    assert "`skyjoin join` or skewresque" in run("resque -p st_disjoint -i 2 -j 2").err
+@pytest.mark.parametrize(
+    ("flags", "code"), [("-p st_dwithin -d 1e-9", 2), ("-p st_dwithin -d 0", 0), ("-p st_touches -d 1", 0)]
+)
+def test_tiles_of_unknown_size_cover_no_distance(run, flags, code):
+    assert run(f"resque {flags} -i 2 -j 2", tagged(b"a\tPOINT (0 0)", b"b\tPOINT (0 0)")).code == code
+
+
+def test_disjoint_is_refused_by_resque_and_is_complete_in_skewresque(run):
+    rows = tagged(b"a\tPOINT (0 0)", b"b\tPOINT (1 1)")
+    refused = run("resque -p st_disjoint -i 2 -j 2", rows)
+    assert refused.code == 2 and "`skyjoin join` or skewresque" in refused.err
+    assert len(run("resque -p st_disjoint -i 2 -j 2 --within-tiles", rows).lines) == 1
     Path("hgskewinput").write_text("POINT (1e9 1e9)\n")
     assert run("skewresque -p st_disjoint -i 1 -j 1", b"POINT (0 0)") == (
         0,
@@ -55,13 +88,18 @@ def test_disjoint_warns_in_resque_and_is_complete_in_skewresque(run):
     )
 
 
+def test_invalid_shapes_are_counted(run):
+    tiled = run(f"hgtiler {GRID}", [b"a\tPOLYGON ((0 0, 2 2, 2 0, 0 2, 0 0))"])
+    assert len(tiled.lines) == 1 and "compared as repaired: 1" in tiled.err
+
+
 def test_edge_tiles_reach_outward(run):
     assert run(f"hgtiler {GRID}", b"a\tPOINT (-50 1e30)").lines == [b"0-5-5-10\ta\ta\tPOINT (-50 1e30)"]
 
 
 def test_edges_are_exact_though_their_names_are_rounded(run):
     rows = [b"a\tPOINT (0.33333331 0)", b"b\tPOINT (0.33333334 0)"]
-    tiled = run("hgtiler -w 0 -s 0 -e 1 -n 1 -x 3 -y 1 -u 1 -g 2", rows).lines
+    tiled = run("hgtiler --margin 0 -w 0 -s 0 -e 1 -n 1 -x 3 -y 1 -u 1 -g 2", rows).lines
     assert [line.split(b"\t")[0] for line in tiled] == [b"0-0-0.333333-1", b"0.333333-0-0.666667-1"]
 
 

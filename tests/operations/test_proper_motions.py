@@ -141,6 +141,17 @@ def test_galactic_motions_beside_either_kind_of_position():
     assert pair_count(unnamed, PLATE, frame1="galactic", pmra1="east", pmdec1="north") == 1
 
 
+def test_a_table_that_was_imported_from_another_frame(tmp_path):
+    db, star = Database(tmp_path), STAR.galactic
+    db.add(
+        "galactic", renamed(GAIA, ra="l", dec="b") | {"l": star.l.deg, "b": star.b.deg}, "--frame", "galactic"
+    )
+    assert pair_count("db:galactic", PLATE, db=db.root) == 1
+    db.add("old", GAIA, "--frame", "fk4")
+    with pytest.raises(skyjoin.SkyjoinError, match="imported from fk4"):
+        pair_count("db:old", PLATE, db=db.root)
+
+
 def moving_catalog(rng, rows=70):
     """A third of its rows have no motion, and a few are fast."""
     speeds = rng.normal(0, 80, (2, rows)) * rng.choice([np.nan, 1, 100], rows, p=[0.3, 0.65, 0.05])

@@ -1,6 +1,7 @@
 """Which sides move, by which columns and to which epoch: as the options say, or else as the inputs allow."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -96,6 +97,16 @@ def _has_speeds(finder: Finder) -> bool:
     return bool(finder.source.brought("pmra") or motion_columns.speeds(finder))
 
 
+def _was_imported_with_old_equinox(finder: Finder) -> bool:
+    if not (stored := finder.source.stored):
+        return False
+    frames = [
+        dict(stored.position_options).get("frame"),
+        *map(celestial_frames.of_column, finder.source.schema),
+    ]
+    return any(frame.split()[0] in celestial_frames.EQUATORIAL for frame in frames if frame)
+
+
 def _speeds(finder: Finder) -> Speeds:
     options, given, source = ("pmra", "pmdec"), finder.given, finder.source
     if given.pmra:
@@ -111,6 +122,9 @@ def _speeds(finder: Finder) -> Speeds:
         )
         for text, option in zip(texts, options, strict=True)
     )
+    if _was_imported_with_old_equinox(finder):
+        # Its motions may be along the axes of either equinox, which is refused as it is for named ones.
+        finder._replace(given=replace(given, pmra=east.column)).position()
     position, frame = finder.position(), motion_columns.frame_of(finder, east.column)
     if position.galactic:
         is_along_position = frame != "equatorial"
