@@ -53,9 +53,9 @@ def _candidates(
     sizes = [-1 if side.all_points else overlaps.typical_size(side.boxes).max() for side in (left, right)]
     own = int(sizes[RIGHT] > sizes[LEFT])
     shapes = (left, right)[own]
-    found = overlaps.along_outlines(
-        boxes[own], shapes.outlines, _padded(shapes.boxes, reaches[own]), boxes[1 - own]
-    )
+    # The rounding of a distance grows with the coordinates of both shapes.
+    items = boxes[1 - own].grown(_padded(boxes[1 - own], 0.0))
+    found = overlaps.along_outlines(boxes[own], shapes.outlines, _padded(shapes.boxes, reaches[own]), items)
     return overlaps.swapped(found) if own == RIGHT else found
 
 

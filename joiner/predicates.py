@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from joiner.boxes import Boxes
 from joiner.kernels import outlines
 from joiner.kernels.outlines import Verdict
 from joiner.shapes import Shapes
 
 _Test = Callable[..., np.ndarray]
+# Less than the share by which `plane.in_reach` pads a reach.
+_RELATIVE_ROUNDING = 1e-10
 
 
 class Predicate(NamedTuple):
@@ -101,4 +104,16 @@ def distances(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray, limit: 
     found = outlines.distances(left.outlines, right.outlines, i, j, limit)
     if len(rest := np.flatnonzero(np.isnan(found))):
         found[rest] = shapely.distance(left.geometries(i[rest]), right.geometries(j[rest]))
+    if not (left.all_points and right.all_points):
+        # Rounding can put a shape nearer to a long edge than to that edge's box. Tiles and indexes go by
+        # boxes, so only some of them would propose such a pair.
+        near = np.flatnonzero(found <= limit)
+        gaps = _gaps(left.boxes.take(i[near]), right.boxes.take(j[near]))
+        is_too_near = found[near] < gaps * (1 - _RELATIVE_ROUNDING)
+        found[near[is_too_near]] = gaps[is_too_near]
     return found
+
+
+def _gaps(a: Boxes, b: Boxes) -> np.ndarray:
+    """The wider of the gaps in x and in y between each pair of boxes. Negative where they overlap."""
+    return np.asarray(np.maximum(a.low - b.high, b.low - a.high).max(axis=0))

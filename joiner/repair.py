@@ -3,6 +3,9 @@
 import numpy as np
 import shapely
 
+# Rounding the points where edges cross can leave a shape invalid, which another round mends.
+_MOST_ROUNDS = 4
+
 
 def repaired(invalid: np.ndarray) -> np.ndarray:
     """Each shape by GEOS's "structure" method, or None where that gives nothing valid.
@@ -12,13 +15,17 @@ def repaired(invalid: np.ndarray) -> np.ndarray:
     >>> repaired(shapely.from_wkt(["LINESTRING (1 1, 1 1)"])).tolist()
     [<POINT (1 1)>]
     """
+    shapes, rows = invalid.copy(), np.arange(len(invalid))
     try:
-        shapes = _by_structure(invalid)
+        for _ in range(_MOST_ROUNDS):
+            shapes[rows] = _by_structure(shapes[rows])
+            rows = rows[~shapely.is_valid(shapes[rows])]
     except shapely.errors.GEOSException:
         if len(invalid) == 1:
             return np.array([None])
         return np.concatenate([repaired(half) for half in np.array_split(invalid, 2)])
-    return np.where(shapely.is_valid(shapes), shapes, np.array(None))
+    shapes[rows] = None
+    return shapes
 
 
 def _by_structure(shapes: np.ndarray) -> np.ndarray:

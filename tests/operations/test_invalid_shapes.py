@@ -58,6 +58,17 @@ def test_a_shape_that_collapses_is_what_remains_of_it(invalid, meant):
     assert len(skyjoin.join(table(invalid), table(meant), predicate="equals")) == 1
 
 
+def test_a_shape_that_one_repair_leaves_invalid_is_repaired_again(rng):
+    shapes = shapely.polygons(rng.integers(0, 5, (600, 7, 2)) * 0.1 + 0.3)
+    once = shapely.make_valid(shapes, method="structure")
+    assert not shapely.is_valid(once).all()
+    pairs = skyjoin.join(
+        table(*shapely.to_wkb(shapes)), shapely.box(0, 0, 1, 1), measures="overlap", ordered=True
+    )
+    has_area = shapely.area(once) > 1e-9
+    assert np.array(pairs["overlap"])[has_area] == pytest.approx(shapely.area(once[has_area]))
+
+
 def test_a_shape_of_which_nothing_remains_has_no_position(cli):
     shapes = cli.table("shapes.tsv", "wkt", [["POLYGON ((0 0, 4 0, 4 4, 0 0), (0 0, 4 0, 4 4, 0 0))"]])
     done = cli("join", shapes, shapes, "--predicate", "disjoint")
@@ -81,6 +92,14 @@ def test_a_vertex_within_rounding_of_an_edge_has_one_answer(copies):
     expected = copies * shapely.contains(*shapely.from_wkt([outer, inner]))
     assert len(skyjoin.join(table(outer), table(*[inner] * copies), predicate="contains")) == expected
     assert len(skyjoin.join(table(*[inner] * copies), table(outer), predicate="within")) == expected
+
+
+def test_a_point_just_beyond_a_line_s_box_is_no_match_whatever_proposes_it(tuning):
+    """GEOS rounds its distance to 0."""
+    line = "LINESTRING (-6.720131446816928 -6.751386389530985, 0.28691627400567354 0.4658266697902874)"
+    point = "POINT (0.2869162740056736 0.4658266697902863)"
+    assert len(skyjoin.join(table(line), table(point), distance=0, **tuning)) == 0
+    assert 0 < skyjoin.join(table(line), table(point), distance=1, **tuning)["distance"][0].as_py() < 1e-15
 
 
 @pytest.mark.parametrize("edge_vertices", [1, 50], ids=["plain", "prepared"])
