@@ -7,6 +7,7 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet
 import shapely
 
@@ -77,6 +78,46 @@ def _geopackage(inputs: Inputs) -> Path:
     return inputs.made(f"geopackage-{inputs.scale:g}", write) / "large.gpkg"
 
 
+def _late_text(inputs: Inputs) -> Path:
+    """2M rows of Parquet whose text is null for 1,000 rows and then one value of 10 kB: 20 GB once read."""
+
+    def write(new: Path) -> None:
+        rng, rows = np.random.default_rng(0), int(2_000_000 * inputs.scale)
+        indices = pa.array(np.zeros(rows, np.int32), mask=np.arange(rows) < 1000)
+        text = pa.DictionaryArray.from_arrays(indices, ["x" * 10_000])
+        table = pa.table({"x": rng.uniform(-60, 60, rows), "y": rng.uniform(-60, 60, rows), "text": text})
+        # Without Arrow's own schema the column is read as plain text, as another program's would be.
+        pyarrow.parquet.write_table(table, new / "late.parquet", store_schema=False)
+
+    return inputs.made(f"late-text-{inputs.scale:g}", write) / "late.parquet"
+
+
+def _large_polygons(inputs: Inputs) -> Path:
+    """A GeoPackage of 12,000 polygons of 0.5 MB."""
+
+    def write(new: Path) -> None:
+        rng, turn = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 31_250, endpoint=False)
+        ring = np.column_stack([np.cos(turn), np.sin(turn)])
+        for _ in range(max(int(60 * inputs.scale), 1)):
+            shapes = shapely.polygons(ring + rng.uniform(-60, 60, (200, 1, 2)))
+            frame = geopandas.GeoDataFrame({"id": range(200)}, geometry=shapes, crs=3857)
+            frame.to_file(new / "polygons.gpkg", mode="a")
+
+    return inputs.made(f"large-polygons-{inputs.scale:g}", write) / "polygons.gpkg"
+
+
+def _wide_feather(inputs: Inputs) -> Path:
+    """A Feather file of 122 columns in one compressed batch, which is 12 GB once read."""
+
+    def write(new: Path) -> None:
+        rows = int(12_500_000 * inputs.scale)
+        values = pa.array(np.arange(rows) // 1000)
+        table = pa.table({f"c{number}": values for number in range(122)})
+        pyarrow.feather.write_feather(table, new / "wide.feather", chunksize=rows)
+
+    return inputs.made(f"wide-feather-{inputs.scale:g}", write) / "wide.feather"
+
+
 def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
     """Names and commands. Each command ends in the bare name of what it writes."""
     own = inputs.made("awkward", _write_awkward)
@@ -116,6 +157,18 @@ def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
     yield "sky in 400 MB", xmatch(*sky, "--memory", "400MB")
     yield "associate, 1M × 10M × 10M", [*surveys.by_skyjoin(surveys.made(inputs, 1_000_000)), "out.parquet"]
     yield "a 2 GB GeoPackage", run("join", _geopackage(inputs), own / "dots.tsv", "--columns", "id_1,x_2")
+    polygons, late_text, feather = _large_polygons(inputs), _late_text(inputs), _wide_feather(inputs)
+    yield (
+        "12,000 polygons of 0.5 MB, joined",
+        run("join", polygons, own / "dots.tsv", "--columns", "id_1,x_2"),
+    )
+    yield "12,000 polygons of 0.5 MB, to a GeoPackage", run("select", polygons, output="out.gpkg")
+    yield (
+        "Parquet of nulls and then 10 kB values",
+        run("join", late_text, own / "dots.tsv", "--how", "left", output="out.parquet"),
+    )
+    yield "one column of a Feather batch of 122", run("select", feather, "--columns", "c7")
+    yield "all 122 columns of that batch", run("select", feather, output="out.parquet")
     many = _many(inputs)
     yield "50M groups", run("select", many / "rows.parquet", "--group-by", "key", "--aggregate", "sum(value)")
     yield "the median of 50M", run("select", many / "rows.parquet", "--aggregate", "median(value)")

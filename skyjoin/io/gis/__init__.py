@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin.errors import InputError
+from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, STRAIGHT, tag, tagged
@@ -22,7 +23,7 @@ _FORMAT_NAME = "a GIS file"
 _OPEN_OPTIONS = {"@DATE_AS_STRING": "YES"}
 # What GDAL makes of a GeoPackage's srs_id of 0, -1 or 99999, and keeps when it converts such a file.
 _UNDEFINED_CRS = re.compile(r'\w+\["(GCS_)?Undefined[ _](geographic[ _]|Cartesian[ _])?SRS"', re.IGNORECASE)
-_WIDE_ROW_BYTES = 4096
+_BATCH_BYTES = 1 << 20
 
 
 def load(path: Path, options: ReadOptions) -> Loaded:
@@ -94,10 +95,9 @@ def _batches(
     corrections: features.Corrections,
     folder: tempfile.TemporaryDirectory[str],
 ) -> Iterator[pa.RecordBatch]:
-    wide_rows = path.stat().st_size > _WIDE_ROW_BYTES * layer["features"]
     rows = 0
     with folder:
-        for batch in gdal.stream(path, settings, wide_rows):
+        for batch in batch_sizes.joined(gdal.stream(path, settings, layer["features"]), _BATCH_BYTES):
             try:
                 batch.validate(full=True)
             except pa.ArrowInvalid:

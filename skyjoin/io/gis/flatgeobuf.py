@@ -35,16 +35,16 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
     written = scratch / "layer.fgb"
     name = layers.layer_name(path)
     rows = writing.write_layer(schema.set(place, as_wkb), checked(), written, "FlatGeobuf", name, _OPTIONS)
-    if _readable_rows(written) != rows:
+    if _readable_rows(written, rows) != rows:
         raise writing.incomplete("FlatGeobuf", written)
     shutil.move(written, path)
 
 
-def _readable_rows(path: Path) -> int | None:
+def _readable_rows(path: Path, expected_rows: int) -> int | None:
     """GDAL does not report every write that fails, so only reading the file shows that it is whole."""
     try:
         with faults.reading("FlatGeobuf"):
-            return sum(map(len, gdal.stream(path, {"columns": []})))
+            return sum(map(len, gdal.stream(path, {"columns": []}, expected_rows)))
     except InputError:
         return None
 

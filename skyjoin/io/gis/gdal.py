@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from skyjoin.errors import missing_extra
 
-_BATCH_ROWS = 2048
+_MAX_BATCH_ROWS = 256
 _COLUMN_LIMITS_BYTES = (16 << 20, 64 << 20, 256 << 20, (2 << 30) - 2)
 _SETTINGS = {
     # The driver's own reader garbles the shapes that follow a missing one.
@@ -40,22 +40,23 @@ def configured(settings: dict[str, object]) -> Iterator[None]:
         pyogrio.set_gdal_config_options(earlier)
 
 
-def stream(path: Path, settings: dict[str, Any], wide_rows: bool = False) -> Iterator[pa.RecordBatch]:
-    """A layer's record batches, each of a bounded size. `settings` are those of `pyogrio.open_arrow`."""
+def stream(path: Path, settings: dict[str, Any], row_count: int) -> Iterator[pa.RecordBatch]:
+    """A layer's record batches, each of a bounded size.
+
+    `settings` are those of `pyogrio.open_arrow`. `row_count` is the layer's, or -1 if it is unknown.
+    """
+    # Most drivers parse a whole batch's features before they heed the limit on its bytes.
+    batch_rows = _COLUMN_LIMITS_BYTES[0] * row_count // max(path.stat().st_size, 1)
+    batch_rows = min(max(batch_rows, 1), _MAX_BATCH_ROWS) if row_count > 0 else _MAX_BATCH_ROWS
     rows_given = 0
     for limit_bytes in _COLUMN_LIMITS_BYTES:
-        options = {
-            "OGR_ARROW_MEM_LIMIT": limit_bytes,
-            # Each thread would read a batch ahead.
-            "OGR_GPKG_NUM_THREADS": 1,
-            # The driver's own reader is faster, but heeds no limit after a row that exceeds it.
-            "OGR_GPKG_STREAM_BASE_IMPL": wide_rows,
-        }
+        # Each further thread would read a batch ahead.
+        options: dict[str, object] = {"OGR_ARROW_MEM_LIMIT": limit_bytes, "OGR_GPKG_NUM_THREADS": 1}
         rows_read = 0
         try:
             with (
                 configured(options),
-                library().open_arrow(path, batch_size=_BATCH_ROWS, use_pyarrow=True, **settings) as (
+                library().open_arrow(path, batch_size=batch_rows, use_pyarrow=True, **settings) as (
                     _,
                     batches,
                 ),

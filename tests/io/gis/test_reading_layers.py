@@ -156,6 +156,7 @@ def test_an_undefined_srs_declares_nothing(srs_id, tmp_path):
 @pytest.mark.parametrize("suffix", ["geojson", "gpkg", "shp", "fgb"])
 def test_large_shapes_come_in_small_batches(suffix, tmp_path, monkeypatch):
     monkeypatch.setattr(gdal, "_COLUMN_LIMITS_BYTES", (20_000, 50_000))
+    monkeypatch.setattr(gis, "_BATCH_BYTES", 20_000)
     lines = [shapely.linestrings(range(count), range(count)) for count in [500] * 20 + [2000] + [500] * 20]
     options = {"SPATIAL_INDEX": "NO"} if suffix == "fgb" else {}
     geopandas.GeoDataFrame(geometry=lines, crs=3857).to_file(path := tmp_path / f"lines.{suffix}", **options)
