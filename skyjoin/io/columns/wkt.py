@@ -218,5 +218,12 @@ def _read(
                 _read(reader, column, np.isin(np.arange(len(column)), half), geometries, faults)
     unread = shapely.is_missing(geometries[rows])
     for row, value in zip(rows[unread].tolist(), values[unread], strict=True):
+        if isinstance(value, bytes) and value.startswith((b"{", b"[", b'"')):
+            # The GeoJSON reader leaves such a geometry as its text.
+            faults[row] = (
+                f"{excerpt(value.decode(errors='replace'))} is not a GeoJSON geometry, which needs a known "
+                "type, and numbers without quotes in lists as deep as that type has"
+            )
+            continue
         shown = excerpt(value if isinstance(value, str) else value[:50].hex())
         faults[row] = f"{shown} is not a valid point, line or polygon in WKT or WKB"

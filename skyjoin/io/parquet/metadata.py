@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from skyjoin.errors import InputError
 from skyjoin.io.columns import annotations, celestial_frames, crs, geoarrow
+from skyjoin.io.columns.primary_shapes import primary_shapes
 from skyjoin.io.columns.tags import (
     COORDINATE_EPOCH,
     CRS,
@@ -84,8 +85,8 @@ def annotated(file: pq.ParquetFile, fields: list[pa.Field]) -> list[pa.Field]:
 def file_metadata(schema: pa.Schema) -> dict[bytes, str]:
     """What lets GeoPandas find the shapes, and astropy the units."""
     metadata = {}
-    if shapes := [field for field in schema if tag(field, GEOMETRY) == "wkb"]:
-        primary = next((field for field in shapes if tag(field, ROLE) == "geometry"), shapes[0])
+    shapes = [field for field in schema if tag(field, GEOMETRY) == "wkb"]
+    if (primary := primary_shapes(shapes)) is not None:
         columns = {field.name: _geo_column(field) for field in shapes}
         metadata[_GEO] = json.dumps({"version": "1.1.0", "primary_column": primary.name, "columns": columns})
     entries = [

@@ -138,7 +138,7 @@ def test_a_geometry_that_is_not_geojson_is_a_malformed_row(cli, kind, coordinate
     good, bad = {"type": "Point", "coordinates": [1, 1]}, {"type": kind, "coordinates": coordinates}
     collection(tmp_path / "a.geojson", [{"geometry": good}, {"geometry": None}, {"geometry": bad}])
     collection(tmp_path / "b.geojson", [{"geometry": good}])
-    cli("join", "a.geojson", "b.geojson").fails(1, "a.geojson, row 3")
+    cli("join", "a.geojson", "b.geojson").fails(1, "a.geojson, row 3", "not a GeoJSON geometry")
     assert len(cli("join", "a.geojson", "b.geojson", "--rejects", "rejects.tsv").rows) == 1
 
 
