@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +10,10 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.errors import suggestion
 from skyjoin.expressions import members, operations, syntax
+from skyjoin.expressions.conversions import Conversion, Origin
 from skyjoin.expressions.operations import CONSTANTS, FUNCTIONS, OPERATORS, Operation, Value
 from skyjoin.expressions.syntax import ExpressionError, Node
+from skyjoin.expressions.values import OperandError
 
 ColumnGetter = Callable[[str], pa.Array]
 Commas = Callable[[str], bool]
@@ -67,17 +68,39 @@ def evaluate(
     """`columns` holds those that `columns_in` named."""
 
     def value_of(node: Node) -> Value:
-        return _apply(node, [value_of(operand) for operand in node.operands], columns, functions)
+        keeps_digits = node.kind == "call" and plain_name(node) == "to_integer"
+        operands = [
+            _apply(operand, [], columns, functions, members_as_text=True)
+            if keeps_digits and operand.kind == "name"
+            else value_of(operand)
+            for operand in node.operands
+        ]
+        return _apply(node, operands, columns, functions)
 
     value = value_of(tree)
+    if isinstance(value, pa.Array):
+        return value
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ExpressionError("this constant does not fit in a column. Write it as 1e30.", tree.position)
     try:
-        return value if isinstance(value, pa.Array) else pa.repeat(value, rows)
-    except (OverflowError, ValueError):
+        return pa.repeat(
+            pa.scalar(value, pa.uint64()) if type(value) is int and value >= 2**63 else value, rows
+        )
+    except ValueError:
         raise ExpressionError("this constant does not fit in a column.", tree.position) from None
 
 
+def orders_as_text(tree: Node) -> bool:
+    """Whether the expression asks for its values to be ordered by their characters, whatever they spell."""
+    return tree.kind == "call" and plain_name(tree) == "as_text"
+
+
 def _apply(
-    node: Node, operands: list[Value], columns: Mapping[str, pa.Array], functions: Mapping[str, Operation]
+    node: Node,
+    operands: list[Value],
+    columns: Mapping[str, pa.Array],
+    functions: Mapping[str, Operation],
+    members_as_text: bool = False,
 ) -> Value:
     name = str(node.value)
     if node.kind == "constant":
@@ -88,24 +111,65 @@ def _apply(
         if node.kind == "name":
             owner = members.owner_of(name, columns)
             return (
-                members.of(columns[owner], name[len(owner) + 1 :]) if owner else CONSTANTS[plain_name(node)]
+                members.of(columns[owner], name[len(owner) + 1 :], members_as_text)
+                if owner
+                else CONSTANTS[plain_name(node)]
             )
         if node.kind == "comparison":
-            return operations.chain(name.split(), operands)
+            return operations.chain(name.split(), operands, list(map(orders_as_text, node.operands)))
         if node.kind == "operator":
-            return OPERATORS[name](*operands)
-        if is_function(node, functions, columns):
-            return functions[plain_name(node)](*operands)
-        return operations.item(columns[name], *operands)
+            return _operator(node)(*operands)
+        if not is_function(node, functions, columns):
+            return operations.item(columns[name], *operands)
+        function = functions[plain_name(node)]
+        if isinstance(function, Conversion) and operands:
+            return function(*operands, origin=_origin(node.operands[0], columns, function))
+        return function(*operands)
+    except OperandError as error:
+        at_fault = next(
+            (one for one, value in zip(node.operands, operands, strict=True) if value is error.operand), node
+        )
+        names = ", ".join(_sources(at_fault, columns))
+        raise ExpressionError(error.message(names or None), at_fault.position) from None
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         problem = f"{name!r} {str(error).partition(chr(10))[0].rstrip('.')}."
         raise ExpressionError(problem, node.position) from error.__cause__
 
 
+def _operator(node: Node) -> Operation:
+    last = node.operands[-1]
+    # `10 ** -n` is meant as a fraction, and a column has one type whatever the signs in it.
+    if node.value == "**" and (last.kind, last.value) == ("operator", "negative"):
+        return FUNCTIONS["float_power"]
+    return OPERATORS[str(node.value)]
+
+
+def _sources(node: Node, columns: Collection[str]) -> list[str]:
+    """The names of the columns, or of their members, from which a node's values come."""
+    name = str(node.value)
+    if node.kind == "name":
+        return [name] if name in columns or members.owner_of(name, columns) else []
+    if node.kind == "call" and name in columns and name not in FUNCTIONS:
+        return [name]
+    only_chooses = node.kind == "call" and plain_name(node) == "where"
+    operands = node.operands[1:] if only_chooses else node.operands
+    return list(dict.fromkeys(source for operand in operands for source in _sources(operand, columns)))
+
+
+def _origin(node: Node, columns: Mapping[str, pa.Array], conversion: Conversion) -> Origin:
+    names = _sources(node, columns)
+    have_commas = [any(columns.get(name) is one for one in conversion.comma_columns) for name in names]
+    if any(have_commas) and not all(have_commas):
+        return Origin(", ".join(names), None)
+    return Origin(", ".join(names) or "a constant", "," if any(have_commas) else ".")
+
+
 def with_commas(functions: Mapping[str, Operation], columns: list[pa.Array]) -> dict[str, Operation]:
-    """The functions, where `to_number` knows that those columns have decimal commas."""
-    knowing = partial(operations.to_number, with_commas=columns)
-    return {name: knowing if one is operations.to_number else one for name, one in functions.items()}
+    """The functions, where `to_number` and its like know that those columns have decimal commas."""
+    return {
+        name: function._replace(comma_columns=columns) if isinstance(function, Conversion) else function
+        for name, function in functions.items()
+    }
 
 
 def holds(

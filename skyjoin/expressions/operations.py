@@ -1,158 +1,62 @@
 """The operators and functions of expressions. A missing operand gives a missing result, as in SQL."""
 
-import datetime
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.arrays import Spans
-from skyjoin.io.text import numbers as text_numbers
+from skyjoin.expressions import comparisons, conversions, text_order, times
+from skyjoin.expressions.arithmetic import elementwise, numeric
+from skyjoin.expressions.conversions import Conversion
+from skyjoin.expressions.values import (
+    Operation,
+    Value,
+    from_arrow,
+    from_numpy,
+    has_type,
+    is_condition,
+    is_text,
+    missing,
+)
 from skyjoin.wording import count_of
 
-Value = Any
-"""An Arrow array, or a Python number, string or truth value that stands for every row."""
-Operation = Callable[..., Value]
-_FOR_A_DOUBLE = "For a double, multiply by 1.0 first"
-_DIVISIONS = (np.floor_divide, np.mod, np.fmod)
-_IN_DOUBLES: dict[Operation, Operation] = {
-    **{one: one for one in (np.add, np.subtract, np.multiply, np.floor_divide, np.power)},
-    **{one: one for one in (np.negative, np.absolute, np.square)},
-    np.left_shift: lambda value, places: value * 2**places,
-}
-
-
-def _is(value: Value, test: Callable[[pa.DataType], bool], plain_type: type) -> bool:
-    return bool(test(value.type)) if isinstance(value, pa.Array) else isinstance(value, plain_type)
-
-
-def _is_condition(value: Value) -> bool:
-    return _is(value, pa.types.is_boolean, bool)
-
-
-def _is_text(value: Value) -> bool:
-    return _is(value, arrays.is_text, str)
-
-
-def _numeric(value: Value) -> Any:
-    """Small integers are widened, so that arithmetic on them does not wrap round."""
-    if _is_text(value):
-        raise TypeError("needs numbers, and one of its operands is text")
-    if not isinstance(value, pa.Array):
-        return value
-    if pa.types.is_decimal(value.type) or pa.types.is_null(value.type):
-        value = value.cast(pa.float64())
-    if pa.types.is_floating(value.type):
-        return arrays.numbers(value)
-    if not (pa.types.is_integer(value.type) or _is_condition(value)):
-        raise TypeError(f"needs numbers, and one of its operands is of type {value.type}")
-    return arrays.numbers(pc.fill_null(value if value.type == pa.uint64() else value.cast(pa.int64()), 0))
-
-
-def missing(value: Value) -> np.ndarray | bool:
-    if isinstance(value, pa.Array):
-        return arrays.numbers(pc.is_null(value, nan_is_null=True))
-    return bool(value != value)
-
-
-def _wrapped(result: Any, unknown: np.ndarray | bool) -> Value:
-    if np.ndim(result) == 0:
-        return np.asarray(result).item()
-    return pa.array(result, mask=np.broadcast_to(unknown, len(result)) if np.any(unknown) else None)
-
-
-def _elementwise(function: Callable[..., Any], *values: Value) -> Value:
-    operands = list(map(_numeric, values))
-    nulls = (arrays.numbers(value.is_null()) for value in values if isinstance(value, pa.Array))
-    unknown = reduce(np.logical_or, nulls, np.zeros((), bool))
-    with np.errstate(all="ignore"):
-        result = (
-            _in_whole_numbers(function, operands)
-            if _differ_in_sign(function, operands)
-            else function(*operands)
-        )
-        if np.asarray(result).dtype.kind in "iu":
-            unknown = unknown | (np.equal(operands[-1], 0) & (function in _DIVISIONS))
-            _refuse_overflow(function, operands, result, unknown)
-    return math.nan if np.ndim(result) == 0 and unknown else _wrapped(result, unknown)
-
-
-def _differ_in_sign(function: Callable[..., Any], operands: list[Any]) -> bool:
-    """Whether numpy would round to doubles only because signed and unsigned 64-bit numbers meet."""
-    kinds = {operand.dtype.kind for operand in operands if isinstance(operand, np.ndarray)}
-    samples = (np.ones(1, np.int64) if isinstance(one, np.ndarray) else one for one in operands)
-    return kinds == {"i", "u"} and np.asarray(function(*samples)).dtype.kind == "i"
-
-
-def _in_whole_numbers(function: Callable[..., Any], operands: list[Any]) -> np.ndarray:
-    """The result is signed, whatever the values."""
-    columns = [one for one in operands if isinstance(one, np.ndarray)]
-    fits = all(one.max(initial=0) < 2**63 for one in columns)
-    result = function(*(np.asarray(one).astype(np.int64 if fits else np.uint64) for one in operands))
-    if not fits and (any(np.min(one) < 0 for one in operands) or result.max() >= 2**63):
-        raise TypeError(f"mixes signed numbers with unsigned ones too large for a sign. {_FOR_A_DOUBLE}")
-    return np.asarray(result, np.int64)
-
-
-def _refuse_overflow(
-    function: Callable[..., Any], operands: list[Any], result: Any, unknown: np.ndarray
-) -> None:
-    """numpy's whole numbers wrap round in silence, and are then far from the result in doubles."""
-    if function in _IN_DOUBLES:
-        true = _IN_DOUBLES[function](*(np.asarray(operand, np.float64) for operand in operands))
-        if np.any((np.abs(true - result) > 2.0**62) & ~unknown):
-            raise TypeError(f"gives a whole number too large for 64 bits. {_FOR_A_DOUBLE}")
+__all__ = ["CONSTANTS", "FUNCTIONS", "OPERATORS", "TEXT_FUNCTIONS", "Operation", "Value", "chain", "item"]
 
 
 def _ufunc(function: np.ufunc, *values: Value) -> Value:
     # numpy would take a surplus argument as the place to write to.
     if len(values) != function.nin:
         raise TypeError(f"takes {count_of(function.nin, 'argument')}")
-    return _elementwise(function, *values)
+    if function.__name__ in comparisons.NAMES.values():
+        return comparisons.compare(function.__name__, *values)
+    if function in _EXTREMES and any(is_text(one) or has_type(one, times.is_instant) for one in values):
+        return _extreme(function, *values)
+    return elementwise(function, *values)
 
 
-def _plain(result: Value) -> Value:
-    return result.as_py() if isinstance(result, pa.Scalar) else result
-
-
-def _moment(text: str, kind: pa.DataType) -> pa.Scalar:
-    """A time that names no zone is in the column's."""
-    if getattr(kind, "tz", None) and datetime.datetime.fromisoformat(text).tzinfo is None:
-        return pc.assume_timezone(pa.scalar(text).cast(pa.timestamp(kind.unit)), kind.tz)
-    return pa.scalar(text).cast(kind)
-
-
-def _compare(name: str, a: Value, b: Value) -> Value:
-    for time, other in ((a, b), (b, a)):
-        if _is(time, pa.types.is_temporal, datetime.date):
-            moment = _moment(other, time.type) if isinstance(other, str) else other
-            return pc.call_function(name, [time, moment] if time is a else [moment, time])
-    if _is_text(a) and _is_text(b):
-        return _plain(pc.call_function(name, [a, b]))
-    if _is_text(a) or _is_text(b):
-        for value in (a, b):
-            if isinstance(value, pa.Array) and pa.types.is_null(value.type):
-                return pa.nulls(len(value), pa.bool_())
-        raise TypeError(
-            "compares text with a number. A column is text if any of its values is no number: "
-            "to_number(column) makes those missing"
-        )
-    return _wrapped(getattr(np, name)(_numeric(a), _numeric(b)), missing(a) | missing(b))
+def _extreme(function: np.ufunc, a: Value, b: Value) -> Value:
+    """The lesser or the greater of two values, of which one at least is text or a time."""
+    if not all(is_text(value) or has_type(value, times.is_instant) for value in (a, b)):
+        numbers = (text_order.all_numbers(one) if has_type(one, arrays.is_text) else one for one in (a, b))
+        return elementwise(function, *numbers)
+    return _where(comparisons.compare(_EXTREMES[function], a, b), a, b)
 
 
 def _logical(name: str, *values: Value) -> Value:
-    if not all(map(_is_condition, values)):
+    if not all(map(is_condition, values)):
         raise TypeError("needs conditions. Put brackets round each comparison")
-    return reduce(lambda a, b: _plain(pc.call_function(name, [a, b])), values)
+    return reduce(lambda a, b: from_arrow(pc.call_function(name, [a, b])), values)
 
 
-def chain(symbols: list[str], terms: list[Value]) -> Value:
-    links = (_compare(_COMPARISONS[symbol], *terms[n : n + 2]) for n, symbol in enumerate(symbols))
+def chain(symbols: list[str], terms: list[Value], by_characters: Sequence[bool]) -> Value:
+    """A chain of comparisons. A term that is marked makes those beside it go by characters alone."""
+    links = []
+    for place, symbol in enumerate(symbols):
+        compare = comparisons.by_characters if any(by_characters[place : place + 2]) else comparisons.compare
+        links.append(compare(comparisons.NAMES[symbol], *terms[place : place + 2]))
     return _logical("and_kleene", *links)
 
 
@@ -161,33 +65,42 @@ def _not(value: Value) -> Value:
 
 
 def _bitwise(logical_name: str, function: np.ufunc, *values: Value) -> Value:
-    return _logical(logical_name, *values) if any(map(_is_condition, values)) else _ufunc(function, *values)
+    return _logical(logical_name, *values) if any(map(is_condition, values)) else _ufunc(function, *values)
 
 
 def _either(a: Value, b: Value) -> Value:
-    if not (_is_condition(a) or _is_condition(b)):
+    if not (is_condition(a) or is_condition(b)):
         raise TypeError("is for conditions. Write ** for a power, or bitwise_xor(a, b) for bits")
     return _logical("xor", a, b)
 
 
-def to_number(value: Value, with_commas: Sequence[pa.Array] = ()) -> Value:
-    if not (isinstance(value, pa.Array) and _is_text(value)):
-        return value
-    decimal_comma = any(value is column for column in with_commas)
-    numbers, _ = text_numbers.floats(Spans.of(value.cast(pa.large_string())), decimal_comma)
-    return pa.array(numbers, from_pandas=True)
+def _as_text(value: Value) -> Value:
+    return value.cast(pa.large_string()) if isinstance(value, pa.Array) else str(value)
 
 
 def _among(value: Value, *choices: Value) -> Value:
-    return _logical("or_kleene", False, *(_compare("equal", value, choice) for choice in choices))
+    return _logical("or_kleene", False, *(comparisons.compare("equal", value, choice) for choice in choices))
 
 
 def _is_null(value: Value) -> Value:
-    return _wrapped(missing(value), False)
+    return from_numpy(missing(value), False)
 
 
 def _where(condition: Value, a: Value, b: Value) -> Value:
-    return _plain(pc.if_else(_logical("and", condition), a, b))
+    return from_arrow(pc.if_else(_logical("and", condition), _beside(a, b), _beside(b, a)))
+
+
+def _beside(value: Value, other: Value) -> Value:
+    """A constant in the type of the other choice, where Arrow would find no type for both."""
+    if type(value) is int and has_type(other, pa.types.is_uint64) and value >= 0:
+        return pa.scalar(value, other.type)
+    if isinstance(value, str) and has_type(other, pa.types.is_temporal):
+        if zone := getattr(other.type, "tz", None):
+            instants = times.in_zone(times.read(pa.array([value])), zone).as_timestamps()
+            if instants[0].is_valid:
+                return instants.cast(other.type)[0]
+        return pa.scalar(value).cast(other.type)
+    return value
 
 
 def _coalesce(*values: Value) -> Value:
@@ -198,23 +111,25 @@ def _coalesce(*values: Value) -> Value:
 
 
 def _rounded(value: Value, digits: int = 0) -> Value:
-    if _is(value, pa.types.is_integer, int) and isinstance(digits, int):
+    if has_type(value, pa.types.is_integer, int) and isinstance(digits, int):
         # numpy goes through doubles.
-        return value if digits >= 0 else _plain(pc.round(_elementwise(np.positive, value), digits))
-    return _elementwise(lambda x: np.round(x, digits), value)
+        return value if digits >= 0 else from_arrow(pc.round(elementwise(np.positive, value), digits))
+    return elementwise(lambda x: np.round(x, digits), value)
 
 
 def _clipped(value: Value, low: Value, high: Value) -> Value:
-    return _elementwise(np.clip, value, low, high)
+    return elementwise(np.clip, value, low, high)
 
 
 def _on_text(kernel: str, takes_pattern: bool, *values: Value) -> Value:
     if len(values) != 1 + takes_pattern or not all(isinstance(pattern, str) for pattern in values[1:]):
         raise TypeError("takes text" + " and a 'constant'" * takes_pattern)
-    text = values[0].cast(pa.large_string()) if _is(values[0], pa.types.is_null, type(None)) else values[0]
-    if not _is_text(text):
+    text = (
+        values[0].cast(pa.large_string()) if has_type(values[0], pa.types.is_null, type(None)) else values[0]
+    )
+    if not is_text(text):
         raise TypeError("needs text, and was given numbers")
-    return _plain(getattr(pc, kernel)(text, *values[1:]))
+    return from_arrow(getattr(pc, kernel)(text, *values[1:]))
 
 
 def item(lists: Value, index: Value) -> Value:
@@ -222,23 +137,21 @@ def item(lists: Value, index: Value) -> Value:
     if not isinstance(lists, pa.Array) or not hasattr(lists, "value_lengths"):
         raise TypeError("is no function, and no array column")
     lengths = arrays.numbers(pc.fill_null(pc.list_value_length(lists), 0))
-    place = np.asarray(_numeric(index)).astype(np.int64, casting="same_kind")
+    place = np.asarray(numeric(index)).astype(np.int64, casting="same_kind")
     absent = (place < 0) | (place >= lengths) | missing(index)
     return pc.list_flatten(lists).take(pa.array(np.cumsum(lengths) - lengths + place, mask=absent))
 
 
 _ARITHMETIC = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.true_divide, "//": np.floor_divide, "%": np.mod,
-    "**": np.float_power, "<<": np.left_shift, ">>": np.right_shift,
+    "**": np.power, "<<": np.left_shift, ">>": np.right_shift,
     "negative": np.negative, "positive": np.positive,
 }  # fmt: skip
-_COMPARISONS = {
-    "==": "equal",
-    "!=": "not_equal",
-    "<": "less",
-    "<=": "less_equal",
-    ">": "greater",
-    ">=": "greater_equal",
+_EXTREMES: dict[np.ufunc, str] = {
+    np.minimum: "less",
+    np.fmin: "less",
+    np.maximum: "greater",
+    np.fmax: "greater",
 }
 
 OPERATORS: dict[str, Operation] = {
@@ -246,7 +159,7 @@ OPERATORS: dict[str, Operation] = {
     "&": partial(_bitwise, "and_kleene", np.bitwise_and),
     "|": partial(_bitwise, "or_kleene", np.bitwise_or),
     "^": _either,
-    "~": lambda value: _not(value) if _is_condition(value) else _ufunc(np.invert, value),
+    "~": lambda value: _not(value) if is_condition(value) else _ufunc(np.invert, value),
     "and": partial(_logical, "and_kleene"),
     "or": partial(_logical, "or_kleene"),
     "not": _not,
@@ -266,8 +179,11 @@ FUNCTIONS: dict[str, Operation] = {
     },
     "isnull": _is_null,
     "isnan": _is_null,
-    "isfinite": lambda value: _wrapped(np.isfinite(_numeric(value)) & np.logical_not(missing(value)), False),
-    "to_number": to_number,
+    "isfinite": lambda value: from_numpy(np.isfinite(numeric(value)) & np.logical_not(missing(value)), False),
+    "to_number": Conversion(conversions.to_number),
+    "to_integer": Conversion(conversions.to_integer),
+    "to_time": Conversion(conversions.to_time),
+    "as_text": _as_text,
     "where": _where,
     "coalesce": _coalesce,
     "round": _rounded,

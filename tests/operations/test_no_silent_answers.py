@@ -101,8 +101,9 @@ def test_signed_and_unsigned_ids_keep_every_digit():
     }  # fmt: skip
     remainders = skyjoin.select(pa.table(ids), columns="big % (abs(s) + 2) as rest")["rest"]
     assert remainders.to_pylist() == [2**63 % (2**62 + 3), 1]
-    with pytest.raises(skyjoin.UsageError, match="too large for a sign"):
-        skyjoin.select(pa.table(ids), columns="big - s as gap")
+    assert skyjoin.select(pa.table(ids), columns="big - s as gap")["gap"].to_pylist() == [2**62 - 1, 2]
+    with pytest.raises(skyjoin.UsageError, match="too large for 64 bits"):
+        skyjoin.select(pa.table(ids), columns="big + s as total")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,91 @@
+"""What expressions meet in the rows that only the whole run can report or judge.
+
+A task collects a tally and sends it to the driver, which adds them up.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import StrEnum
+
+import msgspec
+
+from skyjoin.errors import UsageError
+from skyjoin.wording import count_of
+
+
+class Kind(StrEnum):
+    """What a value of a text column turns out to be."""
+
+    NUMBER = "number"
+    TEXT = "text"
+    TIME = "time with no zone"
+    UTC_TIME = "time in UTC"
+    OFFSET_TIME = "time with an offset"
+
+
+class Tally(msgspec.Struct):
+    """It is false while it is empty."""
+
+    unread: dict[str, int] = {}
+    """How many values `to_number` and its like could not read, by the call."""
+    examples: dict[str, dict[Kind, str]] = {}
+    """For each text column that is put in order, one value of each kind that it holds."""
+
+    def __bool__(self) -> bool:
+        return bool(self.unread or self.examples)
+
+    def add(self, other: "Tally") -> None:
+        """Take in another's findings. A column that then holds kinds with no common order is an error."""
+        self.unread = dict(Counter(self.unread) + Counter(other.unread))
+        for name, examples in other.examples.items():
+            self.examples[name] = examples | self.examples.get(name, {})
+            _refuse_mixed(name, self.examples[name])
+
+    def notes(self) -> list[str]:
+        """Sentences for the summary."""
+        return [
+            f"{call} could not read {count_of(count, 'value')}, taken as missing"
+            for call, count in sorted(self.unread.items())
+        ]
+
+
+_CURRENT: ContextVar[Tally | None] = ContextVar("tally", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[Tally]:
+    """The findings of all the expressions that are worked out in this block."""
+    tally = Tally()
+    token = _CURRENT.set(tally)
+    try:
+        yield tally
+    finally:
+        _CURRENT.reset(token)
+
+
+def report(findings: Tally) -> None:
+    """Add findings to the tally that is being collected. With none, they are only checked."""
+    current = _CURRENT.get()
+    (Tally() if current is None else current).add(findings)
+
+
+def _refuse_mixed(name: str, examples: dict[Kind, str]) -> None:
+    times = [kind for kind in (Kind.TIME, Kind.UTC_TIME, Kind.OFFSET_TIME) if kind in examples]
+    others = [kind for kind in (Kind.TEXT, Kind.NUMBER) if kind in examples]
+    first: Kind
+    second: Kind
+    if times and others:
+        first, second, remedy = times[0], others[0], f"to_time({name}) reads the times alone"
+    elif Kind.NUMBER in examples and Kind.TEXT in examples:
+        first, second, remedy = Kind.NUMBER, Kind.TEXT, f"to_number({name}) reads the numbers alone"
+    elif Kind.TIME in examples and Kind.OFFSET_TIME in examples:
+        first, second = Kind.TIME, Kind.OFFSET_TIME
+        remedy = f"to_time({name}) takes a time with no zone as UTC"
+    else:
+        return
+    raise UsageError(
+        f"{name} holds the {first} {examples[first]!r} and the {second} {examples[second]!r}, which have no "
+        f"common order. {remedy}, and as_text({name}) orders it all as text."
+    )
