@@ -32,7 +32,12 @@ _MAX_LENGTH = 200
 class Angle(NamedTuple):
     degrees: float
     in_metres: bool = False
-    """Whether it was given as a length on the Earth."""
+    """Whether it was given as a length on the ground."""
+    has_unit: bool = True
+
+
+def is_length(unit: str) -> bool:
+    return unit.strip().lower() in _METRES
 
 
 def units_per_degree(unit: str) -> float | None:
@@ -66,11 +71,11 @@ def is_angle(text: str) -> bool:
     return in_degrees(text, "arcsec") is not None
 
 
-def parse_angle(text: str, option: str) -> Angle:
+def parse_angle(text: str, option: str, body_radius_m: float = EARTH_RADIUS_M) -> Angle:
     """Read a size such as `1arcsec` or `500m`. A bare number is in arcseconds.
 
     >>> parse_angle("90 arcmin", "--radius")
-    Angle(degrees=1.5, in_metres=False)
+    Angle(degrees=1.5, in_metres=False, has_unit=True)
     """
     match = _QUANTITY.fullmatch(text.strip()) if len(text) <= _MAX_LENGTH else None
     count = units_per_degree(match[2] or "arcsec") if match else None
@@ -78,7 +83,9 @@ def parse_angle(text: str, option: str) -> Angle:
         raise UsageError(f"{option} {excerpt(text)} is not an angle. Write it like 1arcsec, 0.5deg or 500m.")
     if not 0 <= float(match[1]) < math.inf:
         raise UsageError(f"{option} {excerpt(text)} must be finite and not negative.")
-    return Angle(float(match[1]) / count, match[2].lower() in _METRES)
+    if is_length(match[2]):
+        count = math.radians(body_radius_m) / _METRES[match[2].lower()]
+    return Angle(float(match[1]) / count, is_length(match[2]), bool(match[2]))
 
 
 def parse_epoch(text: str) -> float | None:

@@ -1,6 +1,7 @@
 """Which columns give each side's positions, and which criterion compares them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -9,6 +10,7 @@ from skyjoin.criteria.contract import Criterion, Search
 from skyjoin.criteria.sky import motion_choice
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane import columns as plane_columns
+from skyjoin.geometry.sky import bodies
 from skyjoin.geometry.sky import columns as sky_columns
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
@@ -19,13 +21,18 @@ def positions_of(
 ) -> Sequence[Position]:
     """`digits` are what each side's options end in, for messages."""
     if on_sky:
-        return sky_columns.resolve(list(map(sky_columns.Finder, sides, settings.inputs, digits)))
+        finders = list(map(sky_columns.Finder, sides, settings.inputs, digits))
+        column_lists = [source.schema.names for source in sides]
+        bodies.check_sizes(settings, sky_columns.sites_of(finders), column_lists, digits)
+        return sky_columns.resolve(finders)
     return plane_columns.resolve(sides, settings, digits)
 
 
 def positions_and_criterion(
     settings: Settings, sides: Sequence[Source], digits: Sequence[str], on_sky: bool, search: Search
 ) -> tuple[Sequence[Position], Criterion]:
+    if on_sky:
+        settings = _with_shapes_chosen(settings, sides, digits)
     positions = list(positions_of(settings, sides, digits, on_sky))
     has_shapes = any(isinstance(one.position, str) for one in positions)
     if on_sky and has_shapes:
@@ -37,5 +44,15 @@ def positions_and_criterion(
         if isinstance(own, plane_columns.PlaneColumns):
             plane_columns.refuse_curved_edges(sides[side], own)
         elif kind.takes_shapes and isinstance(own.position, str) and settings.inputs[side].in_ is None:
-            positions[side] = msgspec.structs.replace(own, points_only=False)
+            positions[side] = msgspec.structs.replace(own, points_only=False, make_valid=settings.make_valid)
     return positions, kind.of(settings, sides, digits, search)
+
+
+def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Sequence[str]) -> Settings:
+    """Of a file with both shapes and two angles, take the shapes, unless the options need points."""
+    inputs = list(settings.inputs)
+    for side, finder in enumerate(map(sky_columns.Finder, sides, settings.inputs, digits)):
+        shapes = finder.position().unused_shapes
+        if shapes and finder.given.in_ is None and registry.chosen(settings, True, True).takes_shapes:
+            inputs[side] = replace(finder.given, geom=shapes)
+    return replace(settings, inputs=tuple(inputs))

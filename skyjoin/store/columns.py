@@ -9,9 +9,11 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
 from skyjoin.geometry.sky import columns as sky_columns
+from skyjoin.geometry.sky.bodies import Site
 from skyjoin.geometry.sky.columns import Finder, SkyColumns
+from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import DECIMAL, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import BODY, CRS, DECIMAL, ROLE, UNIT, tag, tagged
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
@@ -26,7 +28,8 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
     if old:
         if (settings.no_position and old.position) or (given.position_options() and not old.position):
             raise UsageError(f"An append cannot change whether {old.name} has positions. Use --replace.")
-        plain = dict(zip(("ra", "dec"), old.position or (), strict=False)) if old.position != _ADDED else {}
+        options = ("lon", "lat") if {"lon", "lat"} & set(old.position_options) else ("ra", "dec")
+        plain = dict(zip(options, old.position or (), strict=False)) if old.position != _ADDED else {}
         earlier: dict[str, Any] = old.position_options | plain
         given = given if given.position_options() else replace(given, **earlier)
     if settings.no_position and given.position_options():
@@ -44,6 +47,12 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
         return sky_columns.resolve([Finder(source, given, "")])[0]
     except UsageError as error:
         raise UsageError(f"{error}{' To store no positions, give --no-position.' * (not old)}") from None
+
+
+def sites_of(table_source: Source) -> list[Site]:
+    """Where a stored table's positions are, if it has any."""
+    has_position = table_source.stored and table_source.stored.position
+    return [Finder(table_source, InputSettings(), "").site()] if has_position else []
 
 
 def evident_position(source: Source) -> SkyColumns | None:
@@ -68,10 +77,17 @@ def with_columns(table: Table, source: Source, position: SkyColumns | None, time
         field if tag(field, ROLE) == "geometry" else tagged(field, ROLE, roles.get(field.name))
         for field in fields
     ]
+    if position and degrees:
+        fields = [_with_site(field, position) if field.name == degrees[0] else field for field in fields]
     time = time and column_names.named(time, names, "--time", source.name)
     _check_time(source, time)
     schema = pa.schema([(KEY, pa.int64()), (ID, pa.int64()), *fields])
     return table.but(arrow_schema=serialized(schema), position=degrees, time=time)
+
+
+def _with_site(field: pa.Field, position: SkyColumns) -> pa.Field:
+    """The table's longitude, which remembers what it is on, since a later radius may be a length."""
+    return tagged(tagged(field, BODY, position.body), CRS, position.crs)
 
 
 def widened(table: Table, source: Source, position: SkyColumns | None) -> Table:
@@ -86,6 +102,12 @@ def widened(table: Table, source: Source, position: SkyColumns | None) -> Table:
         assert table.position
         raise InputError(
             f"{source.name} must have degrees in {' and '.join(table.position)}, as the table has."
+        )
+    system = tag(old.field(table.position[0]), CRS) if table.position else None
+    if position and position.crs and system and not crs.same(position.crs, system):
+        raise InputError(
+            f"{source.name} is in {crs.name(position.crs)}, and the table {table.name} is in "
+            f"{crs.name(system)}. Convert the file first."
         )
     _check_time(source, table.time)
     fields = [_unified(field, new.get(field.name, field), source.name) for field in old]

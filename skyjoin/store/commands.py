@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from skyjoin import angles
 from skyjoin.engine.progress import Progress
 from skyjoin.errors import UsageError
+from skyjoin.geometry.sky import bodies
 from skyjoin.io.columns.tags import UNIT, tag
 from skyjoin.settings import Settings, flag_of
-from skyjoin.store import importing
+from skyjoin.store import columns, importing
 from skyjoin.store import work as works
 from skyjoin.store.layout import commits, snapshots
 from skyjoin.store.layout.commits import Commit
@@ -73,6 +74,8 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
         new = new.but(finds_motions=not settings.no_motion)
         new = new.but(kind="criterion", criterion=criterion) if criterion else new
     with _writing(settings, progress) as (commit, work):
+        if not settings.on:
+            new = _with_checked_sizes(commit, new, settings)
         links.check(commit, new)
         old = commit.manifest.link_between(left, right)
         if old and old.kind == "objects":
@@ -98,6 +101,7 @@ def make_objects(settings: Settings, progress: Progress, name: str, detections: 
             source = updates.detections_of(commit.manifest, source)
         if not commit.table(detections).position:
             raise UsageError(f"{detections} has no positions to group by.")
+        new = _with_checked_sizes(commit, new, settings)
         old = commit.manifest.link_between(name, detections)
         commit.manifest.links = [kept for kept in commit.manifest.links if kept is not old]
         new, _ = objects.update(commit, work, new, None)
@@ -119,6 +123,17 @@ def _radius_deg(settings: Settings) -> float:
     if settings.radius is None:
         raise UsageError("Give --radius, such as --radius 1arcsec.")
     return angles.parse_angle(settings.radius, "--radius").degrees
+
+
+def _with_checked_sizes(commit: Commit, link: Link, settings: Settings) -> Link:
+    """Only the tables can tell whether a size may be a length, and how many degrees that is."""
+    names = link.tables[1:] if link.kind == "objects" else link.tables
+    sources = [commit.source(commit.table(name)) for name in names]
+    sites = [site for source in sources for site in columns.sites_of(source)]
+    bodies.check_sizes(settings, sites, [source.schema.names for source in sources], "12")
+    if settings.radius is None:
+        return link
+    return link.but(radius_deg=bodies.size_deg(settings.radius, "--radius", sites))
 
 
 def listing(settings: Settings, names: Sequence[str]) -> Iterator[str]:

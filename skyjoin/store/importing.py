@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from skyjoin import angles, arrays
+from skyjoin import arrays
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.engine.output.reports import Reports
 from skyjoin.engine.plan import Plan, Side
 from skyjoin.engine.planning import planner, sampling, surveying
 from skyjoin.errors import SkyjoinError, UsageError
+from skyjoin.geometry.sky import bodies
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources import listing, opening
@@ -38,9 +39,9 @@ class Imported(NamedTuple):
     counts: dict[str, int]
 
 
-def new_table(work: Work, name: str) -> Table:
+def new_table(work: Work, name: str, sites: Sequence[bodies.Site] = ()) -> Table:
     """One with no columns yet."""
-    margin_deg = angles.parse_angle(work.settings.margin or _DEFAULT_MARGIN, "--margin").degrees
+    margin_deg = bodies.size_deg(work.settings.margin or _DEFAULT_MARGIN, "--margin", sites)
     if margin_deg > _WIDEST_MARGIN_DEG:
         raise UsageError(f"--margin may be up to {_WIDEST_MARGIN_DEG:g}deg. A match may be wider than it.")
     leaf_rows = work.settings.tile_rows or _LEAF_ROWS
@@ -57,7 +58,8 @@ def table_to_extend(commit: Commit, work: Work, name: str) -> Table | None:
         raise UsageError(f"{name} holds the objects of {source}. Append to {source}.")
     old = commit.table(name)
     if settings.time not in (None, old.time) or (
-        settings.margin and new_table(work, name).margin_deg != old.margin_deg
+        settings.margin
+        and new_table(work, name, columns.sites_of(commit.source(old))).margin_deg != old.margin_deg
     ):
         raise UsageError(f"An append keeps the --time and --margin of {name}. To change them, use --replace.")
     return old
@@ -66,7 +68,6 @@ def table_to_extend(commit: Commit, work: Work, name: str) -> Table | None:
 def import_into(commit: Commit, work: Work, name: str, inputs: Sequence[object], label: str = "") -> Imported:
     """`label` is what messages call the inputs, if not by their own name."""
     settings, old = work.settings, table_to_extend(commit, work, name)
-    fresh = new_table(work, name).but(position_options=settings.inputs[0].position_options())
     destination.check_writable(settings.rejects, "--rejects")
     options = settings.inputs[0].read_options()
     # A stored table need not have a position, so the first is as good as any.
@@ -74,12 +75,15 @@ def import_into(commit: Commit, work: Work, name: str, inputs: Sequence[object],
     source = opening.concatenated([opening.open_source(given, options, work.space) for given in inputs])
     source = msgspec.structs.replace(source, name=label or source.name)
     destination.refuse_overwriting([settings.rejects], [source])
-    commit.notes += [f"{source.name}: {note}" for note in source.notes]
+    commit.notes += [f"{source.name}: {note}" for note in (*source.notes, *source.warnings)]
     position = columns.position_in(source, settings, old)
+    advice = "name their columns with --lon and --lat"
+    sites = [bodies.Site(source.name, position.body, position.crs, advice)] if position else []
+    table = old or new_table(work, name, sites).but(position_options=settings.inputs[0].position_options())
     plan = work.plan(dealing.Import(), [source])
     plan = plan.but(sides=(Side(0, position),) if position else (), keeps_rejects=bool(settings.rejects))
     written, reports = driver.recut_if_needed(
-        lambda plan: _imported(commit, work, plan, position, old or fresh), plan
+        lambda plan: _imported(commit, work, plan, position, table), plan
     )
     listing.refuse_changes(work.space)
     if name in commit.manifest.tables and (time := commit.table(name).time) and not written.table.time:

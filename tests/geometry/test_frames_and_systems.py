@@ -125,7 +125,7 @@ def test_every_row_s_srid_counts(cli, as_hex):
 
     cli("xmatch", table(3857), "--radius", 1).fails(2, "not in degrees")
     assert "from EPSG:4326 to EPSG:3857" in cli("join", table(None, 3857), table(4326)).err
-    for command in (("join",), ("xmatch", "--radius", 1)):
+    for command in (("join",), ("xmatch", "--radius", "1m")):
         cli(*command, table(4326, 3857)).fails(1, "line 3", "SRID 3857")
         assert len(cli(*command, table(None, 4326, 4326)).rows) == 2
 

@@ -30,7 +30,12 @@ def match(cli):
         if content is not None:
             cli.file(name, content)
         return cli(
-            "xmatch", name, cli.file("ref.csv", f"id,ra,dec\nA,{reference}\n"), "--radius", 1, *options
+            "xmatch",
+            name,
+            cli.file("ref.csv", f"id,ra,dec\nA,{reference}\n"),
+            "--radius",
+            "1arcsec",
+            *options,
         )
 
     return run

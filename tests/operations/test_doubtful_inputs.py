@@ -65,14 +65,14 @@ def test_periods_and_lists_of_times_stay_readable(cli):
     assert json.loads(pd.read_csv("times.tsv", sep="\t")["t"][0]) == ["2020-01-02 00:00:00"]
 
 
-def test_a_file_with_shapes_and_a_position_needs_a_choice(cli):
+def test_a_file_with_shapes_and_a_position_says_which_it_takes(cli):
     geopandas.GeoDataFrame({"lon": [1.0], "lat": [1.0]}, geometry=[shapely.box(0, 0, 2, 2)]).set_crs(
         4326
     ).to_file("areas.gpkg")
     line = cli.table("line.tsv", "wkt", [("LINESTRING (0.1 0.1, 0.2 0.2)",)])
-    cli("xmatch", "areas.gpkg", line).fails(2, "--geom1 geom")
-    assert len(cli("xmatch", "areas.gpkg", line, "--geom1", "geom").rows) == 1
-    assert "not the shapes in geom" in cli("xmatch", "areas.gpkg", line, "--radius", "1m").err
+    assert len(cli("xmatch", "areas.gpkg", line).rows) == 1
+    cli("xmatch", "areas.gpkg", line, "--in1", "cone(1, 1, 5)").fails(2, "--geom1 geom")
+    assert "not the shapes in geom" in cli("xmatch", "areas.gpkg", "--err", "1m").err
     cli("xmatch", line, line, "--radius", "1m", "--plot", "a.png").fails(2, "--plot")
 
 

@@ -184,3 +184,22 @@ def test_a_change_of_datum_keeps_edges_straight():
     box = frame([shapely.box(-120, 30, -75, 45)], crs=4269)
     points = frame(shapely.points([-100, -100], [30.5, 46]))
     assert pairs_of(skyjoin.xmatch(points, box, predicate="within")) == [(0, 0)]
+
+
+def test_invalid_shapes_give_the_same_pairs_however_they_are_tiled(rng):
+    invalid = shapely.from_wkt(
+        [
+            "MULTIPOLYGON (((0 0, 3 0, 3 3, 0 3, 0 0)), ((1 1, 4 1, 4 4, 1 4, 1 1)))",
+            "POLYGON ((0 0, 4 4, 4 0, 0 4, 0 0))",
+            "POLYGON ((0 0, 4 0, 4 4, 0 4, 0 0), (1 1, 3 1, 3 3, 1 3, 1 1), (2 2, 5 2, 5 5, 2 5, 2 2))",
+        ]
+    )
+    repaired, (lon, lat) = shapely.make_valid(invalid, method="structure"), rng.uniform(-1, 5, (2, 300))
+    # Near an outline, a great circle and a straight edge differ.
+    points = shapely.points(lon, lat)
+    points = points[(shapely.distance(shapely.boundary(invalid)[:, None], points) > 0.01).all(axis=0)]
+    inside, table = shapely.intersects(repaired[:, None], points), places(*shapely.get_coordinates(points).T)
+    for tuning in ({}, {"tile_rows": 20}):
+        assert pairs_of(skyjoin.xmatch(frame(invalid), table, **tuning)) == where(inside)
+        curved = skyjoin.xmatch(spherical_shapes.table(invalid[:2]), table, **tuning)
+        assert pairs_of(curved) == where(inside[:2])

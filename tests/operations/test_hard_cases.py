@@ -105,7 +105,9 @@ def test_sign_of_zero(xmatch):
 
 
 def test_antimeridian_in_metres(xmatch):
-    (metres,) = xmatch([(179.99, 0)], [(-179.99, 0)], radius="3km").column("sep_m")
+    (metres,) = xmatch([(179.99, 0)], [(-179.99, 0)], "--lon", "ra", "--lat", "dec", radius="3km").column(
+        "sep_m"
+    )
     assert float(metres) == pytest.approx(2223.9, abs=0.1)
 
 

@@ -1,5 +1,6 @@
 """What the criteria on the sky share: a greatest separation, its unit, and a side that may move."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, NamedTuple, Self
@@ -15,7 +16,8 @@ from skyjoin.criteria.sky.motion import Motion
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky import bodies
+from skyjoin.geometry.sky.columns import Finder, sites_of
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
@@ -33,12 +35,14 @@ class Separation(NamedTuple):
     per_degree: float = 3600.0
 
     @classmethod
-    def of(cls, settings: Settings, on_earth: bool = False) -> "Separation":
-        if settings.radius is None:
-            return cls(180.0, "sep_m", "m", angles.METRES_PER_DEGREE) if on_earth else cls()
-        radius = angles.parse_angle(settings.radius, "--radius")
-        limit_deg = min(radius.degrees, 180.0)
-        return cls(limit_deg, "sep_m", "m", angles.METRES_PER_DEGREE) if radius.in_metres else cls(limit_deg)
+    def of(cls, settings: Settings, finders: Sequence[Finder] = (), on_ground: bool = False) -> "Separation":
+        """It is in metres if the radius is a length or, with no radius, if `on_ground`."""
+        body_radius_m = bodies.radius_m(sites_of(finders))
+        limit_deg, in_metres = 180.0, on_ground
+        if settings.radius is not None:
+            radius = angles.parse_angle(settings.radius, "--radius", body_radius_m)
+            limit_deg, in_metres = min(radius.degrees, 180.0), radius.in_metres
+        return cls(limit_deg, "sep_m", "m", math.radians(body_radius_m)) if in_metres else cls(limit_deg)
 
 
 class SkyCriterion(Criterion):
@@ -60,8 +64,9 @@ class SkyCriterion(Criterion):
     @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
         finders = list(map(Finder, sources, settings.inputs, digits))
+        separation = Separation.of(settings, finders)
         motions = motion_choice.motions_of(settings, finders)
-        return cls(search, Separation.of(settings), motions, *cls.own_fields(settings, finders))  # type: ignore[call-arg]
+        return cls(search, separation, motions, *cls.own_fields(settings, finders))  # type: ignore[call-arg]
 
     @classmethod
     def own_fields(cls, settings: Settings, finders: Sequence[Finder]) -> tuple[object, ...]:

@@ -46,10 +46,10 @@ class WithinRadius(SkyCriterion):
 
     @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
-        finders = map(Finder, sources, settings.inputs, digits)
-        on_earth = settings.radius is None and any(finder.position().is_on_earth for finder in finders)
+        finders = list(map(Finder, sources, settings.inputs, digits))
+        on_ground = any(finder.site().body == "ground" for finder in finders)
         found = super().of(settings, sources, digits, search)
-        return replace(found, separation=Separation.of(settings, on_earth))
+        return replace(found, separation=Separation.of(settings, finders, on_ground))
 
     def anchors(self, rows: Rows) -> np.ndarray:
         """A unit vector on each row."""

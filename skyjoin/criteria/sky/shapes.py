@@ -44,7 +44,7 @@ class NearShapes(WithinRadius):
         positions = [finder.position() for finder in map(Finder, sources, settings.inputs, digits)]
         columns = {side: own.position for side, own in enumerate(positions) if isinstance(own.position, str)}
         for source, own, digit in zip(sources, positions, digits, strict=True):
-            if predicate and own.unused_shapes:
+            if predicate and own.unused_shapes and not glance.shows_only_points(source, own.unused_shapes):
                 raise UsageError(
                     f"{source.name} has both shapes and a position. Choose with --geom{digit} "
                     f"{own.unused_shapes}, or with --ra{digit} and --dec{digit}."

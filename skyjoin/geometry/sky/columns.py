@@ -11,9 +11,10 @@ from skyjoin import angles, arrays
 from skyjoin.errors import UsageError
 from skyjoin.geometry import edges, glance
 from skyjoin.geometry.edges import Edges
+from skyjoin.geometry.sky import bodies, part_units
 from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import GEOMETRY, ROLE, UNIT, tag
+from skyjoin.io.columns.tags import AXIS, BODY, CRS, GEOMETRY, ROLE, UNIT, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings
 
@@ -42,6 +43,8 @@ class Measure(msgspec.Struct, frozen=True):
     sign: str | None = None
     half: int | None = None
     """Which of two angles in the column it is."""
+    parts_per_whole: tuple[float, ...] = ()
+    """How many of each of the `fractions` make one of its unit."""
 
     @property
     def names(self) -> list[str]:
@@ -61,15 +64,18 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     equinox: str | None = None
     """A column that gives each row's, which must be J2000."""
     crs: str | None = None
-    """Of a column of shapes."""
+    """Of a column of shapes, or of those that a stored table was made from."""
     to_crs: str | None = None
     """The other side's, if that has another datum."""
     points_only: bool = True
     edges: Edges = Edges()
+    make_valid: bool = True
+    """Whether an invalid shape with straight edges is repaired, and not malformed."""
+    body: bodies.Body = "sky"
     most_ra_deg: int | None = 720
     """A larger one is a fill value such as -999, or a sum in a last row."""
     unused_shapes: str | None = None
-    """A column of lines or polygons that the file has besides, where no option chose between them."""
+    """A column of shapes that the file has besides, where no option chose. What takes shapes takes those."""
 
     @property
     def names(self) -> list[str]:
@@ -79,12 +85,6 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
             else [name for one in self.position for name in one.names]
         )
         return [*own, self.equinox] if self.equinox else own
-
-    @property
-    def is_on_earth(self) -> bool:
-        if self.galactic or self.frame or isinstance(self.position, str):
-            return bool(self.crs and crs.is_on_earth(self.crs))
-        return column_names.is_usual("lon", self.position[0].column)
 
     def doubt(self, counts: Mapping[str, int], digit: str) -> str | None:
         """Why a match may have found nothing. `counts` are the side's, from `Sky.counts`."""
@@ -97,7 +97,9 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     def __str__(self) -> str:
         converted = f", converted from {self.frame}" if self.frame else ""
         if isinstance(self.position, str):
-            converted += f", reprojected to {crs.name(self.to_crs)}" if self.to_crs else ""
+            converted += (
+                f", {crs.describe_conversion(self.crs, self.to_crs)}" if self.crs and self.to_crs else ""
+            )
             return f"{'points' if self.points_only else 'shapes'} in {self.position}{converted}"
         each = (" ".join(one.names) + f" ({one.unit})" * bool(one.unit) for one in self.position)
         where = ", ".join(dict.fromkeys(each))
@@ -107,12 +109,33 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
 
 def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
     columns = [finder.position() for finder in finders]
-    target = next((own.crs for own in columns if own.crs), "")
-    for side, own in enumerate(columns):
+    if any(finder.given.edges for finder in finders) and not any(
+        isinstance(own.position, str) or own.unused_shapes for own in columns
+    ):
+        raise UsageError("--edges needs a column of shapes on some side (--geom).")
+    # The rows of a stored table must stay in their cells, so its system comes first.
+    systems = sorted(zip(finders, columns, strict=True), key=lambda side: not side[0].source.stored)
+    if not (target := next((own.crs for _, own in systems if own.crs), None)):
+        return columns
+    for side, (finder, own) in enumerate(zip(finders, columns, strict=True)):
+        if not own.crs and not crs.has_greenwich_meridian(target):
+            raise UsageError(
+                f"{finder.source.name} declares no coordinate system, and longitudes in {crs.name(target)} "
+                "do not count from Greenwich. Use join, and say what it is in with --crs."
+            )
         if own.crs and not crs.same(own.crs, target):
+            if finder.source.stored:
+                raise UsageError(
+                    f"{finder.source.name} is stored in {crs.name(own.crs)}, and the other table in "
+                    f"{crs.name(target)}. Convert the files of one, and import them again."
+                )
             crs.conversion(own.crs, target)
             columns[side] = msgspec.structs.replace(own, to_crs=target)
     return columns
+
+
+def sites_of(finders: Sequence["Finder"]) -> list[bodies.Site]:
+    return [finder.site() for finder in finders]
 
 
 def _in_frame(position: tuple[Measure, Measure] | str, frame: str | None, **others: Any) -> SkyColumns:
@@ -134,11 +157,37 @@ class Finder(NamedTuple):
             self._refuse_unconverted_directions()
             # A stored row has its place on the sky already, and every command must find it there.
             return msgspec.structs.replace(found, most_ra_deg=None)
-        if isinstance(found.position, str) or self.given.ra or self.given.position:
+        given = self.given
+        is_chosen = given.ra or given.lon or given.position or given.ra_unit or given.frame
+        if isinstance(found.position, str) or is_chosen:
             return found
-        declared = (field.name for field in self.source.schema if tag(field, GEOMETRY))
-        unused = next((name for name in declared if not glance.shows_only_points(self.source, name)), None)
-        return msgspec.structs.replace(found, unused_shapes=unused)
+        return msgspec.structs.replace(found, unused_shapes=self._shapes_besides(found))
+
+    def site(self) -> bodies.Site:
+        found, digit = self._position(), self.digit
+        advice = f"name their columns with --lon{digit} and --lat{digit}"
+        if self.source.stored:
+            advice = "import them with --lon and --lat"
+        return bodies.Site(self.source.name, found.body, found.crs, advice)
+
+    def _shapes_besides(self, found: SkyColumns) -> str | None:
+        """The column of shapes that `join` would take. Points say no more than an RA and a Dec."""
+        source = self.source
+        names = [field.name for field in source.schema if tag(field, GEOMETRY)]
+        named = [name for name in source.schema.names if column_names.is_usual("geometry", name)]
+        if not names and (named or found.body == "ground"):
+            in_text = glance.columns_of_shapes(source)
+            in_bytes = [name for name in named if arrays.is_binary(source.schema.field(name).type)]
+            names = in_bytes + [name for name in in_text if name in named or found.body == "ground"]
+        # The file's own geometry comes first.
+        for name in sorted(
+            names, key=lambda name: not (tag(source.schema.field(name), ROLE) or name in named)
+        ):
+            system = glance.crs_of(source, name)
+            takes_points = found.body == "ground" and not (system and crs.is_not_in_degrees(system))
+            if takes_points or not glance.shows_only_points(source, name):
+                return str(name)
+        return None
 
     def _refuse_unconverted_directions(self) -> None:
         """An import converts positions, and leaves position angles and motions in the frame of its file."""
@@ -157,16 +206,23 @@ class Finder(NamedTuple):
             )
 
     def _imported_frame(self, options: dict[str, Any]) -> str | None:
+        found = self._imported_position(options)
+        if found is None:
+            return next(filter(None, map(celestial_frames.of_column, self.source.visible.schema)), None)
+        return "galactic" if found.galactic else found.frame
+
+    def _imported_position(self, options: dict[str, Any]) -> SkyColumns | None:
+        """None if a stored table's file marked its position in a way that the table does not keep."""
         file = msgspec.structs.replace(self.source.visible, stored=None)
         try:
-            found = Finder(file, InputSettings(**options), self.digit)._position()
+            return Finder(file, InputSettings(**options), self.digit)._position()
         except UsageError:
-            # The file marked its position in a way that the table does not keep.
-            return next(filter(None, map(celestial_frames.of_column, file.schema)), None)
-        return "galactic" if found.galactic else found.frame
+            return None
 
     def _position(self) -> SkyColumns:
         given = self.given
+        if given.lon or given.lat:
+            return self._on_earth()
         if given.geom:
             return self._points(self.named(given.geom, "geom"))
         if given.position:
@@ -177,6 +233,8 @@ class Finder(NamedTuple):
             ra, dec = self._written_in(given.ra, roles[0], "ra"), self._written_in(given.dec, roles[1], "dec")
             if ra and dec and (ra != dec or given.ra or not column_names.is_usual("position", ra.column)):
                 return self._of_angles(ra, dec)
+        if not (given.ra or given.dec) and (axes := self._declared_axes()):
+            return self._of_angles(*axes)
         if not (given.ra or given.dec or given.frame) and (points := self._usual("geometry", "geom")):
             return self._points(points)
         if not (given.ra or given.dec) and (both := self._usual("position", "position")):
@@ -193,9 +251,32 @@ class Finder(NamedTuple):
         has_galactic = not given.frame and any(column_names.is_usual("glon", name) for name in names)
         raise UsageError(
             f"{self.source.name}: cannot tell which columns hold the position. Name them with "
-            f"--ra{digit} and --dec{digit}{f', or give --frame{digit} galactic' * has_galactic}. "
+            f"--ra{digit} and --dec{digit}, or on the Earth with --lon{digit} and --lat{digit}"
+            + (f", or give --frame{digit} galactic. " if has_galactic else ". ")
             + column_names.listed(names)
         )
+
+    def _on_earth(self) -> SkyColumns:
+        given, digit = self.given, self.digit
+        if other := next(
+            (name for name in ("ra", "dec", "position", "geom", "frame") if getattr(given, name)), None
+        ):
+            raise UsageError(
+                f"--lon{digit} and --lat{digit} are on the Earth, and go with no --{other}{digit}."
+            )
+        lon, lat = self._written_in(given.lon, "lon", "lon"), self._written_in(given.lat, "lat", "lat")
+        if not (lon and lat):
+            raise UsageError(f"{self.source.name}: give both --lon{digit} and --lat{digit}.")
+        system = tag(self.source.schema.field(lon.column), CRS)
+        return SkyColumns(self._angles(lon, lat, is_longitude=True), body="ground", crs=system)
+
+    def _declared_axes(self) -> tuple[Measure, Measure] | None:
+        """The one pair of columns that the file declares to be a longitude and a latitude, by any names."""
+        axes = {field.name: axis for field in self.source.schema if (axis := tag(field, AXIS))}
+        lon, lat = ([name for name in axes if axes[name].endswith(angle)] for angle in ("lon", "lat"))
+        if len(lon) != 1 or len(lat) != 1:
+            return None
+        return Measure(lon[0], None, 1), Measure(lat[0], None, 1)
 
     def _written_in(self, given: str | None, role: str, option: str) -> Measure | None:
         """An angle's columns, with no unit yet."""
@@ -220,6 +301,11 @@ class Finder(NamedTuple):
         else:
             column = next(iter(leading)) if len(leading) == 1 and not has_own else self._usual(role, option)
         sign, fractions = (column and column_names.fields_after(column, names)) or (None, [])
+        if len(fractions) > 2:
+            raise UsageError(
+                f"{self.source.name}: {', '.join(fractions)} cannot all be the minutes and seconds of "
+                f"{column!r}. Name the parts with --{option}{self.digit}, with commas between them."
+            )
         return Measure(column, None, 1, tuple(fractions), sign) if column else None
 
     def _in_one(self, column: str) -> SkyColumns:
@@ -233,7 +319,19 @@ class Finder(NamedTuple):
         frame = self._frame(ra.column)
         is_equatorial = frame is None or frame.split()[0] in celestial_frames.EQUATORIAL
         equinox = None if frame or self.given.frame or self.source.stored else self._equinox_column()
-        return _in_frame(self._angles(ra, dec, not is_equatorial), frame, equinox=equinox)
+        body, system = ("sky", None) if frame or self.given.frame else self._body(ra)
+        position = self._angles(ra, dec, is_longitude=not is_equatorial or body == "ground")
+        return _in_frame(position, frame, equinox=equinox, body=body, crs=system)
+
+    def _body(self, ra: Measure) -> tuple[bodies.Body, str | None]:
+        """Where angles with no frame are, and any coordinate system that a stored table has kept for them."""
+        field, stored = self.source.schema.field(ra.column), self.source.stored
+        if stored and ra.column in stored.hidden and not tag(field, BODY):
+            # Version 0.1 did not record it.
+            found = self._imported_position(dict(stored.position_options))
+            return (found.body, found.crs) if found else ("unknown", None)
+        says_ra = not stored and (ra.half is None or "ra" in ra.column.lower())
+        return bodies.declared_by(field) or ("sky" if says_ra else "unknown"), tag(field, CRS)
 
     def named(self, given: str, option: str) -> str:
         return column_names.named(
@@ -247,10 +345,20 @@ class Finder(NamedTuple):
         column = column_names.holding_shapes(column, self.source.schema, self.source.name)
         system = glance.crs_of(self.source, column)
         if system and crs.is_not_in_degrees(system):
-            advice = "Use join --distance." if self.given.in_ is None else "For a region, join it to a shape."
-            raise UsageError(f"{self.source.name} is in {crs.name(system)}, not in degrees. {advice}")
+            advice = "Use join --distance" if self.given.in_ is None else "For a region, join it to a shape"
+            raise UsageError(
+                f"{self.source.name} is in {crs.name(system)}, not in degrees east and north. {advice}, "
+                f"or name columns of degrees with --lon{self.digit} and --lat{self.digit}."
+            )
+        if self.given.ra_unit and angles.units_per_degree(self.given.ra_unit) != 1:
+            raise UsageError(
+                f"{self.source.name}: the shapes in {column!r} must be in degrees, and take no --ra-unit. "
+                "If that is for another input, append its number, as in --ra-unit1."
+            )
+        body: bodies.Body = "ground" if system else "unknown"
         own_edges = edges.of_column(self.source.schema.field(column), self.given.edges, has_crs=bool(system))
-        return _in_frame(column, _GIVEN_FRAMES.get(self.given.frame or ""), crs=system, edges=own_edges)
+        frame = _GIVEN_FRAMES.get(self.given.frame or "")
+        return _in_frame(column, frame, crs=system, edges=own_edges, body="sky" if self.given.frame else body)
 
     def _frame(self, ra: str) -> str | None:
         """The option comes first, then the column's name, then what the file declares."""
@@ -260,7 +368,7 @@ class Finder(NamedTuple):
             return declared if has_its_equinox else _GIVEN_FRAMES.get(given)
         if stored and stored.position and stored.position[0] == ra:
             return None
-        if column_names.is_usual("glon", ra):
+        if column_names.is_usual("glon", ra) and not tag(self.source.schema.field(ra), AXIS):
             return "galactic"
         # A table that has both kinds of column declares this frame for the others.
         has_galactic = any(column_names.is_usual("glon", name) for name in self.source.schema.names)
@@ -281,7 +389,7 @@ class Finder(NamedTuple):
         if ra == dec:
             raise UsageError(f"{self.source.name}: {ra.column!r} cannot be both RA and Dec.")
         stated = self.given.ra_unit
-        if stated and angles.units_per_degree(stated) is None:
+        if stated and (angles.units_per_degree(stated) is None or angles.is_length(stated)):
             raise UsageError(f"--ra-unit{self.digit} {stated!r} must be deg, hour or rad.")
         # Dec is never in hours, but is in radians where RA is.
         in_radians = stated and angles.units_per_degree(stated) == angles.units_per_degree("rad")
@@ -309,19 +417,25 @@ class Finder(NamedTuple):
             raise UsageError(
                 f"{self.source.name}: --null - would erase the signs in {angle.sign!r}. Leave it out."
             )
-        field, *_ = map(self._numeric_field, (column, *angle.fractions))
+        field, *parts = map(self._numeric_field, (column, *angle.fractions))
         unit = (tag(field, UNIT) or "").strip('"- ') or column_names.unit_in_name(column)
         unit = _SEXAGESIMAL_UNITS.get((unit or "").lower(), unit)
-        if unit and angles.units_per_degree(unit) is None:
-            if not self.given.ra_unit and unit != column_names.unit_in_name(column):
+        if unit and (angles.units_per_degree(unit) is None or angles.is_length(unit)):
+            is_mere_remark = unit == column_names.unit_in_name(column) and not angles.is_length(unit)
+            if not self.given.ra_unit and not is_mere_remark:
                 raise UsageError(
                     f"{self.source.name}: {column!r} is in {unit!r}, which is no angle. "
                     f"Give --ra-unit{self.digit}."
                 )
             unit = None
         unit = unit or stated or (None if angle.fractions else self._unit_in_ending(field)) or usual
+        parts_per_whole = tuple(
+            part_units.per_whole(part, place, unit or "deg", bool(self.given.ra_unit), self.source.name)
+            for place, part in enumerate(parts, 1)
+        )
+        per_degree = angles.units_per_degree(unit or "deg") or 1.0
         return msgspec.structs.replace(
-            angle, unit=unit, per_degree=angles.units_per_degree(unit or "deg") or 1.0
+            angle, unit=unit, per_degree=per_degree, parts_per_whole=parts_per_whole
         )
 
     def measure(
@@ -337,6 +451,8 @@ class Finder(NamedTuple):
             problem = f"is in {unit!r}, which does not fit" if unit else "has no unit"
             example = f"{column}:{default or 'arcsec'}"
             raise UsageError(f"--{option}{self.digit}: {column!r} {problem}. Give one, as in {example}.")
+        if angles.is_length(unit):
+            bodies.refuse_length_off_earth(f"--{option}{self.digit}: {column!r} in {unit}", [self.site()])
         return Measure(column, unit, count)
 
     def numbers(self, given: str, option: str) -> str:

@@ -51,7 +51,7 @@ def locate(block: Block, columns: SkyColumns) -> Located:
     if ra.min(initial=0) < 0 or ra.max(initial=0) >= 360:
         # The remainder of a tiny negative angle rounds to 360.
         ra = ra % 360 % 360
-    return Located({"ra": ra, "dec": dec, **more}, present, reader.faults)
+    return Located({"ra": ra, "dec": dec, **more}, present, reader.faults, reader.remarks)
 
 
 def from_galactic(lon_deg: np.ndarray, lat_deg: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,6 +67,7 @@ class Reader:
 
     def __init__(self, block: Block, faults: Mapping[int, str]) -> None:
         self.block, self.faults = block, dict(faults)
+        self.remarks: dict[str, np.ndarray] = {}
 
     def angles(self, ra: Measure, dec: Measure) -> tuple[np.ndarray, np.ndarray]:
         ra_deg, dec_deg = self._angle(ra, is_ra=True), self._angle(dec, is_ra=False)
@@ -85,6 +86,7 @@ class Reader:
 
     def shapes(self, column: str, columns: SkyColumns) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
         """The centres and, unless all must be points, what else the rows carry."""
+        from skyjoin.geometry.plane import validation
         from skyjoin.geometry.sky import shapes
         from skyjoin.io.columns import wkt
 
@@ -105,9 +107,18 @@ class Reader:
             beyond |= is_far
         if columns.points_only:
             return bounds[0], bounds[1], {}
-        caps = shapes.in_caps(np.where(beyond, np.nan, bounds[0]), bounds[1], wkb, columns.edges)
+        bounds = np.where(beyond, np.nan, bounds)
+        caps = shapes.in_caps(bounds[0], bounds[1], wkb, columns.edges)
         for problem, rows in caps.problems.items():
             self.reject(rows, column, problem)
+        if columns.edges.are_straight:
+            # These are shapes on a map, so they are repaired as in a join on the plane.
+            valid, is_repaired = validation.validated(
+                wkt.Parsed(bounds, wkb, self.faults), columns.make_valid
+            )
+            self.faults, self.remarks[validation.REPAIRED] = valid.faults, is_repaired
+            if is_repaired.any():
+                caps = shapes.in_caps(valid.bounds[0], valid.bounds[1], valid.wkb, columns.edges)
         return caps.ra_deg, caps.dec_deg, caps.columns
 
     def degrees(self, measure: Measure, missing: float = 0.0) -> np.ndarray:
@@ -150,11 +161,14 @@ class Reader:
     def _from_fields(self, measure: Measure) -> np.ndarray:
         """The sign may be on any field, since whole degrees of 0 cannot always carry it."""
         size, is_negative = np.zeros(len(self.block)), np.zeros(len(self.block), bool)
-        for place, name in enumerate((measure.column, *measure.fractions)):
+        parts = zip((measure.column, *measure.fractions), (1, *measure.parts_per_whole), strict=True)
+        for place, (name, per_whole) in enumerate(parts):
             values, unread = self.block.floats(name, comma_is_decimal=True)
             self.reject(unread, name, "is not a number")
-            self.reject((np.abs(values) > 60) & (place > 0), name, "is more than 60")
-            size += np.abs(np.nan_to_num(values) if place else values) / 60**place
+            if place:
+                most = per_whole / 60 ** (place - 1)
+                self.reject(np.abs(values) > most, name, f"is more than {most:g}")
+            size += np.abs(np.nan_to_num(values) if place else values) / per_whole
             is_negative |= np.signbit(values) & ~np.isnan(values)
         if measure.per_degree == _HOURS_PER_DEGREE:
             self.reject(

@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, FRAME, GEOMETRY, MOTION, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns import celestial_frames
+from skyjoin.io.columns.tags import AXIS, CRS, DESCRIPTION, FRAME, GEOMETRY, MOTION, ROLE, UNIT, tag, tagged
 
 _FRAME_KEY = "skyjoin_frame"
 _UCDS = {"ra": "pos.eq.ra;meta.main", "dec": "pos.eq.dec;meta.main"}
@@ -35,6 +36,7 @@ def annotated(
         UNIT: respelled(str(unit)) if unit is not None and not tag(field, UNIT) else None,
         DESCRIPTION: str(description or ""),
         ROLE: _ROLES.get(str(ucd).lower().replace(" ", "")),
+        AXIS: celestial_frames.axis_of_ucd(str(ucd), field.name),
         MOTION: _motion_role(str(ucd)),
     }
     for key, value in found.items():
@@ -55,7 +57,11 @@ def _motion_role(ucd: str) -> str | None:
 
 
 def ucd_of(field: pa.Field) -> str | None:
-    return _UCDS.get(tag(field, ROLE) or "") or _MOTION_UCDS.get(tag(field, MOTION) or "")
+    return (
+        _UCDS.get(tag(field, ROLE) or "")
+        or _MOTION_UCDS.get(tag(field, MOTION) or "")
+        or celestial_frames.ucd_of_axis(field)
+    )
 
 
 def shape_tags(field: pa.Field) -> dict[str, str]:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.io.columns.names import is_usual
-from skyjoin.io.columns.tags import FRAME, ROLE, tag, tagged
+from skyjoin.io.columns.tags import AXIS, FRAME, ROLE, tag, tagged
 
 ECLIPTIC = "barycentricmeanecliptic"
 EQUATORIAL = ("fk4", "fk4noeterms", "fk5")
@@ -23,6 +23,53 @@ _BESSELIAN_NAME = re.compile(
     r"(?i)_?(?:ra|alpha)[_. ]?(?:b(1[89]\d\d)|(1855|1875|1900|1950))(?:[_ ]?deg|_\d)*"
 )
 _ROLES = dict.fromkeys(("ra", "l", "lon", "sgl"), "ra") | dict.fromkeys(("dec", "b", "lat", "sgb"), "dec")
+_SYSTEMS_OF_AXES = {
+    "galactic": "galactic",
+    "supergalactic": "supergalactic",
+    "ecliptic": f"{ECLIPTIC} J2000",
+    "helioecliptic": "helioecliptic",
+}
+_UCDS_OF_AXES = {
+    f"{system} {angle}": f"pos.{word}.{angle}"
+    for system, word in [
+        *((name, name) for name in ("galactic", "supergalactic", "ecliptic")),
+        ("ground", "earth"),
+    ]
+    for angle in ("lon", "lat")
+} | {"equatorial lon": "pos.eq.ra", "equatorial lat": "pos.eq.dec"}
+_AXES_OF_UCDS = {ucd: axis for axis, ucd in _UCDS_OF_AXES.items()} | {
+    f"pos_{word}_{angle}": f"{system} {angle}"
+    for word, system in (("gal", "galactic"), ("sg", "supergalactic"), ("ec", "ecliptic"))
+    for angle in ("lon", "lat")
+}
+_AXIS_LETTERS = {"G": "galactic", "S": "supergalactic", "E": "ecliptic", "H": "helioecliptic"}
+
+
+def axis_of_ucd(ucd: str, name: str) -> str | None:
+    """The `AXIS` tag for a column's UCD. The first word says what it is, so an error or a motion has none.
+
+    >>> [axis_of_ucd(ucd, "lon") for ucd in ("pos.galactic.lon;meta.main", "stat.error;pos.galactic.lon")]
+    ['galactic lon', None]
+    """
+    axis = _AXES_OF_UCDS.get(ucd.lower().split(";")[0].strip())
+    # Equatorial is what any other name is taken for.
+    if axis and axis.startswith("equatorial") and not (is_usual("lon", name) or is_usual("lat", name)):
+        return None
+    return axis
+
+
+def ucd_of_axis(field: pa.Field) -> str | None:
+    return _UCDS_OF_AXES.get(tag(field, AXIS) or "")
+
+
+def axis_of_type(axis_type: str) -> str | None:
+    """The `AXIS` tag for a FITS `TCTYPn`.
+
+    >>> axis_of_type("GLON-CAR"), axis_of_type("SLAT"), axis_of_type("RA---TAN")
+    ('galactic lon', 'supergalactic lat', None)
+    """
+    found = re.fullmatch(r"([GSEH])(LON|LAT)(-.*)?", axis_type.strip().upper())
+    return f"{_AXIS_LETTERS[found[1]]} {found[2].lower()}" if found else None
 
 
 def declared(system: object, equinox: object = None) -> str | None:
@@ -59,11 +106,24 @@ def of_table(frames: Iterable[str | None]) -> str | None:
 
 def of_column(field: pa.Field) -> str | None:
     """A name such as `RAJ2000` or `RA1950` says more than what is declared for a whole table."""
-    if re.search("(?i)2000|icrs", field.name):
+    system, of_its_table = (tag(field, AXIS) or "").partition(" ")[0], tag(field, FRAME) or ""
+    if system in _SYSTEMS_OF_AXES:
+        return _with_equinox(system, of_its_table)
+    if system == "ground" or re.search("(?i)2000|icrs", field.name):
         return None
     if named := _BESSELIAN_NAME.fullmatch(field.name):
         return f"fk4 B{named[1] or named[2]}"
     return tag(field, FRAME) or ("B1950 or an epoch of 1950" if "1950" in field.name else None)
+
+
+def _with_equinox(system: str, of_its_table: str) -> str:
+    """The frame of an axis. Only the ecliptic moves, so only it needs the equinox that its table declares."""
+    if system != "ecliptic" or not of_its_table or of_its_table.endswith("galactic"):
+        return _SYSTEMS_OF_AXES[system]
+    name, _, equinox = of_its_table.partition(" ")
+    if name == "fk5":
+        return f"{ECLIPTIC} {equinox}"
+    return of_its_table if "ecliptic" in name else f"the ecliptic of {of_its_table}"
 
 
 def is_convertible(frame: str) -> bool:

@@ -105,14 +105,19 @@ def fields_after(first: str, names: Sequence[str]) -> tuple[str | None, list[str
     if not (found := re.fullmatch(r"(?i)((?:ra|dec?)[_ ]?)[hd]((?:\d{4}|_\d)*)", first)):
         return None
     by_name = {name.lower(): name for name in names}
-    sign, word, minutes, seconds = (
-        by_name.get(f"{found[1]}{end}{found[2]}".lower()) for end in ("-", "sign", "m", "s")
-    )
+
+    def with_ends(*ends: str) -> list[str]:
+        spellings = (f"{found[1]}{end}{found[2]}".lower() for end in ends)
+        return [by_name[name] for name in spellings if name in by_name]
+
+    sign = next(iter(with_ends("-", "sign")), None)
+    # CDS also has tenths, hundredths and thousandths, as in `RAdm` and `RAcs`.
+    minutes, seconds = with_ends("m", "dm", "cm"), with_ends("s", "ds", "cs", "ms")
     # Programs that allow no dash in a name make it `DE_` or `DE.`.
     if found[1][0] in "dD" and first in names[1:]:
         before = names[names.index(first) - 1]
-        word = word or (before if re.fullmatch(r"(?i)dec?[_. ]+|(dec?[_. ]*)?si?gn", before) else None)
-    return (sign or word, list(filter(None, (minutes, seconds)))) if minutes else None
+        sign = sign or (before if re.fullmatch(r"(?i)dec?[_. ]+|(dec?[_. ]*)?si?gn", before) else None)
+    return (sign, minutes + seconds) if minutes else None
 
 
 def named(given: str, names: Sequence[str], option: str, table: str) -> str:

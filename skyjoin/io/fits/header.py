@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError
 from skyjoin.io.columns import annotations, celestial_frames
-from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UNIT, tag, tagged
+from skyjoin.io.columns.tags import AXIS, DESCRIPTION, FRAME, UNIT, tag, tagged
 
 RECORD_BYTES = 2880
 ITEM_TYPES = {"L": "u1", "X": "u1", "A": "u1", "B": "u1", "I": ">i2", "J": ">i4", "K": ">i8"}
@@ -77,6 +77,7 @@ def annotated(header: Any, fields: list[pa.Field]) -> list[pa.Field]:
     framed = [tagged(field, FRAME, _frame(header, number)) for number, field in enumerate(fields, 1)]
     for number, field in enumerate(celestial_frames.with_saved_coordinates(framed, serialized), 1):
         entry = exact.get(header.get(f"TTYPE{number}"), {})
+        field = tagged(field, AXIS, celestial_frames.axis_of_type(str(header.get(f"TCTYP{number}"))))
         field = tagged(tagged(field, UNIT, entry.get("unit")), DESCRIPTION, entry.get("description"))
         unit, description, ucd = (header.get(f"{key}{number}") for key in ("TUNIT", "TCOMM", "TUCD"))
         description = description or described.get(field.name, {}).get("description")

@@ -51,7 +51,7 @@ class Nearby(SkyCriterion):
         priors = (tuple(one.numbers(name, "prior") for name in one.given.prior or ()) for one in finders)
         errors = tuple(map(_errors_of, finders))
         motions = motion_choice.motions_of(settings, finders)
-        return cls(search, Separation.of(settings), motions, errors, tuple(priors))
+        return cls(search, Separation.of(settings, finders), motions, errors, tuple(priors))
 
     def columns(self, side: int) -> list[str]:
         return [*super().columns(side), *self.errors[side].columns, *self.priors[side]]

@@ -16,11 +16,12 @@ from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
-from skyjoin.io.columns.tags import ROLE, UNIT, tagged
+from skyjoin.io.columns.tags import BODY, CRS, ROLE, UNIT, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
+from skyjoin.store.columns import sites_of
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table, serialized
 from skyjoin.store.linking import link_stages, links, regions
@@ -54,7 +55,7 @@ def update(commit: Commit, work: Work, link: Link, touched: Cells | None) -> tup
     name, detections = link.tables[0], commit.table(link.tables[1])
     assert detections.position
     if touched is None:
-        link, region, table = link.but(folders=None), ranges.SKY, _no_objects(name, detections)
+        link, region, table = link.but(folders=None), ranges.SKY, _no_objects(commit, name, detections)
     else:
         region, table = regions.within_reach(touched, link.radius_deg), commit.table(name)
         region = regions.closed(commit, work, [detections], region, link.radius_deg)
@@ -67,10 +68,13 @@ def update(commit: Commit, work: Work, link: Link, touched: Cells | None) -> tup
     return link, None if touched is None else written[-1].touched
 
 
-def _no_objects(name: str, detections: Table) -> Table:
+def _no_objects(commit: Commit, name: str, detections: Table) -> Table:
+    """Objects are where their detections are: on the sky, or on the ground."""
+    [site] = sites_of(commit.source(detections))
+    ra = tagged(tagged(_SCHEMA.field("ra"), BODY, site.body), CRS, site.crs)
     return detections.but(
         name=name,
-        arrow_schema=serialized(_SCHEMA),
+        arrow_schema=serialized(_SCHEMA.set(_SCHEMA.get_field_index("ra"), ra)),
         position=("ra", "dec"),
         position_options={},
         time=None,
