@@ -56,7 +56,7 @@ def test_a_work_folder_sees_that_a_shapefile_s_columns_have_changed(cli, tmp_pat
 
 
 def test_import_says_that_it_read_one_table_of_several(cli):
-    chips = [fits.BinTableHDU(Table({"ra": [1.0], "dec": [1.0]})) for _ in range(3)]
+    chips = [fits.BinTableHDU(Table({"ra": [1.0], "dec": [1.0], band: [9.0]})) for band in "gri"]
     fits.HDUList([fits.PrimaryHDU(), *chips]).writeto("mosaic.fits")
     assert "has 3 tables" in cli("import", "stars", "mosaic.fits", "--db", "db").err
 
