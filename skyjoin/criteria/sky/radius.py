@@ -71,7 +71,7 @@ class WithinRadius(SkyCriterion):
             return super().reach(side, rows)
         if side != self.search.owner:
             return self.drift_deg(side, rows)
-        return self._farthest_wanted_deg(rows, landmarks) + self.drift_deg(side, rows)
+        return np.asarray(self._farthest_wanted_deg(rows, landmarks) + self.drift_deg(side, rows))
 
     def _farthest_wanted_deg(self, rows: Rows, landmarks: Rows) -> np.ndarray:
         """For each of the owner's rows, a separation that none of its nearest partners exceeds."""
