@@ -88,6 +88,21 @@ def parse_angle(text: str, option: str, body_radius_m: float = EARTH_RADIUS_M) -
     return Angle(float(match[1]) / count, is_length(match[2]), bool(match[2]))
 
 
+def parse_placeless_angle(text: str, option: str) -> Angle:
+    """As `parse_angle`, where nothing says whether the positions are on the Earth.
+
+    `2m` then has two meanings.
+    """
+    angle = parse_angle(text, option)
+    if angle.in_metres and angle.degrees and not text.strip().lower().endswith("km"):
+        number = float(text.strip()[:-1])
+        raise UsageError(
+            f"{option} {excerpt(text)} may be minutes or metres. Write {number:.12g}arcmin, "
+            f"or on the Earth {number / 1000:.12g}km."
+        )
+    return angle
+
+
 def parse_epoch(text: str) -> float | None:
     """The Julian year of `2016.0`, `J2000` or an ISO date. None if the text is neither.
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from joiner import sphere
-from skyjoin.angles import is_angle, parse_angle
+from skyjoin.angles import is_angle, parse_placeless_angle
 from skyjoin.bounds.regions import Cone, Rectangle, Region, Shape
 from skyjoin.errors import UsageError
 
@@ -58,7 +58,7 @@ def cone(lon: Any, lat: Any = None, radius: Any = None, coordsys: str = "equ") -
     if radius is None:
         raise UsageError("A cone needs a radius.")
     has_unit = isinstance(radius, str) and is_angle(radius) and not radius.strip()[-1].isdigit()
-    radius = parse_angle(str(radius), "A cone's radius").degrees if has_unit else _degrees(radius)
+    radius = parse_placeless_angle(str(radius), "A cone's radius").degrees if has_unit else _degrees(radius)
     if radius < 0:
         raise UsageError(f"A cone's radius cannot be {radius:g}.")
     lon, lat = _point(lon, lat)

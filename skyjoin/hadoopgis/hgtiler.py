@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from joiner.boxes import Boxes
 from joiner.plane import in_reach
-from skyjoin.angles import parse_angle
+from skyjoin.angles import parse_placeless_angle
 from skyjoin.errors import UsageError
 from skyjoin.hadoopgis import command, lines, margins, positions
 from skyjoin.hadoopgis.tile_names import TileNames
@@ -54,7 +54,9 @@ class _Pixels:
     def __init__(self, options: argparse.Namespace) -> None:
         self.order = command.whole_number(options.healpix, "--healpix", 0, healpix.FINEST_ORDER)
         self.fields = command.whole_number(options.ra, "--ra"), command.whole_number(options.dec, "--dec")
-        given_deg = None if options.margin is None else parse_angle(options.margin, "--margin").degrees
+        given_deg = (
+            None if options.margin is None else parse_placeless_angle(options.margin, "--margin").degrees
+        )
         self.margin_deg = _margin(given_deg, margins.of_pixels_deg(self.order))
         suitable = max(int(healpix.margin_order(self.margin_deg)), 0)
         if self.order > suitable + _MAX_ORDERS_TOO_FINE:

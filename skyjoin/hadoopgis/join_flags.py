@@ -4,7 +4,7 @@ import argparse
 from typing import Any, NamedTuple
 
 from joiner.plane import PREDICATE_NAMES, predicate_named
-from skyjoin.angles import parse_angle
+from skyjoin.angles import parse_placeless_angle
 from skyjoin.errors import UsageError, excerpt, suggestion
 from skyjoin.hadoopgis import command
 from skyjoin.hadoopgis.matches import Match, PlaneMatch, SkyMatch
@@ -62,7 +62,7 @@ def _match(text: str, distance: str | None) -> Match[Any]:
     if distance is None:
         raise UsageError(f"-p {name} needs a distance: add -d.")
     if name == _SKY_PREDICATE:
-        return SkyMatch(parse_angle(distance, "-d").degrees)
+        return SkyMatch(parse_placeless_angle(distance, "-d").degrees)
     return PlaneMatch(name, command.finite_number(distance, "-d", least=0))
 
 

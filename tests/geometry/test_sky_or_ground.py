@@ -194,3 +194,9 @@ def test_parts_with_two_readings_are_refused_with_a_remedy_that_works():
         with pytest.raises(skyjoin.SkyjoinError, match="RAs"):
             skyjoin.xmatch(table, REFERENCE, radius=1)
         assert len(skyjoin.xmatch(table, REFERENCE, radius=0.001, **remedy)) == 1
+
+
+def test_a_cone_takes_no_radius_that_may_be_minutes_or_metres():
+    with pytest.raises(skyjoin.SkyjoinError, match=r"500arcmin.*0\.5km"):
+        skyjoin.select(pair(), in_="cone(10, 50, '500m')")
+    assert [len(skyjoin.select(pair(), in_=f"cone(10, 50, '{km}km')")) for km in (0.4, 0.5)] == [1, 2]

@@ -11,24 +11,15 @@ from skyjoin import angles, arrays
 from skyjoin.errors import UsageError
 from skyjoin.geometry import edges, glance
 from skyjoin.geometry.edges import Edges
-from skyjoin.geometry.sky import bodies, part_units
+from skyjoin.geometry.sky import angle_units, bodies
 from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import AXIS, BODY, CRS, GEOMETRY, ROLE, UNIT, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings
 
-_SEXAGESIMAL_UNITS = {
-    "h:m:s": "hour",
-    "hms": "hour",
-    "hh:mm:ss": "hour",
-    "d:m:s": "deg",
-    "dms": "deg",
-    "dd:mm:ss": "deg",
-}
 _GIVEN_FRAMES = {"galactic": "galactic", "fk4": "fk4 B1950", "ecliptic": f"{celestial_frames.ECLIPTIC} J2000"}
 _TWO_DECIMALS = r"[(\[ ]*[-+]?[\d.]+[ ,;]+[-+]?[\d.]+[ )\]]*"
-_UNIT_ENDING = re.compile(r"(?i).+_(?:(hour|hrs|radian)s?|h|hr|rad)(_\d+)*")
 
 
 class Measure(msgspec.Struct, frozen=True):
@@ -399,18 +390,6 @@ class Finder(NamedTuple):
             usual = "deg" if re.fullmatch(r"(?i)ra[_ ]?d", ra.column) else "hour"
         return self._angle(ra, stated, usual), self._angle(dec, stated if in_radians else None, None)
 
-    def _unit_in_ending(self, field: pa.Field) -> str | None:
-        """`ra_hours` says its unit. `ra_h` and `ra_rad` may as well be of the H band, or of radio sources."""
-        ending = _UNIT_ENDING.fullmatch(field.name)
-        if not ending or self.given.ra_unit or tag(field, ROLE):
-            return None
-        if not ending[1]:
-            raise UsageError(
-                f"{self.source.name}: the name {field.name!r} leaves its unit in doubt. "
-                f"Give --ra-unit{self.digit} deg, hour or rad."
-            )
-        return "rad" if ending[1].lower() == "radian" else "hour"
-
     def _angle(self, angle: Measure, stated: str | None, usual: str | None) -> Measure:
         column = angle.column
         if angle.sign and "-" in (self.given.null or ()):
@@ -418,20 +397,13 @@ class Finder(NamedTuple):
                 f"{self.source.name}: --null - would erase the signs in {angle.sign!r}. Leave it out."
             )
         field, *parts = map(self._numeric_field, (column, *angle.fractions))
-        unit = (tag(field, UNIT) or "").strip('"- ') or column_names.unit_in_name(column)
-        unit = _SEXAGESIMAL_UNITS.get((unit or "").lower(), unit)
-        if unit and (angles.units_per_degree(unit) is None or angles.is_length(unit)):
-            is_mere_remark = unit == column_names.unit_in_name(column) and not angles.is_length(unit)
-            if not self.given.ra_unit and not is_mere_remark:
-                raise UsageError(
-                    f"{self.source.name}: {column!r} is in {unit!r}, which is no angle. "
-                    f"Give --ra-unit{self.digit}."
-                )
-            unit = None
-        unit = unit or stated or (None if angle.fractions else self._unit_in_ending(field)) or usual
+        reading = angle_units.Reading(self.source.name, self.digit, is_stated=bool(self.given.ra_unit))
+        unit = angle_units.declared(field, reading) or stated
+        if not unit and not parts:
+            unit = angle_units.in_ending(field, reading)
+        unit = unit or usual
         parts_per_whole = tuple(
-            part_units.per_whole(part, place, unit or "deg", bool(self.given.ra_unit), self.source.name)
-            for place, part in enumerate(parts, 1)
+            angle_units.per_whole(part, place, unit or "deg", reading) for place, part in enumerate(parts, 1)
         )
         per_degree = angles.units_per_degree(unit or "deg") or 1.0
         return msgspec.structs.replace(
