@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.expressions.values import Value, from_numpy, has_type, is_condition, is_text
+from skyjoin.expressions.values import TextForNumbersError, Value, from_numpy, has_type, is_condition, is_text
 
 Function = Callable[..., Any]
 _FOR_A_DOUBLE = "For a double, multiply by 1.0 first"
@@ -32,7 +32,7 @@ _KEEP_INTEGERS = {
 def numeric(value: Value) -> Any:
     """The value as numpy takes it. Integers are widened to 64 bits, and are 0 where they are missing."""
     if is_text(value):
-        raise TypeError("needs numbers, and one of its operands is text. to_number(column) reads numbers")
+        raise TextForNumbersError(value, "is text, where a number is needed")
     if not isinstance(value, pa.Array):
         return value
     if pa.types.is_decimal(value.type) and value.type.scale == 0:

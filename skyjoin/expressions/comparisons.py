@@ -1,5 +1,6 @@
 """Comparing two values. Each row's verdict, or error, depends on that row alone."""
 
+import datetime
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from skyjoin.expressions import arithmetic, text_order, times
 from skyjoin.expressions.text_order import NOT_A_NUMBER, NOT_A_TIME, OR_AS_TEXT, Reading
 from skyjoin.expressions.values import (
     OperandError,
+    TextForNumbersError,
     Value,
     from_arrow,
     from_numpy,
@@ -87,12 +89,11 @@ def _number_ranks(operand: Any) -> Ranks:
 
 def _text_with_numbers(name: str, a: Value, b: Value) -> Value:
     text = a if is_text(a) else b
+    if isinstance(text, str):
+        raise TypeError("compares text with a number. Write a number with no quotes")
     # `007` may or may not equal 7, but only as a number is it less than 8.
-    if isinstance(text, str) or name in _EQUALITIES:
-        raise TypeError(
-            "compares text with a number. A column is text if any of its values is no number: "
-            "to_number(column) makes those missing"
-        )
+    if name in _EQUALITIES:
+        raise TextForNumbersError(text, "compares text with a number")
     doubles = text_order.all_numbers(text)
     ranks = [
         Reading.of(text).number_ranks() if value is text else _number_ranks(arithmetic.numeric(value))
@@ -103,11 +104,17 @@ def _text_with_numbers(name: str, a: Value, b: Value) -> Value:
 
 def _with_typed_times(name: str, a: Value, b: Value) -> Value:
     if not (is_text(a) or is_text(b)):
+        if not (has_type(a, pa.types.is_temporal) and has_type(b, pa.types.is_temporal)):
+            raise TypeError("compares a time with a number. Write a time in quotes, as '2019-12-31'")
         return pc.call_function(name, [a, b])
     typed, text = (b, a) if is_text(a) else (a, b)
+    if pa.types.is_time(typed.type) and isinstance(text, str):
+        time_of_day = datetime.time.fromisoformat(text)
+        if time_of_day.tzinfo:
+            raise TypeError("compares times of day, which have no zone")
+        return pc.call_function(name, [time_of_day if value is text else typed for value in (a, b)])
     if not times.is_instant(typed.type):
-        converted = (pa.scalar(text) if isinstance(text, str) else text).cast(typed.type)
-        return pc.call_function(name, [converted if value is text else typed for value in (a, b)])
+        raise TypeError(f"cannot compare text with values of type {typed.type}")
     reading = Reading.of(text)
     reading.refuse_doubtful(reading.times.is_ambiguous | reading.times.is_unreadable)
     is_stray = ~(reading.times.is_time | reading.numerals.is_blank)

@@ -13,6 +13,7 @@ from skyjoin.expressions.arithmetic import elementwise, numeric
 from skyjoin.expressions.conversions import Conversion
 from skyjoin.expressions.values import (
     Operation,
+    TextForNumbersError,
     Value,
     from_arrow,
     from_numpy,
@@ -87,6 +88,11 @@ def _is_null(value: Value) -> Value:
 
 
 def _where(condition: Value, a: Value, b: Value) -> Value:
+    for text, other in ((a, b), (b, a)):
+        if is_text(text) and (
+            has_type(other, pa.types.is_integer, int) or has_type(other, pa.types.is_floating, float)
+        ):
+            raise TextForNumbersError(text, "leaves a choice between text and a number")
     return from_arrow(pc.if_else(_logical("and", condition), _beside(a, b), _beside(b, a)))
 
 

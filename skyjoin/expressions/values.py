@@ -35,6 +35,21 @@ class OperandError(ValueError):
         return f"{name} holds {shown}, which {self._problem.format(name=name)}."
 
 
+class TextForNumbersError(OperandError):
+    """A text operand stands where only numbers can, whatever it holds."""
+
+    def __init__(self, operand: Value, problem: str) -> None:
+        super().__init__(operand, operand, problem)
+
+    def message(self, name: str | None) -> str:
+        if name is None:
+            return f"this {self._problem}."
+        return (
+            f"this {self._problem}. A column is text if any of its values is no number: "
+            f"to_number({name}) makes those missing."
+        )
+
+
 def has_type(value: Value, test: Callable[[pa.DataType], bool], plain_type: type | tuple[()] = ()) -> bool:
     """Whether it is a column whose type passes the test, or a constant of that Python type."""
     return bool(test(value.type)) if isinstance(value, pa.Array) else isinstance(value, plain_type)

@@ -56,6 +56,8 @@ def test_conditions(text, rows):
         ("a ^ 2 > 5", r"Write \*\* for a power"),
         ("B-V > 0", "`B-V` in backticks"),
         ("class < 11", "to_number"),
+        ("class + 1 > 2", r"to_number\(class\)"),
+        ("coalesce(class, 0) == 0", "between text and a number"),
         ("a < 1 & b < 2", "put brackets"),
         ("a + 1", "not a condition"),
         ("clas == 'x'", "Did you mean 'class'"),

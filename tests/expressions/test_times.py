@@ -84,5 +84,8 @@ def test_typed_times_compare_with_text(values):
     days = [datetime.date(2019, 6, 1), datetime.date(2019, 6, 2), None]
     assert values("d > '2019-06-01T12:00Z'", d=days) == [False, True, None]
     assert values("d == e", d=days, e=["1 June 2019", "2019-06-01", "2019-06-01"]) == [True, False, None]
+    assert values("t > '10:00'", t=[datetime.time(9, 30), datetime.time(11)]) == [False, True]
+    with pytest.raises(UsageError, match="in quotes"):
+        values("d > 2019-6-1", d=days)
     stamps = pa.array([0, None], pa.timestamp("s", "+02:00"))
     assert values("coalesce(d, '1970-01-01 02:00') == '1970-01-01T00Z'", d=stamps) == [True, True]
