@@ -105,8 +105,12 @@ def _batches(
             columns = uniform_types.uniform_batch(batch).columns
             yield _corrected(pa.RecordBatch.from_arrays(columns, schema=schema), corrections, rows)
             rows += len(batch)
+    if corrections.rows is not None and rows < corrections.rows:
+        raise InputError(
+            f'only {rows:,} of its {corrections.rows:,} features can be read. Each needs "type": "Feature".'
+        )
     # GDAL ends the stream quietly at a damaged page. A Shapefile's count includes its deleted rows.
-    least_rows = layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else corrections.rows or 0
+    least_rows = layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else 0
     if rows < least_rows:
         raise InputError(f"the file is damaged: only {rows:,} of its {least_rows:,} rows can be read.")
 
