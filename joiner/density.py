@@ -44,6 +44,37 @@ def count_within(
     return np.cumsum(changes.reshape(-1, width), axis=1)[:, :-1]
 
 
+def count_within_angle(
+    lon: np.ndarray, lat: np.ndarray, centres_lon: np.ndarray, centres_lat: np.ndarray, radius_deg: float
+) -> np.ndarray:
+    """As `count_within`, on a sphere. A disc's run of longitudes comes again after each full turn."""
+    width = len(centres_lon) + 1
+    changes = np.zeros(len(centres_lat) * width, np.int64)
+    for start in range(0, len(lon), _POINTS_PER_BATCH):
+        lons, lats = lon[start : start + _POINTS_PER_BATCH], lat[start : start + _POINTS_PER_BATCH]
+        # The turn that ends just west of the map is the first that may reach it.
+        lons = centres_lon[0] + (lons - centres_lon[0]) % 360 - 360
+        row, stop_row = rows_in_reach(lats, centres_lat, radius_deg)
+        while (live := row < stop_row).any():
+            lons, lats, row, stop_row = lons[live], lats[live], row[live], stop_row[live]
+            spare = _haversine(radius_deg) - _haversine(lats - centres_lat[row])
+            share = spare / (np.cos(np.radians(lats)) * np.cos(np.radians(centres_lat[row])))
+            whole, partly = row[share >= 1] * width, (share >= 0) & (share < 1)
+            np.add.at(changes, whole, 1)
+            np.subtract.at(changes, whole + width - 1, 1)
+            half_deg, offsets = np.degrees(2 * np.arcsin(np.sqrt(share[partly]))), row[partly] * width
+            for turn in range(int(np.ptp(centres_lon) // 360) + 3):
+                middle = lons[partly] + 360 * turn
+                np.add.at(changes, offsets + np.searchsorted(centres_lon, middle - half_deg), 1)
+                np.subtract.at(changes, offsets + np.searchsorted(centres_lon, middle + half_deg, "right"), 1)
+            row = row + 1
+    return np.cumsum(changes.reshape(-1, width), axis=1)[:, :-1]
+
+
+def _haversine(degrees: np.ndarray | float) -> np.ndarray:
+    return np.asarray(np.sin(np.radians(degrees) / 2) ** 2)
+
+
 def _spacing(centres: np.ndarray) -> tuple[float, float]:
     step = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else 1.0
     return float(centres[0]), float(step)

@@ -1,11 +1,13 @@
 """What pairs of planar shapes have in common."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from joiner import predicates
+from joiner.ellipsoid import Ellipsoid
 from joiner.kernels import areas
 from joiner.shapes import Shapes
 
@@ -50,13 +52,25 @@ def shapes(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> np.ndar
     )
 
 
-def sizes(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> Sizes:
-    """The kernel measures the pairs that it is sure of, and GEOS the rest."""
+def sizes(
+    left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray, ellipsoid: Ellipsoid | None = None
+) -> Sizes:
+    """The kernel measures the pairs that it is sure of, and GEOS the rest.
+
+    With an ellipsoid, the shapes are in degrees, and the sizes are in metres and square metres.
+    """
+    area_of, length_of = (ellipsoid.area, ellipsoid.length) if ellipsoid else (shapely.area, shapely.length)
     shared_area, left_area, right_area = areas.shared(left.wkb, left.offsets, right.wkb, right.offsets, i, j)
+    if ellipsoid:
+        # Of the kernel's flat areas, only a zero still holds.
+        shared_area[shared_area > 0] = np.nan
     shared_length, shared_points = np.zeros((2, len(i)))
     if len(rest := np.flatnonzero(np.isnan(shared_area))):
         a, b = left.geometries(i[rest]), right.geometries(j[rest])
-        left_area[rest], right_area[rest] = shapely.area(a), shapely.area(b)
+        left_area[rest], right_area[rest] = (
+            _each_once(area_of, left, i[rest]),
+            _each_once(area_of, right, j[rest]),
+        )
         shared_area[rest] = 0
         has_point = (left.sizes[i[rest]] == 0) | (right.sizes[j[rest]] == 0)
         # A single point shares itself or nothing, which is far quicker to test than to intersect.
@@ -65,12 +79,17 @@ def sizes(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> Sizes:
             "st_intersects", left, right, i[with_point], j[with_point]
         )
         common = shapes(left, right, i[others], j[others])
-        area, smaller = shapely.area(common), np.minimum(left_area[others], right_area[others])
+        area, smaller = area_of(common), np.minimum(left_area[others], right_area[others])
         # The area of one shape, from its vertices in another order, differs in the last digits.
         shared_area[others] = np.where(area > smaller * (1 - 1e-12), smaller, area)
         are_polygons = np.isin(shapely.get_type_id([a, b]), _POLYGONAL).all(axis=0)[~has_point]
         is_thin = (area == 0) & ~are_polygons
-        length = shapely.length(common[is_thin])
+        length = length_of(common[is_thin])
         shared_length[others[is_thin]] = length
         shared_points[others[is_thin]] = np.where(length > 0, 0, shapely.get_num_coordinates(common[is_thin]))
     return Sizes(shared_area, shared_length, shared_points, left_area, right_area)
+
+
+def _each_once(measure: Callable[[np.ndarray], np.ndarray], side: Shapes, rows: np.ndarray) -> np.ndarray:
+    distinct, places = np.unique(rows, return_inverse=True)
+    return np.asarray(measure(side.geometries(distinct))[places])

@@ -41,6 +41,7 @@ class DensityOptions(_FileOptions, total=False):
     y: Column
     crs: Any
     to_crs: Any
+    planar: bool
 
 
 class _ResultOptions(_FileOptions, total=False):
@@ -78,7 +79,7 @@ class SelectOptions(_ResultOptions, _SkyOptions, _AggregateOptions, total=False)
 
 
 class _PlaneOptions(DensityOptions, total=False):
-    distance: float
+    distance: Any
     make_valid: bool
 
 

@@ -4,7 +4,7 @@ import click
 
 _SECTIONS = {
     "Positions": "ra dec lon lat position geom edges x y frame ra_unit "
-    "crs to_crs make_valid time no_position",
+    "crs to_crs planar make_valid time no_position",
     "Errors and motions": "sigma err err_ellipse err_radec semiaxes pmra pmdec epoch no_motion shift",
     "Filters": "in_ bounds where1 where2 where3 where4 where5 where6 where",
     "Reading": "header delimiter decimal encoding input_format table null rejects db",

@@ -6,7 +6,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
@@ -65,8 +65,10 @@ class Criterion(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
-        """Each side has a source, and the digit that its options end in."""
+    def of(
+        cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search
+    ) -> "Criterion":
+        """Each side has a source, and the digit that its options end in. They may call for another class."""
 
     @abstractmethod
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach: ...
@@ -93,10 +95,6 @@ class Criterion(ABC):
     def landmark_side(self) -> int | None:
         """The side of which `reach` needs a sample, as its `landmarks`."""
         return None
-
-    def measures_sizes(self) -> bool:
-        """Whether the pairs or their columns depend on distances or areas."""
-        return bool(self.added_columns())
 
     def note(self, side: int) -> str:
         """What the summary says after a side's position."""

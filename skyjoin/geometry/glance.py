@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from contextlib import closing
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.io.columns.tags import CRS, GEOMETRY, tag
+from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Source, Split
 
@@ -19,11 +21,15 @@ _LOOKS_LIKE_A_SHAPE = (
 
 
 def first_values(source: Source, names: Sequence[str]) -> dict[str, pa.Array]:
-    if not source.parts or not names:
-        return {}
-    with closing(read_split(source, Split(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)) as read:
-        block = next((block for block in read if len(block)), None)
+    block = _first_block(source, names)
     return {name: block.column(name) for name in names} if block else {}
+
+
+def _first_block(source: Source, names: Sequence[str]) -> Block | None:
+    if not source.parts or not names:
+        return None
+    with closing(read_split(source, Split(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)) as read:
+        return next((block for block in read if len(block)), None)
 
 
 def crs_of(source: Source, column: str) -> str | None:
@@ -54,3 +60,17 @@ def shows_only_points(source: Source, column: str) -> bool:
         wkt.other_than_points(*wkt.parse(values)[:2]).any()
         for values in first_values(source, [column]).values()
     )
+
+
+def first_bounds(source: Source, position: tuple[str, str] | str) -> np.ndarray:
+    """The least x and y and then the greatest, of shape (4, rows), of the first rows with a position."""
+    from skyjoin.io.columns import wkt
+
+    block = _first_block(source, [position] if isinstance(position, str) else position)
+    if block is None:
+        return np.zeros((4, 0))
+    if isinstance(position, str):
+        bounds = wkt.parse(block.column(position)).bounds
+    else:
+        bounds = np.stack([block.floats(name)[0] for name in position] * 2)
+    return np.asarray(bounds[:, np.isfinite(bounds).all(axis=0)])

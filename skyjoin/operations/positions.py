@@ -10,6 +10,7 @@ from skyjoin.criteria.contract import Criterion, Search
 from skyjoin.criteria.sky import motion_choice
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane import columns as plane_columns
+from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.sky import bodies
 from skyjoin.geometry.sky import columns as sky_columns
 from skyjoin.io.sources.source import Source
@@ -33,7 +34,9 @@ def positions_and_criterion(
 ) -> tuple[Sequence[Position], Criterion]:
     if on_sky:
         settings = _with_shapes_chosen(settings, sides, digits)
-    positions = list(positions_of(settings, sides, digits, on_sky))
+        positions = list(positions_of(settings, sides, digits, on_sky))
+    else:
+        positions = list(comparison.resolve(sides, settings, digits))
     has_shapes = any(isinstance(one.position, str) for one in positions)
     if on_sky and has_shapes:
         # Proper motions apply to a column of points, which must then hold nothing else.
@@ -41,9 +44,12 @@ def positions_and_criterion(
         has_shapes = not motion_choice.applies_motions(settings, finders)
     kind = registry.chosen(settings, on_sky, has_shapes)
     for side, own in enumerate(positions):
-        if isinstance(own, plane_columns.PlaneColumns):
-            plane_columns.refuse_curved_edges(sides[side], own)
-        elif kind.takes_shapes and isinstance(own.position, str) and settings.inputs[side].in_ is None:
+        if (
+            on_sky
+            and kind.takes_shapes
+            and isinstance(own.position, str)
+            and settings.inputs[side].in_ is None
+        ):
             positions[side] = msgspec.structs.replace(own, points_only=False, make_valid=settings.make_valid)
     return positions, kind.of(settings, sides, digits, search)
 

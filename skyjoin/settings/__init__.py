@@ -8,7 +8,7 @@ from joiner.indexes import INDEXES
 from skyjoin.errors import UsageError, suggestion
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.registry import OUTPUT_FORMATS
-from skyjoin.settings import values
+from skyjoin.settings import lengths, values
 
 XMATCH, JOIN, GROUP, DENSITY = ("xmatch",), ("join",), ("group",), ("density",)
 ASSOCIATE, SELECT = ("associate",), ("select",)
@@ -156,7 +156,7 @@ class Settings:
     radius: str | None = _option(
         _SKY + DENSITY + LINK + OBJECTS,
         "SIZE",
-        "On the sky 1arcsec, 2arcmin, 0.5deg, 300mas or 500m. In density, a plain number.",
+        "On the sky 1arcsec, 2arcmin, 0.5deg, 300mas or 500m. In density, a number or a length.",
     )
     sigma: float | None = _option(
         _CRITERIA, "N", "Match within N combined errors. Default: 3.", values.plain_size
@@ -167,14 +167,20 @@ class Settings:
     predicate: str | None = _option(
         _MATCHES, "NAME", "How left shapes must relate to right. Default: intersects."
     )
-    distance: float | None = _option(
-        JOIN + GROUP, "D", "The greatest distance, in coordinate units.", values.plain_size
+    distance: str | None = _option(
+        JOIN + GROUP,
+        "D",
+        "The greatest distance: 500m, 2km, or a plain number in the coordinates' own unit.",
+        lengths.checked,
+    )
+    planar: bool = _option(
+        _PLANE, "", "Take longitudes and latitudes as plain numbers, and not as places.", values.flag, False
     )
     make_valid: bool = _option(
         JOIN + GROUP, "", "Repair invalid shapes (the default), or take them as malformed.", values.flag, True
     )
     to_crs: str | None = _option(
-        _PLANE, "SYSTEM", "Compare in this system. Default: the left's.", values.system
+        _PLANE, "SYSTEM", "Compare in this system. Default: the projected side's.", values.system
     )
     measures: tuple[str, ...] = _option(
         JOIN, "NAME[,NAME]", f"Add columns: {', '.join(values.MEASURES)}.", values.measures, ()

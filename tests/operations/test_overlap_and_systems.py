@@ -105,10 +105,14 @@ def test_sides_are_compared_in_one_system_and_printed_as_given(rng, tuning):
         result = skyjoin.join(
             zones, places, crs2="EPSG:4326", distance=300, **options, **tuning | {"index": True}
         )
-        apart = shapely.distance(zones.to_crs(system).to_numpy()[:, None], points.to_crs(system).to_numpy())
+        apart = shapely.distance(
+            zones.segmentize(20).to_crs(system).to_numpy()[:, None], points.to_crs(system).to_numpy()
+        )
         i, j = np.array(result["index_1"]), np.array(result["index_2"])
         assert sorted(np.c_[i, j].tolist()) == np.argwhere(apart <= 300).tolist() != []
-        assert np.array(result["distance"]) == pytest.approx(apart[i, j], abs=1e-6)
+        assert np.array(result["distance"]) == pytest.approx(
+            apart[i, j], abs=1e-6 if system == 32632 else 0.1
+        )
         assert result["lon_2"].to_pylist() == lon[j].tolist()
         assert geopandas.GeoDataFrame.from_arrow(result).crs == zones.crs
 
@@ -123,10 +127,8 @@ def test_what_the_summary_and_the_errors_say_of_systems(cli):
     cli("join", "zone.gpkg", places, "--crs2", "nonsense").fails(2, "no coordinate system")
     done = cli("join", "zone.gpkg", places, "--crs2", 4326, "--rejects", "bad.tsv", "--distance", 1)
     assert done.column("n_2") == ["1"] and "reprojected from EPSG:4326 to EPSG:32632" in done.err
-    assert "degrees" not in done.err and "degrees" not in cli("join", places).err
-    assert all(
-        word in cli("join", places, "--find", "nearest").err for word in ("degrees", "xmatch", "--to-crs")
-    )
+    assert "distances are in the system's unit, metre" in done.err
+    assert "accuracy of 2 m" in cli("join", "zone.gpkg", places, "--crs2", 4277, "--rejects", "bad.tsv").err
 
 
 def test_spherical_edges_are_refused_on_the_plane_and_kept_on_the_sphere(cli):

@@ -1,7 +1,6 @@
 """Shapes within a distance of each other, or the nearest at any distance."""
 
 from collections.abc import Iterator, Sequence
-from typing import Self
 
 import numpy as np
 
@@ -10,8 +9,11 @@ from joiner.pairs import LEFT, Pairs
 from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import AddedColumn, Criterion, Search
 from skyjoin.geometry.contract import Reach
+from skyjoin.geometry.plane import comparison
+from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.plane.geometry import shapes_of
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.columns import crs
 from skyjoin.io.sources.source import Source
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
@@ -21,14 +23,25 @@ from skyjoin.settings import Settings
 class WithinDistance(Criterion):
     search: Search
     distance: float | None
+    unit: str | None = None
+    """The name of the coordinates' unit, if it is known."""
 
     @classmethod
     def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
         return True
 
     @classmethod
-    def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
-        return cls(search, settings.distance)
+    def of(
+        cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search
+    ) -> Criterion:
+        sides = comparison.resolve(sources, settings, digits)
+        limit = None
+        if settings.distance is not None:
+            limit = comparison.limit_of(settings.distance, "--distance", sides[LEFT])
+        if sides[LEFT].on_globe:
+            return _on_sphere(sides, 180.0 if limit is None else min(limit, 180.0), search)
+        system = sides[LEFT].compared_crs
+        return cls(search, limit, crs.unit_name(system) if system else None)
 
     @property
     def _limit(self) -> float:
@@ -36,6 +49,9 @@ class WithinDistance(Criterion):
 
     def added_columns(self) -> list[AddedColumn]:
         return [AddedColumn("distance")]
+
+    def note(self, side: int) -> str:
+        return f"; distances are in the system's unit, {self.unit}" if self.unit and side == LEFT else ""
 
     def landmark_side(self) -> int | None:
         """A row's nearest partners are no farther than its nearest in any sample of them."""
@@ -89,3 +105,17 @@ class WithinDistance(Criterion):
         """Of points at one position, only the first few can be anyone's nearest."""
         kept = crowds.first_of_equals(points.derived(shapes_of).boxes.low, points.ids, self.search.depth or 1)
         return kept, points.take(kept)
+
+
+def _on_sphere(sides: Sequence[PlaneColumns], limit_deg: float, search: Search) -> Criterion:
+    """The criterion of `xmatch --radius`, so that both commands give one `sep_m`."""
+    from skyjoin.criteria.sky.base import Separation
+    from skyjoin.criteria.sky.radius import WithinRadius
+
+    separation = Separation(limit_deg, "sep_m", "m", comparison.metres_per_degree(sides[LEFT]))
+    has_shapes = tuple(isinstance(side.position, str) for side in sides)
+    if not any(has_shapes):
+        return WithinRadius(search, separation)
+    from skyjoin.criteria.sky.shapes import NearShapes
+
+    return NearShapes(search, separation, has_shapes=has_shapes)

@@ -10,14 +10,17 @@ import pyarrow as pa
 import shapely
 
 from joiner import intersections
-from joiner.pairs import Pairs
+from joiner.ellipsoid import Ellipsoid
+from joiner.pairs import LEFT, Pairs
 from skyjoin.criteria.contract import AddedColumn, Criterion, Search
 from skyjoin.criteria.plane.distance import WithinDistance
 from skyjoin.criteria.plane.predicate import ByPredicate, naming_rows
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Reach
+from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.plane.geometry import shapes_of
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.columns import crs
 from skyjoin.io.sources.source import Source
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
@@ -30,6 +33,8 @@ class ByOverlap(Criterion):
     inner: Criterion
     measures: tuple[str, ...]
     by: str | None
+    semi_axes_m: tuple[float, float] | None = None
+    """Of the ellipsoid, if the shapes are measured on one."""
 
     @classmethod
     def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
@@ -46,7 +51,16 @@ class ByOverlap(Criterion):
         kind, for_inner = _inner(settings)
         search = msgspec.structs.replace(search, depth=None, needs_scores=False) if settings.by else search
         measures = dict.fromkeys(filter(None, [*settings.measures, settings.by]))
-        return cls(kind.of(for_inner, sources, digits, search), tuple(measures), settings.by)
+        columns = comparison.resolve(sources, settings, digits)[LEFT]
+        semi_axes_m = crs.semi_axes_m(columns.compared_crs) if columns.on_globe else None
+        return cls(kind.of(for_inner, sources, digits, search), tuple(measures), settings.by, semi_axes_m)
+
+    @property
+    def _ellipsoid(self) -> Ellipsoid | None:
+        return Ellipsoid(*self.semi_axes_m) if self.semi_axes_m else None
+
+    def note(self, side: int) -> str:
+        return self.inner.note(side)
 
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
         return self.inner.reach(side, rows, landmarks)
@@ -65,14 +79,18 @@ class ByOverlap(Criterion):
         with naming_rows(left, right):
             for found in self.inner.pairs(left, right):
                 if self.by:
-                    sizes = intersections.sizes(a, b, found.left, found.right)
+                    sizes = intersections.sizes(a, b, found.left, found.right, self._ellipsoid)
                     found = found._replace(score=sizes.scores(self.by))
                 yield found
 
     def measure(self, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.ndarray | pa.Array]:
         both = left.derived(shapes_of), right.derived(shapes_of), pairs.left, pairs.right
         with naming_rows(left, right):
-            sizes = intersections.sizes(*both).measures() if set(self.measures) != {_SHAPE} else {}
+            sizes = (
+                intersections.sizes(*both, self._ellipsoid).measures()
+                if set(self.measures) != {_SHAPE}
+                else {}
+            )
             found = {
                 name: pa.array(sizes[name], from_pandas=True) for name in self.measures if name != _SHAPE
             }

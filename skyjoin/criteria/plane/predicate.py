@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from joiner import plane, predicates
-from joiner.pairs import RIGHT, Pairs
+from joiner.pairs import LEFT, RIGHT, Pairs
 from skyjoin.criteria.contract import AddedColumn, Criterion, Search, UnusableRowsError
 from skyjoin.errors import UsageError, suggestion
 from skyjoin.geometry.contract import Reach
+from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.plane.geometry import shapes_of
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.source import Source
@@ -22,6 +23,8 @@ from skyjoin.settings import Settings
 class ByPredicate(Criterion):
     search: Search
     predicate: str
+    metres_per_degree: float | None = None
+    """If distances are on the globe."""
 
     @classmethod
     def is_wanted(cls, settings: Settings, has_shapes: bool) -> bool:
@@ -29,13 +32,19 @@ class ByPredicate(Criterion):
 
     @classmethod
     def of(cls, settings: Settings, sources: Sequence[Source], digits: Sequence[str], search: Search) -> Self:
-        return cls(search, str(_named_by(settings)))
+        if not search.needs_scores:
+            return cls(search, str(_named_by(settings)))
+        columns = comparison.resolve(sources, settings, digits)[LEFT]
+        scale = comparison.metres_per_degree(columns) if columns.on_globe else None
+        return cls(search, str(_named_by(settings)), scale)
 
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
         return np.inf if self.predicate == "st_disjoint" and side == RIGHT else 0.0
 
     def added_columns(self) -> list[AddedColumn]:
-        return [AddedColumn("distance")] * (self.search.depth is not None)
+        if self.search.depth is None:
+            return []
+        return [AddedColumn("sep_m", unit="m") if self.metres_per_degree else AddedColumn("distance")]
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         a, b = left.derived(shapes_of), right.derived(shapes_of)
@@ -43,7 +52,15 @@ class ByPredicate(Criterion):
         measured = self.predicate == "st_disjoint" and self.search.needs_scores
         with naming_rows(left, right):
             for i, j in plane.matching_pairs(a, b, self.predicate, index=self.search.index):
-                yield Pairs(i, j, predicates.distances(a, b, i, j) if measured else np.zeros(len(i)))
+                yield Pairs(i, j, self._distances(left, right, i, j) if measured else np.zeros(len(i)))
+
+    def _distances(self, left: Rows, right: Rows, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        if not self.metres_per_degree:
+            return predicates.distances(left.derived(shapes_of), right.derived(shapes_of), i, j)
+        from skyjoin.geometry.plane.globe import geographies_of
+
+        apart_deg = left.derived(geographies_of).separations_deg(right.derived(geographies_of), i, j, 180.0)
+        return apart_deg * self.metres_per_degree
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """Which columns give a table's shapes, and in which coordinate system."""
 
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 
 import msgspec
+import numpy as np
 
 from skyjoin.errors import UsageError
 from skyjoin.geometry import glance
@@ -11,6 +13,19 @@ from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import EDGES, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
+
+# A larger one is a fill value such as -999.
+_MOST_LONGITUDE_DEG = 720
+
+
+class OffMap(StrEnum):
+    """What becomes of ground that the projection of the comparison cannot show."""
+
+    REFUSED = "refused"
+    TRIMMED = "trimmed"
+    """A shape may lose a part, but no row may be lost."""
+    IGNORED = "ignored"
+    """A row that lies wholly off the map matches nothing."""
 
 
 class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
@@ -23,18 +38,28 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     """The system in which it is compared, if that is not its own."""
     declared_crs: str | None = None
     """What the file says, with which each row's SRID must agree."""
+    off_map: OffMap = OffMap.REFUSED
+    on_globe: bool = False
+    """Whether it is compared as degrees east and north, so that longitudes wrap and sizes are in metres."""
+    seam_margin_deg: float = 0.0
+    """How far past the antimeridian a shape reaches after it is cut there."""
+    is_tiled_on_sphere: bool = False
+    keeps_bounds: bool = False
+    """Whether rows on the sphere also carry what a planar intersection needs."""
 
     @property
     def compared_crs(self) -> str | None:
         return self.to_crs or self.crs
 
     @property
-    def is_named_as_longitude(self) -> bool:
-        return not isinstance(self.position, str) and column_names.is_usual("lon", self.position[0])
-
-    @property
-    def is_in_degrees(self) -> bool:
-        return crs.is_geographic(self.compared_crs) if self.compared_crs else self.is_named_as_longitude
+    def is_in_longitudes(self) -> bool:
+        """Whether its own system is geographic or, if it has none, its columns are named so."""
+        if self.crs:
+            return crs.is_geographic(self.crs)
+        return not isinstance(self.position, str) and any(
+            all(map(column_names.is_usual, roles, self.position))
+            for roles in (("lon", "lat"), ("lat", "lon"))
+        )
 
     @property
     def names(self) -> list[str]:
@@ -46,43 +71,41 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     def __str__(self) -> str:
         where = f"{'shapes in' if isinstance(self.position, str) else 'points'} {', '.join(self.names)}"
         if self.crs and self.to_crs:
-            return f"{where}, reprojected from {crs.name(self.crs)} to {crs.name(self.to_crs)}"
+            return f"{where}, {crs.describe_conversion(self.crs, self.to_crs)}"
         return where
 
 
 def resolve(
     sources: Sequence[Source], settings: Settings, digits: Sequence[str], points_only: bool = False
 ) -> list[PlaneColumns]:
-    """`digits` are what each side's options end in, for messages."""
+    """Each side in its own system. `digits` are what each side's options end in, for messages."""
     columns = []
     for source, given, digit in zip(sources, settings.inputs, digits, strict=False):
         position = _position(source, given, digit)
         declared = glance.crs_of(source, position) if isinstance(position, str) else None
         system = crs.checked(given.crs, f"--crs{digit}") if given.crs else declared
+        if given.lon and not system:
+            system = crs.LONGITUDE_LATITUDE
         columns.append(
             PlaneColumns(position, system, settings.make_valid, points_only, None, declared or system)
         )
-    systems = [crs.checked(settings.to_crs, "--to-crs")] if settings.to_crs else []
-    if (target := next(filter(None, systems + [own.crs for own in columns]), None)) is None:
-        return columns
-    for side, (own, source, digit) in enumerate(zip(columns, sources, digits, strict=True)):
-        if own.crs and not crs.same(own.crs, target):
-            crs.conversion(own.crs, target)
-            columns[side] = msgspec.structs.replace(own, to_crs=target)
-        elif not own.crs and (
-            settings.to_crs or (own.is_named_as_longitude and crs.is_not_in_degrees(target))
-        ):
-            raise UsageError(
-                f"{source.name} declares no coordinate system, and is to be compared in {crs.name(target)}. "
-                f"Say what it is in with --crs{digit}: for longitudes and latitudes, --crs{digit} EPSG:4326."
-            )
     return columns
 
 
-def refuse_curved_edges(source: Source, columns: PlaneColumns) -> None:
-    if edges := tag(source.schema.field(columns.names[0]), EDGES):
+def cannot_be_degrees(bounds: np.ndarray) -> np.ndarray:
+    """For bounds of shape (4, rows). A pole that was projected and brought back may be a rounding beyond."""
+    west, south, east, north = np.abs(bounds)
+    return np.asarray((np.maximum(west, east) > _MOST_LONGITUDE_DEG) | (np.maximum(south, north) > 90 + 1e-9))
+
+
+def refuse_curved_edges(source: Source, columns: PlaneColumns, chosen: str | None, digit: str) -> None:
+    """`chosen` is the side's `--edges`."""
+    if chosen == "spherical":
+        raise UsageError("Edges are straight here. For --edges spherical, use xmatch, or group --radius.")
+    if not chosen and (declared := tag(source.schema.field(columns.names[0]), EDGES)):
         raise UsageError(
-            f"{source.name} declares {edges} edges, and on the plane they would be straight. Use xmatch."
+            f"{source.name} declares {declared} edges, and on the plane they would be straight. Use xmatch, "
+            f"or give --edges{digit} planar."
         )
 
 
@@ -97,6 +120,10 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
             y, schema, table
         ).name
 
+    if given.lon or given.lat:
+        if not (given.lon and given.lat) or given.x or given.y or given.geom:
+            raise UsageError(f"Give both --lon{digit} and --lat{digit}, and no other position.")
+        return points(named(given.lon, "lon"), named(given.lat, "lat"))
     if (given.x is None) != (given.y is None):
         raise UsageError(f"Points need both --x{digit} and --y{digit}.")
     if given.x and given.y:

@@ -1,6 +1,7 @@
 """The plane: shapes as boxes and WKB, and k-d cells."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -10,7 +11,8 @@ from joiner import plane
 from joiner.shapes import Shapes
 from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located, Reach
-from skyjoin.geometry.plane.columns import PlaneColumns
+from skyjoin.geometry.plane import antimeridian, reprojection
+from skyjoin.geometry.plane.columns import OffMap, PlaneColumns, cannot_be_degrees
 from skyjoin.geometry.plane.validation import with_valid_shapes
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.columns import crs, wkt
@@ -18,6 +20,10 @@ from skyjoin.io.sources.blocks import Block
 from tiler import kd
 from tiler.placement import Placement
 
+_NOT_DEGREES = (
+    "cannot be degrees of longitude and latitude. Name another system with --crs, or a fill value with "
+    "--null, or give --planar"
+)
 _SEPARATOR_HINT = ". Thousands may not be marked, and a decimal comma needs --decimal ,"
 _BOUNDS = ("min_x", "min_y", "max_x", "max_y")
 
@@ -43,16 +49,10 @@ class Plane:
         return with_valid_shapes(_located(bounds, wkb, faults), columns.make_valid)
 
     def aligned(self, side: int, located: Located) -> Located:
-        own, given = self._sides[side], located.positions
-        if not (own.crs and own.to_crs):
-            return located
-        bounds, convert = np.stack([given[name] for name in _BOUNDS]), crs.conversion(own.crs, own.to_crs)
-        bounds, wkb, lost = wkt.converted(bounds, given["wkb"], convert)
-        systems = f"from {crs.name(own.crs)} to {crs.name(own.to_crs)}"
-        faults = {row: f"{', '.join(own.names)} {reason} {systems}" for row, reason in lost.items()}
-        moved = _located(bounds, wkb, faults | located.faults)._replace(remarks=located.remarks)
-        # Vertices move and edges stay straight, so edges that were close may now cross.
-        return with_valid_shapes(moved, own.make_valid, f"the shape, reprojected {systems},")
+        own = self._sides[side]
+        if own.crs and own.to_crs:
+            return _reprojected(located, own, own.crs, own.to_crs)
+        return _within_one_turn(located, own) if own.on_globe else located
 
     def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
         x, y = (block.floats(name)[0] for name in self._sides[side].names)
@@ -84,6 +84,57 @@ class Plane:
 def _located(bounds: np.ndarray, wkb: pa.Array, faults: dict[int, str]) -> Located:
     positions = dict(zip(_BOUNDS, bounds, strict=True)) | {"wkb": wkb}
     return Located(positions, np.isfinite(bounds[0]) & np.isfinite(bounds[1]), faults)
+
+
+def _bounds_of(located: Located) -> np.ndarray:
+    return np.stack([located.positions[name] for name in _BOUNDS])
+
+
+def _within_one_turn(located: Located, own: PlaneColumns) -> Located:
+    """Longitudes from 0° to 360° must meet those from -180° to 180°."""
+    bounds, wkb = _bounds_of(located), located.positions["wkb"]
+    is_bad = cannot_be_degrees(bounds)
+    is_beyond = (np.maximum(-bounds[0], bounds[2]) > 180 + antimeridian.SLACK_DEG) & ~is_bad
+    if not (is_bad.any() or is_beyond.any()):
+        return located
+    is_shape = wkt.other_than_points(bounds, wkb)
+    bounds[::2, ~is_shape] = antimeridian.wrapped_longitudes(bounds[::2, ~is_shape])
+    wrap = partial(antimeridian.wrapped, margin_deg=own.seam_margin_deg)
+    bounds, wkb = reprojection.with_changed_shapes(bounds, wkb, is_beyond & is_shape, wrap)
+    bounds[:, is_bad] = np.nan
+    faults = _faults(is_bad, own, _NOT_DEGREES) | located.faults
+    return _located(bounds, wkb, faults)._replace(remarks=located.remarks)
+
+
+def _reprojected(located: Located, own: PlaneColumns, source: str, target: str) -> Located:
+    bounds, systems = _bounds_of(located), f"from {crs.name(source)} to {crs.name(target)}"
+    is_bad = np.zeros(len(located.present), bool)
+    if crs.is_geographic(source):
+        is_bad = cannot_be_degrees(bounds * np.tile(crs.degrees_per_unit(source), 2)[:, None])
+        bounds[:, is_bad] = np.nan
+    new = reprojection.reprojected(bounds, located.positions["wkb"], source, target)
+    is_lost = new.are_torn
+    if own.off_map == OffMap.REFUSED:
+        is_lost = is_lost | new.are_trimmed
+    elif own.off_map == OffMap.TRIMMED:
+        is_lost = is_lost | (new.are_trimmed & np.isnan(new.bounds[0]))
+    problem, degrees = f"cannot be reprojected {systems}", crs.in_degrees(target)
+    if crs.is_on_earth(target) and not crs.code_of(degrees):
+        degrees = "EPSG:4326"
+    faults = (
+        _faults(is_lost, own, f"{problem}, whose map cannot show it. Give --to-crs {crs.name(degrees)}")
+        | _faults(
+            new.are_broken, own, f"{problem}. If it is in that system, give --to-crs {crs.name(source)}"
+        )
+        | _faults(is_bad, own, f"{problem}: it cannot be degrees. Name its system with --crs")
+    )
+    moved = _located(new.bounds, new.wkb, faults | located.faults)._replace(remarks=located.remarks)
+    # Edges that all but touched may now cross, which is no fault of the input.
+    return with_valid_shapes(moved, True, f"the shape, reprojected {systems},")
+
+
+def _faults(rows: np.ndarray, own: PlaneColumns, problem: str) -> dict[int, str]:
+    return dict.fromkeys(np.flatnonzero(rows).tolist(), f"{', '.join(own.names)} {problem}")
 
 
 def _shapes(block: Block, name: str, columns: PlaneColumns) -> wkt.Parsed:

@@ -30,7 +30,7 @@ def same(a: str, b: str) -> bool:
     """
     if _identity(a) == _identity(b):
         return True
-    first, second = _parsed(a), _parsed(b)
+    first, second = parsed(a), parsed(b)
     return (
         first is not None
         and second is not None
@@ -41,11 +41,11 @@ def same(a: str, b: str) -> bool:
 def checked(text: str, option: str) -> str:
     """The tag for a system that the user names."""
     found = str(from_json(text))
-    if _library(option) and _parsed(found) is None:
+    if _library(option) and parsed(found) is None:
         raise UsageError(f"{option} {excerpt(text)} is no coordinate system. Write it like EPSG:4326.")
-    if not (_parsed(found).is_geographic or _parsed(found).is_projected or _parsed(found).is_engineering):
+    if not (parsed(found).is_geographic or parsed(found).is_projected or parsed(found).is_engineering):
         raise UsageError(f"{option} {excerpt(text)} is neither longitude and latitude nor a projection.")
-    return found if _CODE.fullmatch(found) else str(_parsed(found).to_json())
+    return found if _CODE.fullmatch(found) else str(parsed(found).to_json())
 
 
 @lru_cache(maxsize=16)
@@ -99,8 +99,8 @@ def _datum_accuracies_m(source: str, target: str) -> set[float]:
         # It warns of better operations whose grids are not installed. The summary gives the accuracy.
         warnings.simplefilter("ignore")
         operations = TransformerGroup(*ends, always_xy=True, allow_ballpark=False).transformers
-    areas = [_parsed(one).area_of_use for one in (source, target)]
-    lon, lat = _places_in(min(map(_bounds_of, areas), key=_size_of))
+    areas = [parsed(one).area_of_use for one in (source, target)]
+    lon, lat = places_in(min(areas, key=_size_of))
     best = np.full(len(lon), np.inf)
     for operation in operations:
         applies = _are_in(_bounds_of(operation.area_of_use), lon, lat)
@@ -127,11 +127,14 @@ def _bounds_of(area_of_use: Any) -> _Bounds:
     return west, south, east + 360 if east < west else east, north
 
 
-def _size_of(bounds: _Bounds) -> float:
+def _size_of(area_of_use: Any) -> float:
+    bounds = _bounds_of(area_of_use)
     return (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
 
 
-def _places_in(bounds: _Bounds) -> tuple[np.ndarray, np.ndarray]:
+def places_in(area_of_use: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The longitudes and latitudes of a grid over one of pyproj's areas of use."""
+    bounds = _bounds_of(area_of_use)
     lon, lat = np.meshgrid(*(np.linspace(bounds[axis], bounds[axis + 2], 22)[1:-1] for axis in (0, 1)))
     return lon.ravel(), lat.ravel()
 
@@ -145,17 +148,17 @@ def is_geographic(crs: str) -> bool:
     """Whether the coordinates are known to be longitude and latitude, in any unit."""
     if _is_wgs84(crs):
         return True
-    if (parsed := _parsed(crs)) is None:
+    if (system := parsed(crs)) is None:
         return _document(crs).get("type") == "GeographicCRS"
-    return bool(parsed.is_geographic)
+    return bool(system.is_geographic)
 
 
 def is_projected(crs: str) -> bool:
     if _is_wgs84(crs):
         return False
-    if (parsed := _parsed(crs)) is None:
+    if (system := parsed(crs)) is None:
         return _document(crs).get("type") == "ProjectedCRS"
-    return bool(parsed.is_projected)
+    return bool(system.is_projected)
 
 
 def is_geocentric(crs: str) -> bool:
@@ -167,16 +170,15 @@ def is_not_in_degrees(crs: str) -> bool:
     """Whether the coordinates are known to be something other than degrees east and north."""
     if is_geographic(crs):
         return degrees_per_unit(crs) != (1, 1)
-    return is_projected(crs) or _parsed(crs) is not None
+    return is_projected(crs) or parsed(crs) is not None
 
 
 def degrees_per_unit(crs: str) -> tuple[float, float]:
     """What turns a geographic system's x and y into degrees east and north. For any other it is 1."""
-    if _is_wgs84(crs) or not is_geographic(crs) or _parsed(crs) is None:
+    if _is_wgs84(crs) or not is_geographic(crs) or parsed(crs) is None:
         return 1.0, 1.0
     factors = {
-        axis.direction: round(math.degrees(axis.unit_conversion_factor), 12)
-        for axis in _parsed(crs).axis_info
+        axis.direction: round(math.degrees(axis.unit_conversion_factor), 12) for axis in parsed(crs).axis_info
     }
     return factors.get("east", -factors.get("west", -1.0)), factors.get("north", -factors.get("south", -1.0))
 
@@ -199,16 +201,16 @@ def in_degrees(crs: str) -> str:
         kept = {key: value for key, value in document.items() if key not in ("id", "ids")}
         return kept | {"name": f"{document['name']} in degrees east", "coordinate_system": axes}
 
-    found = json.dumps(geographic(_parsed(crs).to_2d().to_json_dict()))
+    found = json.dumps(geographic(parsed(crs).to_2d().to_json_dict()))
     return code_of(found) or found
 
 
 def has_greenwich_meridian(crs: str) -> bool:
     """Whether longitudes count from the body's usual meridian, and not from Paris or a rotated pole."""
-    if _is_wgs84(crs) or (parsed := _parsed(crs)) is None:
+    if _is_wgs84(crs) or (system := parsed(crs)) is None:
         return True
-    is_rotated = parsed.is_geographic and parsed.is_derived
-    return not is_rotated and not (parsed.prime_meridian and parsed.prime_meridian.longitude)
+    is_rotated = system.is_geographic and system.is_derived
+    return not is_rotated and not (system.prime_meridian and system.prime_meridian.longitude)
 
 
 def semi_axes_m(crs: str | None) -> tuple[float, float]:
@@ -229,14 +231,19 @@ def is_on_earth(crs: str) -> bool:
 
 def metres_per_unit(crs: str) -> float | None:
     """The length of a projected or local system's unit. None if that is not known."""
-    parsed = None if is_geographic(crs) else _parsed(crs)
-    if parsed is None or not parsed.axis_info or parsed.axis_info[0].unit_name.lower() == "unknown":
+    system = None if is_geographic(crs) else parsed(crs)
+    if system is None or not system.axis_info or system.axis_info[0].unit_name.lower() == "unknown":
         return None
-    return float(parsed.axis_info[0].unit_conversion_factor)
+    return float(system.axis_info[0].unit_conversion_factor)
+
+
+def unit_name(crs: str) -> str | None:
+    """Such as `US survey foot`, where `metres_per_unit` knows it."""
+    return str(parsed(crs).axis_info[0].unit_name) if metres_per_unit(crs) else None
 
 
 def _ellipsoid(crs: str | None) -> Any:
-    return None if crs is None or _is_wgs84(crs) else getattr(_parsed(crs), "ellipsoid", None)
+    return None if crs is None or _is_wgs84(crs) else getattr(parsed(crs), "ellipsoid", None)
 
 
 def _is_wgs84(crs: str) -> bool:
@@ -263,8 +270,8 @@ def to_json(crs: str) -> dict[str, Any] | str:
     """PROJJSON if the tag is that or pyproj can supply it; otherwise the tag itself."""
     if document := _document(crs):
         return document
-    parsed = _parsed(crs)
-    return crs if parsed is None else dict(parsed.to_json_dict())
+    system = parsed(crs)
+    return crs if system is None else dict(system.to_json_dict())
 
 
 def _document(crs: str) -> dict[str, Any]:
@@ -299,11 +306,17 @@ def _library(need: str) -> Any:
     return pyproj
 
 
-def _parsed(crs: str) -> Any:
+def parsed(crs: str) -> Any:
+    """The pyproj object. None without pyproj, or if it does not know the system."""
     try:
         import pyproj
     except ImportError:
         return None
+    return _parsed_once(pyproj, crs)
+
+
+@lru_cache(maxsize=32)
+def _parsed_once(pyproj: Any, crs: str) -> Any:
     try:
         return pyproj.CRS.from_user_input(crs)
     except pyproj.exceptions.CRSError:

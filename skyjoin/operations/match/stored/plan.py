@@ -49,7 +49,9 @@ def planned(job: Job, splits: list[Split], runner: Runner) -> Planned | None:
 
 
 def _is_stored_by(source: Source, columns: Position) -> bool:
-    assert source.stored and isinstance(columns, SkyColumns)
+    assert source.stored
+    if not isinstance(columns, SkyColumns):
+        return False
     if isinstance(columns.position, str) or columns.galactic or columns.frame:
         return False
     ra, dec = columns.position
