@@ -9,11 +9,11 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
 from skyjoin.geometry.sky import columns as sky_columns
-from skyjoin.geometry.sky.bodies import Site
+from skyjoin.geometry.sky.bodies import Body, Site
 from skyjoin.geometry.sky.columns import Finder, SkyColumns
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import BODY, CRS, DECIMAL, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import AXIS, BODY, CRS, DECIMAL, ROLE, UNIT, tag, tagged
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
@@ -77,17 +77,22 @@ def with_columns(table: Table, source: Source, position: SkyColumns | None, time
         field if tag(field, ROLE) == "geometry" else tagged(field, ROLE, roles.get(field.name))
         for field in fields
     ]
-    if position and degrees:
-        fields = [_with_site(field, position) if field.name == degrees[0] else field for field in fields]
+    if position:
+        fields = [with_site(field, position.body, position.crs) for field in fields]
     time = time and column_names.named(time, names, "--time", source.name)
     _check_time(source, time)
     schema = pa.schema([(KEY, pa.int64()), (ID, pa.int64()), *fields])
     return table.but(arrow_schema=serialized(schema), position=degrees, time=time)
 
 
-def _with_site(field: pa.Field, position: SkyColumns) -> pa.Field:
-    """The table's longitude, which remembers what it is on, since a later radius may be a length."""
-    return tagged(tagged(field, BODY, position.body), CRS, position.crs)
+def with_site(field: pa.Field, body: Body, system: str | None) -> pa.Field:
+    """A column of the table's position remembers what it is on, since a later radius may be a length."""
+    angle = {"ra": "lon", "dec": "lat"}.get(tag(field, ROLE) or "")
+    if angle is None:
+        return field
+    if body == "ground":
+        field = tagged(field, AXIS, f"ground {angle}")
+    return tagged(tagged(field, BODY, body), CRS, system) if angle == "lon" else field
 
 
 def widened(table: Table, source: Source, position: SkyColumns | None) -> Table:

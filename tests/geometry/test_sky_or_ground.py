@@ -200,3 +200,9 @@ def test_a_cone_takes_no_radius_that_may_be_minutes_or_metres():
     with pytest.raises(skyjoin.SkyjoinError, match=r"500arcmin.*0\.5km"):
         skyjoin.select(pair(), in_="cone(10, 50, '500m')")
     assert [len(skyjoin.select(pair(), in_=f"cone(10, 50, '{km}km')")) for km in (0.4, 0.5)] == [1, 2]
+
+
+def test_stored_longitudes_are_still_on_the_earth_in_a_votable(cli):
+    skyjoin.DB("db").import_table("places", pair("a", "b"), lon="a", lat="b")
+    assert cli("query", "a, b FROM places", "--db", "db", "-o", "places.vot").code == 0
+    assert len(skyjoin.xmatch("places.vot", radius="500m")) == 2

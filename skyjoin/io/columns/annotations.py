@@ -57,11 +57,10 @@ def _motion_role(ucd: str) -> str | None:
 
 
 def ucd_of(field: pa.Field) -> str | None:
-    return (
-        _UCDS.get(tag(field, ROLE) or "")
-        or _MOTION_UCDS.get(tag(field, MOTION) or "")
-        or celestial_frames.ucd_of_axis(field)
-    )
+    # A stored table gives the roles of RA and Dec to longitudes and latitudes too.
+    is_equatorial = (tag(field, AXIS) or "equatorial").startswith("equatorial")
+    of_position = _UCDS.get(tag(field, ROLE) or "") if is_equatorial else None
+    return of_position or _MOTION_UCDS.get(tag(field, MOTION) or "") or celestial_frames.ucd_of_axis(field)
 
 
 def shape_tags(field: pa.Field) -> dict[str, str]:
