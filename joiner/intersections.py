@@ -42,7 +42,9 @@ class Sizes(NamedTuple):
         by_area = -self.measures()[measure]
         by_length = 1 / np.maximum(self.shared_length, 1 / _SHORTEST_LENGTH_SCORE)
         by_points = _SHORTEST_LENGTH_SCORE * (2 + 1 / (1 + self.shared_points))
-        return np.select([self.shared_area > 0, self.shared_length > 0], [by_area, by_length], by_points)
+        return np.asarray(
+            np.select([self.shared_area > 0, self.shared_length > 0], [by_area, by_length], by_points)
+        )
 
 
 def shapes(left: Shapes, right: Shapes, i: np.ndarray, j: np.ndarray) -> np.ndarray:
@@ -82,7 +84,7 @@ def sizes(
         area, smaller = area_of(common), np.minimum(left_area[others], right_area[others])
         # The area of one shape, from its vertices in another order, differs in the last digits.
         shared_area[others] = np.where(area > smaller * (1 - 1e-12), smaller, area)
-        are_polygons = np.isin(shapely.get_type_id([a, b]), _POLYGONAL).all(axis=0)[~has_point]
+        are_polygons = np.isin(shapely.get_type_id([a, b]), _POLYGONAL)[:, ~has_point].all(axis=0)
         is_thin = (area == 0) & ~are_polygons
         length = length_of(common[is_thin])
         shared_length[others[is_thin]] = length

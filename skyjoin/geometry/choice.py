@@ -20,7 +20,7 @@ def geometry_of(positions: Sequence[Position]) -> Geometry[Any]:
         return Sky(on_sky)
     on_plane = [position for position in positions if isinstance(position, PlaneColumns)]
     if on_plane[0].is_tiled_on_sphere:
-        from skyjoin.geometry.plane.globe import Globe
+        from skyjoin.geometry.globe import Globe
 
         return Globe(on_plane)
     from skyjoin.geometry.plane.geometry import Plane

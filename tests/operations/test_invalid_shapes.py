@@ -75,15 +75,14 @@ def test_a_shape_of_which_nothing_remains_has_no_position(cli):
     assert done.rows == [] and "1 without position" in done.err
 
 
-def test_a_shape_that_reprojection_makes_invalid_is_repaired(cli):
-    """In UTM the long southern edge is a chord of its parallel, and passes north of the notch's tip."""
+def test_a_shape_that_reprojecting_its_vertices_would_make_invalid_stays_valid(cli):
+    """In UTM a chord between the ends of the long southern edge would pass north of the notch's tip."""
     notched = "POLYGON ((7 50, 11 50, 11 51, 9 50.001, 7 51, 7 50))"
     assert not geopandas.GeoSeries.from_wkt([notched], crs=4326).to_crs(32632).is_valid[0]
     files = [cli.table("a.tsv", "wkt", [[notched]]), cli.table("b.tsv", "wkt", [["POINT (7.5 50.3)"]])]
     command = ["join", *files, "--crs", "EPSG:4326", "--to-crs", "EPSG:32632"]
-    done = cli(*command)
-    assert len(done.rows) == 1 and "1 invalid and repaired" in done.err
-    cli(*command, "--no-make-valid").fails(1, "reprojected from", "Self-intersection")
+    done = cli(*command, "--no-make-valid")
+    assert len(done.rows) == 1 and "repaired" not in done.err
 
 
 @pytest.mark.parametrize("copies", [1, 3, 50])

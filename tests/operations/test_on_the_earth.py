@@ -53,6 +53,14 @@ def test_the_nearest_place_is_the_nearest_on_the_ground(cli, header):
     assert cli("group", sides[1], "--distance", "80km").column("group_size") == ["2", "2"]
 
 
+def test_longitudes_meet_longitudes_in_a_table_that_also_has_x_and_y(cli):
+    both, places = (
+        cli.table("a.tsv", "x y lon lat", [(5, 5, 10, 70)]),
+        cli.table("b.tsv", "lon lat", [(10, 70)]),
+    )
+    assert cli("join", both, places, "--find", "nearest").column("sep_m") == ["0"]
+
+
 def test_undeclared_numbers_stay_plain(cli):
     shapes = cli.table("a.tsv", "wkt", [("POINT (10 70)",), ("POINT (11 70)",)])
     stars = cli.table("b.tsv", "ra dec", [(10, 70), (11, 70)])

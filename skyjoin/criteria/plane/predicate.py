@@ -57,10 +57,10 @@ class ByPredicate(Criterion):
     def _distances(self, left: Rows, right: Rows, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         if not self.metres_per_degree:
             return predicates.distances(left.derived(shapes_of), right.derived(shapes_of), i, j)
-        from skyjoin.geometry.plane.globe import geographies_of
+        from skyjoin.geometry.globe import geographies_of
 
         apart_deg = left.derived(geographies_of).separations_deg(right.derived(geographies_of), i, j, 180.0)
-        return apart_deg * self.metres_per_degree
+        return np.asarray(apart_deg * self.metres_per_degree)
 
 
 @contextmanager

@@ -87,7 +87,7 @@ def _are_bent(images: np.ndarray, length_m: np.ndarray, tolerance_m: np.ndarray,
     is_far = np.zeros(len(length_m), bool)
     if step.gives_degrees:
         steps[..., 0] = shortest_way(steps[..., 0])
-        is_far = (np.abs(steps[..., 0]) > _LONGEST_STEP_DEG).any(axis=0)
+        is_far |= (np.abs(steps[..., 0]) > _LONGEST_STEP_DEG).any(axis=0)
         steps[..., 0] *= np.cos(np.radians(np.abs(images[..., 1]).min(axis=0)))
     x, y = np.moveaxis(np.cumsum(steps, axis=0) * step.target_unit_m, -1, 0)
     chord_m = np.hypot(x[2], y[2])

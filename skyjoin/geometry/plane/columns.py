@@ -109,25 +109,33 @@ def refuse_curved_edges(source: Source, columns: PlaneColumns, chosen: str | Non
         )
 
 
+def usual_points(source: Source, roles: tuple[str, str], digit: str) -> tuple[str, str] | None:
+    """The two columns that have the usual names for these roles."""
+    options = f"--x{digit} and --y{digit}"
+    x, y = (column_names.usual(role, source.schema, options, source.name) for role in roles)
+    return _numeric(source, x, y) if x and y else None
+
+
+def _numeric(source: Source, x: str, y: str) -> tuple[str, str]:
+    for name in (x, y):
+        column_names.holding_numbers(name, source.schema, source.name)
+    return x, y
+
+
 def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, str] | str:
     schema, table = source.schema, source.name
 
     def named(column: str, option: str) -> str:
         return column_names.named(column, source.numbered_names, f"--{option}{digit}", table)
 
-    def points(x: str, y: str) -> tuple[str, str]:
-        return column_names.holding_numbers(x, schema, table).name, column_names.holding_numbers(
-            y, schema, table
-        ).name
-
     if given.lon or given.lat:
         if not (given.lon and given.lat) or given.x or given.y or given.geom:
             raise UsageError(f"Give both --lon{digit} and --lat{digit}, and no other position.")
-        return points(named(given.lon, "lon"), named(given.lat, "lat"))
+        return _numeric(source, named(given.lon, "lon"), named(given.lat, "lat"))
     if (given.x is None) != (given.y is None):
         raise UsageError(f"Points need both --x{digit} and --y{digit}.")
     if given.x and given.y:
-        return points(named(given.x, "x"), named(given.y, "y"))
+        return _numeric(source, named(given.x, "x"), named(given.y, "y"))
     if given.geom:
         return column_names.holding_shapes(named(given.geom, "geom"), schema, table)
     column = column_names.usual("geometry", schema, f"--geom{digit}", table)
@@ -139,9 +147,8 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
     if candidates:
         return column_names.holding_shapes(candidates[0], schema, table)
     for roles in (("x", "y"), ("lon", "lat")):
-        x, y = (column_names.usual(role, schema, f"--x{digit} and --y{digit}", table) for role in roles)
-        if x and y:
-            return points(x, y)
+        if points := usual_points(source, roles, digit):
+            return points
     raise UsageError(
         f"{table}: cannot tell which column holds the shapes. Name it with --geom{digit}, "
         f"or name points with --x{digit} and --y{digit}. {column_names.listed(schema.names)}"

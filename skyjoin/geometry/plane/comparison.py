@@ -13,7 +13,7 @@ from skyjoin.geometry.plane.columns import OffMap, PlaneColumns
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.sources.source import Source
-from skyjoin.settings import Settings, lengths
+from skyjoin.settings import InputSettings, Settings, lengths
 
 # A shape that is cut at the antimeridian reaches this far past it, so that the cut is not its boundary.
 _SEAM_MARGIN_DEG = 1e-9
@@ -30,6 +30,11 @@ class _Side(NamedTuple):
         """Of the first rows with a position, those that could be longitude and latitude."""
         bounds = glance.first_bounds(self.source, self.columns.position)
         return float(np.mean(~plane_columns.cannot_be_degrees(bounds))) if bounds.size else None
+
+    @property
+    def is_like_degrees(self) -> bool:
+        share = self.share_like_degrees()
+        return share is not None and share > 0.5
 
     @property
     def is_not_like_degrees(self) -> bool:
@@ -74,6 +79,8 @@ def resolve(
     """Each side's columns, with how they are brought to the system of the comparison."""
     question = _Question.of(settings)
     sides = list(map(_Side, plane_columns.resolve(sources, settings, digits, points_only), sources, digits))
+    if any(side.columns.is_in_longitudes for side in sides):
+        sides = list(map(_by_longitudes, sides, settings.inputs))
     for side, given in zip(sides, settings.inputs, strict=False):
         plane_columns.refuse_curved_edges(side.source, side.columns, given.edges, side.digit)
     if _are_plain_numbers(sides, settings, question):
@@ -129,6 +136,16 @@ def metres_per_degree(columns: PlaneColumns) -> float:
     return float(np.radians(crs.radius_m(columns.compared_crs)))
 
 
+def _by_longitudes(side: _Side, given: InputSettings) -> _Side:
+    """Of a table with both, `lon` and `lat` meet the other side's longitudes, and x and y do not."""
+    own = side.columns
+    is_open = not (isinstance(own.position, str) or given.x or given.lon)
+    if not is_open or (own.crs and not own.is_in_longitudes):
+        return side
+    position = plane_columns.usual_points(side.source, ("lon", "lat"), side.digit)
+    return side._replace(columns=replace(own, position=position)) if position else side
+
+
 def _are_plain_numbers(sides: Sequence[_Side], settings: Settings, question: _Question) -> bool:
     """Whether the coordinates are compared as they are. Refuses supposed degrees that cannot be so."""
     systems = [side.columns.crs for side in sides if side.columns.crs]
@@ -171,12 +188,13 @@ def _in_known_system(side: _Side, sides: Sequence[_Side], settings: Settings) ->
         if side.columns.is_in_longitudes:
             fits = not crs.is_not_in_degrees(other) and crs.has_greenwich_meridian(other)
         else:
-            fits = not (crs.is_projected(other) and side.share_like_degrees() == 1)
+            fits = not (crs.is_projected(other) and side.is_like_degrees)
         if fits:
             return side._replace(columns=replace(side.columns, crs=other))
+    target = crs.checked(settings.to_crs, "--to-crs") if settings.to_crs else str(other)
     raise UsageError(
         f"{side.source.name} declares no coordinate system, and is to be compared in "
-        f"{crs.name(settings.to_crs or str(other))}. Say what it is in with --crs{side.digit}: for "
+        f"{crs.name(target)}. Say what it is in with --crs{side.digit}: for "
         f"longitudes and latitudes, --crs{side.digit} EPSG:4326."
     )
 

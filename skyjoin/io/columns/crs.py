@@ -112,8 +112,9 @@ def _datum_accuracies_m(source: str, target: str) -> set[float]:
         raise InputError(f"{name(source)} cannot be reprojected to {name(target)}: nothing relates them.")
     raise UsageError(
         f"{name(source)} and {name(target)} have different datums, and PROJ has only a ballpark guess of the "
-        "shift, which may be off by hundreds of metres. Convert one input first, or in join give its "
-        "datum's shift in --crs1 or --crs2, as in '+proj=longlat +ellps=krass +towgs84=DX,DY,DZ'."
+        "shift, which may be off by hundreds of metres. Convert one input first, or in join declare "
+        "it with --crs1 or --crs2: by the code of a datum that it agrees with, or with the shift, as in "
+        "'+proj=longlat +ellps=krass +towgs84=DX,DY,DZ'."
     )
 
 
@@ -253,7 +254,8 @@ def _is_wgs84(crs: str) -> bool:
 
 def name(crs: str) -> str:
     """A short name for messages."""
-    return code_of(crs) or excerpt(str(_document(crs).get("name", crs)))
+    document = _document(crs)
+    return code_of(crs) or excerpt(str(document.get("source_crs", document).get("name", crs)))
 
 
 def from_json(value: Any) -> str | None:

@@ -88,7 +88,7 @@ def _draw(plan: Plan, sample: _Sample, pairs: int, path: Path, format: str) -> N
     else:
         _partners(separations, sample)
     _offsets(offsets, sample, scale, on_sky, unit)
-    _places(places, sample, on_sky)
+    _places(places, sample, on_sky, on_ground=unit == "m")
     names = " × ".join(Path(plan.sources[side.source].name).name for side in plan.sides)
     drawn = f" (drawn from {sample.pair_share:.1%} of the rows)" * (sample.pair_share < 1)
     figure.suptitle(f"{names}: {count_of(pairs, 'pair')}{drawn}", parse_math=False)
@@ -158,11 +158,13 @@ def _offsets(axes: Any, sample: _Sample, scale: float, on_sky: bool, unit: str) 
     for line in (axes.axhline, axes.axvline):
         line(0, color="black", lw=0.5)
     names = ("ΔRA cos Dec", "ΔDec") if on_sky else ("Δx of the centres", "Δy")
+    if unit == "m":
+        names = ("east", "north")
     axes.set(title="Offsets, right − left", xlabel=f"{names[0]} ({unit})", ylabel=f"{names[1]} ({unit})")
     axes.set_aspect("equal", adjustable="datalim")
 
 
-def _places(axes: Any, sample: _Sample, on_sky: bool) -> None:
+def _places(axes: Any, sample: _Sample, on_sky: bool, on_ground: bool) -> None:
     x, y = sample.left
     if on_sky and len(x) and np.ptp((x + 180) % 360) < min(np.ptp(x) - 1, 180):
         x = (x + 180) % 360 - 180
@@ -173,8 +175,11 @@ def _places(axes: Any, sample: _Sample, on_sky: bool) -> None:
     for color, label in ((BLUE, "matched"), (ORANGE, "unmatched")):
         axes.plot([], [], "o", color=color, label=label)
     axes.set_title("Left rows", loc="left")
-    axes.set(xlabel="RA (deg)" if on_sky else "x", ylabel="Dec (deg)" if on_sky else "y")
-    axes.xaxis.set_inverted(on_sky)
+    if on_ground:
+        axes.set(xlabel="longitude", ylabel="latitude")
+    else:
+        axes.set(xlabel="RA (deg)" if on_sky else "x", ylabel="Dec (deg)" if on_sky else "y")
+        axes.xaxis.set_inverted(on_sky)
     axes.ticklabel_format(useOffset=False)
     axes.locator_params(axis="x", nbins=6)
     axes.legend(

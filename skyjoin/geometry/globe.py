@@ -27,7 +27,8 @@ class Globe(Sky):
     def aligned(self, side: int, located: Located) -> Located:
         own, flat = self._columns[side], self._plane.aligned(side, located)
         lon, lat = (np.where(flat.present, flat.positions[name], np.nan) for name in ("min_x", "min_y"))
-        positions, faults = dict(flat.positions) if own.keeps_bounds else {}, {}
+        positions = dict(flat.positions) if own.keeps_bounds else {}
+        faults: dict[int, str] = {}
         if isinstance(own.position, str) or own.keeps_bounds:
             lon, lat, carried, problems = shapes.in_caps(lon, lat, flat.positions["wkb"], _STRAIGHT)
             positions |= carried
