@@ -49,7 +49,7 @@ def test_a_work_folder_sees_that_a_shapefile_s_columns_have_changed(cli, tmp_pat
         geopandas.GeoDataFrame({"name": [name]}, geometry=[shapely.Point(1, 1)], crs=4326).to_file(
             f"{name}.shp"
         )
-    command = ("group", "old.shp", "--distance", 1, "--work-dir", "work")
+    command = ("group", "old.shp", "--distance", "1m", "--work-dir", "work")
     assert cli(*command).column("name") == ["old"]
     (tmp_path / "old.dbf").write_bytes((tmp_path / "new.dbf").read_bytes())
     assert cli(*command).column("name") == ["new"]

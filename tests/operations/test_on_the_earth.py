@@ -101,13 +101,9 @@ def test_shapes_match_as_by_brute_force(rng, tuning):
         return np.choose(np.arange(count) % 3, kinds)
 
     def samples(shape):
-        outline = shape.exterior if shape.area else shape
-        along = (
-            shapely.line_interpolate_point(outline, np.linspace(0, 1, 150), normalized=True)
-            if shape.length
-            else shape
-        )
-        return shapely.get_coordinates(along).T
+        corners = shapely.get_coordinates(shape)
+        along = np.linspace(corners[:-1], corners[1:], 80).reshape(-1, 2)
+        return np.r_[corners, along].T
 
     left, right = some(24), some(24)
     meets = np.any(
@@ -121,11 +117,11 @@ def test_shapes_match_as_by_brute_force(rng, tuning):
     to_space = pyproj.Transformer.from_pipeline("+proj=cart +R=6371008.8").transform
     a, b = ([np.stack(to_space(*xy, 0 * xy[0]), -1) for xy in map(samples, side)] for side in (left, right))
     sampled_m = ~meets * [[np.linalg.norm(one[:, None] - other, axis=2).min() for other in b] for one in a]
-    # The samples of an outline may be kilometres apart, so they only bound its distance.
+    # The samples of an outline may be a few kilometres apart, so they only bound its distance.
     result = skyjoin.join(layer(*left), layer(*right), distance="80km", **tuning)
     assert set(map(tuple, np.argwhere(sampled_m < 79_000))) <= set(pairs(result))
     too_far_m = sampled_m[result["n_1"], result["n_2"]] - np.array(result["sep_m"])
-    assert len(result) > 10 and too_far_m.min() > -2 and too_far_m.max() < 9000 and np.median(too_far_m) < 50
+    assert len(result) > 10 and too_far_m.min() > -2 and too_far_m.max() < 3000 and np.median(too_far_m) < 50
 
 
 def test_edges_stay_straight_on_the_map():
