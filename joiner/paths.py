@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from joiner import repair
+
 POINT, LINE, RING = 0, 1, 2
 """The kinds of path. Each is also the dimension of the part that the path belongs to."""
 
@@ -113,5 +115,5 @@ def repaired(shapes: np.ndarray) -> np.ndarray:
     """With crossing rings resolved, and polygons that share an edge made one."""
     shapes = shapes.copy()
     invalid = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
-    shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure")
+    shapes[invalid] = repair.repaired(shapes[invalid])
     return shapes

@@ -28,7 +28,7 @@ def test_an_invalid_shape_is_repaired_and_counted_and_printed_as_given(cli, name
         frame.to_parquet(name)
     else:
         frame.to_file(name)
-    done = cli("join", cli.table("points.tsv", "wkt", [["POINT (2 2)"]] * 3), name, "--crs1", 3857, *options)
+    done = cli("join", cli.table("points.tsv", "wkt", [["POINT (2 2)"]] * 3), name, "--crs", 3857, *options)
     assert [shapely.from_wkt(row.get("geometry_2") or row["geom_2"]) for row in done.rows] == [
         frame.geometry[0]
     ] * 3
