@@ -6,7 +6,7 @@ from skyjoin.cli import main
 @pytest.fixture(autouse=True)
 def table_for_examples(request):
     """The docstrings of the query API read the table that the first of them tells the user to import."""
-    if request.node.name.startswith("skyjoin.query.api"):
+    if request.node.name.startswith("skyjoin.db"):
         folder, patch = request.getfixturevalue("tmp_path"), request.getfixturevalue("monkeypatch")
         patch.setenv("SKYJOIN_DB", str(folder))
         assert (

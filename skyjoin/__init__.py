@@ -3,18 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from skyjoin.errors import InputError, OutputError, SkyjoinError, TaskError, UsageError
+from skyjoin.errors import InputError, OutputError, SkyjoinError, SkyjoinWarning, TaskError, UsageError
 from skyjoin.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from skyjoin.api import associate, density, group, join, select, xmatch
-    from skyjoin.query.api import DB
+    from skyjoin.db import DB
 
 __all__ = [
     "DB",
     "InputError",
     "OutputError",
     "SkyjoinError",
+    "SkyjoinWarning",
     "TaskError",
     "UsageError",
     "associate",
@@ -29,7 +30,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """These load numpy and Arrow, which the streaming executables should not wait for."""
     if name in __all__:
-        return getattr(import_module("skyjoin.query.api" if name == "DB" else "skyjoin.api"), name)
+        return getattr(import_module("skyjoin.db" if name == "DB" else "skyjoin.api"), name)
     if name in ("api", "bounds"):
         return import_module(f"skyjoin.{name}")
     raise AttributeError(f"module 'skyjoin' has no attribute {name!r}")

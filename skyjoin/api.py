@@ -1,7 +1,6 @@
 """The Python functions. Each takes its command's options as keywords, with `_` for `-`."""
 
 import inspect
-import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any, TypeVar, Unpack
 import numpy as np
 import pyarrow as pa
 
-from skyjoin import commands
+from skyjoin import commands, streams
 from skyjoin.engine import progress
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import libraries
@@ -37,8 +36,8 @@ def _with_options(function: Function) -> Function:
         lines += [f"{name}{sides} : {values}", textwrap.indent(options[name].help, "    ")]
     if function.__name__ != "density":
         lines += [
-            "into : pandas|geopandas|astropy|polars",
-            "    Give that library's table, with nothing lost.",
+            "into : pandas|geopandas|astropy|polars|stream",
+            "    Give that library's table, with nothing lost, or a pyarrow.RecordBatchReader.",
         ]
         lines += ["index : True", "    Add each input's frame index, or its row numbers from 0."]
     lines += [
@@ -163,7 +162,7 @@ def group(catalog: Any, *, radius: Any = None, **options: Unpack[GroupOptions]) 
 def density(
     points: Any,
     *,
-    radius: float,
+    radius: Any,
     extent: Sequence[float],
     size: Sequence[int],
     **options: Unpack[DensityOptions],
@@ -218,28 +217,29 @@ def select(rows: Any, /, **options: Unpack[SelectOptions]) -> Any:
 
 @for_python()
 def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
-    options, own = dict(options), {}
-    shows = bool(options.pop("progress", False))
+    options = dict(options)
+    shows, into, with_index = bool(options.pop("progress", False)), None, False
     if command != "density":
-        own["into"] = options.pop("into", None)
-        own["with_index"] = isinstance(options.get("index"), bool) and options.pop("index")
-    converted = libraries.converter(own.get("into"))
+        into = options.pop("into", None)
+        with_index = isinstance(options.get("index"), bool) and options.pop("index")
+    is_stream = isinstance(into, str) and into == "stream"
+    converted = libraries.converter(None if is_stream else into)
     if owner := next(filter(None, map(runner_of, inputs)), None):
         options["runner"] = options.get("runner") or owner
-        if own.get("into"):
+        if into:
             raise UsageError(f"The result stays in {owner}, as its input does. Leave out into=.")
     elif command != "density" and options.get("output") is None:
-        options.setdefault("ordered", True)
-    if options.get("output") is None:
-        if options.get("format"):
-            raise UsageError("format= is for a file. Give output= too.")
-    elif own.get("into"):
-        raise UsageError("Give either into= or output=.")
+        # An order would keep a stream waiting, and a limit from ending the run early.
+        options.setdefault("ordered", not is_stream and options.get("limit") is None)
+    settings = replace(Settings.of(command, options), into=into, with_index=with_index)
+    streams.check_destination(settings)
+    if is_stream:
+        return streams.arrow_reader(settings, inputs, shows)
     with progress.bars(shows) as bars:
-        settings = replace(Settings.of(command, options), **own)
-        value, summary = commands.execute(settings, inputs, bars, streams=False)
-    if shows:
-        print(summary, file=sys.stderr)
+        value, summary = commands.execute(settings, inputs, bars, prints=False)
+    streams.report(summary, shows)
     if not isinstance(value, pa.Table):
         return value
-    return converted(value.replace_schema_metadata({"summary": summary}) if command == "associate" else value)
+    if command == "associate":
+        value = value.replace_schema_metadata({"summary": summary.text})
+    return converted(value)

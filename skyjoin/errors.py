@@ -25,6 +25,10 @@ class TaskError(SkyjoinError):
     """A task failed for a reason outside the data, such as a dead worker or a full disk."""
 
 
+class SkyjoinWarning(UserWarning):
+    """Something in a run that may be a mistake. The command line says it in its summary."""
+
+
 def cause_of(error: Exception) -> str:
     """An error that is not the project's own, in a few words."""
     reason = error.strerror if isinstance(error, OSError) else None

@@ -8,7 +8,7 @@ Column = str | int
 """A name, or a number from 1."""
 Path = str | PathLike[str]
 Edges = Literal["planar", "spherical"]
-Library = Literal["pandas", "geopandas", "astropy", "polars"]
+Library = Literal["pandas", "geopandas", "astropy", "polars", "stream"]
 
 
 class RunOptions(TypedDict, total=False):
@@ -47,6 +47,8 @@ class DensityOptions(_FileOptions, total=False):
 class _ResultOptions(_FileOptions, total=False):
     columns: str | Sequence[str]
     ordered: bool
+    order_by: str | Sequence[str]
+    limit: int
     format: str
     into: Library
     index: bool | str
@@ -175,6 +177,8 @@ class XmatchOptions(_MatchOptions, _SkyOptions, total=False):
 
 
 class QueryOptions(RunOptions, total=False):
+    output: Path
+    format: str
     append: bool
     replace: bool
     tile_rows: int

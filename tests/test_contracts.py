@@ -37,8 +37,8 @@ def test_a_criterion_brings_its_own_score_and_columns(monkeypatch, find, how):
 @pytest.mark.parametrize("runner", ["embedded", "inline"])
 def test_an_operation_brings_its_own_stages(monkeypatch, runner):
     monkeypatch.setitem(OPERATIONS, "count", Command(f"{MODULE}:Count", ("table",), "Count rows."))
-    table, summary = commands.execute(Settings("count", runner=runner), [OPTICAL], Progress(), streams=False)
-    assert table.to_pylist() == [{"rows": 2000}] and "counted" in summary
+    table, summary = commands.execute(Settings("count", runner=runner), [OPTICAL], Progress(), prints=False)
+    assert table.to_pylist() == [{"rows": 2000}] and "counted" in summary.text
 
 
 def test_a_format_is_found_by_its_suffix(cli, monkeypatch):

@@ -8,7 +8,10 @@ _SECTIONS = {
     "Errors and motions": "sigma err err_ellipse err_radec semiaxes pmra pmdec epoch no_motion shift",
     "Filters": "in_ bounds where1 where2 where3 where4 where5 where6 where",
     "Reading": "header delimiter decimal encoding input_format table null rejects db",
-    "The result": "output format columns suffixes measures aggregate group_by ordered plot append replace",
+    "The result": (
+        "output format columns suffixes measures aggregate group_by ordered order_by limit plot "
+        "append replace"
+    ),
     "Running": "runner master workers memory work_dir tile_rows index explain quiet help",
 }
 _SECTION_OF = {name: title for title, names in _SECTIONS.items() for name in names.split()}

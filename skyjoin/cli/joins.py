@@ -1,5 +1,6 @@
 """The commands that run an operation on files."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -21,14 +22,22 @@ def _run(name: str, explain: bool, quiet: bool, **options: Any) -> None:
     for argument in OPERATIONS[name].inputs:
         given = options.pop(argument.removesuffix("..."))
         inputs += given if isinstance(given, tuple) else [given] * (given is not None)
-    settings = Settings.of(name, options)
+    run_or_explain(Settings.of(name, options), inputs, explain, quiet)
+
+
+def explain_option() -> click.Option:
+    return click.Option(["--explain"], is_flag=True, help="Print the plan and run nothing.")
+
+
+def run_or_explain(settings: Settings, inputs: Sequence[object], explain: bool, quiet: bool) -> None:
+    """Run a command that prints rows, with its summary on standard error, or print its plan."""
     if explain:
         click.echo(commands.explain(settings, inputs))
         return
     with progress.bars(not quiet) as bars:
-        _, summary = commands.execute(settings, inputs, bars, streams=True)
+        _, summary = commands.execute(settings, inputs, bars, prints=True)
     if not quiet:
-        click.echo(summary, err=True)
+        click.echo(summary.text, err=True)
 
 
 def command(name: str) -> click.Command:
@@ -36,11 +45,10 @@ def command(name: str) -> click.Command:
         click.Argument([one.removesuffix("...")], required=not place, nargs=-1 if "..." in one else 1)
         for place, one in enumerate(OPERATIONS[name].inputs)
     ]
-    explain = click.Option(["--explain"], is_flag=True, help="Print the plan and run nothing.")
     return PassingCommand(
         name,
         callback=partial(_run, name),
-        params=[*arguments, explain, quiet_option(), *click_options(name)],
+        params=[*arguments, explain_option(), quiet_option(), *click_options(name)],
         help=f"{OPERATIONS[name].help}\n\n{_INPUTS}" + _SELF * ("right" in OPERATIONS[name].inputs),
         epilog=_SIDES if len(arguments) > 1 else None,
     )

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from skyjoin.cli.joins import explain_option, run_or_explain
 from skyjoin.cli.options import PassingCommand, click_options, quiet_option
-from skyjoin.engine import progress
 from skyjoin.settings import Settings
 
 _HELP = """Select rows from stored tables.
@@ -18,18 +18,15 @@ _BOUNDS_HELP = (
 )
 
 
-def _run(query: str, bounds: tuple[str, ...], quiet: bool, **options: Any) -> None:
+def _run(query: str, bounds: tuple[str, ...], explain: bool, quiet: bool, **options: Any) -> None:
     # Imported here, so that the list of commands comes quickly.
-    from skyjoin.query import running
+    from skyjoin.query.planning import Request
 
-    settings = Settings.of("query", options)
-    with progress.bars(not quiet) as bars:
-        lines = running.write(running.Request(query, {}, ", ".join(bounds) or None, settings, bars))
-    if not quiet:
-        click.echo("\n".join(lines), err=True)
+    request = Request(query, bounds=", ".join(bounds) or None)
+    run_or_explain(Settings.of("query", options), [request], explain, quiet)
 
 
 def command(name: str) -> click.Command:
     bounds = click.Option(["--bounds"], metavar="BOUNDS", multiple=True, help=_BOUNDS_HELP)
-    params = [click.Argument(["query"]), bounds, quiet_option(), *click_options(name)]
+    params = [click.Argument(["query"]), bounds, explain_option(), quiet_option(), *click_options(name)]
     return PassingCommand(name, callback=_run, params=params, help=_HELP)

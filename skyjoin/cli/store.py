@@ -1,11 +1,11 @@
 """The commands that make and describe stored tables: import, tables, link, objects, footprint and drop."""
 
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import click
 
+from skyjoin import commands
 from skyjoin.cli.help import Command
 from skyjoin.cli.options import click_options, quiet_option
 from skyjoin.engine import progress
@@ -27,23 +27,19 @@ _ARGUMENTS = {
     "footprint": ["name"],
     "drop": ["name"],
 }
-_WRITERS = {"import": "import_table", "link": "link", "objects": "make_objects", "drop": "drop"}
+_DESCRIBERS = ("tables", "footprint")
+"""What these say is their result, and goes to standard output."""
 
 
 def _run(name: str, /, quiet: bool = False, **options: Any) -> None:
     arguments = [options.pop(argument) for argument in _ARGUMENTS[name]]
     settings = Settings.of(name, options)
-    # Imported here, so that the list of commands comes quickly.
-    module = import_module(f"skyjoin.store.{'footprint' if name == 'footprint' else 'commands'}")
     with progress.bars(not quiet) as bars:
-        if name == "tables":
-            lines = list(module.listing(settings, *arguments))
-        elif name == "footprint":
-            lines = [str(module.footprint(settings, bars, *arguments))]
-        else:
-            lines = getattr(module, _WRITERS[name])(settings, bars, *arguments)
-    if not (quiet and name in _WRITERS):
-        click.echo("\n".join(lines), err=name in _WRITERS)
+        _, summary = commands.on_database(settings, arguments, bars)
+    if name in _DESCRIBERS:
+        click.echo(summary.text)
+    elif not quiet:
+        click.echo(summary.text, err=True)
 
 
 def command(name: str) -> click.Command:

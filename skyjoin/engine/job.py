@@ -1,24 +1,26 @@
 """A plan as a task holds it, with what is built from it once."""
 
-import pkgutil
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import pyarrow as pa
 
 from skyjoin.criteria.contract import Criterion
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.routing import Router
-from skyjoin.engine.shuffle import coding
+from skyjoin.engine.shuffle import coding, messaging
 from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.engine.space import Space
+from skyjoin.expressions import tally
 from skyjoin.expressions.evaluation import Expression
 from skyjoin.geometry.choice import geometry_of
 from skyjoin.geometry.contract import Geometry
 from skyjoin.geometry.rows import Rows
-from skyjoin.io.sources import blocks
+from skyjoin.io.sources.blocks import Block, payload_type
 from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Source, Split
 
@@ -54,14 +56,21 @@ class Job:
         assert isinstance(self.plan.operation, kind)
         return self.plan.operation
 
-    def stage(self, step: str) -> Callable[..., Iterator[Message]]:
-        found: Callable[..., Iterator[Message]] = pkgutil.resolve_name(self.plan.stage(step).function)
-        return found
+    def output(self, kind: type[Own]) -> Own:
+        """The plan's, as the class that a stage expects."""
+        assert isinstance(self.plan.output, kind)
+        return self.plan.output
 
-    def mapped(self, split: Split) -> Iterator[Message]:
-        source, columns = self.plan.sources[split.source], self.columns_read(split.source)
-        blocks = read_split(source, split, columns, self.plan.budget.block_bytes)
-        return self.stage(self.plan.steps[0])(self, split, blocks)
+    def mapped(self, split: Split, blocks: Iterator[Block] | None = None) -> Iterator[Message]:
+        """Run the first stage on a split. A runner that has read the split itself gives its `blocks`."""
+        if blocks is None:
+            source, columns = self.plan.sources[split.source], self.columns_read(split.source)
+            blocks = read_split(source, split, columns, self.plan.budget.block_bytes)
+        return _with_tally(partial(self.plan.stage(self.plan.steps[0]).function, self, split, blocks))
+
+    def reduced(self, step: str, key: int, inbox: Inbox) -> Iterator[Message]:
+        """Run a later stage on the messages of one key."""
+        return _with_tally(partial(self.plan.stage(step).function, self, key, inbox))
 
     @cached_property
     def geometry(self) -> Geometry[Any]:
@@ -104,8 +113,7 @@ class Job:
     def columns_read(self, source: int) -> list[str]:
         if self.plan.operation.reads_every_column:
             return list(self.plan.sources[source].schema.names)
-        aggregation = self.plan.output.aggregation
-        wanted = set(aggregation.row_columns or () if aggregation and source == 0 else ())
+        wanted = set(self.plan.output.columns_read(source))
         for side in self.sides_of(source):
             condition = self.filters[side]
             wanted |= {
@@ -117,5 +125,24 @@ class Job:
         return [name for name in self.plan.sources[source].schema.names if name in wanted]
 
     def payload_type(self, side: int) -> pa.DataType:
-        own = self.plan.sides[side]
-        return blocks.payload_type(self.source_of(side), own.carried, own.carries_numbers)
+        return payload_type(self.source_of(side), self.plan.sides[side].carried)
+
+
+def _with_tally(stage: Callable[[], Iterator[Message]]) -> Iterator[Message]:
+    """A stage's messages, and then what its expressions have met that the driver must know."""
+
+    def messages() -> Iterator[Message]:
+        yield from stage()
+
+    total, pending = tally.Tally(), messages()
+    while True:
+        # One message at a time, since the runner's own code runs between them, perhaps in another thread.
+        with tally.collecting() as found:
+            message = next(pending, None)
+        if found:
+            total.add(found)
+        if message is None:
+            break
+        yield message
+    if total:
+        yield messaging.report("findings", json=[msgspec.json.encode(total)])

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
-from skyjoin.errors import naming
 from skyjoin.geometry.contract import Located
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.geometry import equatorial
@@ -56,7 +54,7 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
         )
         if (own := job.plan.sides[side]).region:
             wanted = wanted & present & own.region.contains(*equatorial(own.position, at[own.position]))
-        rows = Rows.of(block.ids, _payload(job, side, block, wanted), positions)
+        rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
         placed = rows if (wanted & present).all() else rows.take(np.flatnonzero(wanted & present))
         unplaced = rows.take(np.flatnonzero(wanted & ~present))
         counted = {REMARK + phrase: some & wanted & present for phrase, some in remarks.items()}
@@ -64,12 +62,6 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
         counts = {name: int(np.count_nonzero(some)) for name, some in counted.items()}
         outcome.append(SideRows(side, placed, unplaced, counts))
     return Reading(outcome, malformed)
-
-
-def _payload(job: Job, side: int, block: Block, wanted: np.ndarray) -> pa.Array:
-    own = job.plan.sides[side]
-    with naming(job.source_of(side).name):
-        return block.typed_payload(own.carried, wanted) if own.carries_numbers else block.payload(own.carried)
 
 
 def completed(job: Job, side: int, block: Block, located: Located) -> Located:
@@ -83,13 +75,9 @@ def each_side(
     job: Job, split: Split, blocks: Iterator[Block], send: Callable[[SideRows], Iterable[Message]]
 ) -> Iterator[Message]:
     """The usual map step: locate each block, account for it, and send on each side's rows."""
-    if job.plan.output.aggregation:
-        yield from job.stage("of_nothing")(job)
     for block in blocks:
         reading = read(job, split.source, block)
         yield from accounts(job, split, block, reading)
-        if job.plan.output.aggregation:
-            yield from job.stage("of_block")(job, split.source, block)
         for rows in reading.sides:
             yield from send(rows)
 

@@ -1,6 +1,6 @@
 """The plan: a small JSON value that tells every task what to do."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -9,6 +9,7 @@ import pyarrow as pa
 from skyjoin.bounds import Region
 from skyjoin.criteria.contract import Criterion
 from skyjoin.engine.budget import Budget
+from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.geometry.choice import Position
 from skyjoin.io import typed_json
 from skyjoin.io.sources.source import Source
@@ -22,8 +23,6 @@ class Side(msgspec.Struct, frozen=True):
     where: str | None = None
     where_option: str = "--where"
     region: Region | None = None
-    carries_numbers: bool = False
-    """Whether its text is parsed before it travels, since it is all numbers that no result prints."""
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -46,83 +45,45 @@ class Layout(msgspec.Struct, frozen=True):
 
 
 class Stage(NamedTuple):
-    function: str
-    """As `module:name`, since a task imports only the stage that it runs.
-
-    A plan's first stage takes (job, split, blocks), and a later one (job, key, inbox). Both give messages.
-    """
+    function: Callable[..., Iterator[Message]]
+    """A plan's first stage takes (job, split, blocks), and a later one (job, key, inbox)."""
     is_single: bool = False
     """Whether one reducer does it all."""
+    ordered_keys: int | None = None
+    """If its keys are ranges of the results, in order, a number that is above every key."""
 
 
 class Stages:
     """What tasks know of an operation. A subclass is a `plan_value`, with the fields that its stages need."""
 
-    stages: ClassVar[Mapping[str, Stage]]
     reads_every_column: ClassVar[bool] = False
+
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        """By the names that a plan's steps have."""
+        raise NotImplementedError
+
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether identities must be row numbers from 0."""
+        return False
 
     @property
     def keeps_splits(self) -> bool:
         """Whether identities depend on the driver's splits, so that a runner may not cut text its own way."""
-        return False
+        return self.numbers_rows
 
 
-ADDED, COMPUTED, POINT, ROW_NUMBER, AGGREGATE = "added", "computed", "point", "row number", "aggregate"
+class Outlet(Stages):
+    """What follows an operation's stages, as far as the engine and the runners need to know it."""
 
-
-class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
-    name: str
-    origin: str
-    """The kind of its side, or one of the words above."""
-    field: str
-    """The input's column, or that of a batch of results, or an expression, or else the kind of a side."""
-    unit: str | None = None
-    kind: str = "double"
-    """Of an added column. Or `integer`, or `shape`."""
-
-
-class Aggregation(Stages):
-    """Makes results of groups of results. Besides its `steps`, it has three stages that others call:
-
-    `of_results(job, batch)` for every result, `of_block(job, source, block)` for all that is read, and
-    `of_nothing(job)` for each split.
-    """
-
-    steps: ClassVar[tuple[str, ...]]
-    inputs: tuple[OutputColumn, ...]
-    row_columns: tuple[str, ...] | None
-    """If each left row is a group, those of its columns that the output needs."""
-    where: str | None
-    """Which results go into the groups."""
-
-    def field(self, plan: "Plan", name: str) -> pa.Field:
+    def schema(self, plan: "Plan") -> pa.Schema:
+        """The columns of the finished rows."""
         raise NotImplementedError
 
-    def numbers(self) -> list[OutputColumn]:
-        """The inputs that can be of use only as numbers."""
-        return []
-
-
-class Output(msgspec.Struct, frozen=True):
-    columns: tuple[OutputColumn, ...] = ()
-    where: str | None = None
-    inputs: tuple[OutputColumn, ...] = ()
-    """What the condition and the computed columns read."""
-    delimiter: str | None = None
-    """Results are lines of text with this delimiter, or else typed rows."""
-    ordered: bool = False
-    order_bounds: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
-    """Identities that cut each side into ranges for sorting."""
-    descending: tuple[int, ...] = ()
-    """Which of the keys of the order, by their places."""
-    limit: int | None = None
-    aggregation: Aggregation | None = None
-
-    @property
-    def numbers_rows(self) -> bool:
-        """Whether identities must be row numbers."""
-        read = self.aggregation.inputs if self.aggregation else ()
-        return any(column.origin == ROW_NUMBER for column in self.columns + self.inputs + read)
+    def columns_read(self, source: int) -> tuple[str, ...]:
+        """The columns that it needs of a source's blocks, besides those that travel with the rows."""
+        raise NotImplementedError
 
 
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -132,8 +93,8 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     sources: tuple[Source, ...]
     sides: tuple[Side, ...]
     budget: Budget
+    output: Outlet
     criterion: Criterion | None = None
-    output: Output = Output()
     keeps_rejects: bool = False
     layout: Layout | None = None
     broadcast: int | None = None
@@ -147,8 +108,7 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
         return sum(source.memory_bytes for source in self.sources)
 
     def stage(self, step: str) -> Stage:
-        own = self.output.aggregation.stages if self.output.aggregation else {}
-        return own.get(step) or self.operation.stages[step]
+        return self.operation.stages.get(step) or self.output.stages[step]
 
     def but(self, **changes: Any) -> "Plan":
         return msgspec.structs.replace(self, **changes)

@@ -1,7 +1,6 @@
 """What a runner does."""
 
 from collections.abc import Generator, Sequence
-from pathlib import Path
 from typing import Protocol
 
 from skyjoin.engine.job import Job
@@ -10,12 +9,7 @@ from skyjoin.io.sources.source import Split
 
 
 class Runner(Protocol):
-    def run(
-        self, job: Job, splits: Sequence[Split], text_file: Path | None = None
-    ) -> Generator[Message, None, None]:
-        """Run the plan's steps on the splits, and give the messages for the driver by step, then by key.
-
-        It may append results to `text_file` itself, if the caller appends each that it is given at once.
-        """
+    def run(self, job: Job, splits: Sequence[Split]) -> Generator[Message, None, None]:
+        """Run the plan's steps on the splits, and give the messages for the driver by step, then by key."""
 
     def close(self) -> None: ...

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ class Origin(NamedTuple):
 _UNKNOWN_ORIGIN = Origin("a constant", ".")
 
 
-class Conversion(NamedTuple):
+@dataclass(frozen=True)
+class Conversion:
     """A function that is told the origin of its first argument."""
 
     convert: Callable[[Origin, Value, Value], Value]

@@ -167,7 +167,7 @@ def _origin(node: Node, columns: Mapping[str, pa.Array], conversion: Conversion)
 def with_commas(functions: Mapping[str, Operation], columns: list[pa.Array]) -> dict[str, Operation]:
     """The functions, where `to_number` and its like know that those columns have decimal commas."""
     return {
-        name: function._replace(comma_columns=columns) if isinstance(function, Conversion) else function
+        name: Conversion(function.convert, columns) if isinstance(function, Conversion) else function
         for name, function in functions.items()
     }
 
@@ -185,19 +185,26 @@ def holds(
 class Expression:
     """One that was given to an option."""
 
-    def __init__(self, text: str, option: str, names: Collection[str], tree: Node | None = None) -> None:
+    def __init__(
+        self,
+        text: str,
+        option: str,
+        names: Collection[str],
+        tree: Node | None = None,
+        functions: Mapping[str, Operation] = FUNCTIONS,
+    ) -> None:
         """With a `tree`, it is that part of the text."""
-        self._text, self._option = text, option
+        self._text, self._option, self._functions = text, option, functions
         with self.explained():
             self.tree = tree or syntax.parse(text)
-            self.columns = columns_in(self.tree, names)
+            self.columns = columns_in(self.tree, names, functions)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
             yield
         except ExpressionError as error:
-            raise error.shown_in(self._text, self._option) from None
+            raise error.shown_in(self._text, self._option) from error.__cause__
 
     def values(self, column: ColumnGetter, rows: int, has_commas: Commas = lambda name: False) -> pa.Array:
         with self.explained():
@@ -211,4 +218,8 @@ class Expression:
         self, column: ColumnGetter, rows: int, has_commas: Commas
     ) -> tuple[dict[str, pa.Array], int, dict[str, Operation]]:
         columns = {name: column(name) for name in self.columns}
-        return columns, rows, with_commas(FUNCTIONS, [columns[name] for name in filter(has_commas, columns)])
+        return (
+            columns,
+            rows,
+            with_commas(self._functions, [columns[name] for name in filter(has_commas, columns)]),
+        )

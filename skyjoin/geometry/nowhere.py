@@ -15,6 +15,7 @@ class NoColumns(msgspec.Struct, frozen=True, tag=True):
     position: ClassVar[tuple[()]] = ()
     names: ClassVar[list[str]] = []
     crs: ClassVar[None] = None
+    to_crs: ClassVar[None] = None
 
     def doubt(self, counts: Mapping[str, int], digit: str) -> None:
         return None

@@ -11,7 +11,7 @@ from joiner.boxes import runs_within
 from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults, storage
 from skyjoin.io.arrow_layout import Layout
-from skyjoin.io.columns import uniform_types
+from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.contract import Description, ReadOptions
 
 _BATCH_BYTES = 1 << 20
@@ -24,6 +24,11 @@ def save(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path) -> No
         for batch in batches:
             for piece in batch_sizes.cut(batch, _BATCH_BYTES):
                 writer.write_batch(piece)
+
+
+def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
+    """Write a result, with its shapes marked as other tools know them."""
+    save(geoarrow.with_declared_shapes(schema), batches, path)
 
 
 def describe(uri: str, options: ReadOptions) -> Description:

@@ -88,6 +88,11 @@ class Writer(Protocol):
         """Write to a new local file. `batches` can be read once; `scratch` is a folder for spills."""
 
 
+class StreamWriter(Protocol):
+    def encoded(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[memoryview]:
+        """The file in pieces, each as soon as its rows have come."""
+
+
 class Format(NamedTuple):
     name: str
     suffixes: tuple[str, ...]
@@ -104,6 +109,14 @@ class Format(NamedTuple):
     is_lines: bool = False
     """Whether a typed format is stored as lines of text, to which the limit on a line's length applies."""
 
+    is_stream: bool = False
+    """Whether a typed format's writer is a `StreamWriter`."""
+
+    @property
+    def streams(self) -> bool:
+        """Whether rows can go to a pipe as they are ready."""
+        return self.is_stream or self.delimiter is not None
+
     @property
     def has_lines(self) -> bool:
         return self.is_lines or self.reading == "text"
@@ -116,6 +129,9 @@ class Format(NamedTuple):
 
     def whole_reader(self) -> WholeReader:
         return cast(WholeReader, import_module(str(self.reader_module), __package__))
+
+    def stream_writer(self) -> StreamWriter:
+        return cast(StreamWriter, import_module(str(self.writer_module), __package__))
 
     def writer(self) -> Writer:
         module, _, name = str(self.writer_module).partition(":")

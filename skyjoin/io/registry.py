@@ -50,7 +50,10 @@ _ALL = (
     ),
     Format("fixed", (), "converted", ".text.fixed", is_lines=True),
     Format("zip", (".zip",), "archive", magic=(b"PK\x03\x04",)),
-    Format("arrow", (".arrow", ".feather"), "ranges", ".arrow", magic=(b"ARROW1",)),
+    Format("feather", (".arrow", ".feather"), "ranges", ".arrow", ".arrow", (b"ARROW1",)),
+    Format(
+        "arrow", (".arrows",), "whole", ".arrow_stream", ".arrow_stream", pattern=rb"\xff{4}", is_stream=True
+    ),
 )
 FORMATS = {format.name: format for format in _ALL}
 OUTPUT_FORMATS = tuple(format.name for format in _ALL if format.writer_module or format.delimiter)

@@ -1,61 +1,59 @@
-"""What the driver asks of every operation. Its tasks get only the `Stages` that it puts in its plan."""
+"""What every command that gives a table or a map answers: its plan, its sink, and what its summary says."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Protocol
 
+import msgspec
+
+from skyjoin.driver import Runnable, Session
 from skyjoin.engine.budget import Budget
-from skyjoin.engine.job import Job
-from skyjoin.engine.output import choosing
-from skyjoin.engine.plan import Output, Plan, Side
-from skyjoin.engine.planning.planner import Planned
-from skyjoin.engine.runner import Runner
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
+from skyjoin.engine.plan import Plan, Side
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.choice import Position
 from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.memory import TableSink
-from skyjoin.io.sources.source import Source, Split
+from skyjoin.io.sources.source import Source
+from skyjoin.operations.inputs import region_files, regions_of, sources_of
+from skyjoin.results import choosing
+from skyjoin.results.output import Output
 from skyjoin.settings import Settings
 
 
-class Observer(Protocol):
-    """Makes something beside the result, from what the tasks report."""
-
-    def take(self, message: Message) -> None: ...
-
-    def finish(self, counts: Mapping[str, int]) -> None: ...
-
-
-class Operation(ABC):
+class Operation(Runnable):
     def __init__(self, settings: Settings, input_count: int) -> None:
         """A subclass checks here all that it can without opening an input."""
-        self.settings = settings
+        self.settings, self.rejects = settings, settings.rejects
+
+    def opened(self, inputs: Sequence[object], session: Session) -> Plan:
+        settings = self.settings
+        destination.check_writable(settings.rejects, "--rejects")
+        destination.check_writable(settings.plot, "--plot")
+        regions = regions_of(settings)
+        sources = sources_of(settings, inputs, session.space, regions)
+        outputs = [settings.output, settings.rejects, settings.plot]
+        destination.refuse_overwriting(outputs, sources, region_files(settings))
+        plan = self.plan(sources, session.budget)
+        sides = zip(plan.sides, regions, strict=False)
+        return plan.but(sides=tuple(msgspec.structs.replace(side, region=region) for side, region in sides))
 
     @abstractmethod
-    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+    def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         """What is wanted, before any choice of how. There is one source if both sides read the same."""
-
-    @abstractmethod
-    def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
-        """Choose the steps. `explaining` spares the passes over the input that have no bearing on them."""
 
     @abstractmethod
     def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
         """What the summary says of the result."""
 
-    def sink(self, streams: bool) -> Sink:
-        """With no output named, the result goes to standard output if `streams`, and else to the caller."""
+    def sink(self, prints: bool) -> Sink:
+        """With no output named, the result goes to standard output if it `prints`, and else to the caller."""
         output = self.settings.output
         if self.settings.plot:
             pictures.format_of(self.settings.plot)
-        return destination.sink_for(output, self.settings.format) if output or streams else TableSink()
+        return destination.sink_for(output, self.settings.format) if output or prints else TableSink()
 
     def found_nothing(self, counts: Mapping[str, int]) -> bool:
         return False
-
-    def observer(self, job: Job) -> Observer | None:
-        return None
 
     def sides_shown(self, plan: Plan) -> Sequence[Side]:
         return plan.sides
@@ -69,6 +67,10 @@ class Operation(ABC):
 
     def findings(self, plan: Plan) -> list[tuple[str, str]]:
         """The summary's last lines, each with a label."""
+        return []
+
+    def details(self, plan: Plan) -> list[tuple[str, str]]:
+        """What `--explain` says before the plan, each line with a label."""
         return []
 
     def kind_of(self, plan: Plan) -> str:

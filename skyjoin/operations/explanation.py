@@ -1,9 +1,11 @@
 """A plan before the run, and the counts after it, in words."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from skyjoin.driver import STOPPED_AT_LIMIT, Result
 from skyjoin.engine.locating import REMARK
 from skyjoin.engine.plan import Layout, Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
@@ -11,6 +13,18 @@ from skyjoin.operations.contract import Operation
 from skyjoin.wording import count_of
 
 _TILES_LISTED = 10
+_ASIDES = {
+    "unplaced": "without position",
+    "filtered": "filtered out",
+    "rejected": "rejected",
+    "unmatched": "unmatched",
+}
+
+
+class Summary(NamedTuple):
+    text: str
+    warnings: list[str]
+    """What it says that may mean a mistake."""
 
 
 def _inputs(operation: Operation, plan: Plan) -> list[tuple[str, str]]:
@@ -36,7 +50,8 @@ def explain(operation: Operation, plan: Plan) -> str:
     kind = operation.kind_of(plan)
     lines = [
         *_inputs(operation, plan),
-        ("plan", kind + ", map-only" * (len(plan.steps) == 1)),
+        *operation.details(plan),
+        ("plan", f"{kind}, map-only" if len(plan.steps) == 1 else kind),
         ("why", plan.reason),
     ]
     lines.append(("steps", " → ".join(plan.steps)))
@@ -65,33 +80,45 @@ def _tiles(layout: Layout) -> Iterator[tuple[str, str]]:
             yield "prune", f"{side} rows are kept only in the {len(live):,} cells that the other side reaches"
 
 
-def summarize(operation: Operation, plan: Plan, counts: Mapping[str, int], seconds: float) -> str:
-    def counted(**phrases: str) -> list[str]:
-        return [f"{counts[name]:,} {phrase}" for name, phrase in phrases.items() if counts.get(name)]
-
-    lines = []
-    for kind, line in zip(SIDE_KINDS, _inputs(operation, plan), strict=False):
-        asides = {
-            "unplaced": "without position",
-            "filtered": "filtered out",
-            "rejected": "rejected",
-            "unmatched": "unmatched",
+def summary(operation: Operation, result: Result, seconds: float) -> Summary:
+    """What a run has read and written."""
+    plan, counts = result.plan, result.counts
+    lines, warnings = [], []
+    for kind, side, line in zip(SIDE_KINDS, plan.sides, _inputs(operation, plan), strict=False):
+        source, own = plan.sources[side.source], _counts_of(kind, counts)
+        asides = [f"{own[name]:,} {phrase}" for name, phrase in _ASIDES.items() if own.get(name)]
+        remarks = {
+            name.removeprefix(REMARK): own[name]
+            for name in sorted(own)
+            if name.startswith(REMARK) and own[name]
         }
-        prefix = f"{kind}_{REMARK}"
-        remarks = [name.removeprefix(prefix) for name in sorted(counts) if name.startswith(prefix)]
-        asides |= {REMARK + phrase: phrase for phrase in remarks}
-        found = counted(**{f"{kind}_{name}": phrase for name, phrase in asides.items()})
-        lines += [line, ("", ", ".join([f"{count_of(counts.get(f'{kind}_rows', 0), 'row')} read", *found]))]
+        asides += [f"{count:,} {phrase}" for phrase, count in remarks.items()]
+        lines += [line, ("", ", ".join([f"{count_of(own.get('rows', 0), 'row')} read", *asides]))]
+        doubts = [
+            *source.warnings,
+            *(f"{count_of(count, 'row')} {phrase}" for phrase, count in remarks.items()),
+        ]
+        if own.get("unplaced"):
+            doubts.append(f"{count_of(own['unplaced'], 'row')} without position")
+        warnings += [f"{source.name}: {doubt}" for doubt in doubts]
     for digit, (kind, side) in enumerate(zip(SIDE_KINDS, plan.sides, strict=False), 1):
-        own = {
-            name.removeprefix(f"{kind}_"): count for name, count in counts.items() if name.startswith(kind)
-        }
-        if operation.found_nothing(counts) and (doubt := side.position.doubt(own, str(digit))):
-            lines.append(("hint", f"{plan.sources[side.source].name}: {doubt}"))
+        if operation.found_nothing(counts) and (
+            hint := side.position.doubt(_counts_of(kind, counts), str(digit))
+        ):
+            lines.append(("hint", f"{plan.sources[side.source].name}: {hint}"))
+            warnings.append(lines[-1][1])
     facts = operation.facts(plan, counts)
-    return _aligned(
-        [*lines, ("result", f"{', '.join(facts)}, in {seconds:.1f} s"), *operation.findings(plan)]
-    )
+    if counts.get(STOPPED_AT_LIMIT):
+        facts.append("stopped at the limit")
+    lines += [("result", f"{', '.join(facts)}, in {seconds:.1f} s"), *operation.findings(plan)]
+    lines += [("note", note) for note in result.notes]
+    return Summary(_aligned(lines), list(dict.fromkeys(warnings + result.notes)))
+
+
+def _counts_of(kind: str, counts: Mapping[str, int]) -> dict[str, int]:
+    return {
+        name.removeprefix(f"{kind}_"): count for name, count in counts.items() if name.startswith(f"{kind}_")
+    }
 
 
 def _aligned(lines: list[tuple[str, str]]) -> str:

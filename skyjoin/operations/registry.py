@@ -1,6 +1,11 @@
 """The operations, each of which is a command. An operation's module is imported only when it is run."""
 
-from typing import NamedTuple
+import pkgutil
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from skyjoin.operations.contract import Operation
+    from skyjoin.settings import Settings
 
 
 class Command(NamedTuple):
@@ -34,3 +39,11 @@ OPERATIONS = {
         "Count the points within a radius of each pixel of a grid.",
     ),
 }
+
+
+def operation_of(settings: "Settings", input_count: int) -> "Operation":
+    """The operation of the settings' command, which checks the options."""
+    operation: Operation = pkgutil.resolve_name(OPERATIONS[settings.command].class_name)(
+        settings, input_count
+    )
+    return operation

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,42 +11,49 @@ from joiner.pairs import LEFT
 from skyjoin.engine import locating
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import choosing, ordering, results
 from skyjoin.engine.plan import Plan, Side, Stage, Stages
-from skyjoin.engine.planning import surveying
-from skyjoin.engine.planning.planner import Planned
-from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import UsageError
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.nowhere import NoColumns
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.sources import cuts
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.typed_json import plan_value
-from skyjoin.operations.aggregate import of_results
 from skyjoin.operations.contract import Operation
 from skyjoin.operations.positions import positions_of
+from skyjoin.results import choosing
+from skyjoin.results import stages as results
+from skyjoin.results.aggregates import groups
 from skyjoin.wording import count_of
 
 
 @plan_value
 class Selection(Stages):
-    stages: ClassVar = {"select": Stage(f"{__name__}:select"), "order": ordering.STAGE}
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"select": Stage(select)}
 
 
 class Select(Operation):
-    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+    def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         settings, [source], position = self.settings, sources, self._position(sources[0])
-        output = of_results.output_of(settings, choosing.of_side(settings, source, LEFT), delimiter, None)
+        output = choosing.output_of(settings, choosing.of_side(settings, source, LEFT))
         output = choosing.with_points(settings, output, sources, [position], LEFT)
         sides, reason = (Side(0, position, choosing.carried(source, LEFT, output)),), "Rows need no partner."
-        return Plan(Selection(), ("select",), (source,), sides, budget, output=output, reason=reason)
+        keeps_every_row = not (
+            output.where or output.aggregation or settings.inputs[0].in_ is not None or settings.rejects
+        )
+        if output.limit is not None and keeps_every_row and not output.order_by:
+            # Finding the types of its columns would otherwise take a pass over all the text.
+            source = cuts.head_of(source, output.limit)
+        return Plan(Selection(), ("select",), (source,), sides, budget, output, reason=reason)
 
     def _position(self, source: Source) -> Position:
         """Only a region and a format of shapes need one."""
         given = self.settings.inputs[0]
-        if given.in_ is not None or given.ra or given.position or given.frame:
+        if given.in_ is not None or given.ra or given.lon or given.lat or given.position or given.frame:
             return positions_of(self.settings, [source], [""], on_sky=True)[0]
         if given.crs or given.x or given.geom:
             return positions_of(self.settings, [source], [""], on_sky=False)[0]
@@ -60,10 +66,6 @@ class Select(Operation):
                 if not (on_sky and isinstance(found.position, str)):
                     return found
         return positions_of(self.settings, [source], [""], on_sky=False)[0]
-
-    def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
-        job, splits = surveying.with_types(job, splits, runner, explaining)
-        return Planned(ordering.with_last_steps(job, splits), splits)
 
     def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
         return [f"{count_of(counts.get('written', 0), 'row')} written"]
@@ -80,8 +82,9 @@ def select(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
             rows = rows.take(np.argsort(rows.ids))
         for run in runs_within(rows.payload_bytes + 16, job.plan.budget.batch_bytes):
             ids = rows.ids[run]
-            yield from results.finished(
+            yield from results.finish(
                 job, pa.record_batch({"left_id": ids, "right_id": ids, "left": rows.payload[run]})
             )
 
-    return locating.each_side(job, split, blocks, sent)
+    yield from groups.of_no_rows(job)
+    yield from locating.each_side(job, split, blocks, sent)

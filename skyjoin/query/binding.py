@@ -10,9 +10,9 @@ from skyjoin.expressions.evaluation import is_function, plain_name, unknown
 from skyjoin.expressions.operations import CONSTANTS, TEXT_FUNCTIONS, Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.sources.source import Source
-from skyjoin.operations.aggregate import calls
 from skyjoin.query.parser import FromTable, Item, Name, Statement
 from skyjoin.query.program import DIST, ISNULL, NR, Member
+from skyjoin.results.aggregates import calls
 from skyjoin.store.layout.manifest import Table
 from skyjoin.store.layout.snapshots import Snapshot
 
@@ -28,7 +28,8 @@ class Binding:
         self.fields: dict[str, pa.Field] = {}
         """Every column that the query can name, by slot."""
         self._members = self._joined(statement.tables)
-        self._used: set[str] = set()
+        self.used: set[str] = set()
+        """The slots that the query names."""
         self._aliases: dict[str, str] = {}
         self.outputs: dict[str, Node] = {}
         self.taken = {
@@ -60,7 +61,7 @@ class Binding:
         for member in self._members:
             table = self.tables[member.name]
             more = [table.time] * with_times + list(table.position or ()) * (member.name in placed)
-            names = (name for name in table.schema.names if member.slot(name) in self._used or name in more)
+            names = (name for name in table.schema.names if member.slot(name) in self.used or name in more)
             members.append(member._replace(columns=tuple(names)))
         return members
 
@@ -145,7 +146,7 @@ class Binding:
         for number, name in enumerate([prefix] if prefix else self.tables):
             for field in self.tables[name].columns:
                 slot = f"{name}.{field.name}"
-                self._used.add(slot)
+                self.used.add(slot)
                 self._add_output(
                     Name(slot if prefix or number else field.name, position), Node("name", slot, position)
                 )
@@ -173,7 +174,7 @@ class Binding:
         if node.kind not in ("name", "call") or is_called:
             return replace(node, operands=operands)
         if slot := self._aliases.get(name) or self._slot_of(name):
-            self._used.add(slot)
+            self.used.add(slot)
             return replace(node, value=slot, operands=operands)
         if node.kind == "name" and plain_name(node) in CONSTANTS:
             return Node("constant", CONSTANTS[plain_name(node)], node.position)

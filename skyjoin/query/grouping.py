@@ -1,18 +1,23 @@
 """A query with aggregates, cut in two: what is worked out for each row, and what for each group."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from skyjoin.expressions import evaluation
 from skyjoin.expressions.syntax import ExpressionError, Node
-from skyjoin.operations.aggregate import calls, merging, states
-from skyjoin.operations.aggregate.merging import Groups
 from skyjoin.query.binding import Binding
-from skyjoin.query.program import REAL, Grouping, Program, shown
+from skyjoin.results.aggregates import calls
 
 _MOST_NODES = 100_000
+
+
+class Parts(NamedTuple):
+    """The trees of a query with aggregates. None of them names an alias."""
+
+    where: Node | None
+    keys: list[Node]
+    calls: list[calls.Call]
+    of_groups: list[Node]
+    """The output's columns and then its sort keys, which name `key N` and the aggregates `@N`."""
 
 
 def is_needed(binding: Binding) -> bool:
@@ -30,13 +35,13 @@ def refuse_in_condition(binding: Binding, condition: Node | None) -> None:
         raise ExpressionError(problem, found[0].position)
 
 
-def cut(binding: Binding, results: list[Node]) -> tuple[list[Node], Node | None, Grouping]:
-    """The keys and operands, the condition, and the grouping that makes the `results` of them."""
+def cut(binding: Binding) -> Parts:
     outputs, room = list(binding.outputs.values()), _MOST_NODES
 
     def spelt_out(node: Node) -> Node:
         nonlocal room
-        if (room := room - 1) < 0:
+        room -= 1
+        if room < 0:
             raise ExpressionError(f"its aliases stand for more than {_MOST_NODES:,} terms.", node.position)
         if node.kind == "name" and str(node.value).startswith("#"):
             return spelt_out(outputs[int(str(node.value)[1:])])
@@ -54,24 +59,5 @@ def cut(binding: Binding, results: list[Node]) -> tuple[list[Node], Node | None,
     if wrong := [node for key in keys for node in _aggregates(binding, key)]:
         raise ExpressionError("GROUP BY takes no aggregate.", wrong[0].position)
     found: list[calls.Call] = []
-    trees = [of_groups(calls.extracted(spelt_out(tree), found, binding.taken)) for tree in results]
-    operands = [call.operand or Node("name", REAL, 0) for call in found]
-    return keys + operands, where, Grouping(len(keys), [call.function for call in found], trees)
-
-
-def states_of(grouping: Grouping, columns: Sequence[pa.Array], order: Sequence[pa.Array]) -> pa.RecordBatch:
-    keys = columns[: grouping.key_count] or merging.one_group(len(order[0]))
-    return states.of_rows(keys, grouping.functions, columns[grouping.key_count :], order)
-
-
-def results(program: Program, groups: Groups) -> list[pa.Array]:
-    assert program.grouping
-    slots = {f"key {number}": key for number, key in enumerate(groups.keys)}
-    slots |= {f"@{number}": values for number, values in enumerate(groups.values)}
-    try:
-        rows = len(groups.keys[0])
-        return [
-            evaluation.evaluate(tree, slots, rows, program.functions) for tree in program.grouping.outputs
-        ]
-    except ExpressionError as error:
-        raise shown(error, program.text) from error.__cause__
+    trees = [calls.extracted(spelt_out(tree), found, binding.taken) for tree in outputs + binding.order_by]
+    return Parts(where, keys, found, list(map(of_groups, trees)))

@@ -18,11 +18,10 @@ from skyjoin.criteria.sky.base import Separation
 from skyjoin.criteria.sky.radius import WithinRadius
 from skyjoin.engine.job import Job
 from skyjoin.geometry.rows import Rows
-from skyjoin.io.columns import plain_types
 from skyjoin.io.sources import leaves
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
-from skyjoin.query.program import DIST, ISNULL, NR, Member, Scan
+from skyjoin.query.program import DIST, ISNULL, NR, Member, ProgramStages
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, OTHER_KEY
 from skyjoin.store.linking.key_join import equal_pairs
 from tiler import ranges
@@ -56,7 +55,7 @@ def slots_of(member: Member, stored: pa.RecordBatch, **added: np.ndarray) -> dic
 
 def in_bounds(job: Job, block: pa.RecordBatch) -> np.ndarray:
     """By the first table's position, and the times of the tables that the block has so far."""
-    program = job.operation(Scan).program
+    program = job.operation(ProgramStages).program
     position, times = [], []
     for number, member in enumerate(program.members):
         stored = job.plan.sources[member.source].stored
@@ -76,7 +75,7 @@ def joined(job: Job, member: Member, block: pa.RecordBatch) -> Iterator[pa.Recor
     checks_time = (
         source.stored
         and source.stored.time
-        and any(one.times for one in job.operation(Scan).program.limits.alternatives)
+        and any(one.times for one in job.operation(ProgramStages).program.limits.alternatives)
     )
     for found in (_nearest if member.pairs_source is None else _linked)(job, member, block, present):
         for stored in _read(job, source, member.columns, ranges.of(found.key, found.key + 1)):
@@ -91,35 +90,20 @@ def joined(job: Job, member: Member, block: pa.RecordBatch) -> Iterator[pa.Recor
                     matched[own.row[kept]] = True
                     yield wider.filter(kept) if checks_time else wider
     alone = np.flatnonzero(~matched) if member.is_outer else ranges.NOTHING
-    for rows in np.array_split(alone, len(alone) * _zero_bytes(source, member) // budget.batch_bytes + 1):
+    for rows in np.array_split(alone, len(alone) * _missing_bytes(source, member) // budget.batch_bytes + 1):
         if len(rows):
             yield _beside(block.take(rows), absent(source, member, len(rows)))
 
 
 def absent(source: Source, member: Member, rows: int) -> dict[str, pa.Array]:
-    """The slots of a table that has no partner to give: zero in every field."""
-    names = dict.fromkeys([KEY, ID, *member.columns])
-    zeros = pa.record_batch({name: _zeros(source.schema.field(name).type, rows) for name in names})
-    return slots_of(
-        member, zeros, **{ISNULL: np.ones(rows, bool), NR: np.zeros(rows, np.int64), DIST: np.zeros(rows)}
-    )
+    """The slots of a table that has no partner to give: all missing, but for ISNULL."""
+    types = {name: source.schema.field(name).type for name in (KEY, ID, *member.columns)}
+    types = {NR: pa.int64(), DIST: pa.float64()} | types
+    missing = {member.slot(name): pa.nulls(rows, kind) for name, kind in types.items()}
+    return {member.slot(ISNULL): pa.array(np.ones(rows, bool))} | missing
 
 
-def _zeros(kind: pa.DataType, rows: int) -> pa.Array:
-    if pa.types.is_fixed_size_list(kind):
-        return plain_types.nested(_zeros(kind.value_type, rows * kind.list_size), rows, (kind.list_size,))
-    if pa.types.is_struct(kind):
-        return pa.StructArray.from_arrays([_zeros(field.type, rows) for field in kind], fields=list(kind))
-    if pa.types.is_nested(kind):
-        return pa.array([[]], kind).take(np.zeros(rows, np.int32))
-    # Under its mask, an array of nulls is all zeros and empty strings.
-    nulls = pa.nulls(rows, kind)
-    return (
-        nulls if pa.types.is_null(kind) else pa.Array.from_buffers(kind, rows, [None, *nulls.buffers()[1:]])
-    )
-
-
-def _zero_bytes(source: Source, member: Member) -> int:
+def _missing_bytes(source: Source, member: Member) -> int:
     return int(pa.record_batch(absent(source, member, 1)).nbytes)
 
 
@@ -134,14 +118,19 @@ def _beside(block: pa.RecordBatch, slots: dict[str, pa.Array]) -> pa.RecordBatch
 def _read(job: Job, source: Source, columns: tuple[str, ...], wanted: np.ndarray) -> Iterator[pa.RecordBatch]:
     parts = leaves.overlapping(source.parts, wanted)
     return leaves.read(
-        source, parts, columns, job.plan.budget.batch_bytes, wanted, job.operation(Scan).program.limits.spans
+        source,
+        parts,
+        columns,
+        job.plan.budget.batch_bytes,
+        wanted,
+        job.operation(ProgramStages).program.limits.spans,
     )
 
 
 def _linked(job: Job, member: Member, block: pa.RecordBatch, present: np.ndarray) -> Iterator[Partners]:
     """A link keeps each row's pairs together, nearest first."""
     assert member.pairs_source is not None
-    keys, ids = (arrays.numbers(block[f"{member.parent}.{name}"])[present] for name in (KEY, ID))
+    keys, ids = (arrays.numbers(block[f"{member.parent}.{name}"].take(present)) for name in (KEY, ID))
     names, last_id, last_rank = (OTHER_KEY, OTHER_ID, DISTANCE), -1, 0
     for pairs in _read(job, job.plan.sources[member.pairs_source], names, ranges.of(keys, keys + 1)):
         owners = arrays.numbers(pairs[ID])
@@ -154,10 +143,13 @@ def _linked(job: Job, member: Member, block: pa.RecordBatch, present: np.ndarray
 
 def _nearest(job: Job, member: Member, block: pa.RecordBatch, present: np.ndarray) -> Iterator[Partners]:
     """Rows choose a few at a time, so that their partners fit in memory."""
-    parent = next(one for one in job.operation(Scan).program.members if one.name == member.parent)
+    parent = next(one for one in job.operation(ProgramStages).program.members if one.name == member.parent)
     source, own = job.plan.sources[member.source], job.plan.sources[parent.source].stored
     assert source.stored and source.stored.position and own and own.position
-    keys, spans = arrays.numbers(block[parent.slot(KEY)]), job.operation(Scan).program.limits.spans
+    keys, spans = (
+        arrays.numbers(block[parent.slot(KEY)].fill_null(0)),
+        job.operation(ProgramStages).program.limits.spans,
+    )
     time = source.stored.time if spans is not None else None
     criterion = WithinRadius(
         Search(depth=member.nmax), Separation(min(member.dmax_deg, 180.0), per_degree=1.0)

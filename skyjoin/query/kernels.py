@@ -21,8 +21,11 @@ from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.query import records, scan
-from skyjoin.query.program import KERNEL_STEPS, Scan
+from skyjoin.query.program import ProgramStages
+from skyjoin.results.description import Description
+from skyjoin.results.table import ResultTable
 
+STEPS = tuple(f"kernel{number}" for number in range(1, 17))
 _BATCH_BYTES = 1 << 20
 
 
@@ -37,13 +40,22 @@ def checked(kernels: Any) -> tuple[tuple[Any, ...], ...]:
         raise UsageError(
             "execute takes a list of kernels, each a function or a (function, argument, ...) tuple."
         )
-    if len(found) > len(KERNEL_STEPS):
-        raise UsageError(f"A query runs at most {len(KERNEL_STEPS)} kernels.")
+    if len(found) > len(STEPS):
+        raise UsageError(f"A query runs at most {len(STEPS)} kernels.")
     return found
 
 
 def first(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    return _run(job, 0, [map(records.of, scan.results_of(job, split))] if split.source == 0 else [])
+    """The stage of the first kernel, which gets the rows of one leaf."""
+    return _run(job, 0, [_rows_of(job, split)] if split.source == 0 else [])
+
+
+def _rows_of(job: Job, split: Split) -> Iterator[np.ndarray]:
+    output = job.output(Description)
+    for batch in scan.joined(job, split):
+        table = ResultTable(job, batch, output.inputs).filtered(output.where)
+        if len(table):
+            yield records.of(pa.RecordBatch.from_struct_array(table.finished_rows()))
 
 
 def later(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
@@ -64,8 +76,8 @@ def _grouped(rows: Iterable[tuple[int, bytes]]) -> Iterable[tuple[Any, list[Any]
 
 
 def _run(job: Job, number: int, inputs: Iterable[object]) -> Iterator[Message]:
-    kernel, *arguments = job.operation(Scan).program.kernels[number]
-    is_last = number + 1 == len(job.operation(Scan).program.kernels)
+    kernel, *arguments = job.operation(ProgramStages).program.kernels[number]
+    is_last = number + 1 == len(job.operation(ProgramStages).program.kernels)
     hashes: list[int] = []
     pickles: list[bytes] = []
     held_bytes = 0
@@ -77,7 +89,7 @@ def _run(job: Job, number: int, inputs: Iterable[object]) -> Iterator[Message]:
         if is_last:
             return iter([Message(messaging.DRIVER, 0, RESULT, batch)])
         buckets = messaging.scattered(np.array(hashes, np.int64), job.plan.buckets)
-        return messaging.addressed(KERNEL_STEPS[number + 1], str(number + 1), buckets, batch)
+        return messaging.addressed(STEPS[number + 1], str(number + 1), buckets, batch)
 
     for value in (value for given in inputs for value in _called(kernel, given, *arguments)):
         hashes.append(0 if is_last else _hash_of_pair(value, kernel))

@@ -1,6 +1,6 @@
-"""From a query's text to its program, the types of its columns, and the cells that it reads."""
+"""From a query's text to its program, its output, and the leaves that it reads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,137 +8,139 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.errors import UsageError
+from skyjoin.expressions.operations import FUNCTIONS
 from skyjoin.expressions.syntax import ExpressionError, Node
-from skyjoin.io.columns.tags import ROLE, UNIT, tag, tagged
 from skyjoin.io.sources import leaves
-from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.source import Source
-from skyjoin.operations.aggregate import calls, merging
-from skyjoin.query import functions, grouping, joins, limits, parser
+from skyjoin.query import functions, joins, limits, output, parser
 from skyjoin.query.binding import Binding
-from skyjoin.query.program import DIST, ISNULL, Member, Program, shown
+from skyjoin.query.output import OPTION, Formulas
+from skyjoin.query.program import DIST, NR, Member, Program
+from skyjoin.results.output import Output
 from skyjoin.store.layout.snapshots import Snapshot
 from tiler import ranges
 
 _TRIAL_BYTES, _TRIAL_ROWS = 1 << 20, 256
 
 
-class Planned(NamedTuple):
+class Request(NamedTuple):
+    """A query as its user asks it."""
+
+    text: str
+    functions: Mapping[str, Callable[..., Any]] = {}
+    """The user's own."""
+    bounds: object = None
+    kernels: tuple[tuple[Any, ...], ...] = ()
+
+    def statement(self) -> parser.Statement:
+        if not isinstance(self.text, str):
+            raise UsageError(f"A query is text, and not {self.text!r:.80}.")
+        try:
+            return parser.parse(self.text)
+        except ExpressionError as error:
+            raise error.shown_in(self.text, OPTION) from None
+
+
+class PlannedQuery(NamedTuple):
     program: Program
+    output: Output
     sources: list[Source]
     """The first has only the leaves in bounds, each with the size of what is read of it."""
+    leaf_count: int
+    """Of the first table, in bounds or not."""
     time: str | None
     """The output column that holds a table's time."""
-    zeroed: set[str]
-    """The output columns of outer tables. Their zeros are no position and no time."""
-    notes: list[str]
-    descending: tuple[int, ...]
-    """The places of those keys of ORDER BY."""
+    trial_rows: pa.RecordBatch
+    """Joined rows from which the types of the output's columns can be learnt."""
 
 
-def statement_of(text: str) -> parser.Statement:
-    if not isinstance(text, str):
-        raise UsageError(f"A query is text, and not {text!r:.80}.")
+def planned(snapshot: Snapshot, request: Request, needs_shapes: bool = False) -> PlannedQuery:
+    """Check a query against a snapshot, and plan it."""
+    statement, within = request.statement(), limits.limits_of(request.bounds)
+    formulas = Formulas(request.text, functions.with_own(request.functions))
     try:
-        return parser.parse(text)
+        binding = Binding(statement, snapshot, formulas.functions)
+        wanted = output.output_of(statement, binding, formulas)
     except ExpressionError as error:
-        raise shown(error, text) from None
+        raise error.shown_in(request.text, OPTION) from None
+    first_name, first = next(iter(binding.tables.items()))
+    if needs_shapes and first.position:
+        position_slots = [f"{first_name}.{name}" for name in first.position]
+        binding.used.update(position_slots)
+        wanted = output.with_points(wanted, binding, formulas, position_slots)
 
-
-def planned(
-    snapshot: Snapshot, text: str, own_functions: Mapping[str, Callable[..., Any]], bounds: object
-) -> Planned:
-    known, within = functions.with_own(own_functions), limits.limits_of(bounds)
-    try:
-        binding = Binding(statement := statement_of(text), snapshot, known)
-        results = [*binding.outputs.values(), *(sort_keys := _sort_keys(binding, statement))]
-        grouping.refuse_in_condition(binding, binding.where)
-        trees, where, groups = (
-            grouping.cut(binding, results) if grouping.is_needed(binding) else (results, binding.where, None)
-        )
-    except ExpressionError as error:
-        raise shown(error, text) from None
-    first = next(iter(binding.tables.values()))
+    time_slots = [f"{name}.{table.time}" for name, table in binding.tables.items() if table.time]
+    has_times = any(alternative.times for alternative in within.alternatives)
     if within.has_space and not first.position:
         raise UsageError(f"Bounds on the sky apply to the first table, and {first.name} has no positions.")
-    has_times = any(one.times for one in within.alternatives)
-    members = binding.members(has_times, within.has_space)
-    nodes = (node for tree in [*results, *binding.group_by, binding.where] if tree for node in tree.walk())
-    called = {str(node.value).rpartition(".")[2] for node in nodes if node.kind == "call"}
-    used = {name: function for name, function in known.items() if name in called}
-    with_commas = tuple(
-        member.slot(column)
-        for member in members
-        for column in member.columns
-        if has_decimal_comma(binding.sources[member.source].schema.field(column))
+    if has_times and not time_slots:
+        raise UsageError(
+            "Time bounds need a table that was imported with --time, and none in FROM was. Import it again "
+            "with --replace --time COLUMN, or test the column in WHERE."
+        )
+
+    members = _with_early_filters(binding.members(has_times, within.has_space), binding, formulas)
+    program = Program(members, within, within.keys(), request.kernels)
+    trees = [*binding.outputs.values(), *binding.order_by, *binding.group_by, binding.where]
+    needs_rows = any(_calls_own_function(tree, formulas) for tree in trees if tree)
+    time = next(
+        (name for name, tree in binding.outputs.items() if tree.kind == "name" and tree.value in time_slots),
+        None,
     )
-    program = Program(text, members, trees, where, used, within, pa.schema([]), within.keys())
-    program = program._replace(grouping=groups, with_commas=with_commas)
-    needs_rows = bool(called & {"ffitskw", *own_functions})
-    columns = program.results(trial := _trial_block(members, binding.sources, needs_rows), filters=False)
-    if groups:
-        columns = [one.cast(pa.float64()) if pa.types.is_null(one.type) else one for one in columns]
-        program = program._replace(grouping=groups._replace(types=tuple(one.type for one in columns)))
-        tried = grouping.states_of(groups, columns, merging.one_group(len(trial)))
-        columns = grouping.results(program, merging.of_states(tried, groups.functions))
-    names = [*binding.outputs, *(f"sort key {number}" for number in range(len(sort_keys)))]
-    fields = [
-        _field(binding, name, tree, column.type)
-        for name, tree, column in zip(names, results, columns, strict=True)
-    ]
-    if nested := [field for field in fields[len(binding.outputs) :] if pa.types.is_nested(field.type)]:
-        raise UsageError(f"query: ORDER BY cannot compare values of the type {nested[0].type}.")
-    program = program._replace(sort_keys=len(sort_keys), limit=statement.limit)
-    times = [f"{name}.{table.time}" for name, table in binding.tables.items() if table.time]
-    plain = {name: str(tree.value) for name, tree in binding.outputs.items() if tree.kind == "name"}
-    outer = [member.name for member in members if member.is_outer]
-    zeroed = {name for name, slot in plain.items() if slot.partition(".")[0] in outer}
-    time = next((name for name, slot in plain.items() if slot in times and name not in zeroed), None)
-    notes = ["The time bounds limit nothing: no table in FROM has a --time."] * (has_times and not times)
-    program = program._replace(schema=pa.schema(fields))
     sources = [_in_bounds(binding.sources[0], program), *binding.sources[1:]]
-    descending = tuple(place for place, (_, descends) in enumerate(statement.order_by) if descends)
-    return Planned(program, sources, time, zeroed, notes, descending)
+    trial_rows = _trial_rows(members, binding.sources, needs_rows)
+    return PlannedQuery(program, wanted, sources, len(binding.sources[0].parts), time, trial_rows)
 
 
-def _sort_keys(binding: Binding, statement: parser.Statement) -> list[Node]:
-    """Where it matters which rows come first, ties go by the groups' keys or by the order of import."""
-    if statement.limit is None:
-        return binding.order_by
-    if grouping.is_needed(binding):
-        return binding.order_by + binding.group_by
-    return binding.order_by + [
-        Node("name", f"{name}.{leaves.ID}", 0) for name in binding.tables if binding.order_by
-    ]
+def _calls_own_function(tree: Node, formulas: Formulas) -> bool:
+    """Whether it calls a function that is not every expression's, and whose type only values can show."""
+    called = (str(node.value).rpartition(".")[2] for node in tree.walk() if node.kind == "call")
+    return any(formulas.functions.get(name) is not FUNCTIONS.get(name) for name in called)
 
 
-def _trial_block(members: list[Member], sources: list[Source], needs_rows: bool) -> pa.RecordBatch:
-    """What the output's types are learnt from. Functions get the first rows of each table, side by side."""
-    firsts = [
-        next(leaves.read(sources[member.source], sources[member.source].parts, member.columns, 1), None)
-        for member in members * needs_rows
-    ]
-    found = [batch for batch in firsts if batch is not None]
-    row_bytes = sum(batch.nbytes // len(batch) for batch in found)
-    rows = min(_TRIAL_BYTES // row_bytes + 1, _TRIAL_ROWS) if found else 0
+def _with_early_filters(members: list[Member], binding: Binding, formulas: Formulas) -> list[Member]:
+    """Give each table the terms of WHERE that need no later table. WHERE is still tested whole at the end."""
+    known, members = output.slot_columns(binding), list(members)
+    places = {member.name: place for place, member in enumerate(members)}
+    for term in _terms(binding.where) if binding.where else ():
+        names = [str(node.value) for node in term.walk() if node.kind in ("name", "call")]
+        has_alias = any(name.startswith("#") for name in names)
+        # A user's function may count on seeing each row once, and conversions count what they cannot read.
+        if has_alias or {"to_number", "to_time"}.intersection(names) or _calls_own_function(term, formulas):
+            continue
+        place = max((places[name.partition(".")[0]] for name in names if name in known), default=0)
+        if place < len(members) - 1:
+            filters = (*members[place].early_filters, formulas.of(term, known))
+            members[place] = members[place]._replace(early_filters=filters)
+    return members
+
+
+def _terms(condition: Node) -> Iterator[Node]:
+    """The parts of a condition that must all be true."""
+    if condition.kind == "operator" and condition.value in ("and", "&"):
+        for operand in condition.operands:
+            yield from _terms(operand)
+    else:
+        yield condition
+
+
+def _trial_rows(members: list[Member], sources: list[Source], needs_rows: bool) -> pa.RecordBatch:
+    """The first rows of each table side by side, or no rows unless a function `needs_rows`."""
+    firsts: dict[str, pa.RecordBatch] = {}
+    for member in members if needs_rows else ():
+        source = sources[member.source]
+        if (batch := next(leaves.read(source, source.parts, member.columns, 1), None)) is not None:
+            firsts[member.name] = batch
+    row_bytes = sum(batch.nbytes // len(batch) for batch in firsts.values())
+    rows = min(_TRIAL_BYTES // row_bytes + 1, _TRIAL_ROWS) if firsts else 0
     slots: dict[str, pa.Array] = {}
-    for member, batch in zip(members, firsts or [None] * len(members), strict=True):
-        slots |= joins.absent(sources[member.source], member, rows)
-        slots |= {} if batch is None else joins.slots_of(member, batch.take(np.arange(rows) % len(batch)))
+    for member in members:
+        if (batch := firsts.get(member.name)) is None:
+            slots |= joins.absent(sources[member.source], member, rows)
+        else:
+            added = {NR: np.zeros(rows, np.int64), DIST: np.zeros(rows)}
+            slots |= joins.slots_of(member, batch.take(np.arange(rows) % len(batch)), **added)
     return pa.record_batch(slots)
-
-
-def _field(binding: Binding, name: str, tree: Node, kind: pa.DataType) -> pa.Field:
-    """A stored column keeps its unit. Only the first table's position is marked as the result's."""
-    if calls.function_in(tree, binding.taken) in (*calls.ON_NUMBERS, "min", "max", "list"):
-        return tagged(pa.field(name, kind), UNIT, tag(_field(binding, name, tree.operands[0], kind), UNIT))
-    stored = binding.fields.get(str(tree.value)) if tree.kind == "name" else None
-    if stored is None or stored.name == ISNULL:
-        return pa.field(name, pa.float64() if pa.types.is_null(kind) else kind)
-    is_first = str(tree.value).partition(".")[0] == next(iter(binding.tables))
-    field = tagged(stored, ROLE, tag(stored, ROLE) if is_first else None).with_name(name)
-    field = tagged(field, UNIT, "deg") if stored.name == DIST else field
-    return field.with_type(pa.large_string() if pa.types.is_null(kind) else kind)
 
 
 def _in_bounds(source: Source, program: Program) -> Source:

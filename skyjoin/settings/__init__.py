@@ -239,6 +239,10 @@ class Settings:
         _MATCHES, "A,B", "Added to each side's names. Default: _1,_2.", values.suffixes, ("_1", "_2")
     )
     ordered: bool = _option(_TABLES, "", "Write rows in left file order.", values.flag, False)
+    order_by: tuple[str, ...] | None = _option(
+        _TABLES, "A [desc],...", "Sort by these output columns or expressions.", values.pieces
+    )
+    limit: int | None = _option(_TABLES, "N", "Write at most N rows.", values.count_from_zero)
     output: str | None = _option(
         _ALL + FOOTPRINT + QUERY, "PATH", "Where to write, in the format of its extension."
     )

@@ -35,6 +35,12 @@ def count(value: Any) -> int:
     return operator.index(int(value))
 
 
+def count_from_zero(value: Any) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", str(value).strip()):
+        raise ValueError("a whole number from 0")
+    return int(value)
+
+
 def number(value: Any) -> float:
     try:
         return float(value)

@@ -1,43 +1,37 @@
 """The commands that change or list a database. Each gives a few lines that say what it did."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from skyjoin import angles
-from skyjoin.engine.progress import Progress
+from skyjoin.driver import Session
 from skyjoin.errors import UsageError
 from skyjoin.geometry.sky import bodies
 from skyjoin.io.columns.tags import UNIT, tag
 from skyjoin.settings import Settings, flag_of
 from skyjoin.store import columns, importing
-from skyjoin.store import work as works
 from skyjoin.store.layout import commits, snapshots
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table
 from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.linking import links, objects, updates
-from skyjoin.store.work import Work
 from skyjoin.wording import count_of
 from tiler.healpix import PIXEL_COUNT
 
 _USUAL_RADIUS_DEG = 1 / 3600
 
 
-@contextmanager
-def _writing(settings: Settings, progress: Progress) -> Iterator[tuple[Commit, Work]]:
-    root = snapshots.root_of(settings.db)
-    with (
-        works.started(settings, progress) as work,
-        commits.begun(root, settings.command == "import") as commit,
-    ):
-        yield commit, work
+def _writing(session: Session) -> AbstractContextManager[Commit]:
+    return commits.begun(snapshots.root_of(session.settings.db), session.settings.command == "import")
 
 
-def import_table(settings: Settings, progress: Progress, table: str, files: Sequence[object]) -> list[str]:
-    with _writing(settings, progress) as (commit, work):
-        imported, counts = importing.import_into(commit, work, table, files)
+def import_table(session: Session, table: str, files: Sequence[object]) -> list[str]:
+    with _writing(session) as commit:
+        imported, counts = importing.import_into(commit, session, table, files)
     asides = {"left_unplaced": "without position", "left_rejected": "rejected"}
     found = [f"{counts[name]:,} {phrase}" for name, phrase in asides.items() if counts.get(name)]
+    if unplaced := counts.get("left_unplaced"):
+        session.warnings.append(f"{table}: {count_of(unplaced, 'row')} without position")
     return [
         ", ".join([f"{count_of(counts.get('left_rows', 0), 'row')} read", *found]),
         heading(imported),
@@ -45,8 +39,9 @@ def import_table(settings: Settings, progress: Progress, table: str, files: Sequ
     ]
 
 
-def link(settings: Settings, progress: Progress, left: str, right: str) -> list[str]:
+def link(session: Session, left: str, right: str) -> list[str]:
     """A link takes the place of any that the two tables had."""
+    settings = session.settings
     criterion = links.criterion_options(settings)
     if settings.on and (settings.radius or criterion):
         raise UsageError("Give either --radius or errors, to link by position, or --on, to link by key.")
@@ -73,7 +68,7 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
         new = Link("position", (left, right), radius_deg, find, settings.neighbors)
         new = new.but(finds_motions=not settings.no_motion)
         new = new.but(kind="criterion", criterion=criterion) if criterion else new
-    with _writing(settings, progress) as (commit, work):
+    with _writing(session) as commit:
         if not settings.on:
             new = _with_checked_sizes(commit, new, settings)
         links.check(commit, new)
@@ -83,14 +78,15 @@ def link(settings: Settings, progress: Progress, left: str, right: str) -> list[
                 f"{old.tables[0]} holds the objects of {old.tables[1]}, and is linked to it already."
             )
         replaced = [f"It replaces {_link_line(commit, old)}"] if old else []
-        new = links.update(commit, work, new, [None, None])
+        new = links.update(commit, session, new, [None, None])
         commit.manifest.links = [*(kept for kept in commit.manifest.links if kept is not old), new]
         return [_link_line(commit, new), *_motion_lines(commit, new), *replaced]
 
 
-def make_objects(settings: Settings, progress: Progress, name: str, detections: str) -> list[str]:
+def make_objects(session: Session, name: str, detections: str) -> list[str]:
+    settings = session.settings
     new = Link("objects", (name, detections), _radius_deg(settings))
-    with _writing(settings, progress) as (commit, work):
+    with _writing(session) as commit:
         if name in commit.manifest.tables and not settings.replace:
             raise UsageError(f"The table {name} exists. Give --replace.")
         commit.check_target(name, False, True)
@@ -104,14 +100,14 @@ def make_objects(settings: Settings, progress: Progress, name: str, detections: 
         new = _with_checked_sizes(commit, new, settings)
         old = commit.manifest.link_between(name, detections)
         commit.manifest.links = [kept for kept in commit.manifest.links if kept is not old]
-        new, _ = objects.update(commit, work, new, None)
-        updates.follow(commit, work, name, None, made_by=new)
+        new, _ = objects.update(commit, session, new, None)
+        updates.follow(commit, session, name, None, made_by=new)
         return [heading(commit.table(name)), _link_line(commit, new), *commit.notes]
 
 
-def drop(settings: Settings, progress: Progress, name: str) -> list[str]:
+def drop(session: Session, name: str) -> list[str]:
     """Objects that were made from the table stay, as a table of their own."""
-    with commits.begun(snapshots.root_of(settings.db)) as commit:
+    with _writing(session) as commit:
         lost = [link for link in commit.manifest.links if name in link.tables]
         lines = [heading(commit.table(name)), *(_link_line(commit, link) for link in lost)]
         commit.manifest.links = [link for link in commit.manifest.links if link not in lost]
@@ -182,3 +178,12 @@ def _link_line(snapshot: Snapshot, link: Link) -> str:
     return (
         f"link {' - '.join(link.tables)}: {how[link.kind]}; {count_of(snapshot.pairs(link, 0).rows, 'pair')}"
     )
+
+
+BY_NAME: dict[str, Callable[..., list[str]]] = {
+    "import": import_table,
+    "link": link,
+    "objects": make_objects,
+    "drop": drop,
+}
+"""Each takes a session and its command's arguments."""

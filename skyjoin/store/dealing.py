@@ -1,7 +1,6 @@
 """The map step of an import: each row gets its types, its identity and its key, and goes to its cell."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -27,8 +26,11 @@ from tiler import healpix
 
 @plan_value
 class Import(cells.Write):
-    stages: ClassVar = {"import": Stage(f"{__name__}:deal"), "cells": cells.STAGE}
     first_id: int = 0
+
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"import": Stage(deal), "cells": Stage(cells.cells)}
 
 
 def degrees_of(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -1,18 +1,18 @@
 """Where on the sky a table has rows: its count in each HEALPix pixel, as a FITS table, a MOC or a picture."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from skyjoin import arrays
+from skyjoin import arrays, driver
+from skyjoin.driver import Session
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Stage
-from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.errors import UsageError, missing_extra
@@ -22,9 +22,8 @@ from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
-from skyjoin.settings import Settings
-from skyjoin.store import work as works
 from skyjoin.store.layout import snapshots
+from skyjoin.store.operation import TableOperation, TableStages
 from tiler import ranges
 from tiler.healpix import FINEST_ORDER
 
@@ -51,9 +50,12 @@ class Coverage(NamedTuple):
 
 
 @plan_value
-class Counting(works.TableStages):
-    stages: ClassVar = {"cover": Stage(f"{__name__}:cover")}
+class Counting(TableStages):
     order: int
+
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"cover": Stage(cover)}
 
 
 def _healpy() -> ModuleType:
@@ -65,8 +67,9 @@ def _side_arcmin(order: int) -> float:
     return float(_healpy().nside2resol(2**order, arcmin=True))
 
 
-def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
+def footprint(session: Session, table: str) -> Coverage:
     """The pixels are the largest that are no wider than the resolution."""
+    settings = session.settings
     wanted_arcmin = _DEFAULT_RESOLUTION_ARCMIN if settings.resolution is None else settings.resolution
     order = next((order for order in range(FINEST_ORDER + 1) if _side_arcmin(order) <= wanted_arcmin), None)
     if order is None:
@@ -80,31 +83,27 @@ def footprint(settings: Settings, progress: Progress, table: str) -> Coverage:
         pictures.require_matplotlib()
     if (is_moc := (settings.output or "").lower().endswith(f".moc{suffix}")) and not find_spec("mocpy"):
         raise missing_extra("A MOC", "regions")
-    with (
-        snapshots.opened(snapshots.root_of(settings.db)) as snapshot,
-        works.started(settings, progress) as work,
-    ):
+    with snapshots.opened(snapshots.root_of(settings.db)) as snapshot:
         if not (stored := snapshot.table(table)).position:
             raise UsageError(f"{table} has no positions, and so no footprint.")
-        plan = work.plan(Counting(order), [snapshot.source(stored, ranges.SKY)])
-        with work.runner(plan) as runner:
-            batches = [
-                message.batch for message in work.messages(runner, plan, works.whole_parts(plan.sources))
-            ]
+        counting = TableOperation(Counting(order), [snapshot.source(stored, ranges.SKY)])
+        with driver.run(counting, (), session) as result:
+            batches = list(result.batches)
         pixels, counts = (
             np.concatenate([ranges.NOTHING, *(arrays.numbers(batch[name]) for batch in batches)])
             for name in ("pixel", "count")
         )
         coverage = Coverage(table, order, *_summed(pixels, counts))
         if settings.output:
-            with whole_file(settings.output, work.space.scratch) as path:
+            with whole_file(settings.output, session.space.scratch) as path:
                 (_png if suffix == ".png" else _moc if is_moc else _fits)(coverage, path)
     return coverage
 
 
 def cover(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     source = job.plan.sources[0]
-    for batch in leaves.read(source, [source.parts[split.part]], [], job.plan.budget.block_bytes):
+    parts, rows = [source.parts[split.part]], range(split.start, split.stop)
+    for batch in leaves.read(source, parts, [], job.plan.budget.block_bytes, rows=rows):
         pixels = arrays.numbers(batch[leaves.KEY]) >> 2 * (FINEST_ORDER - job.operation(Counting).order)
         pixels, counts = _summed(pixels, np.ones(len(pixels), np.int64))
         yield messaging.report(RESULT, pixel=pixels, count=counts)

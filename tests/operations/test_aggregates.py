@@ -14,7 +14,7 @@ FUNCTIONS = {"count": "count", "sum": "sum", "mean": "mean", "min": "min", "max"
 FUNCTIONS |= {
     "median": "median",
     "count_distinct": "nunique",
-    "list": lambda values: values.dropna().tolist(),
+    "list": lambda values: values.fillna(-1).tolist(),
 }
 EVERY = ", ".join(["count() as n", *(f"{name}({{0}}) as {name}" for name in FUNCTIONS)])
 
@@ -36,7 +36,10 @@ def assert_as_pandas(found, rows, keys, value, is_counted):
     for name, function in FUNCTIONS.items():
         expected = groups[value].agg(function)
         if name == "list":
-            assert list(map(list, found[name])) == expected.tolist()
+            # An unmatched row is an item only where it has a value, and never in its own left row's list.
+            is_item = rows.assign(item=is_counted)["item"] | (rows[value].notna() & (keys != "id_1"))
+            expected = groups[value].agg(lambda values, is_item=is_item: FUNCTIONS["list"](values[is_item]))
+            assert [np.nan_to_num(items, nan=-1).tolist() for items in found[name]] == expected.tolist()
         else:
             assert found[name].to_numpy(float) == pytest.approx(
                 expected.to_numpy(float), rel=1e-9, abs=1e-9, nan_ok=True
@@ -148,12 +151,44 @@ def test_a_stray_value_is_not_summed_in_silence(cli):
 
 @pytest.mark.parametrize("first", [1, 1.5])
 @pytest.mark.parametrize("plan", [[], ["--tile-rows", 2000]])
-def test_a_stray_value_counts_whether_or_not_its_row_is_matched(cli, first, plan):
+def test_a_stray_value_is_an_error_only_if_it_is_added_up(cli, first, plan):
     points = cli.table("points.tsv", "x y mag", [(0, 0, first)] * 9000 + [(9, 9, "<12")])
     centre = cli.table("centre.tsv", "x y", [(0, 0)])
     command = ["join", centre, points, "--distance", 1, *plan, "--aggregate"]
-    cli(*command, "sum(mag_2)").fails(2, "to_number", *["points.tsv"] * (first == 1.5))
-    assert float(*cli(*command, "sum(to_number(mag_2)) as s").column("s")) == 9000 * first
+    assert float(*cli(*command, "sum(mag_2) as s").column("s")) == 9000 * first
+    command[4] = 20
+    cli(*command, "sum(mag_2)").fails(2, "mag_2", "<12", "to_number")
+    done = cli(*command, "sum(to_number(mag_2)) as s")
+    assert float(*done.column("s")) == 9000 * first and "could not read 1 value" in done.err
+
+
+@pytest.mark.parametrize(
+    "options", [["--aggregate", "min(v)"], ["--aggregate", "max(v)"], ["--order-by", "v"]]
+)
+def test_numbers_with_a_stray_value_are_never_ordered_as_text(cli, options):
+    cli("select", cli.table("t.tsv", "v", [(9.5,), (10.2,), ("<12",)]), *options).fails(2, "v holds '<12'")
+
+
+def test_the_extremes_of_text_are_those_of_what_it_spells():
+    table = {"day": ["2020-01-02 09:00", "2020-01-02T08:00"], "word": ["b", "a"], "v": ["9.5", "10.2"]}
+    found = skyjoin.select(table, aggregate="max(day), min(word), min(v), min(as_text(v))")
+    assert list(found.to_pylist()[0].values()) == ["2020-01-02 09:00", "a", "9.5", "10.2"]
+
+
+def test_lists_line_up_and_an_unmatched_row_has_empty_ones():
+    stars = {"ra": [1.0, 2.0], "dec": [0.0, 0.0]}
+    seen = {"ra": [1.0] * 3, "dec": [0.0] * 3, "mjd": [1, 2, 3], "mag": [20.0, None, 21.0]}
+    found = skyjoin.xmatch(stars, seen, radius=1, how="left", aggregate="list(mjd_2) as t, list(mag_2) as m")
+    assert found.select(["t", "m"]).to_pydict() == {"t": [[1, 2, 3], []], "m": [[20.0, None, 21.0], []]}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"aggregate": "mean(mag) as mag"}, {"group_by": "mag // 2 as mag"}],
+)
+def test_a_condition_on_a_name_with_two_meanings_is_refused(options):
+    with pytest.raises(skyjoin.UsageError, match=r"'mag' may be.*another name"):
+        skyjoin.select({"mag": [19.0, 23.0]}, where="mag < 20", **options)
 
 
 def test_a_stray_value_is_no_fault_in_a_row_that_is_left_out(cli, tmp_path):
@@ -172,7 +207,7 @@ def test_a_stray_value_is_no_fault_in_a_row_that_is_left_out(cli, tmp_path):
     ("options", "message"),
     [
         ({"aggregate": "mag"}, "inside an aggregate"),
-        ({"aggregate": "sum(band)"}, "needs numbers"),
+        ({"aggregate": "sum(band)"}, "band holds '.', which is no number"),
         ({"aggregate": "sum(magg)"}, "Did you mean 'mag'"),
         ({"aggregate": "sum(max(mag))"}, "inside another"),
         ({"aggregate": "min(mag, 1)"}, "minimum"),

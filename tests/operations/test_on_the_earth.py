@@ -244,3 +244,15 @@ def test_numbers_that_cannot_be_what_they_are_taken_for_are_refused(cli):
     assert len(cli("join", "a.geojson", "metres.tsv", "--distance", 1, "--planar").rows) == 1
     filled = cli.table("filled.tsv", "lon lat", [(9, 50), (9, 50), (-999, -999)])
     cli("join", filled, "degrees.gpkg").fails(1, "line 4", "--null")
+
+
+@pytest.mark.parametrize("extent", [(170, -20, 190, -14), (-180, 86, 180, 90), (0, -90, 360, 90)])
+def test_density_counts_within_a_distance_on_the_ground(rng, extent):
+    lon, lat = awkward_places(rng, 200)
+    places, grid = pa.table({"lon": lon, "lat": lat}), {"extent": extent, "size": (24, 40)}
+    x, y = (np.linspace(extent[axis], extent[axis + 2], 2 * grid["size"][axis] + 1)[1::2] for axis in (0, 1))
+    apart_m = metres_between([one.ravel() for one in np.meshgrid(x, y)], (lon, lat))
+    counts = skyjoin.density(places, radius="150km", **grid)
+    assert counts.any() and counts.ravel().tolist() == (apart_m <= 150_000).sum(axis=1).tolist()
+    with pytest.raises(skyjoin.UsageError, match="needs a unit"):
+        skyjoin.density(places, radius=1, **grid)

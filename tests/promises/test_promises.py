@@ -23,7 +23,10 @@ def test_a_release_s_database_opens_whole_and_takes_an_append(released, cli, tmp
     db = Database(tmp_path)
     monkeypatch.setenv("SKYJOIN_DB", str(db.root))
     shutil.copytree(released, db.root, symlinks=True)
-    query = "n, mjd, obj_id, ref.name, ref._ra, zpt(1) FROM det, exp, obj(outer), ref(outer)"
+    query = (
+        "n, mjd, coalesce(obj_id, 0), coalesce(ref.name, ''), coalesce(ref._ra, 0), zpt(1) "
+        "FROM det, exp, obj(outer), ref(outer)"
+    )
     rows = [
         (0, 55001, 1, "a", 45, 25.5),
         (1, 55000, 1, "a", 45, 26.5),

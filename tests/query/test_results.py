@@ -101,7 +101,7 @@ def test_the_fourth_example_which_reaches_beyond_the_margin(db, tables, monkeypa
     assert_rows(found, *(one[sdss["g"][j] - sdss["r"][j] < 0.4] for one in columns))
 
 
-def test_outer_rows_are_zero_and_join_nothing_further(db, tables):
+def test_outer_rows_are_missing_and_join_nothing_further(db, tables):
     i, j, *_ = nearest(tables["galex"], tables["ps1"], 1)
     onward = dict(zip(*nearest(tables["ps1"], tables["sdss"], 1)[:2], strict=True))
     partner, r = dict(zip(i, j, strict=True)), tables["sdss"]["r"]
@@ -109,7 +109,11 @@ def test_outer_rows_are_zero_and_join_nothing_further(db, tables):
         (n, n not in partner, partner.get(n, 0), r[onward[partner[n]]] if partner.get(n) in onward else 0)
         for n in range(200)
     ]
-    assert db.rows("n, ps1.ISNULL, ps1.n, r FROM galex, sdss(outer), ps1(OUTER, matchedto=galex)") == expected
+    joined = "FROM galex, sdss(outer), ps1(OUTER, matchedto=galex)"
+    assert db.rows(f"n, ps1.ISNULL, coalesce(ps1.n, 0), coalesce(r, 0) {joined}") == expected
+    assert db.rows(f"n {joined} WHERE ps1.n < 10**6") == [(n,) for n in sorted(partner)]
+    alone = db.query(f"ps1.n, ps1._NR, ps1._DIST, r {joined} WHERE ps1.ISNULL").fetch(into="polars")
+    assert alone.rows() == [(None,) * 4] * (200 - len(partner)) != []
 
 
 def test_names(db, tables):
@@ -163,8 +167,10 @@ def test_space_bounds_the_first_table_and_time_those_that_have_one(db, cli):
     )
     never = intervalset((0, 1))
     assert len(db.rows("obj_id FROM ps1_obj, ps1_det(outer) WHERE ps1_det.ISNULL", never)) == len(
-        db.rows("obj_id FROM ps1_obj", never)
+        db.rows("obj_id FROM ps1_obj")
     )
+    with pytest.raises(skyjoin.UsageError, match="Time bounds need a table"):
+        db.rows("obj_id FROM ps1_obj", never)
 
 
 def test_matching_chooses_among_the_rows_in_time(db, tables):

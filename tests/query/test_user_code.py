@@ -85,3 +85,10 @@ def test_a_package_is_known_by_its_files(load):
     assert package_digests.of_packages(["my_limits"]) == before
     load(my_limits="FAINTEST = 20.5")
     assert package_digests.of_packages(["my_limits"]) != before
+
+
+def test_a_work_folder_gives_an_edited_kernel_s_results(db, load, tmp_path):
+    for factor in (1, 20):
+        kernel = load(my_kernels=f"def kernel(blocks):\n    for block in blocks:\n        yield {factor}")
+        assert set(db.query("ra FROM sdss").execute([kernel], work_dir=tmp_path / "work")) == {factor}
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "work").iterdir() if path.is_dir()} == {0o700}

@@ -84,8 +84,8 @@ def test_every_kind_of_column_is_kept(db, cli):
     rows = rows[np.argsort(rows["seen"].data)]
     assert rows["flux"][:2].tolist() == [[1.5, 2], [3, 4]] and rows["big"].tolist() == columns["big"]
     db.add("far", {"ra": [50.0], "dec": [50.0]})
-    [zeros] = cli("query", "things.* FROM far, things(outer, matchedto=far)").rows
-    assert list(zeros.values()) == ["0", "0", "0", "[0,0]", "[]", "", "1970-01-01T00:00:00.000", '{"a": 0.0}']
+    [missing] = cli("query", "things.* FROM far, things(outer, matchedto=far)").rows
+    assert list(missing.values()) == [""] * 8
 
 
 def test_other_forms_of_position_are_stored_as_icrs_degrees(db, cli):
@@ -153,7 +153,7 @@ def test_a_table_may_start_with_no_rows(db, cli):
 @pytest.mark.slow
 def test_cells_larger_than_memory_are_sorted_on_disk(db, monkeypatch):
     monkeypatch.setattr(Budget, "of", lambda *_, **__: Budget(1, 30_000))
-    pile = {"n": np.arange(3000), "ra": np.where(np.arange(3000) % 3, 10.0, 10.0001), "dec": np.zeros(3000)}
+    pile = {"n": np.arange(3000), "ra": np.where(np.arange(3000) % 3, 10.0, 10.0001), "dec": np.missing(3000)}
     db.add("pile", pile, "--tile-rows", 100)
     db.run("objects", "o", "pile", "--radius", 1)
     assert db.rows("obj_id, n_det, n FROM o, pile") == [(0, 3000, n) for n in range(3000)]
@@ -231,11 +231,12 @@ def test_a_doubt_settled_at_import_stays_settled(db, cli, ra, option):
     assert len(db.rows("dec FROM a, b")) == len(cli("xmatch", "db:a", "db:b", "--radius", 1).rows) == 2
 
 
-def test_into_takes_no_position_or_time_from_an_outer_table(db, cli):
+def test_into_stores_an_outer_table_s_absent_values_as_missing(db, cli):
     db.add("a", {"ra": [1.0, 2.0], "dec": [0.0, 0.0]})
     db.add("b", {"ra": [1.0], "dec": [0.0], "mjd": [5.0]}, "--time", "mjd")
     start = "b.ra AS ra, b.dec AS dec, mjd FROM a, b(matchedto=a"
-    assert "t: 2 rows; no positions\n" in cli("query", f"{start}, outer) INTO t").err
+    assert "t: 2 rows in 1 cell, 1 without position" in cli("query", f"{start}, outer) INTO t").err
+    assert db.rows("mean(mjd) FROM t") == [(5.0,)]
     assert "ra, dec; margin 30 arcsec; time mjd" in cli("query", f"{start}) INTO u").err
 
 

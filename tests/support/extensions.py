@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from skyjoin.criteria.contract import AddedColumn, Search
 from skyjoin.criteria.sky.base import Separation, SkyCriterion
-from skyjoin.engine.plan import Output, OutputColumn, Plan, Stage, Stages
-from skyjoin.engine.planning.planner import Planned
+from skyjoin.engine.plan import Plan, Stage, Stages
 from skyjoin.engine.shuffle import messaging
 from skyjoin.io.contract import Loaded
 from skyjoin.io.typed_json import plan_value
 from skyjoin.operations.contract import Operation
+from skyjoin.results.columns import OutputColumn
+from skyjoin.results.output import Output
 from skyjoin.runners.embedded.runner import EmbeddedRunner
 
 
@@ -48,10 +49,9 @@ class NearestInDec(SkyCriterion):
 
 @plan_value
 class Counting(Stages):
-    stages: ClassVar = {
-        "each": Stage(f"{__name__}:each"),
-        "add_up_the_counts": Stage(f"{__name__}:add", is_single=True),
-    }
+    @property
+    def stages(self):
+        return {"each": Stage(each), "add_up_the_counts": Stage(add, is_single=True)}
 
 
 def each(job, split, blocks):
@@ -65,12 +65,9 @@ def add(job, key, inbox):
 
 
 class Count(Operation):
-    def plan(self, sources, budget, delimiter):
+    def plan(self, sources, budget):
         output = Output((OutputColumn("rows", "added", "rows", kind="integer"),))
-        return Plan(Counting(), tuple(Counting.stages), tuple(sources), (), budget, output=output)
-
-    def prepare(self, job, splits, runner, explaining):
-        return Planned(job, splits)
+        return Plan(Counting(), tuple(Counting().stages), tuple(sources), (), budget, output)
 
     def facts(self, plan, counts):
         return ["counted"]
@@ -85,6 +82,6 @@ def load(path, options):
 class Backwards(EmbeddedRunner):
     runs: ClassVar = []
 
-    def run(self, job, splits, text_file=None):
+    def run(self, job, splits):
         self.runs.append(job.plan.steps)
-        return super().run(job, splits[::-1], text_file)
+        return super().run(job, splits[::-1])

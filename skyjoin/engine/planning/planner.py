@@ -6,10 +6,11 @@ from typing import NamedTuple
 from skyjoin.engine import routing
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
-from skyjoin.engine.planning import sampling, surveying
+from skyjoin.engine.planning import prescan, sampling
 from skyjoin.engine.runner import Runner
 from skyjoin.geometry.rows import Rows
-from skyjoin.io.sources.source import Split, splits_of
+from skyjoin.io.sources.cuts import splits_of
+from skyjoin.io.sources.source import Split
 
 _LEAST_TILE_BYTES = 4_000_000
 _LEAST_SPLIT_BYTES = 2_000_000
@@ -42,7 +43,7 @@ def tiled(job: Job, splits: list[Split], runner: Runner, tile_rows: int | None) 
     at_hand = [side for side in range(len(plan.sides)) if sampling.can_sample(job.source_of(side))]
     found = dict(zip(at_hand, sampling.samples(job, at_hand), strict=True))
     samples = [
-        found[side] if side in found else surveying.sample_by_job(job, side, splits, runner)
+        found[side] if side in found else prescan.sample(job, side, splits, runner)
         for side in range(len(plan.sides))
     ]
     shared = [name for name in samples[-1].batch.schema.names if all(name in rows for rows in samples[1:])]

@@ -16,8 +16,9 @@ from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.geometry.rows import Rows
 from skyjoin.io import storage
 from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
+from skyjoin.io.sources.cuts import splits_of
 from skyjoin.io.sources.reading import fields_of, read_split
-from skyjoin.io.sources.source import Part, Source, Split, splits_of
+from skyjoin.io.sources.source import Part, Source, Split
 from skyjoin.io.text import records as text_records
 from skyjoin.io.text.fields import Fields
 
@@ -93,8 +94,6 @@ def samples(job: Job, sides: Sequence[int]) -> list[Rows]:
 def sample(job: Job, side: int, wants_many: bool = True) -> Rows:
     """Rows as a `Thinner` gives them. Malformed ones are left for the tasks to report."""
     source, payload_bytes = job.source_of(side), 0.0
-    # A window of text may start inside a quoted field, where nothing can be expected to be a number.
-    job = job.but(sides=tuple(msgspec.structs.replace(one, carries_numbers=False) for one in job.plan.sides))
     if not source.is_text:
         # Decoding the columns that rows carry would take most of the time.
         row_bytes = source.memory_bytes / max(sum(part.extent for part in source.parts), 1)

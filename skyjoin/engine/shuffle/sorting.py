@@ -1,7 +1,6 @@
 """Sorting spilled rows that may be larger than memory. Equal rows keep their order, and nulls come last."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,13 +62,24 @@ def _name(key: str | tuple[str, str]) -> str:
     return key if isinstance(key, str) else key[0]
 
 
+def _places_among(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, how many of the bounds sort before it, and whether it equals one."""
+    rows = batch.select(bounds.schema.names)
+    # The sort is stable, so a row that equals a bound ends up between that bound's two copies.
+    order = order_of(pa.concat_batches([bounds, rows, bounds]), keys) - len(bounds)
+    is_row = (order >= 0) & (order < len(batch))
+    reached, passed = np.empty((2, len(batch)), np.int64)
+    reached[order[is_row]] = np.cumsum(order < 0)[is_row]
+    passed[order[is_row]] = np.cumsum(order >= len(batch))[is_row]
+    return passed, reached > passed
+
+
+def bounds_passed(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> np.ndarray:
+    """For each row, how many of the `bounds`, which are rows of the keys alone, sort before it."""
+    return _places_among(batch, keys, bounds)[0]
+
+
 def _dealt(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> Iterator[Message]:
     """The rows that equal a bound are a range of their own, with an odd number, so the others are fewer."""
-    order = order_of(pa.concat_batches([bounds, batch.select(bounds.schema.names), bounds]), keys) - len(
-        bounds
-    )
-    is_row = (order >= 0) & (order < len(batch))
-    reached, passed = np.cumsum(order < 0)[is_row], np.cumsum(order >= len(batch))[is_row]
-    return messaging.by_key(
-        "", "rows", 2 * passed + (reached > passed), partial(arrays.rows_of, batch, order[is_row])
-    )
+    passed, equals_a_bound = _places_among(batch, keys, bounds)
+    return messaging.addressed("", "rows", 2 * passed + equals_a_bound, batch)

@@ -26,6 +26,17 @@ def declared(field: pa.Field, encoding: str, system: Any, edges: str | None) -> 
     return tagged(field, EXTENSION_METADATA, json.dumps(details))
 
 
+def with_declared_shapes(schema: pa.Schema) -> pa.Schema:
+    """The schema with its WKB columns marked as GeoArrow, as `GeoDataFrame.from_arrow` needs."""
+    fields = []
+    for field in schema:
+        if tag(field, GEOMETRY) == "wkb":
+            system = tag(field, CRS)
+            field = declared(field, "wkb", crs.to_json(system) if system else None, tag(field, EDGES))
+        fields.append(field)
+    return pa.schema(fields, schema.metadata)
+
+
 def encoding_of(field: pa.Field) -> str | None:
     name = getattr(field.type, "extension_name", None) or tag(field, EXTENSION_NAME) or ""
     family, _, encoding = name.partition(".")

@@ -1,28 +1,37 @@
 """What every output does with a run's results."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
-Results = Callable[[Path | None], Iterator[pa.RecordBatch]]
-"""Runs the job, once. Tasks may append lines to a file that it is given, in turn with those that it gives."""
+from skyjoin.io.contract import Format
+from skyjoin.io.workspace import Workspace
+
+
+class PartsFolder(NamedTuple):
+    uri: str
+    format: Format
 
 
 class Sink(ABC):
     delimiter: str | None = None
     """A batch has the one column `row`: lines of text with this delimiter, or else structs."""
+    stays_in_runner = False
+    """Whether the results become a table of the runner's own, and so never come to the driver."""
+
+    def folder_for_tasks(self, shares_disk: bool) -> PartsFolder | None:
+        """Where tasks may write the results themselves, if anywhere. They may not share the driver's disk."""
+        return None
 
     def begin(self, scratch: Path) -> None:  # noqa: B027
         """Fail now if the results could not be written."""
 
     @abstractmethod
-    def write(self, schema: pa.Schema, results: Results, scratch: Path) -> object:
-        """Gives what the caller gets."""
-
-    def commit(self, schema: pa.Schema, scratch: Path) -> None:  # noqa: B027
-        """The last that a run does, once all else that it writes is in place."""
+    def write(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], workspace: Workspace) -> object:
+        """Take all the batches, commit them, and give what the caller gets. Taking them runs the job."""
 
 
 def typed_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -13,9 +13,10 @@ import pyarrow as pa
 from skyjoin.errors import OutputError
 from skyjoin.io import storage
 from skyjoin.io.contract import Format
-from skyjoin.io.sinks.contract import Results, Sink
+from skyjoin.io.sinks.contract import PartsFolder, Sink
 from skyjoin.io.sinks.file import write_rows
 from skyjoin.io.sources.listing import SCHEMA_FILE, SUCCESS_FILE
+from skyjoin.io.workspace import Workspace
 
 LEFT_OVER = ".partial"
 _PART_NAME = re.compile(r"part-[\d-]+\.\w+|\..*\.partial")
@@ -32,15 +33,23 @@ class FolderSink(Sink):
                 storage.put(scratch / "empty", trial := storage.child(self.uri, f".trial{LEFT_OVER}"))
             _tidy([trial])
 
-    def write(self, schema: pa.Schema, results: Results, scratch: Path) -> None:
-        batches = results(None)
+    def folder_for_tasks(self, shares_disk: bool) -> PartsFolder | None:
+        if storage.is_remote(self.uri):
+            return PartsFolder(self.uri, self.format)
+        if shares_disk:
+            return PartsFolder(str(storage.local_path(self.uri).absolute()), self.format)
+        return None
+
+    def write(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], workspace: Workspace) -> None:
         if (first := next(batches, None)) is not None:
-            self.put_part("00000", schema, chain([first], batches), scratch)
+            self.put_part("00000", schema, chain([first], batches), workspace.scratch)
+        self.commit(schema, workspace.scratch)
 
     def put_part(
         self, label: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch], scratch: Path
     ) -> None:
-        write_rows(self.format, schema, batches, path := scratch / "part", scratch)
+        path = scratch / "part"
+        write_rows(self.format, schema, batches, path, scratch)
         storage.put(path, storage.child(self.uri, f"part-{label}{self.format.suffixes[0]}"))
         path.unlink()
 
@@ -50,6 +59,7 @@ class FolderSink(Sink):
         storage.remove([entry.uri for entry in found if _PART_NAME.fullmatch(entry.uri.rpartition("/")[2])])
 
     def commit(self, schema: pa.Schema, scratch: Path) -> None:
+        """Complete the folder, once all its parts are in place."""
         # An attempt that was killed as it wrote could not remove its temporary file.
         _tidy([entry.uri for entry in storage.files_under(self.uri) if entry.uri.endswith(LEFT_OVER)])
         serialized = base64.b64encode(schema.serialize()).decode()

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import OutputError, UsageError
-from skyjoin.io.columns import crs, geoarrow, plain_types
+from skyjoin.io.columns import geoarrow, plain_types
 from skyjoin.io.columns.primary_shapes import primary_shapes
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, EDGES, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag, tagged
 
 
 def converter(into: object) -> Callable[[pa.Table], Any]:
@@ -19,32 +19,23 @@ def converter(into: object) -> Callable[[pa.Table], Any]:
         return _arrow
     known = {"pandas": _pandas, "geopandas": _geopandas, "astropy": _astropy, "polars": _polars}
     if not isinstance(into, str) or into not in known:
-        raise UsageError(f"into={into!r:.80} must be one of {', '.join(known)}.")
+        raise UsageError(f"into={into!r:.80} must be one of {', '.join(known)}, stream.")
     if not find_spec(into):
         raise UsageError(f"into={into!r} needs that library: pip install {into}")
     return known[into]
 
 
 def _arrow(table: pa.Table) -> pa.Table:
-    """The table with its WKB columns marked as GeoArrow, as `GeoDataFrame.from_arrow` needs."""
-    fields = [
-        geoarrow.declared(field, "wkb", _system(field), tag(field, EDGES))
-        if tag(field, GEOMETRY) == "wkb"
-        else field
-        for field in table.schema
-    ]
-    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, table.schema.metadata))
+    return pa.Table.from_arrays(table.columns, schema=geoarrow.with_declared_shapes(table.schema))
 
 
-def _system(field: pa.Field) -> Any:
-    system = tag(field, CRS)
-    return crs.to_json(system) if system else None
-
-
-def _shapes(column: pa.ChunkedArray) -> np.ndarray:
+def _shapes(column: pa.ChunkedArray, field: pa.Field) -> np.ndarray:
     from skyjoin.io.columns import wkt
 
-    return wkt.to_geometries(arrays.whole(column))[0]
+    shapes, faults = wkt.to_geometries(arrays.whole(column))
+    if faults:
+        raise OutputError(f"column {field.name!r}: {faults[min(faults)]}.")
+    return shapes
 
 
 def _pandas(table: pa.Table) -> Any:
@@ -56,9 +47,9 @@ def _pandas(table: pa.Table) -> Any:
         if tag(field, GEOMETRY) and find_spec("geopandas"):
             import geopandas
 
-            columns[field.name] = geopandas.GeoSeries(_shapes(column), crs=tag(field, CRS))
+            columns[field.name] = geopandas.GeoSeries(_shapes(column, field), crs=tag(field, CRS))
         elif tag(field, GEOMETRY):
-            columns[field.name] = pd.Series(_shapes(column))
+            columns[field.name] = pd.Series(_shapes(column, field))
         elif np.ma.isMaskedArray(values := plain_types.to_numpy(arrays.whole(column))) and values.ndim == 1:
             kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
             columns[field.name] = kind(np.ma.getdata(values).copy(), np.ma.getmaskarray(values).copy())
@@ -91,7 +82,7 @@ def _astropy(table: pa.Table) -> Any:
     columns = []
     for field, column in zip(table.schema, map(arrays.whole, table.columns), strict=True):
         if tag(field, GEOMETRY):
-            values = _shapes(column)
+            values = _shapes(column, field)
         elif arrays.is_text(field.type):
             values = arrays.numbers(column.fill_null("")).astype(str)
         else:

@@ -1,6 +1,6 @@
 """Grids of counts as FITS images, numpy files and pictures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +9,10 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import pictures
-from skyjoin.io.sinks.contract import Results, Sink
+from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.destination import check_writable
 from skyjoin.io.sinks.file import whole_file
+from skyjoin.io.workspace import Workspace
 
 MapWriter = Callable[[np.ndarray, Sequence[float], Path], None]
 
@@ -57,14 +58,14 @@ class MapSink(Sink):
         self._writer = _writer_for(path) if path else None
         check_writable(path, "-o")
 
-    def write(self, schema: pa.Schema, results: Results, scratch: Path) -> np.ndarray:
+    def write(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], workspace: Workspace) -> np.ndarray:
         counts = np.zeros(self._size[::-1], np.int64)
-        for batch in results(None):
+        for batch in batches:
             counts[arrays.numbers(batch["y"])] = arrays.numbers(batch["counts"].flatten()).reshape(
                 len(batch), -1
             )
         if self._writer:
-            with whole_file(self._path, scratch) as path:
+            with whole_file(self._path, workspace.scratch) as path:
                 self._writer(counts, self._extent, path)
         return counts
 

@@ -50,10 +50,6 @@ class Block(ABC):
     def typed(self, name: str) -> pa.Array:
         return self.column(name)
 
-    def typed_payload(self, names: Sequence[str], wanted: np.ndarray) -> pa.Array:
-        """As `payload`, but never as text. Only the `wanted` rows need to have their values."""
-        return self.payload(names)
-
     def has_commas(self, name: str) -> bool:
         return has_decimal_comma(self.schema.field(name))
 
@@ -94,14 +90,6 @@ class TextBlock(Block):
         columns = [self.schema.get_field_index(name) for name in names]
         return self.fields.rows(columns) if columns else pa.nulls(len(self))
 
-    def typed_payload(self, names: Sequence[str], wanted: np.ndarray) -> pa.Array:
-        columns = {}
-        for name in names:
-            data, starts, stops = self.spans(name)
-            text = Spans(data, starts, stops if wanted.all() else np.where(wanted, stops, starts))
-            columns[name] = parsed(text, self.schema.field(name), name)
-        return _side_by_side(columns, len(self))
-
     def printed(self, rows: np.ndarray) -> list[str]:
         return _printed([self.payload(self.schema.names).take(rows)], self.delimiter)
 
@@ -130,9 +118,9 @@ def _printed(parts: list[pa.Array], delimiter: str) -> list[str]:
     return [line[:-1].decode().replace("\t", delimiter) for line in lines]
 
 
-def payload_type(source: Source, names: Sequence[str], is_typed: bool = False) -> pa.DataType:
+def payload_type(source: Source, names: Sequence[str]) -> pa.DataType:
     if not names:
         return pa.null()
-    if source.is_text and not is_typed:
+    if source.is_text:
         return pa.large_binary()
     return pa.struct((name, source.schema.field(name).type) for name in names)

@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,16 +13,41 @@ from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
 from skyjoin.io.columns import annotations, astropy_tables, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tagged
+from skyjoin.io.contract import Loaded
+
+
+def load(value: Any, with_index: bool) -> Loaded:
+    """Any table in memory. A stream is read a batch at a time, and so need not fit."""
+    is_frame = _is_instance(value, "pandas", "DataFrame") or _is_instance(value, "geopandas", "GeoSeries")
+    if is_frame or _is_instance(value, "polars", "DataFrame") or not hasattr(value, "__arrow_c_stream__"):
+        table = to_arrow(value, with_index)
+        return Loaded(table.schema, table.to_batches())
+    with _conversion_errors(value):
+        is_reader = isinstance(value, pa.RecordBatchReader)
+        reader = value if is_reader else pa.RecordBatchReader.from_stream(value)
+        return Loaded(uniform_types.uniform_schema(reader.schema), _batches_of(reader, value))
+
+
+def _batches_of(reader: pa.RecordBatchReader, value: object) -> Iterator[pa.RecordBatch]:
+    with _conversion_errors(value):
+        for batch in reader:
+            # A batch need not have the tags of its stream's schema.
+            yield uniform_types.uniform_batch(pa.RecordBatch.from_arrays(batch.columns, schema=reader.schema))
 
 
 def to_arrow(value: object, with_index: bool = False) -> pa.Table:
-    """An Arrow, pandas, GeoPandas, polars or astropy table, with normal types and the project's tags."""
+    """A table of any of the libraries that skyjoin knows, with normal types and the project's tags."""
+    with _conversion_errors(value), warnings.catch_warnings(action="ignore"):
+        return uniform_types.uniform_batch(_converted(value, with_index))
+
+
+@contextmanager
+def _conversion_errors(value: object) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return uniform_types.uniform_batch(_converted(value, with_index))
+        yield
     except (pa.ArrowException, OverflowError) as error:
         reason = "; ".join(map(str, error.args))
-        raise InputError(f"the {type(value).__name__} has values that Arrow cannot hold: {reason}") from None
+        raise InputError(f"the {type(value).__name__} cannot be read as an Arrow table: {reason}") from None
 
 
 def area_deg2(value: Any) -> float | None:
@@ -35,10 +62,6 @@ def _converted(value: Any, with_index: bool) -> pa.Table:
         value = value.to_frame("geometry")
     if isinstance(value, pa.Table):
         return value
-    if isinstance(value, pa.RecordBatch):
-        return pa.Table.from_batches([value])
-    if isinstance(value, pa.RecordBatchReader):
-        return value.read_all()
     if _is_instance(value, "pandas", "DataFrame"):
         table = _from_pandas(value)
         return _with_index(table, _index_values(value.index)) if with_index else table
@@ -51,10 +74,49 @@ def _converted(value: Any, with_index: bool) -> pa.Table:
     if _is_instance(value, "astropy.coordinates", "SkyCoord"):
         table = astropy_tables.of_coordinates(value)
         return _with_index(table, arrays.whole(table["index"])) if with_index else table
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return _from_records(value)
+    if isinstance(value, Mapping) and value:
+        return _from_columns(value)
     raise UsageError(
-        f"A {type(value).__name__} is not a table. "
-        "Give a path, or an Arrow, pandas, GeoPandas, polars or astropy table."
+        f"A {type(value).__name__} is not a table. Give a path, an Arrow, pandas, GeoPandas, polars or "
+        "astropy table, a structured array or a dict of arrays."
     )
+
+
+def _from_records(records: np.ndarray) -> pa.Table:
+    """A structured array. One from a FITS file also has units, scales and values that stand for none."""
+    from astropy.io import fits
+    from astropy.table import Table
+
+    if isinstance(records, fits.FITS_rec):
+        return astropy_tables.with_motions(Table.read(fits.BinTableHDU(records)))
+    return astropy_tables.with_motions(Table(np.atleast_1d(records), copy=False))
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pa.Table:
+    fields, values = [], []
+    for name, column in columns.items():
+        if np.isscalar(column) or not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0:
+            raise UsageError(f"Column {name!r} of the dict is one value, and not an array.")
+        table = _from_column(str(name), column)
+        fields += table.schema
+        values += table.columns
+    if len({len(column) for column in values}) > 1:
+        lengths = ", ".join(f"{name} has {len(column):,}" for name, column in columns.items())
+        raise UsageError(f"The dict's columns must have one length: {lengths}.")
+    return pa.Table.from_arrays(values, schema=pa.schema(fields))
+
+
+def _from_column(name: str, column: Any) -> pa.Table:
+    if _is_instance(column, "pandas", "Series"):
+        return _from_pandas(column.to_frame(name).reset_index(drop=True))
+    if isinstance(column, np.ndarray):
+        from astropy.table import Table
+
+        # astropy knows its own units and masks, and numpy's byte orders and arrays of arrays.
+        return astropy_tables.with_motions(Table({name: column}, copy=False))
+    return pa.table({name: column})
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:

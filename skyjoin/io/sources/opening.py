@@ -78,9 +78,9 @@ def _opened(given: object, opener: "_Opener") -> Source:
     if not isinstance(given, str | os.PathLike):
         from skyjoin.io.sources import frames
 
-        name, table = f"the {type(given).__name__}", frames.to_arrow(given, opener.options.with_index)
-        path = workspace.spool(None, partial(arrow.save, table.schema, table.to_batches()))
-        spooled = opener.ranged(name, str(path), FORMATS["arrow"], path.name)
+        name, loaded = f"the {type(given).__name__}", frames.load(given, opener.options.with_index)
+        path = workspace.spool(None, partial(arrow.save, loaded.schema, loaded.batches))
+        spooled = opener.ranged(name, str(path), FORMATS["feather"], path.name)
         part = msgspec.structs.replace(spooled.part, area_deg2=frames.area_deg2(given))
         return _assembled(name, [spooled._replace(part=part)], {})
     name = os.fspath(given)
@@ -287,12 +287,16 @@ class _Opener(NamedTuple):
             loaded = format.whole_reader().load(path, self.options)
             save = partial(arrow.save, loaded.schema, loaded.batches)
             spooled = self.workspace.spool((uri, version, self.options, _sidecars(path)), save)
-        opened = self.ranged(name, str(spooled), FORMATS["arrow"], version)
+        opened = self.ranged(name, str(spooled), FORMATS["feather"], version)
         return opened._replace(warnings=loaded.warnings, table_names=loaded.table_names)
 
 
 def _sidecars(path: Path) -> list[Entry]:
     """A Shapefile's columns and coordinate system are in files beside it, which can change on their own."""
+    if path.suffix.lower() == ".gpkg":
+        # Its latest edits are in its write-ahead log.
+        log = path.with_name(f"{path.name}-wal")
+        return storage.files_under(str(log)) if log.exists() else []
     if not archives.is_shapefile(path.name):
         return []
     beside = sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))

@@ -67,7 +67,7 @@ def text_blocks(source: Source, split: Split, lines: Iterator[bytearray]) -> Ite
     dialect, next_id = part.text.dialect, split.first_id
     next_line, counted_lines = part.text.lines_before_data * (split.start == 0), 0
     try:
-        for records in text_reader.records_in(lines, dialect, split.stop >= part.extent):
+        for records in text_reader.records_in(lines, dialect):
             places = np.arange(len(records.lines))
             if records.faults:
                 places += np.searchsorted(sorted(fault.line for fault in records.faults), records.lines)

@@ -1,7 +1,7 @@
 """An input as tasks see it: its columns, its files, and the splits into which they are cut."""
 
-from collections.abc import Iterator, Mapping
-from itertools import compress, pairwise
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -10,7 +10,6 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.io import storage
 from skyjoin.io.columns.tags import BROUGHT, tag
-from skyjoin.io.registry import FORMATS
 from skyjoin.io.text.layout import TextLayout
 from tiler import ranges
 
@@ -35,8 +34,6 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     text: TextLayout | None = None
     compression: str | None = None
     splittable: bool = True
-    multiline: bool = False
-    """Whether a record is known to run over several lines."""
     keys: tuple[int, int] | None = None
     """In a stored table, the start and stop of the file's cell."""
     times: tuple[float, float] | None = None
@@ -74,7 +71,7 @@ class Stored(msgspec.Struct, frozen=True):
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     schema_bytes: bytes
-    """For text, columns have the string type until a survey has found better."""
+    """For text, columns have the string type until a prescan has found better."""
     parts: tuple[Part, ...]
     notes: tuple[str, ...] = ()
     """Facts for the summary."""
@@ -122,6 +119,12 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     def brought(self, role: str) -> str | None:
         return next((field.name for field in self.schema if tag(field, BROUGHT) == role), None)
 
+    def id_bounds(self, splits: Sequence["Split"]) -> list[int]:
+        """Ascending identities that cut the rows into ranges of about one of the `splits` each."""
+        if self.stored:
+            return [self.stored.id_count * number // len(splits) for number in range(1, len(splits))]
+        return sorted(split.first_id for split in splits)[1:]
+
     def with_stored(self, **changes: object) -> "Source":
         stored = self.stored and msgspec.structs.replace(self.stored, **changes)
         return msgspec.structs.replace(self, stored=stored)
@@ -160,20 +163,3 @@ class Split(msgspec.Struct, frozen=True, array_like=True):
     start: int
     stop: int
     first_id: int
-
-
-def splits_of(source: Source, number: int, split_bytes: int) -> Iterator[Split]:
-    cuts = storage.each(lambda part: _cuts(part, split_bytes), source.parts, source.first_uri)
-    for part_number, (part, places) in enumerate(zip(source.parts, cuts, strict=True)):
-        for start, stop in pairwise(places):
-            yield Split(number, part_number, start, stop, part.first_id + start)
-
-
-def _cuts(part: Part, split_bytes: int) -> list[int]:
-    if not part.splittable or part.memory_bytes <= split_bytes:
-        return [0, part.extent]
-    if part.text is None:
-        return FORMATS[part.format].range_reader().cuts(part.uri, part.table, split_bytes)
-    first = part.text.data_start
-    count = -(-(part.extent - first) // split_bytes)
-    return [0, *(first + (part.extent - first) * n // count for n in range(1, count)), part.extent]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from skyjoin.errors import InputError
 from skyjoin.io.text import records as text_records
 from skyjoin.io.text import scan
 from skyjoin.io.text.records import Dialect, Fault, Records
@@ -17,10 +16,6 @@ class Stream(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
     def readinto(self, buffer: memoryview, /) -> int: ...
-
-
-class RecordSpansSplitsError(InputError):
-    """A quoted field runs over the end of a split, so the file has to be read from start to end."""
 
 
 class LineTooLongError(Exception):
@@ -74,7 +69,7 @@ def whole_lines(
         yield block
 
 
-def records_in(blocks: Iterator[bytearray], dialect: Dialect, ends_file: bool) -> Iterator[Records]:
+def records_in(blocks: Iterator[bytearray], dialect: Dialect) -> Iterator[Records]:
     """Split blocks of lines, carrying a record that one leaves unfinished into the next."""
     unfinished = b""
     for block in blocks:
@@ -83,8 +78,6 @@ def records_in(blocks: Iterator[bytearray], dialect: Dialect, ends_file: bool) -
         yield records
         if len(unfinished) > MAX_LINE_BYTES:
             raise LineTooLongError
-    if unfinished and not ends_file:
-        raise RecordSpansSplitsError("a quoted field holds a line break, so the file cannot be split")
     while unfinished:
         records = text_records.split(bytearray(unfinished), dialect, True)
         line, _, unfinished = records.unfinished.partition(b"\n")

@@ -102,7 +102,7 @@ def _blocks(uri: str, compression: str | None, layout: TextLayout, stop: int | N
     with storage.open_stream(uri, compression) as stream, suppress(reader.LineTooLongError):
         stream.read(layout.data_start)
         lines = reader.whole_lines(stream, 1 << 22, length=length)
-        for records in reader.records_in(lines, layout.dialect, ends_file=True):
+        for records in reader.records_in(lines, layout.dialect):
             yield records.fields
 
 

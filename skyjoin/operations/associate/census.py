@@ -1,7 +1,6 @@
 """A pass before the match, which counts each other catalog's rows by pixel and by its priors' values."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -28,9 +27,12 @@ _MOST_PIXELS, _MOST_VALUES = 1 << 20, 1 << 14
 
 @plan_value
 class Census(Stages):
-    stages: ClassVar = {"census": Stage(f"{__name__}:census"), "pool": Stage(f"{__name__}:pool")}
     is_local: tuple[bool, ...]
     """For each side, whether more than its number of rows is wanted."""
+
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"census": Stage(census), "pool": Stage(pool)}
 
 
 def taken(
@@ -38,7 +40,7 @@ def taken(
 ) -> dict[tuple[int, int], Histogram]:
     """By side and place. One that counted nothing is absent."""
     wanted = [split for split in splits if job.sides_of(split.source) != [LEFT]]
-    counting = job.but(operation=Census(is_local), steps=tuple(Census.stages))
+    counting = job.but(operation=Census(is_local), steps=("census", "pool"))
     found = {}
     for message in runner.run(counting, wanted) if wanted else ():
         side, place = divmod(int(message.kind), _KEYS_PER_SIDE)

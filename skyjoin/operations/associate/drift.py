@@ -1,7 +1,6 @@
 """A pass before the match, which bounds how far a primary row moves towards the epoch of a partner."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -19,7 +18,9 @@ from skyjoin.io.typed_json import plan_value
 
 @plan_value
 class DriftBounds(Stages):
-    stages: ClassVar = {"drift": Stage(f"{__name__}:drift")}
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"drift": Stage(drift)}
 
 
 def of_primary_deg(job: Job, splits: Sequence[Split], runner: Runner) -> float:

@@ -12,11 +12,11 @@ from skyjoin import arrays
 from skyjoin.criteria.contract import Search
 from skyjoin.criteria.sky import motion
 from skyjoin.criteria.sky.base import Separation
+from skyjoin.driver import Observer
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import choosing, ordering
-from skyjoin.engine.plan import ADDED, OutputColumn, Plan
-from skyjoin.engine.planning import planner, surveying
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.planning import planner
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import InputError, UsageError
@@ -28,8 +28,10 @@ from skyjoin.operations.associate.criterion import Nearby
 from skyjoin.operations.associate.histograms import Histogram
 from skyjoin.operations.associate.priors import Prior
 from skyjoin.operations.associate.stages import Weighing
-from skyjoin.operations.contract import Observer, Operation, sides_of
+from skyjoin.operations.contract import Operation, sides_of
 from skyjoin.operations.positions import positions_of
+from skyjoin.results import choosing
+from skyjoin.results.columns import ADDED, OutputColumn
 from skyjoin.settings import DIGITS, Settings, flag_of
 from skyjoin.wording import count_of
 
@@ -53,7 +55,7 @@ class Associate(Operation):
         self._notes: dict[tuple[int, int], str] = {}
         self._calibration: Calibration | None = None
 
-    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+    def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         settings, own = (
             self.settings,
             [sources[min(side, len(sources) - 1)] for side in range(len(self._digits))],
@@ -75,19 +77,16 @@ class Associate(Operation):
             for name in ("p_any", "p_i", "rank")
         ]
         choosing.refuse_repeats(columns, "Choose other --suffixes.")
-        output = choosing.with_points(
-            settings, choosing.chosen(settings, columns, delimiter), own, positions, 0
-        )
+        output = choosing.with_points(settings, choosing.output_of(settings, columns), own, positions, 0)
         sides, reason = (
             sides_of(settings, sources, positions, output),
             "Counterparts are always found in tiles.",
         )
         return Plan(
-            self._weighing, ("tile", "weigh"), tuple(sources), sides, budget, criterion, output, reason=reason
+            self._weighing, ("tile", "weigh"), tuple(sources), sides, budget, output, criterion, reason=reason
         )
 
     def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
-        job, splits = surveying.with_types(job, splits, runner, explaining)
         criterion = job.criterion_as(Nearby)
         if criterion.drifts(LEFT) and not explaining:
             drift_deg = drift.of_primary_deg(_bare(job), splits, runner)
@@ -104,7 +103,7 @@ class Associate(Operation):
             if any(side.prior for side in self.settings.inputs):
                 learnt = self._learnt(job, splits, runner, counted)
                 job = job.but(operation=replace(job.operation(Weighing), priors=learnt))
-        return Planned(ordering.with_last_steps(job, splits), splits)
+        return Planned(job, splits)
 
     def _area_deg2(self, job: Job, side: int) -> float | None:
         """The parts of a catalog may each give their own area or that of the whole, so neither is taken."""

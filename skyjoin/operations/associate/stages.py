@@ -1,7 +1,6 @@
 """Every catalog goes to the primary's tiles, and each tile weighs its candidates."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,6 @@ from skyjoin.criteria.contract import SCORE
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.locating import SideRows
-from skyjoin.engine.output import ordering, results
 from skyjoin.engine.plan import Stage, Stages
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
@@ -27,6 +25,7 @@ from skyjoin.operations.associate import candidates, partners, priors
 from skyjoin.operations.associate.candidates import NONE, Candidates
 from skyjoin.operations.associate.criterion import Nearby, prior_column
 from skyjoin.operations.associate.priors import Prior
+from skyjoin.results import stages as results
 from tiler.healpix import finest_pixels
 
 PRIMARY, CONTROL = SIDE_KINDS[LEFT], "control"
@@ -38,18 +37,16 @@ _ADDED_BYTES = 160
 class Weighing(Stages):
     """Its tuples have an entry for each side. The job ships each side's `density` by first pixel, `start`."""
 
-    stages: ClassVar = {
-        "tile": Stage(f"{__name__}:tile"),
-        "weigh": Stage(f"{__name__}:weigh"),
-        "learn": Stage(f"{__name__}:learn"),
-        "order": ordering.STAGE,
-    }
     completeness: tuple[float, ...]
     keeps_best: bool
     least_p_i: float
     control_deg: float
     rows: tuple[int, ...] = ()
     priors: tuple[tuple[Prior, ...], ...] = ()
+
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"tile": Stage(tile), "weigh": Stage(weigh), "learn": Stage(learn)}
 
 
 def tile(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
@@ -154,4 +151,4 @@ def _results(
             places = members[side, run]
             columns[SIDE_KINDS[side]] = sides[side].payload.take(pa.array(places, mask=places == NONE))
         columns |= {name: pa.array(values[run], from_pandas=True) for name, values in added.items()}
-        yield from results.finished(job, pa.record_batch(columns))
+        yield from results.finish(job, pa.record_batch(columns))

@@ -7,9 +7,8 @@ from skyjoin.criteria import registry
 from skyjoin.criteria.contract import Search
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import choosing, ordering
-from skyjoin.engine.plan import ADDED, OutputColumn, Plan, Side
-from skyjoin.engine.planning import planner, surveying
+from skyjoin.engine.plan import Plan, Side
+from skyjoin.engine.planning import planner
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
@@ -17,6 +16,8 @@ from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.contract import Operation
 from skyjoin.operations.group.stages import Grouping
 from skyjoin.operations.positions import positions_and_criterion
+from skyjoin.results import choosing
+from skyjoin.results.columns import ADDED, OutputColumn
 from skyjoin.settings import Settings
 from skyjoin.wording import count_of
 
@@ -31,7 +32,7 @@ class Group(Operation):
         self._on_sky = settings.radius is not None
         registry.chosen(settings, self._on_sky, has_shapes=True)
 
-    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+    def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         settings, [source], digits = self.settings, sources, ["", ""]
         search = Search(index=settings.index, only_connects=True)
         (position, _), criterion = positions_and_criterion(
@@ -40,18 +41,16 @@ class Group(Operation):
         columns = choosing.of_side(settings, source, LEFT)
         columns += [OutputColumn(name, ADDED, name, kind="integer") for name in ("group_id", "group_size")]
         choosing.refuse_repeats(columns, "Rename the input's column.")
-        output = choosing.chosen(settings, columns, delimiter)
+        output = choosing.output_of(settings, columns)
         output = choosing.with_points(settings, output, [source], [position], LEFT)
         sides = Side(0, position, choosing.carried(source, LEFT, output)), Side(0, position)
         steps = ("tile", "connect", "merge", "label")
         reason = "--tile-rows asks for tiles." if settings.tile_rows else "Groups are always found in tiles."
         grouping = Grouping(settings.keep == "first")
-        return Plan(grouping, steps, (source,), sides, budget, criterion, output, reason=reason)
+        return Plan(grouping, steps, (source,), sides, budget, output, criterion, reason=reason)
 
     def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
-        job, splits = surveying.with_types(job, splits, runner, explaining, numbers_rows=True)
-        job = planner.tiled(job, splits, runner, self.settings.tile_rows)
-        return Planned(ordering.with_last_steps(job, splits), splits)
+        return Planned(planner.tiled(job, splits, runner, self.settings.tile_rows), splits)
 
     def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
         several = counts.get("groups_of_several", 0)

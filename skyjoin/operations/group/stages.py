@@ -6,9 +6,8 @@ The catalog is both sides of a self-join. Identities are row numbers from 0, and
 
 import mmap
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,6 @@ from skyjoin import arrays
 from skyjoin.engine import chunks, locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.locating import SideRows
-from skyjoin.engine.output import ordering, results
 from skyjoin.engine.plan import Stage, Stages
 from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
@@ -29,23 +27,26 @@ from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
+from skyjoin.results import stages as results
 
 _MENTIONS = (("links", "id", "root"), ("parts", "root"))
 
 
 @plan_value
 class Grouping(Stages):
-    stages: ClassVar = {
-        "tile": Stage(f"{__name__}:tile"),
-        "connect": Stage(f"{__name__}:connect"),
-        "merge": Stage(f"{__name__}:merge", is_single=True),
-        "label": Stage(f"{__name__}:label"),
-        "order": ordering.STAGE,
-    }
     keeps_only_first: bool
 
     @property
-    def keeps_splits(self) -> bool:
+    def stages(self) -> Mapping[str, Stage]:
+        return {
+            "tile": Stage(tile),
+            "connect": Stage(connect),
+            "merge": Stage(merge, is_single=True),
+            "label": Stage(label),
+        }
+
+    @property
+    def numbers_rows(self) -> bool:
         return True
 
 
@@ -70,7 +71,7 @@ def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.nd
     batch = batch.filter(is_first) if job.operation(Grouping).keeps_only_first else batch
     step = max(1, len(batch) * job.plan.budget.batch_bytes // max(batch.nbytes, 1))
     for start in range(0, len(batch), step):
-        yield from results.finished(job, batch.slice(start, step))
+        yield from results.finish(job, batch.slice(start, step))
 
 
 def connect(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:

@@ -1,28 +1,17 @@
 """Which pairs a match keeps, and the stages that it then needs."""
 
-from typing import ClassVar
+from dataclasses import dataclass
 
 from joiner.pairs import LEFT, RIGHT
 from skyjoin.criteria.contract import Search
-from skyjoin.engine.output import ordering
-from skyjoin.engine.plan import Stage, Stages
+from skyjoin.engine.plan import Stages
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
-from skyjoin.io.typed_json import plan_value
 
 
-@plan_value
+@dataclass(frozen=True)
 class Mode(Stages):
-    stages: ClassVar = {
-        "tile": Stage(f"{__package__}.tile:tile"),
-        "broadcast": Stage(f"{__package__}.tile:broadcast"),
-        "join": Stage(f"{__package__}.join:join"),
-        "dedup": Stage(f"{__package__}.dedup:dedup"),
-        "settle": Stage(f"{__package__}.one_to_one:settle", is_single=True),
-        "attach": Stage(f"{__package__}.one_to_one:attach"),
-        "unmatched": Stage(f"{__package__}.unmatched:unmatched"),
-        **{name: Stage(f"{__package__}.stored.stages:{name}") for name in ("stored", "meet", "extents")},
-        "order": ordering.STAGE,
-    }
+    """The options of a match. `matching.Matching` adds the stages, which read these."""
+
     find: str
     neighbors: int
     how: str

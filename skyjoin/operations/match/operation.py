@@ -7,21 +7,21 @@ from functools import partial
 from joiner.pairs import LEFT, RIGHT
 from skyjoin.criteria import registry
 from skyjoin.criteria.contract import Criterion
+from skyjoin.driver import Observer
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import choosing, ordering
-from skyjoin.engine.plan import ADDED, OutputColumn, Plan
-from skyjoin.engine.planning import surveying
+from skyjoin.engine.plan import Plan
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.operations.aggregate import of_results
-from skyjoin.operations.contract import Observer, Operation, sides_of
+from skyjoin.operations.contract import Operation, sides_of
 from skyjoin.operations.match import plans
-from skyjoin.operations.match.mode import Mode
+from skyjoin.operations.match.matching import Matching
 from skyjoin.operations.match.stored import plan as stored_plan
 from skyjoin.operations.positions import positions_and_criterion
+from skyjoin.results import choosing
+from skyjoin.results.columns import ADDED, OutputColumn
 from skyjoin.settings import Settings
 from skyjoin.wording import count_of
 
@@ -33,11 +33,11 @@ class Match(Operation):
         super().__init__(settings, input_count)
         if settings.neighbors and not settings.find.startswith("nearest"):
             raise UsageError("--neighbors needs --find nearest or nearest-right.")
-        self._mode = Mode(settings.find, settings.neighbors or 1, settings.how, input_count == 1)
+        self._mode = Matching(settings.find, settings.neighbors or 1, settings.how, input_count == 1)
         self._on_sky = settings.command == "xmatch"
         registry.chosen(settings, self._on_sky, has_shapes=True)
 
-    def plan(self, sources: Sequence[Source], budget: Budget, delimiter: str | None) -> Plan:
+    def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         settings, own, sizes = self.settings, [sources[0], sources[-1]], [one.memory_bytes for one in sources]
         mode, search = self._mode, self._mode.search(settings.index)
         positions, criterion = positions_and_criterion(settings, own, "12", self._on_sky, search)
@@ -47,15 +47,15 @@ class Match(Operation):
             if mode.writes_pairs
             else None
         )
-        output = of_results.output_of(settings, columns, delimiter, left)
+        output = choosing.output_of(settings, columns, left)
         output = choosing.with_points(
             settings, output, own, positions, RIGHT if mode.how == "right-only" else LEFT
         )
-        output = of_results.with_row_columns(output, own[LEFT])
+        output = choosing.with_left_fields(output, own[LEFT])
         sides = sides_of(settings, sources, positions, output)
         share = min(1.0, _ROWS_PLOTTED_BYTES / (max(sizes) + 1)) if settings.plot else 0.0
         mode = replace(self._mode, plot_share=share)
-        return Plan(mode, (), tuple(sources), sides, budget.for_inputs(sizes), criterion, output)
+        return Plan(mode, (), tuple(sources), sides, budget.for_inputs(sizes), output, criterion)
 
     def _columns(self, sides: Sequence[Source], criterion: Criterion) -> list[OutputColumn]:
         if not self._mode.writes_pairs:
@@ -72,7 +72,6 @@ class Match(Operation):
         return columns
 
     def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
-        job, splits = surveying.with_types(job, splits, runner, explaining)
         chosen, own_splits = stored_plan.planned(job, splits, runner) or (
             plans.cheapest(job, splits, runner, self.settings.tile_rows),
             splits,
@@ -80,7 +79,7 @@ class Match(Operation):
         if (small := chosen.plan.broadcast) is not None:
             # Its splits have little to do, and so even out the workers' ends.
             own_splits = sorted(splits, key=lambda split: split.source == chosen.plan.sides[small].source)
-        return Planned(ordering.with_last_steps(chosen, splits), own_splits)
+        return Planned(chosen, own_splits)
 
     def observer(self, job: Job) -> Observer | None:
         if not self.settings.plot:

@@ -10,14 +10,14 @@ from joiner.pairs import Pairs
 from skyjoin import arrays
 from skyjoin.criteria.contract import SCORE
 from skyjoin.engine.job import Job
-from skyjoin.engine.output.columns import TYPES
-from skyjoin.engine.output.results import finished
-from skyjoin.engine.output.table import LEFT_ROW, NO_ROW
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.geometry.rows import Rows
 from skyjoin.operations.match.mode import Mode
 from skyjoin.operations.match.plot import samples
+from skyjoin.results.columns import TYPES
+from skyjoin.results.description import IS_UNMATCHED, NO_ROW, Description
+from skyjoin.results.stages import finish
 
 _ADDED_BYTES = 48  # Two identities, and a score with its text.
 _SMALL_PAIR_BYTES = 512
@@ -29,14 +29,12 @@ def paired(
     """Pairs with their payloads, in bounded batches. Final ones stay in this task, and so need no copy."""
     take = arrays.referred if is_final else arrays.taken
     # Pairs that are aggregated never become lines, and so more of them fit.
-    limit_bytes = job.plan.budget.batch_bytes * (4 if is_final and job.plan.output.aggregation else 1)
+    limit_bytes = job.plan.budget.batch_bytes * (4 if is_final and job.output(Description).aggregation else 1)
     for run in _runs(left, right, pairs, limit_bytes):
         i, j, score = some = pairs.where(run)
         columns = {"left_id": left.ids.take(i), "right_id": right.ids.take(j), SCORE: score}
         columns |= {"left": take(left.payload, i), "right": take(right.payload, j)}
         columns |= job.criterion.measure(left, right, some) | samples.ends_of(job, left, right, some)
-        if is_final:
-            columns[LEFT_ROW] = pa.DictionaryArray.from_arrays(i, left.batch["id"], safe=False)
         yield pa.record_batch(columns if ranks is None else columns | {"rank": ranks[run]})
 
 
@@ -54,7 +52,7 @@ def of_pairs(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     yield messaging.count(pairs=len(batch))
     yield from samples.of_pairs(job, batch)
     if job.operation(Mode).writes_pairs:
-        yield from finished(job, batch)
+        yield from finish(job, batch)
 
 
 def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Iterator[Message]:
@@ -63,5 +61,7 @@ def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Itera
     columns = {f"{own}_id": ids, own: payload, f"{other}_id": np.full(rows, NO_ROW)}
     columns |= {other: pa.nulls(rows, job.payload_type(1 - side)), "rank": pa.nulls(rows, pa.int64())}
     columns |= {added.field: pa.nulls(rows, TYPES[added.kind]) for added in job.criterion.added_columns()}
+    if job.operation(Mode).writes_pairs:
+        columns[IS_UNMATCHED] = np.ones(rows, bool)
     yield messaging.count(**{f"{own}_unmatched": rows})
-    yield from finished(job, pa.record_batch(columns))
+    yield from finish(job, pa.record_batch(columns))

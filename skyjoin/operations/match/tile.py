@@ -15,6 +15,7 @@ from skyjoin.operations.match import results, unmatched
 from skyjoin.operations.match.join import join_rows
 from skyjoin.operations.match.mode import Mode
 from skyjoin.operations.match.plot import samples
+from skyjoin.results.aggregates import groups
 
 
 def tile(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
@@ -36,7 +37,10 @@ def each_side(
         if len(placed):
             yield from send(side, placed)
 
-    return locating.each_side(job, split, blocks, sent)
+    yield from groups.of_no_rows(job)
+    for block in blocks:
+        yield from locating.each_side(job, split, iter([block]), sent)
+        yield from groups.of_left_rows(job, split.source, block)
 
 
 def _join_with_small_side(job: Job, side: int, rows: Rows) -> Iterator[Message]:

@@ -1,8 +1,6 @@
 """A run whose files would fill the page cache reuses a few pages instead, which costs less than new ones."""
 
-import os
-from pathlib import Path
-
+from skyjoin.engine import machine
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.shuffle import page_cache
 from skyjoin.io import storage
@@ -15,12 +13,11 @@ _TASKS_UNTIL_WRITTEN = 8
 
 
 def strains_memory(plan: Plan) -> bool:
-    """A plan of one step has no spills, and may be a survey, after which the input is read again."""
-    memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return len(plan.steps) > 1 and plan.input_bytes > _LEAST_SHARE_OF_MEMORY * memory_bytes
+    """A plan of one step has no spills, and may be a prescan, after which the input is read again."""
+    return len(plan.steps) > 1 and plan.input_bytes > _LEAST_SHARE_OF_MEMORY * machine.memory_bytes()
 
 
-def give_up_pages(plan: Plan, finished: Task, text_file: Path | None) -> None:
+def give_up_pages(plan: Plan, finished: Task) -> None:
     read = list(_bytes_read(plan, finished).items())
     # A task reads a little of many spill files, so they take turns.
     turns = len(read) // _FILES_PER_TASK + 1
@@ -29,8 +26,6 @@ def give_up_pages(plan: Plan, finished: Task, text_file: Path | None) -> None:
     if finished.splits:
         for number in (finished.number, max(finished.number - _TASKS_UNTIL_WRITTEN, 0)):
             page_cache.give_up(finished._replace(number=number).path("spill"))
-    elif text_file:
-        page_cache.give_up(text_file)
 
 
 def _bytes_read(plan: Plan, task: Task) -> dict[str, int]:

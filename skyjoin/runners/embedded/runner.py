@@ -18,12 +18,11 @@ from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle import page_cache, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import TaskError
-from skyjoin.io import storage
+from skyjoin.io import package_digests, storage
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.embedded import large_runs, tasks, workers
-from skyjoin.runners.embedded.appending import CannotAppendError
 from skyjoin.runners.embedded.erasing import Eraser
 from skyjoin.runners.embedded.shuffle import Shuffle
 from skyjoin.runners.embedded.tasks import Task
@@ -52,22 +51,18 @@ class EmbeddedRunner:
         if self._pool:
             workers.stop(self._pool)
 
-    def run(
-        self, job: Job, splits: Sequence[Split], text_file: Path | None = None
-    ) -> Generator[Message, None, None]:
+    def run(self, job: Job, splits: Sequence[Split]) -> Generator[Message, None, None]:
         folder = self._folder_for(job, splits)
-        # A task that is kept must keep its results.
-        text_file = None if self._workspace.resumes else text_file
         first, *later = job.plan.steps
         shuffle = Shuffle(later, kept=self._workspace.resumes)
         try:
             batches = _batched(splits, partial(_split_bytes, job.plan))
             todo = [Task(folder, first, number, some, []) for number, some in enumerate(batches)]
-            yield from self._step(job, first, todo, shuffle, text_file)
+            yield from self._step(job, first, todo, shuffle)
             for step in later:
                 keys = _batched(shuffle.inboxes(step), lambda entry: entry[1].nbytes)
                 todo = [Task(folder, step, number, [], some) for number, some in enumerate(keys)]
-                yield from self._step(job, step, todo, shuffle, text_file)
+                yield from self._step(job, step, todo, shuffle)
         except spill.DamagedSpillError as error:
             Path(error.path).unlink(missing_ok=True)
             raise
@@ -76,16 +71,14 @@ class EmbeddedRunner:
             with ThreadPoolExecutor(_FILES_REMOVED_AT_ONCE) as threads:
                 list(threads.map(Path.unlink, folder.iterdir()))
 
-    def _step(
-        self, job: Job, step: str, todo: list[Task], shuffle: Shuffle, text_file: Path | None
-    ) -> Iterator[Message]:
+    def _step(self, job: Job, step: str, todo: list[Task], shuffle: Shuffle) -> Iterator[Message]:
         spares_cache = large_runs.strains_memory(job.plan)
         self._progress.start(step, len(todo))
         with closing(Eraser(shuffle.paths, on_disk=spares_cache)) as eraser:
-            for task in self._in_turn(job, todo, text_file):
+            for task in self._in_turn(job, todo):
                 yield from shuffle.collect(task.path("spill"))
                 if spares_cache:
-                    large_runs.give_up_pages(job.plan, task, text_file)
+                    large_runs.give_up_pages(job.plan, task)
                 if not self._workspace.resumes:
                     eraser.take(task)
                 self._progress.advance()
@@ -98,44 +91,40 @@ class EmbeddedRunner:
         )
         for content in files.values():
             digest.update(content)
-        folder = self._workspace.kept / f"run-{digest.hexdigest()}"
-        folder.mkdir(exist_ok=True)
+        if self._workspace.resumes:
+            digest.update(package_digests.of_skyjoin().encode())
+        folder = self._workspace.kept_folder(f"run-{digest.hexdigest()}")
         for name, content in files.items():
             with storage.replacing(folder / name) as temporary, temporary.open("wb") as file:
                 page_cache.write(file, memoryview(content))
         return folder
 
-    def _in_turn(self, job: Job, todo: list[Task], text_file: Path | None) -> Iterator[Task]:
+    def _in_turn(self, job: Job, todo: list[Task]) -> Iterator[Task]:
         """Each task once it is done, in order, so that the first error reported is the first in the input."""
         started: deque[tuple[Task, Callable[[], None]]] = deque()
         for task in todo:
-            started.append((task, self._start(job, task, text_file)))
+            started.append((task, self._start(job, task)))
             if len(started) > _TASKS_AHEAD_PER_WORKER * self._workers:
-                yield self._finish(*started.popleft(), text_file)
+                yield self._finish(*started.popleft())
         while started:
-            yield self._finish(*started.popleft(), text_file)
+            yield self._finish(*started.popleft())
 
-    def _start(self, job: Job, task: Task, text_file: Path | None) -> Callable[[], None]:
+    def _start(self, job: Job, task: Task) -> Callable[[], None]:
         """What to call to see the task done."""
         if task.path("spill").exists():
             return lambda: None
         if self._pool is None:
-            return partial(tasks.run, task, job, text_file)
+            return partial(tasks.run, task, job)
         try:
-            return self._pool.submit(tasks.run, task, job.scratch, text_file).result
+            return self._pool.submit(tasks.run, task, job.scratch).result
         except BrokenExecutor as error:
             broken: Future[None] = Future()
             broken.set_exception(error)
             return broken.result
 
-    def _finish(self, task: Task, wait: Callable[[], None], text_file: Path | None) -> Task:
-        if text_file:
-            # The caller has taken, and written, the results of every earlier task.
-            task.path("turn").touch()
+    def _finish(self, task: Task, wait: Callable[[], None]) -> Task:
         try:
             wait()
-        except CannotAppendError as error:
-            raise error.args[0] from None
         except tasks.TaskFailedError as error:
             raise self._failure(task, *error.args) from None
         except BrokenExecutor as error:

@@ -13,7 +13,6 @@ from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.errors import SkyjoinError, TaskError, cause_of
 from skyjoin.io.sources.source import Split
-from skyjoin.runners.embedded.appending import appended
 
 
 class Task(NamedTuple):
@@ -30,7 +29,7 @@ class Task(NamedTuple):
         for split in self.splits:
             yield from job.mapped(split)
         for key, inbox in self.inboxes:
-            yield from job.stage(self.step)(job, key, inbox)
+            yield from job.reduced(self.step, key, inbox)
 
 
 class TaskFailedError(TaskError):
@@ -42,14 +41,11 @@ def job_in(folder: Path, scratch: Path) -> Job:
     return Job.from_files(folder / PLAN_FILE, folder / SHIPPED_FILE, scratch)
 
 
-def run(task: Task, given: Job | Path, text_file: Path | None) -> None:
+def run(task: Task, given: Job | Path) -> None:
     """`given` is the job, or the scratch folder where the task has to load the job itself."""
     try:
         job = given if isinstance(given, Job) else job_in(task.folder, given)
-        messages = task.messages(job)
-        if text_file:
-            messages = appended(messages, text_file, task.path("turn"), job.plan.budget.held_bytes // 3)
-        spill.write(messages, task.path("spill"))
+        spill.write(task.messages(job), task.path("spill"))
     except SkyjoinError:
         raise
     except Exception as error:

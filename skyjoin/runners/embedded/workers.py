@@ -51,9 +51,8 @@ def start(count: int, plan: Plan) -> Executor:
 
 def _modules_for(plan: Plan) -> list[str]:
     """Those that the first task would wait for. Arrow imports numpy.ma when it is first given an array."""
-    first_stage = next(iter(plan.operation.stages.values())).function.partition(":")[0]
     geometries = [type(geometry_of([side.position])).__module__ for side in plan.sides[:1]]
-    return ["numpy.ma", first_stage, *geometries]
+    return ["numpy.ma", type(plan.operation).__module__, *geometries]
 
 
 @contextmanager

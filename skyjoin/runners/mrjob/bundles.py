@@ -54,8 +54,8 @@ def gather(
     plan = (
         _with_staged_inputs(job.plan, splits, config.home, folder, staged) if config.on_cluster else job.plan
     )
-    keeps_splits = plan.operation.keeps_splits or plan.output.numbers_rows
-    split_parts = {} if keeps_splits else input_splits.chosen(plan, splits, config.runner)
+    keeps_splits = plan.operation.keeps_splits or plan.output.keeps_splits
+    split_parts = {} if keeps_splits else input_splits.chosen(plan, job.plan, splits, config.runner)
     read = (part.uri for source in plan.sources for part in source.parts)
     environment = storage.environment_for(
         [config.home, config.parts_folder or "", config.rejects or "", *read]

@@ -9,7 +9,6 @@ from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.errors import SkyjoinError, TaskError
-from skyjoin.io.text.reader import RecordSpansSplitsError
 from skyjoin.runners.mrjob.backends.backend import Backend
 from skyjoin.runners.mrjob.backends.simulated import TaskDiedError
 from skyjoin.runners.mrjob.bundles import Bundle
@@ -73,12 +72,6 @@ class FailedJob(NamedTuple):
                 input_splits.split_of(plan, config, cut["file"], cut["start"], cut["length"]) for cut in cuts
             )
             return faults.worded(error, self.job, [*self.bundle.listed, *filter(None, splits)])
-        if isinstance(error, faults.MalformedRowError) and config.on_cluster:
-            source, number, start, line, _ = error.args
-            part = plan.sources[source].parts[number]
-            # The task before may have been stopped before it could say that its last field runs on.
-            if part.text and not part.multiline and start > 0 and line == 0:
-                return RecordSpansSplitsError("a quoted field may hold a line break")
         return error
 
     def _task_error(self, stage: int, task: int, attempt: str, cause: str) -> TaskError:

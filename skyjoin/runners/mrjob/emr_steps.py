@@ -50,7 +50,7 @@ def check(settings: Settings, cluster: Cluster) -> None:
     quoting.one_word(cluster.python)
 
 
-def for_surveys(settings: Settings, cluster: Cluster) -> Settings:
+def for_prescans(settings: Settings, cluster: Cluster) -> Settings:
     """How to run the passes over a whole input that some plans need first."""
     if cluster.id is None:
         return replace(settings, runner="embedded")

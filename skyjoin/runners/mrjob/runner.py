@@ -14,7 +14,6 @@ from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message
 from skyjoin.errors import SkyjoinError
 from skyjoin.io import storage
 from skyjoin.io.sinks.contract import Sink
-from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.mrjob import bundles, diagnosis, watching
@@ -39,12 +38,8 @@ class MrjobRunner:
     ) -> None:
         self._settings, self._workspace, self._progress = settings, workspace, progress
         self._parts_folder, self._parts_format = None, "tsv"
-        if isinstance(sink, FolderSink):
-            self._parts_format = sink.format.name
-            if storage.is_remote(sink.uri):
-                self._parts_folder = sink.uri
-            elif settings.runner not in CLUSTERS:
-                self._parts_folder = str(storage.local_path(sink.uri).absolute())
+        if folder := sink and sink.folder_for_tasks(shares_disk=settings.runner not in CLUSTERS):
+            self._parts_folder, self._parts_format = folder.uri, folder.format.name
         self._is_verbose = bool({"-v", "--verbose"} & {*settings.mrjob_args})
         # Made for the first job, since explaining a plan needs no cluster.
         self._backend: Backend | None = None
@@ -56,9 +51,7 @@ class MrjobRunner:
             with watching.watched((), Progress(), self._is_verbose):
                 self._backend.close(self._failed)
 
-    def run(
-        self, job: Job, splits: Sequence[Split], text_file: Path | None = None
-    ) -> Generator[Message, None, None]:
+    def run(self, job: Job, splits: Sequence[Split]) -> Generator[Message, None, None]:
         if not splits:
             return
         self._failed = True

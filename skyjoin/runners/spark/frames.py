@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import accumulate, groupby, islice
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,10 +11,11 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import coding
+from skyjoin.engine.shuffle.messaging import RESULT
 from skyjoin.errors import InputError, SkyjoinError, TaskError
 from skyjoin.io.columns import uniform_types
 from skyjoin.io.contract import ReadOptions
-from skyjoin.io.sinks.contract import Results, Sink
+from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources import opening, reading
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source, Split
@@ -111,21 +111,20 @@ def blocks_of(job: Job, split: Split, batches: Iterable[pa.RecordBatch]) -> Iter
 
 
 class FrameSink(Sink):
-    """The runner leaves it the pieces of the results, which lie in the files of Spark's last shuffle."""
+    """The results as a DataFrame. The runner leaves their pieces in the files of Spark's last shuffle."""
 
-    session: Any = None
-    rows: Any = None
+    stays_in_runner = True
 
-    def write(self, schema: pa.Schema, results: Results, scratch: Path) -> Any:
+    def write(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], workspace: Workspace) -> Any:
         from pyspark.sql.pandas.types import from_arrow_schema
 
-        self.rows = None
-        for _ in results(None):
+        spark = next(iter(workspace.frames.values())).sparkSession
+        # A pass before the job has left its own, of which there are none.
+        workspace.frames.pop(RESULT, None)
+        for _ in batches:
             raise AssertionError("results do not come to the driver")
         plain = pa.schema((f"c{number}", _spark_type(kind)) for number, kind in enumerate(schema.types))
-        found = self.session.createDataFrame(
-            [] if self.rows is None else self.rows, pieces.SCHEMA, verifySchema=False
-        )
+        found = spark.createDataFrame(workspace.frames.get(RESULT, []), pieces.SCHEMA, verifySchema=False)
         return found.mapInArrow(partial(_decoded, plain), from_arrow_schema(plain, True)).toDF(*schema.names)
 
 

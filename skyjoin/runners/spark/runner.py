@@ -9,7 +9,6 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from functools import partial, reduce
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -25,7 +24,6 @@ from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.spark import collecting, pieces, session, shipping
-from skyjoin.runners.spark.frames import FrameSink
 from skyjoin.runners.spark.tasks import Tasks
 from skyjoin.settings import Settings
 
@@ -47,20 +45,17 @@ class SparkRunner:
         self._session, self._is_own = found and session.checked(found, settings.master), not found
         self._inputs: dict[str, list[Any]] = {}
         self._broadcasts: list[Any] = []
-        if isinstance(sink, FrameSink):
-            sink.session = self._session
+        self._keeps_results = bool(sink and sink.stays_in_runner)
 
     def close(self) -> None:
         """A DataFrame of results needs its broadcasts if an executor is lost. Spark drops them with it."""
         with suppress(Exception):
-            for broadcast in () if isinstance(self._sink, FrameSink) else self._broadcasts:
+            for broadcast in () if self._keeps_results else self._broadcasts:
                 broadcast.destroy()
             if self._is_own and self._session:
                 self._session.stop()
 
-    def run(
-        self, job: Job, splits: Sequence[Split], text_file: Path | None = None
-    ) -> Generator[Message, None, None]:
+    def run(self, job: Job, splits: Sequence[Split]) -> Generator[Message, None, None]:
         if not splits:
             return
         self._session = self._session or session.started(self._master)
@@ -89,10 +84,8 @@ class SparkRunner:
                 self._inputs[part.uri] = shipping.sent(context, part.uri)
                 self._broadcasts += self._inputs[part.uri]
         self._broadcasts.append(context.broadcast(job.files()))
-        folder = None
-        if isinstance(sink, FolderSink) and (storage.is_remote(sink.uri) or is_local):
-            uri = sink.uri if storage.is_remote(sink.uri) else str(storage.local_path(sink.uri).absolute())
-            folder = FolderSink(uri, sink.format)
+        place = sink and sink.folder_for_tasks(shares_disk=bool(is_local))
+        folder = FolderSink(*place) if place else None
         uris = [folder.uri if folder else "", *(part.uri for source in plan.sources for part in source.parts)]
         user = {"HADOOP_USER_NAME": os.environ.get("HADOOP_USER_NAME") or getpass.getuser()}
         cores = max(context.defaultParallelism, plan.budget.workers)
@@ -113,8 +106,8 @@ class SparkRunner:
             )
         # An RDD, unlike a DataFrame, reads its shuffle's files again and does not run the stages again.
         rows = shuffled(rows, 1 if tasks.sink else len(tasks.labels)).rdd
-        if isinstance(self._sink, FrameSink):
-            self._sink.rows = rows.filter(lambda row: row.kind == RESULT)
+        if self._keeps_results:
+            self._frames[RESULT] = rows.filter(lambda row: row.kind == RESULT)
             rows = rows.filter(lambda row: row.kind != RESULT)
         return collecting.collected(rows)
 

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, groupby, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,6 @@ import msgspec
 import pyarrow as pa
 
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
-from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.shuffle import coding, spill
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message, gathered
 from skyjoin.errors import SkyjoinError, TaskError, cause_of
@@ -64,7 +64,7 @@ class Tasks(NamedTuple):
             for partition, own in frames.by_partition(batches):
                 if partition in splits:
                     number, split = splits[partition]
-                    mapped = job.stage(job.plan.steps[0])(job, split, frames.blocks_of(job, split, own))
+                    mapped = job.mapped(split, frames.blocks_of(job, split, own))
                     yield from self._sent(job, 0, [(number, mapped)], number)
 
         return self._run(0, messages)
@@ -73,11 +73,11 @@ class Tasks(NamedTuple):
         """Those for later stages come last, and pass through."""
 
         def messages(job: Job) -> Iterator[Encoded]:
-            reducer = job.stage(job.plan.steps[stage])
+            reducer = partial(job.reduced, job.plan.steps[stage])
             rest = pieces.joined(batches)
             for (wanted, label), some in groupby(rest, lambda message: (message[0].stage, message[0].label)):
                 if wanted == stage:
-                    outputs = ((key, reducer(job, key, inbox)) for key, inbox in _inboxes(some, job.scratch))
+                    outputs = ((key, reducer(key, inbox)) for key, inbox in _inboxes(some, job.scratch))
                     yield from self._sent(job, stage, outputs, self.labels.index(label))
                 else:
                     yield from some
@@ -136,16 +136,16 @@ class Tasks(NamedTuple):
                 continue
             batches = chain([message.batch], results())
             self.sink.put_part(
-                f"{stage:02}-{task:05}", output_columns.schema_of(job.plan), batches, job.scratch
+                f"{stage:02}-{task:05}", job.plan.output.schema(job.plan), batches, job.scratch
             )
             with others.open("rb") as file:
                 while file.peek(1):
                     yield pickle.load(file)
 
     def _partition(self, job: Job, message: Message) -> int:
-        if message.step != "order":
-            return message.key % len(self.labels)
-        return message.key * len(self.labels) // (sum(map(len, job.plan.output.order_bounds)) + 2)
+        if key_count := job.plan.stage(message.step).ordered_keys:
+            return message.key * len(self.labels) // key_count
+        return message.key % len(self.labels)
 
 
 def _inboxes(messages: Iterable[Encoded], scratch: Path) -> Iterator[tuple[int, spill.Inbox]]:

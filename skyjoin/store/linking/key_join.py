@@ -1,7 +1,6 @@
 """The steps of a link by key: equal values meet in a bucket, and each meeting is a pair."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -27,14 +26,13 @@ from tiler import ranges
 
 @plan_value
 class KeyLink(cells.Write):
-    stages: ClassVar = {
-        "keys": Stage(f"{__name__}:keys"),
-        "equate": Stage(f"{__name__}:equate"),
-        "cells": cells.STAGE,
-    }
     columns: tuple[str, str]
     changed: tuple[tuple[int, ...], ...]
     """Each table's ranges of keys whose rows are new."""
+
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"keys": Stage(keys), "equate": Stage(equate), "cells": Stage(cells.cells)}
 
 
 def equal_pairs(left: np.ndarray, right: np.ndarray) -> Candidates:

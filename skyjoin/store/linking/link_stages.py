@@ -1,7 +1,6 @@
 """What the stages that write a link share, and the map step of a link by position."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,9 @@ from skyjoin.store.writes import cells
 
 @plan_value
 class PositionLink(cells.Write):
-    stages: ClassVar = {"pairs": Stage(f"{__name__}:pairs"), "cells": cells.STAGE}
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"pairs": Stage(pairs), "cells": Stage(cells.cells)}
 
 
 def dealt(job: Job, kind: str, ends: Sequence[Sequence[object]], distance_deg: object) -> Iterator[Message]:

@@ -10,7 +10,7 @@ from skyjoin.criteria import registry
 from skyjoin.criteria.contract import Search
 from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.criteria.sky.motion import Motion
-from skyjoin.engine.planning import planner
+from skyjoin.driver import Session
 from skyjoin.errors import UsageError
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.sources.leaves import ID, KEY
@@ -22,9 +22,8 @@ from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.linking import regions
 from skyjoin.store.linking.key_join import KeyLink
 from skyjoin.store.linking.link_stages import PositionLink
-from skyjoin.store.work import Work
-from skyjoin.store.writes import cells, writing
-from skyjoin.store.writes.writing import Cells, Written
+from skyjoin.store.writes import cells
+from skyjoin.store.writes.writing import Cells, WriteOperation, Written
 from tiler import ranges
 
 
@@ -78,7 +77,7 @@ def _criterion_of(snapshot: Snapshot, link: Link) -> SkyCriterion:
     return criterion
 
 
-def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | None]) -> Link:
+def update(commit: Commit, session: Session, link: Link, touched: Sequence[Cells | None]) -> Link:
     """`touched` has each table's changed cells. With None among them, the link is made from scratch.
 
     So is a link by errors or with motions, since a new row may be felt at any distance.
@@ -96,11 +95,11 @@ def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | Non
             commit.source(tables[side], None if len(stale[1 - side]) else stale[side]) for side in (0, 1)
         ]
         operation = KeyLink(link.key_columns, tuple(tuple(some.tolist()) for some in stale))
-        return rewrite(commit, work, link, tables, operation, fresh, stale)[0]
+        return rewrite(commit, session, link, tables, operation, fresh, stale)[0]
     owner = int(link.find == "nearest-right")
     region = regions.within_reach(known[0] + known[1], link.radius_deg) if link.folders else ranges.SKY
     if link.folders and link.find == "one-to-one":
-        region = regions.closed(commit, work, tables, region, link.radius_deg)
+        region = regions.closed(commit, session, tables, region, link.radius_deg)
     sides = [
         regions.bare(
             commit,
@@ -112,7 +111,7 @@ def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | Non
     ]
     columns = (*(f"{name}_{side}" for side in "12" for name in (KEY, ID)), "sep_arcsec")
     pairs = regions.spooled(
-        work,
+        session,
         "xmatch",
         sides,
         link.radius_deg,
@@ -122,12 +121,12 @@ def update(commit: Commit, work: Work, link: Link, touched: Sequence[Cells | Non
         columns=columns,
     )
     stale = [region if side == owner else ranges.NOTHING for side in (0, 1)]
-    return rewrite(commit, work, link, tables, PositionLink(), [pairs], stale)[0]
+    return rewrite(commit, session, link, tables, PositionLink(), [pairs], stale)[0]
 
 
 def rewrite(
     commit: Commit,
-    work: Work,
+    session: Session,
     link: Link,
     tables: Sequence[Table],
     operation: cells.Write,
@@ -139,10 +138,9 @@ def rewrite(
     The job's targets are the link's two sides, then any object table. Its last two sources are stale pairs.
     """
     sides = [commit.pairs(link, side) if link.folders else _no_pairs(tables, side) for side in (0, 1)]
-    plan = work.plan(operation, [*fresh, *map(commit.source, sides, stale)])
+    sources = [*fresh, *map(commit.source, sides, stale)]
     targets = [*sides, *tables[: link.kind == "objects"]]
-    with work.runner(plan) as runner:
-        written, _ = writing.write(commit, work, runner, plan, planner.splits_for(plan), targets)
+    written, _ = WriteOperation(commit, operation, sources, targets).run(session)
     return link.but(folders=(written[0].table.folder, written[1].table.folder)), written
 
 

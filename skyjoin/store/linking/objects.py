@@ -1,9 +1,8 @@
 """Objects: the friends-of-friends groups of a table's detections, each at its members' mean position."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from operator import itemgetter
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,21 +10,21 @@ import pyarrow as pa
 from dedup.ranks import starts_of_runs
 from joiner import sphere
 from skyjoin import arrays
+from skyjoin.driver import Session
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
-from skyjoin.io.columns.tags import BODY, CRS, ROLE, UNIT, tagged
+from skyjoin.io.columns.tags import ROLE, UNIT, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
-from skyjoin.store.columns import sites_of
+from skyjoin.store.columns import sites_of, with_site
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table, serialized
 from skyjoin.store.linking import link_stages, links, regions
-from skyjoin.store.work import Work
 from skyjoin.store.writes import cells
 from skyjoin.store.writes.writing import Cells
 from tiler import healpix, ranges
@@ -41,16 +40,15 @@ _SCHEMA = pa.schema(
 
 @plan_value
 class Averaging(cells.Write):
-    stages: ClassVar = {
-        "members": Stage(f"{__name__}:members"),
-        "average": Stage(f"{__name__}:average"),
-        "cells": cells.STAGE,
-    }
     position: tuple[str, str]
     time: str | None
 
+    @property
+    def stages(self) -> Mapping[str, Stage]:
+        return {"members": Stage(members), "average": Stage(average), "cells": Stage(cells.cells)}
 
-def update(commit: Commit, work: Work, link: Link, touched: Cells | None) -> tuple[Link, Cells | None]:
+
+def update(commit: Commit, session: Session, link: Link, touched: Cells | None) -> tuple[Link, Cells | None]:
     """Group anew the detections that the touched cells reach, or all. Gives the cells of changed objects."""
     name, detections = link.tables[0], commit.table(link.tables[1])
     assert detections.position
@@ -58,12 +56,12 @@ def update(commit: Commit, work: Work, link: Link, touched: Cells | None) -> tup
         link, region, table = link.but(folders=None), ranges.SKY, _no_objects(commit, name, detections)
     else:
         region, table = regions.within_reach(touched, link.radius_deg), commit.table(name)
-        region = regions.closed(commit, work, [detections], region, link.radius_deg)
+        region = regions.closed(commit, session, [detections], region, link.radius_deg)
     source = regions.bare(commit, detections, region)
-    members = regions.spooled(work, "group", [source], link.radius_deg)
+    members = regions.spooled(session, "group", [source], link.radius_deg)
     tables, stale = [table.but(next_id=detections.next_id), detections], [ranges.NOTHING, region]
     operation = Averaging(detections.position, detections.time)
-    link, written = links.rewrite(commit, work, link, tables, operation, [members], stale)
+    link, written = links.rewrite(commit, session, link, tables, operation, [members], stale)
     commit.manifest.tables[name] = written[-1].table.folder
     return link, None if touched is None else written[-1].touched
 
@@ -71,10 +69,9 @@ def update(commit: Commit, work: Work, link: Link, touched: Cells | None) -> tup
 def _no_objects(commit: Commit, name: str, detections: Table) -> Table:
     """Objects are where their detections are: on the sky, or on the ground."""
     [site] = sites_of(commit.source(detections))
-    ra = tagged(tagged(_SCHEMA.field("ra"), BODY, site.body), CRS, site.crs)
     return detections.but(
         name=name,
-        arrow_schema=serialized(_SCHEMA.set(_SCHEMA.get_field_index("ra"), ra)),
+        arrow_schema=serialized(pa.schema(with_site(field, site.body, site.crs) for field in _SCHEMA)),
         position=("ra", "dec"),
         position_options={},
         time=None,

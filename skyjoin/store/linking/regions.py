@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from skyjoin import arrays
+from skyjoin import arrays, driver
+from skyjoin.driver import Session
 from skyjoin.io import arrow
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sinks.memory import SpoolSink
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.leaves import KEY
 from skyjoin.io.sources.source import Source
-from skyjoin.operations import driver
+from skyjoin.operations.registry import operation_of
 from skyjoin.settings import Settings
 from skyjoin.store.layout.manifest import Table
 from skyjoin.store.layout.snapshots import Snapshot
-from skyjoin.store.work import Work
 from skyjoin.store.writes.writing import Cells
 from tiler import ranges
 from tiler.healpix import PIXEL_COUNT
@@ -27,7 +27,7 @@ _MOST_ROUNDS = 24
 
 
 def spooled(
-    work: Work,
+    session: Session,
     command: str,
     sides: Sequence[Source],
     radius_deg: float,
@@ -35,13 +35,10 @@ def spooled(
     **options: object,
 ) -> Source:
     """The result of xmatch or group on stored tables, in the work folder. It may name their added columns."""
-    how = {name: getattr(work.settings, name) for name in ("workers", "memory", "work_dir")}
     settings = Settings.of(command, {"radius": f"{radius_deg!r}deg", **(criterion or {})})
-    settings = replace(settings, **how, **options)  # type: ignore[arg-type]
-    (path, _), _ = driver.run(
-        driver.operation_of(settings, sides), sides, SpoolSink(work.space), work.progress
-    )
-    return opening.open_source(path, ReadOptions(input_format="arrow"), work.space)
+    settings = replace(settings, **options)  # type: ignore[arg-type]
+    path, _ = driver.write(operation_of(settings, len(sides)), sides, session, SpoolSink())
+    return opening.open_source(path, ReadOptions(input_format="feather"), session.space)
 
 
 def bare(snapshot: Snapshot, table: Table, only: np.ndarray | None, keeps_columns: bool = False) -> Source:
@@ -57,7 +54,7 @@ def within_reach(touched: Cells, radius_deg: float) -> np.ndarray:
 
 
 def closed(
-    snapshot: Snapshot, work: Work, tables: Sequence[Table], region: np.ndarray, radius_deg: float
+    snapshot: Snapshot, session: Session, tables: Sequence[Table], region: np.ndarray, radius_deg: float
 ) -> np.ndarray:
     """The region, grown row by row until no pair has one end in it and the other outside.
 
@@ -67,7 +64,7 @@ def closed(
     for _ in range(_MOST_ROUNDS):
         outside = ranges.combined(np.greater, ranges.SKY, region)
         keys = np.concatenate(
-            [ranges.NOTHING, *_reached(snapshot, work, tables, outside, frontier, radius_deg)]
+            [ranges.NOTHING, *_reached(snapshot, session, tables, outside, frontier, radius_deg)]
         )
         if not len(keys):
             return region
@@ -78,7 +75,7 @@ def closed(
 
 def _reached(
     snapshot: Snapshot,
-    work: Work,
+    session: Session,
     tables: Sequence[Table],
     outside: np.ndarray,
     frontier: np.ndarray,
@@ -88,7 +85,7 @@ def _reached(
     for one, other in zip(tables, tables[::-1], strict=True):
         sides = [bare(snapshot, one, frontier), bare(snapshot, other, outside)]
         if all(side.parts for side in sides):
-            found = spooled(work, "xmatch", sides, radius_deg, columns=(f"{KEY}_2",))
-            part, block_bytes = found.parts[0], work.budget.block_bytes
+            found = spooled(session, "xmatch", sides, radius_deg, columns=(f"{KEY}_2",))
+            part, block_bytes = found.parts[0], session.budget.block_bytes
             for batch in arrow.read(part.uri, 0, range(part.extent), found.schema.names, block_bytes):
                 yield np.unique(arrays.numbers(batch[0]))

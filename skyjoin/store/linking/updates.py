@@ -1,10 +1,10 @@
 """Bringing objects and links up to date with a table that has changed, in the same commit."""
 
+from skyjoin.driver import Session
 from skyjoin.errors import InputError, UsageError
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Manifest
 from skyjoin.store.linking import links, objects
-from skyjoin.store.work import Work
 from skyjoin.store.writes.writing import Cells
 
 
@@ -14,7 +14,9 @@ def detections_of(manifest: Manifest, name: str) -> str | None:
     return next((link.tables[1] for link in made_by), None)
 
 
-def follow(commit: Commit, work: Work, name: str, touched: Cells | None, made_by: Link | None = None) -> None:
+def follow(
+    commit: Commit, session: Session, name: str, touched: Cells | None, made_by: Link | None = None
+) -> None:
     """`touched` is None for a table that is new or replaced. Then it is `made_by` that link, or by none."""
     manifest, changed = commit.manifest, {name: touched}
     if touched is None:
@@ -30,14 +32,14 @@ def follow(commit: Commit, work: Work, name: str, touched: Cells | None, made_by
         for number, link in enumerate(manifest.links):
             if link.kind == "objects" and link.tables[1] == detections:
                 manifest.links[number], changed[link.tables[0]] = objects.update(
-                    commit, work, link, changed[detections]
+                    commit, session, link, changed[detections]
                 )
                 pending.append(link.tables[0])
     for number, link in enumerate(manifest.links):
         sides = [changed.get(table, []) for table in link.tables]
         if link.kind != "objects" and sides != [[], []]:
             try:
-                manifest.links[number] = links.update(commit, work, link, sides)
+                manifest.links[number] = links.update(commit, session, link, sides)
             except InputError as error:
                 tables = " ".join(link.tables)
                 raise InputError(

@@ -19,7 +19,6 @@ import xxhash
 
 from skyjoin import arrays
 from skyjoin.engine.job import Job
-from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle import messaging, packing, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
@@ -29,7 +28,7 @@ from skyjoin.io.sources.source import Source
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout import hats_files
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, PAIRS, Leaf, Table
-from skyjoin.store.work import TableStages
+from skyjoin.store.operation import TableStages
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
@@ -75,12 +74,9 @@ class Target:
             yield from messaging.addressed("cells", kind + suffix, cells * self.count + self.number, sent)
 
 
-STAGE = Stage(f"{__name__}:cells")
-
-
 @plan_value
 class Write(TableStages):
-    """Stages that end in that one. The tables have the leaves that they start from, which `old` reads."""
+    """Stages that end in `cells`. The tables have the leaves that they start from, which `old` reads."""
 
     _: KW_ONLY
     tables: tuple[Table, ...] = ()

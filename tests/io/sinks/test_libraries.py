@@ -99,3 +99,11 @@ def test_temporary_files_go_where_the_large_survey_database_put_them(tmp_path, m
     folder.mkdir()
     rows = db.query("FROM targets").iterate()
     assert len(list(folder.iterdir())) == 1 and len(list(rows)) == 2 and not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("into", ["pandas", "astropy"])
+def test_a_shape_that_cannot_be_read_does_not_become_missing(into):
+    field = pa.field("shape", pa.string(), metadata={"geometry": "text"})
+    table = pa.table([["POINT (1 2)", "POINT (1 east)"]], pa.schema([field]))
+    with pytest.raises(skyjoin.OutputError, match="east"):
+        skyjoin.select(table, into=into)

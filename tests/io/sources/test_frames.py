@@ -14,7 +14,7 @@ from skyjoin.errors import InputError, UsageError
 from skyjoin.io.columns import crs
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, UNIT, tag
 from skyjoin.io.sinks.libraries import converter
-from skyjoin.io.sources.frames import to_arrow
+from skyjoin.io.sources.frames import load, to_arrow
 
 VALUES = {"id": [2**62 + 1, None], "name": ["a", "b"]}
 TABLE = pa.table(VALUES)
@@ -37,7 +37,8 @@ TABLE = pa.table(VALUES)
     ids=lambda value: type(value).__module__,
 )
 def test_each_librarys_table_gives_the_same_plain_columns(value):
-    table = to_arrow(value)
+    loaded = load(value, with_index=False)
+    table = pa.Table.from_batches(loaded.batches, loaded.schema)
     assert table.to_pydict() == VALUES
     assert table.field("name").type in (pa.string(), pa.large_string())
 

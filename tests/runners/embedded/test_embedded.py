@@ -1,6 +1,5 @@
 """What the embedded runner does to save time, none of which may show in a result."""
 
-import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,34 +9,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from skyjoin.engine.shuffle import messaging, page_cache
+from skyjoin.engine.shuffle import page_cache
 from skyjoin.runners.embedded import erasing, large_runs, runner
-from skyjoin.runners.embedded.appending import appended
-
-LINES = [f"line {number}\n".encode() for number in range(6)]
-
-
-@pytest.mark.parametrize("limit_bytes", [0, 5000, 10**6])
-@pytest.mark.parametrize("turn_comes_at", range(len(LINES) + 2))
-def test_lines_keep_their_order_whenever_the_turn_comes(tmp_path, turn_comes_at, limit_bytes):
-    output, turn = tmp_path / "out.tsv", tmp_path / "turn"
-    output.write_bytes(b"header\n")
-
-    def task():
-        for number, line in enumerate([*LINES, None]):
-            if number == turn_comes_at:
-                assert output.read_bytes() == b"header\n"
-                turn.touch()
-            yield messaging.count(written=1)
-            if line:
-                yield messaging.report(messaging.RESULT, row=pa.array([line], pa.large_binary()))
-
-    spilled = list(appended(task(), output, turn, limit_bytes))
-    lines = [message.batch["row"][0].as_py() for message in spilled if message.kind == messaging.RESULT]
-    assert output.read_bytes() + b"".join(lines) == b"header\n" + b"".join(LINES)
-    assert len(spilled) - len(lines) == len(LINES) + 1
-    most_held = {0: 0, 5000: 2, 10**6: len(LINES)}[limit_bytes]
-    assert lines == ([] if turn_comes_at <= most_held else LINES)
 
 
 @pytest.fixture
@@ -51,16 +24,6 @@ def command(cli, monkeypatch):
     return ["xmatch", "stars.csv", "--radius", "20arcmin", "--tile-rows", 10_000, "--workers", 3]
 
 
-@pytest.mark.parametrize("options", [[], ["--how", "outer", "--ordered"]])
-@pytest.mark.slow
-def test_lines_that_tasks_append_are_those_that_the_driver_would_write(cli, command, options):
-    cli(*command, *options, "-o", "appended.tsv")
-    cli(*command, *options, "-o", "kept.tsv", "--work-dir", "work")
-    assert Path("appended.tsv").read_bytes().count(b"\n") > 50_000
-    assert Path("appended.tsv").read_bytes() == Path("kept.tsv").read_bytes()
-
-
-@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="needs a system that takes hints")
 def test_only_a_large_run_gives_up_the_pages_that_it_has_read(cli, command, monkeypatch):
     given_up, give_up = set(), page_cache.give_up
     monkeypatch.setattr(

@@ -27,6 +27,7 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Part, Split
 from skyjoin.operations.match import join, tile
 from skyjoin.operations.match.mode import Mode
+from skyjoin.results.description import Description
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
@@ -64,7 +65,7 @@ def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
         return
     sides = [(side, job.plan.sides[side]) for side in job.sides_of(split.source)]
     reads_more = any(side.where or side.region or job.criterion.columns(number) for number, side in sides)
-    reads_more |= job.plan.output.aggregation is not None
+    reads_more |= job.output(Description).aggregation is not None
     if keys[0] >= PIXEL_COUNT or reads_more or job.operation(Mode).plot_share:
         yield from tile.each_side(job, split, blocks, lambda side, rows: iter(()))
     else:

@@ -3,8 +3,7 @@
 from typing import IO
 
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import columns as output_columns
-from skyjoin.engine.output.reports import Reports
+from skyjoin.engine.reports import Reports
 from skyjoin.runners.mrjob.tasks import lines
 from skyjoin.runners.mrjob.tasks.config import JobConfig
 
@@ -16,6 +15,6 @@ def close(job: Job, config: JobConfig, stdin: IO[bytes], summary: IO[bytes]) -> 
         reports.take(message)
     if config.rejects:
         reports.write_rejects(config.rejects)
-    schema = output_columns.schema_of(job.plan)
+    schema = job.plan.output.schema(job.plan)
     config.sink.commit(schema, job.scratch)
     summary.writelines(f"{name}\t{count}\n".encode() for name, count in sorted(reports.counts.items()))

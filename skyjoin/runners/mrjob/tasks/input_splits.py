@@ -10,7 +10,7 @@ from typing import IO, cast
 from skyjoin.engine.plan import Plan
 from skyjoin.errors import InputError
 from skyjoin.io import storage
-from skyjoin.io.sources import blocks
+from skyjoin.io.sources import blocks, cuts
 from skyjoin.io.sources.reading import text_blocks
 from skyjoin.io.sources.source import Part, Split
 from skyjoin.io.text import reader as text_reader
@@ -24,10 +24,15 @@ _SCHEMES = {"hadoop": ("file", "hdfs", "s3a"), "emr": ("hdfs", "s3", "s3n", "s3a
 _MOST_SIMULATED_BYTES = 16_000_000
 # EMR takes 10,240 characters of arguments for a step.
 _MOST_NAME_CHARACTERS = 6000
+# Of all the inputs together, to see that their text can be cut at any line.
+_MOST_WINDOWS = 512
 
 
-def chosen(plan: Plan, splits: Sequence[Split], runner: str) -> dict[str, tuple[int, int]]:
-    """The source and part of each file that the runner can cut, by URI."""
+def chosen(plan: Plan, local_plan: Plan, splits: Sequence[Split], runner: str) -> dict[str, tuple[int, int]]:
+    """The source and part of each file that the runner can cut, by URI.
+
+    `local_plan` has the files where they are now, since `plan` may name copies that are yet to be made.
+    """
     wanted: Counter[tuple[int, int]] = Counter()
     for split in splits:
         wanted[split.source, split.part] += split.stop - split.start
@@ -44,6 +49,9 @@ def chosen(plan: Plan, splits: Sequence[Split], runner: str) -> dict[str, tuple[
         and readings[_location(part.uri)[1]] == 1
         and _is_in_reach(part, runner)
         and _is_plain_text(part)
+        and not cuts.may_have_line_breaks_in_fields(
+            local_plan.sources[place[0]].parts[place[1]], _MOST_WINDOWS // len(parts)
+        )
     }
     return found if sum(len(uri) + len(" -input ") for uri in found) <= _MOST_NAME_CHARACTERS else {}
 
@@ -57,7 +65,7 @@ def _is_in_reach(part: Part, runner: str) -> bool:
 
 
 def _is_plain_text(part: Part) -> bool:
-    if part.text is None or part.compression or part.multiline or part.text.lines_before_data > 1:
+    if part.text is None or part.compression or part.text.lines_before_data > 1:
         return False
     # A table that ends before its file does is followed by another.
     if storage.scheme_of(part.uri):

@@ -16,7 +16,6 @@ from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine import faults
 from skyjoin.engine.faults import MalformedRowError
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
-from skyjoin.engine.output import columns as output_columns
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message, gathered
 from skyjoin.io import storage
@@ -94,7 +93,7 @@ class Task:
         if split := input_splits.split_of(job.plan, self._config, uri, int(start), int(length)):
             self._sender = Sender(0, split.source, split.first_id)
             blocks = input_splits.blocks_in(self._container.stdin, job.plan, split)
-            yield self._sender, job.stage(job.plan.steps[0])(job, split, blocks)
+            yield self._sender, job.mapped(split, blocks)
             return
         splits = chain.from_iterable(
             msgspec.json.decode(line, type=list[Split]) for line in self._container.stdin
@@ -104,10 +103,11 @@ class Task:
                 yield from ((Sender(0, source, split.first_id), job.mapped(split)) for split in some)
 
     def _reduced(self, job: Job) -> Outputs:
-        reducer = job.stage(job.plan.steps[self._stage])
+        step = job.plan.steps[self._stage]
         for (stage, key), some in groupby(self._container.stdin, lines.address_of):
             if stage == self._stage:
-                yield Sender(stage, 0, key), reducer(job, key, lines.inbox_of(some, job.scratch / "inbox"))
+                inbox = lines.inbox_of(some, job.scratch / "inbox")
+                yield Sender(stage, 0, key), job.reduced(step, key, inbox)
             else:
                 self._container.stdout.writelines(some)
 
@@ -115,11 +115,12 @@ class Task:
         """Print the messages, but for results that this task writes to files, which get a file's label."""
         config, stages = self._config, {name: stage for stage, name in enumerate(job.plan.steps)}
         keeps_results = config.parts_folder or not config.on_cluster
+        is_ordered = job.plan.stage(job.plan.steps[self._stage]).ordered_keys is not None
         for sender, messages in outputs:
             self._sender = sender
             self._container.report(f"status:{job.plan.steps[self._stage]} {sender.key}")
             # A task has keys from all over, so only a file for each key lists in order.
-            place = sender.key if job.plan.output.ordered and config.parts_folder else self._number
+            place = sender.key if is_ordered and config.parts_folder else self._number
             for number, message in enumerate(gathered(messages)):
                 if message.kind == "counts" and message.step == DRIVER:
                     for entry in message.batch.to_pylist():
@@ -134,7 +135,7 @@ class Task:
         """Every attempt at a task writes the same rows under the same name."""
         if sink := self._config.sink:
             batches = (message.batch for message in results)
-            sink.put_part(label, output_columns.schema_of(job.plan), batches, job.scratch)
+            sink.put_part(label, job.plan.output.schema(job.plan), batches, job.scratch)
         else:
             spill.write(results, Path(self._config.results_folder, label))
 
@@ -147,7 +148,7 @@ def _within_reach(job: Job, source: int, number: int) -> Iterator[None]:
         yield
         return
     copy = job.scratch / f"input-{source}-{number}"
-    spooling.copy_from(part.uri, None, copy)
+    spooling.copy_from(part.uri, copy)
     job.plan = plan.with_copies({part.uri: str(copy)})
     yield
     job.plan = plan

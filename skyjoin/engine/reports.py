@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.expressions import tally
 from skyjoin.io import storage
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import writer as text_writer
@@ -20,6 +22,7 @@ from skyjoin.io.text import writer as text_writer
 class Reports:
     def __init__(self, job: Job) -> None:
         self.counts: Counter[str] = Counter()
+        self.expressions = tally.Tally()
         self._job = job
         self._lines: Counter[tuple[int, int, int]] = Counter()
         self._seen_once, self._seen_twice = IdSet(), IdSet()
@@ -32,6 +35,9 @@ class Reports:
                 self.counts[name] += count
         elif message.kind == "tally":
             self._tally(arrays.numbers(batch["id"]))
+        elif message.kind == "findings":
+            for text in batch["json"].to_pylist():
+                self.expressions.add(msgspec.json.decode(text, type=tally.Tally))
         elif message.kind == "lines":
             for entry in batch.to_pylist():
                 self._lines[entry["source"], entry["part"], entry["start"]] += entry["lines"]

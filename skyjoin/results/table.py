@@ -1,63 +1,89 @@
 """A batch of results, seen by output column."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
+from skyjoin.criteria.contract import SCORE
 from skyjoin.engine.job import Job
-from skyjoin.engine.output import columns as output_columns
-from skyjoin.engine.plan import COMPUTED, POINT, ROW_NUMBER, OutputColumn
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
-from skyjoin.expressions.evaluation import Expression
-from skyjoin.io.sources.blocks import TypedBlock, has_decimal_comma, parsed
+from skyjoin.io.sources.blocks import TypedBlock, parsed
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import writer as text_writer
 from skyjoin.io.text.fields import Fields
+from skyjoin.results.columns import POINT, ROW_NUMBER, OutputColumn, field_of
+from skyjoin.results.description import NO_ROW, Description
+from skyjoin.results.evaluation import Evaluator
+from skyjoin.results.formulas import Formula
 
-NO_ROW = 1 << 62
-"""The identity of a missing partner. It sorts after every row."""
-LEFT_ROW = "left_row"
-"""A column that results may have: `left_id` again, as a dictionary array over the tile's rows."""
 _TEXT_PAYLOADS = pa.large_binary(), pa.dictionary(pa.int64(), pa.large_binary())
 
 
 class ResultTable:
-    """Expressions read the `inputs`. With `left_columns`, the one payload is the left's, and has those."""
+    """Formulas read the `inputs`. With `left_fields`, the one payload is the left's, and has those."""
 
     def __init__(
         self,
         job: Job,
         batch: pa.RecordBatch,
         inputs: tuple[OutputColumn, ...],
-        left_columns: tuple[str, ...] | None = None,
+        left_fields: tuple[str, ...] | None = None,
     ) -> None:
-        self._job, self.batch, self._inputs, self._left_columns = job, batch, inputs, left_columns
-        self._by_name = {column.name: column for column in inputs}
+        self._job, self.batch, self._inputs, self._left_fields = job, batch, inputs, left_fields
         self._fields: dict[str, Fields] = {}
+        self._computed: dict[Formula, pa.Array] = {}
 
-    def filtered(self, condition: str | None) -> "ResultTable":
-        if not (condition and len(self.batch)):
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def values(self, column: OutputColumn) -> pa.Array:
+        return self._evaluator().values(column) if column.formula else self._read(column)
+
+    def filtered(self, condition: Formula | None) -> "ResultTable":
+        if not (condition and len(self)):
             return self
-        test = output_columns.expression(condition, "--where", self._inputs)
-        kept = test.keeps(self._input, len(self.batch), self._has_commas)
-        return ResultTable(self._job, self.batch.filter(kept), self._inputs, self._left_columns)
+        kept = pa.array(self._evaluator().keeps(condition))
+        return self._selected(lambda rows: rows.filter(kept))
 
-    def values(self, expression: Expression) -> pa.Array:
-        return expression.values(self._input, len(self.batch), self._has_commas)
+    def take(self, places: np.ndarray) -> "ResultTable":
+        return self._selected(lambda rows: rows.take(places))
 
-    def _input(self, name: str) -> pa.Array:
-        return self.typed(self._by_name[name])
+    def head(self, count: int) -> "ResultTable":
+        return self._selected(lambda rows: rows.slice(0, count))
 
-    def _has_commas(self, name: str) -> bool:
-        return has_decimal_comma(output_columns.input_field(self._job.plan, self._by_name[name]))
+    def order_columns(self, names: Sequence[str]) -> list[pa.Array]:
+        """Those columns of the batch. Rows that are no pairs have no score, and count as having 0."""
+        columns = []
+        for name in names:
+            if name != SCORE:
+                columns.append(self.batch[name])
+            elif SCORE in self.batch.schema.names:
+                columns.append(pa.array(np.nan_to_num(arrays.numbers(self.batch[SCORE]))))
+            else:
+                columns.append(pa.array(np.zeros(len(self))))
+        return columns
 
-    def typed(self, column: OutputColumn) -> pa.Array:
-        if column.origin == COMPUTED:
-            values = self.values(output_columns.expression(column.field, "--columns", self._inputs))
-            return values.cast(output_columns.input_field(self._job.plan, column).type)
+    def finished_rows(self) -> pa.Array:
+        """The output's columns, as lines of text or as structs."""
+        output = self._job.output(Description)
+        if output.delimiter:
+            return self._lines(output.columns, output.delimiter)
+        return self._structs(output.columns)
+
+    def _selected(self, select: Callable[[pa.Array], pa.Array]) -> "ResultTable":
+        """Computed columns come along, since a user's function may give other values a second time."""
+        table = ResultTable(self._job, select(self.batch), self._inputs, self._left_fields)
+        table._computed = {formula: select(values) for formula, values in self._computed.items()}
+        return table
+
+    def _evaluator(self) -> Evaluator:
+        # It is not kept, since the cycle would hold the batch until the next garbage collection.
+        return Evaluator(self._job.plan, self._inputs, self._read, len(self), self._computed)
+
+    def _read(self, column: OutputColumn) -> pa.Array:
         if column.origin == POINT:
             return self._points(column.field)
         if column.origin == ROW_NUMBER:
@@ -69,30 +95,30 @@ class ResultTable:
             payload = self.batch[column.origin]
             return pc.struct_field(payload, [payload.type.get_field_index(column.field)])
         text = self._fields_of(column.origin).spans(self._carried(column.origin).index(column.field))
-        return parsed(text, output_columns.input_field(self._job.plan, column), column.name)
+        return parsed(text, field_of(self._job.plan, column), column.name)
 
     def _points(self, kind: str) -> pa.Array:
         from skyjoin.io.columns import wkt
 
         side, rows = SIDE_KINDS.index(kind), np.arange(len(self.batch))
         names = self._job.plan.sides[side].position.names
-        batch = pa.record_batch({name: self._input(f"{kind} {name}") for name in names})
+        batch = pa.record_batch({name: self._read(OutputColumn(name, kind, name)) for name in names})
         block = TypedBlock(self._job.source_of(side).schema, rows, rows, len(rows), [], batch)
         return wkt.of_points(*self._job.geometry.as_points(side, block))
 
-    def structs(self, columns: Sequence[OutputColumn]) -> pa.Array:
-        values = map(self.typed, columns)
+    def _structs(self, columns: Sequence[OutputColumn]) -> pa.Array:
+        values = map(self.values, columns)
         concrete = [one.cast(pa.large_string()) if pa.types.is_null(one.type) else one for one in values]
         return pa.StructArray.from_arrays(concrete, [column.name for column in columns])
 
-    def lines(self, columns: Sequence[OutputColumn], delimiter: str) -> pa.Array:
+    def _lines(self, columns: Sequence[OutputColumn], delimiter: str) -> pa.Array:
         parts = []
         for run in self._runs(columns):
             if self._is_text(run[0]):
                 parts.append(self._text_of(run))
             else:
-                field = output_columns.input_field(self._job.plan, run[0])
-                parts.append(text_writer.printable(self.typed(run[0]), field))
+                field = field_of(self._job.plan, run[0])
+                parts.append(text_writer.printable(self.values(run[0]), field))
         return text_writer.lines(parts, delimiter)
 
     def _runs(self, columns: Sequence[OutputColumn]) -> list[list[OutputColumn]]:
@@ -123,7 +149,7 @@ class ResultTable:
 
     def _carried(self, origin: str) -> tuple[str, ...]:
         own = self._job.plan.sides[SIDE_KINDS.index(origin)].carried
-        return own if self._left_columns is None else self._left_columns
+        return own if self._left_fields is None else self._left_fields
 
     def _fields_of(self, origin: str) -> Fields:
         if origin not in self._fields:

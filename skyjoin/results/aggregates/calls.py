@@ -1,13 +1,18 @@
 """The aggregates in an expression, taken out of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
+from skyjoin.results.columns import OutputColumn, column_for
+from skyjoin.results.description import Aggregate
+from skyjoin.results.formulas import Formula
 
 ON_NUMBERS = ("sum", "mean", "std", "median")
-FUNCTIONS = ("count", *ON_NUMBERS, "min", "max", "count_distinct", "list")
+EXTREMES = ("min", "max")
+FUNCTIONS = ("count", *ON_NUMBERS, *EXTREMES, "count_distinct", "list")
 
 
 class Call(NamedTuple):
@@ -36,3 +41,17 @@ def extracted(tree: Node, calls: list[Call], taken: Collection[str] = ()) -> Nod
         raise ExpressionError("an aggregate cannot be inside another.", inner[0].position)
     calls.append(Call(function, next(iter(tree.operands), None)))
     return Node("name", f"@{len(calls) - 1}", tree.position)
+
+
+def planned(
+    call: Call,
+    text: str,
+    option: str,
+    known: Mapping[str, OutputColumn],
+    functions: Mapping[str, Operation] | None = None,
+) -> Aggregate:
+    """A call in `text` as the plan holds it."""
+    if call.operand is None:
+        return Aggregate(call.function, None)
+    formula = Formula.of(text, option, known, call.operand, functions)
+    return Aggregate(call.function, column_for(formula.bare_input or text, formula, known))

@@ -1,26 +1,29 @@
 """Databases and their queries, as Python sees them."""
 
 import os
-import pkgutil
+import pickle
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack, cast
 
 import pyarrow as pa
 
+from skyjoin import commands, streams
+from skyjoin.commands import Outcome, Running
 from skyjoin.engine import progress
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import libraries
+from skyjoin.io.sinks.contract import typed_batches
 from skyjoin.keywords import Library, QueryOptions
 from skyjoin.query import kernels as kernel_steps
-from skyjoin.query import planning, records, running
+from skyjoin.query import records
+from skyjoin.query.planning import Request
 from skyjoin.settings import Settings
 from skyjoin.settings.spelling import for_python
 from skyjoin.store.layout import snapshots
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Opened = TypeVar("Opened")
 
 
 class DB:
@@ -70,7 +73,7 @@ class DB:
         """
         if not inputs:
             raise UsageError("import_table needs a file or a table after the name.")
-        return "\n".join(self._run("import", "commands:import_table", options, name, inputs))
+        return self._run("import", options, name, inputs).summary.text
 
     def link(self, left: str, right: str, **options: Any) -> str:
         """Store the pairs of the tables `left` and `right`: by default, each left row's nearest within 1″.
@@ -80,7 +83,7 @@ class DB:
         >>> db.link("one", "stars")
         'link one - stars: nearest within 1 arcsec; 1 pair'
         """
-        return "\n".join(self._run("link", "commands:link", options, left, right))
+        return self._run("link", options, left, right).summary.text
 
     def objects(self, name: str, detections: str, **options: Any) -> str:
         """Make the table `name` of the groups of `detections` within `radius`, and link the two.
@@ -88,7 +91,7 @@ class DB:
         >>> DB().objects("groups", "stars", radius="0.1arcsec")[:18]
         'groups: 2,000 rows'
         """
-        return "\n".join(self._run("objects", "commands:make_objects", options, name, detections))
+        return self._run("objects", options, name, detections).summary.text
 
     def footprint(self, name: str, **options: Any) -> float:
         """The square degrees of the pixels in which the table `name` has rows. `output=` writes their map.
@@ -96,7 +99,7 @@ class DB:
         >>> round(DB().footprint("stars", resolution=1), 3)
         0.094
         """
-        return float(self._run("footprint", "footprint:footprint", options, name).area_deg2)
+        return cast(float, self._run("footprint", options, name).value)
 
     def drop(self, name: str) -> str:
         """Delete the table `name` and its links.
@@ -104,7 +107,7 @@ class DB:
         >>> DB().drop("stars")[:25]
         'dropped stars: 2,000 rows'
         """
-        return "\n".join(self._run("drop", "commands:drop", {}, name))
+        return self._run("drop", {}, name).summary.text
 
     @for_python()
     def tables(self) -> dict[str, pa.Schema]:
@@ -119,10 +122,13 @@ class DB:
             }
 
     @for_python()
-    def _run(self, command: str, function: str, options: dict[str, Any], *arguments: object) -> Any:
+    def _run(self, command: str, options: dict[str, Any], *arguments: object) -> Outcome:
         with progress.bars(bool(options.pop("progress", False))) as bars:
-            settings = Settings.of(command, {**options, "db": self._root})
-            return pkgutil.resolve_name(f"skyjoin.store.{function}")(settings, bars, *arguments)
+            outcome = commands.on_database(
+                Settings.of(command, {**options, "db": self._root}), arguments, bars
+            )
+        streams.report(outcome.summary, shows=False)
+        return outcome
 
     @for_python()
     def query(self, text: str) -> "Query":
@@ -134,8 +140,7 @@ class DB:
         >>> DB().query("ra, dec FROM stars").fetch().dtype.names
         ('ra', 'dec')
         """
-        with snapshots.opened(self._root) as snapshot:
-            planning.planned(snapshot, text, self._functions, None)
+        commands.check(Settings.of("query", {"db": self._root}), [Request(text, self._functions)])
         return Query(str(self._root), text, dict(self._functions))
 
 
@@ -158,13 +163,27 @@ class Query:
     ) -> Any:
         """All the rows within `bounds`, at once. `into` names a library whose table is wanted instead.
 
+        With `into="stream"` they come as a `pyarrow.RecordBatchReader`, and with `output=` they are written.
+
         >>> from skyjoin.bounds import cone
         >>> DB().query("id FROM stars").fetch(cone(150.1060745, 2.2789861, "1arcsec")).tolist()
         [('opt0002',)]
         """
+        request, settings = Request(self._text, self._functions, bounds), self._settings(options, into)
+        if into == "stream":
+            return streams.arrow_reader(settings, [request], shows=False)
+        if settings.output:
+            streams.report(
+                commands.execute(settings, [request], progress.Progress(), prints=False).summary, False
+            )
+            return None
         converted = libraries.converter(into)
-        with running.rows(self._request(bounds, options)) as result:
-            batch = pa.concat_batches([pa.RecordBatch.from_pylist([], result.schema), *result.batches])
+
+        def whole(run: Running) -> Iterator[pa.RecordBatch]:
+            no_rows = pa.RecordBatch.from_pylist([], run.schema)
+            yield pa.concat_batches([no_rows, *typed_batches(run.schema, run.batches)])
+
+        [batch] = streams.items(settings, [request], whole, shows=False)
         return converted(pa.Table.from_batches([batch])) if into else records.of(batch)
 
     @for_python()
@@ -177,11 +196,11 @@ class Query:
         2000
         """
 
-        def rows(result: running.Result) -> Iterator[Any]:
-            blocks = map(records.of, result.batches)
+        def rows(run: Running) -> Iterator[Any]:
+            blocks = map(records.of, typed_batches(run.schema, run.batches))
             return blocks if return_blocks else chain.from_iterable(blocks)
 
-        return _begun(running.rows(self._request(bounds, options)), rows)
+        return self._items(Request(self._text, self._functions, bounds), options, rows)
 
     @for_python()
     def execute(
@@ -199,23 +218,24 @@ class Query:
         >>> list(DB().query("id FROM stars").execute([count, add]))
         [2000]
         """
-        return _begun(running.values(self._request(bounds, options), kernel_steps.checked(kernels)), iter)
 
-    def _request(self, bounds: object, options: Mapping[str, Any]) -> running.Request:
-        if odd := [name for name in ("db", "output", "format") if name in options]:
-            raise UsageError(f"{odd[0]}= is an option of the command line alone.")
-        return running.Request(
-            self._text, self._functions, bounds, Settings.of("query", {**options, "db": self._root})
-        )
+        def values(run: Running) -> Iterator[Any]:
+            return (pickle.loads(pickled) for batch in run.batches for pickled in batch["pickle"].to_pylist())
 
+        request = Request(self._text, self._functions, bounds, kernel_steps.checked(kernels))
+        return self._items(request, options, values)
 
-def _begun(run: AbstractContextManager[Opened], items_of: Callable[[Opened], Iterator[Any]]) -> Iterator[Any]:
-    """The snapshot is taken, and a mistake is raised, now and not at the first item."""
+    def _items(
+        self, request: Request, options: Mapping[str, Any], items_of: Callable[[Running], Iterator[Any]]
+    ) -> Iterator[Any]:
+        settings = self._settings(options)
+        if settings.output:
+            raise UsageError("output= is an option of fetch alone.")
+        return streams.items(settings, [request], items_of, shows=False)
 
-    def items() -> Iterator[Any]:
-        with for_python(), run as opened:
-            yield
-            yield from items_of(opened)
-
-    next(started := items())
-    return started
+    def _settings(self, options: Mapping[str, Any], into: str | None = None) -> Settings:
+        if "db" in options:
+            raise UsageError("db= is an option of the command line alone.")
+        settings = replace(Settings.of("query", {**options, "db": self._root}), into=into)
+        streams.check_destination(settings)
+        return settings

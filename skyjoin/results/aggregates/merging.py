@@ -14,7 +14,7 @@ from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.errors import InputError
-from skyjoin.operations.aggregate import states
+from skyjoin.results.aggregates import states
 
 STEP = "aggregate"
 
@@ -105,5 +105,7 @@ def _median(ascending: Iterator[pa.Array], count: int) -> pa.Array:
 def _distinct_count(ascending: Iterator[pa.Array]) -> pa.Array:
     count, last = 0, None
     for values in ascending:
-        count, last = count + pc.count_distinct(values).as_py() - (values[0] == last), values[-1]
+        # Counting the changes of value takes no memory, where a hash table takes several times the values'.
+        changes = pc.sum(pc.not_equal(values[1:], values[:-1]), min_count=0).as_py()
+        count, last = count + changes + (values[0] != last), values[-1]
     return pa.array([count], pa.int64())

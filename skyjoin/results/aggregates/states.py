@@ -5,6 +5,9 @@ Its columns are `key N`, and for the Nth function some of `count N`, `sum N`, `s
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +16,9 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.engine.shuffle import sorting
 from skyjoin.errors import UsageError
-from skyjoin.operations.aggregate.calls import ON_NUMBERS
+from skyjoin.results.aggregates.calls import ON_NUMBERS
+from skyjoin.results.sort_keys import comparable
+from skyjoin.runners import startup
 
 # No sum of 64-bit numbers that a computer could make overflows this.
 _EXACT = pa.decimal128(38, 0)
@@ -21,12 +26,17 @@ _KERNELS = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 _SUMMED = ("count", "sum", "mean", "std")
 
 
-def comparable(column: pa.Array) -> pa.Array:
-    """With NaN as missing and one zero, so that equal values have equal bytes."""
-    if not pa.types.is_floating(column.type):
-        return column
-    values = arrays.numbers(column.cast(pa.float32()) if column.type == pa.float16() else column)
-    return pa.array(values + 0, from_pandas=True)
+class Items(NamedTuple):
+    """Which rows are the items of lists, and in what order."""
+
+    order: Sequence[pa.Array]
+    are_listed: np.ndarray
+
+
+def load_kernels() -> None:
+    """Arrow's grouped kernels take a while to load, and workers that are forked later inherit them."""
+    with startup.hiding("pyarrow.dataset") if startup.is_command_line else nullcontext():
+        import_module("pyarrow.acero")
 
 
 def _without_nan(column: pa.Array) -> pa.Array:
@@ -36,11 +46,11 @@ def _without_nan(column: pa.Array) -> pa.Array:
 
 
 def of_rows(
-    keys: Sequence[pa.Array], functions: Sequence[str], values: Sequence[pa.Array], order: Sequence[pa.Array]
+    keys: Sequence[pa.Array], functions: Sequence[str], values: Sequence[pa.Array], items: Items
 ) -> pa.RecordBatch:
-    """A state for each row. `order` is that of the items in a list."""
+    """A state for each row."""
     columns = {f"key {number}": comparable(key) for number, key in enumerate(keys)}
-    return extended(pa.record_batch(columns), 0, functions, values, order)
+    return extended(pa.record_batch(columns), 0, functions, values, items)
 
 
 def extended(
@@ -48,17 +58,17 @@ def extended(
     first: int,
     functions: Sequence[str],
     values: Sequence[pa.Array],
-    order: Sequence[pa.Array] = (),
+    items: Items | None = None,
 ) -> pa.RecordBatch:
     """With more functions, numbered from `first`, that each have one value for each state."""
     for number, (function, column) in enumerate(zip(functions, values, strict=True), first):
         column = _without_nan(column) if function in _SUMMED else comparable(column)
-        for name, state in _states(function, column, order):
+        for name, state in _states(function, column, items):
             states = states.append_column(f"{name} {number}", state)
     return states
 
 
-def _states(function: str, column: pa.Array, order: Sequence[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
+def _states(function: str, column: pa.Array, items: Items | None) -> Iterator[tuple[str, pa.Array]]:
     if function in ON_NUMBERS:
         is_whole = pa.types.is_integer(column.type) or getattr(column.type, "scale", None) == 0
         if not (is_whole or pa.types.is_boolean(column.type)):
@@ -76,17 +86,20 @@ def _states(function: str, column: pa.Array, order: Sequence[pa.Array]) -> Itera
         yield "squares", pa.array(np.zeros(len(column)))
     if function in ("min", "max", "any"):
         yield function, column
-    if function in ("median", "count_distinct", "list"):
-        parts, is_given = [column, *(order if function == "list" else ())], arrays.flags(column.is_valid())
-        items = pa.StructArray.from_arrays(parts, list(map(str, range(len(parts))))).filter(is_given)
-        yield "items", _lists(is_given, items)
+    if function in ("median", "count_distinct"):
+        is_given = arrays.flags(column.is_valid())
+        yield "items", _lists(is_given, pa.StructArray.from_arrays([column], ["0"]).filter(is_given))
+    if function == "list":
+        assert items
+        parts = [column, *items.order]
+        listed = pa.StructArray.from_arrays(parts, [str(number) for number in range(len(parts))])
+        yield "items", _lists(items.are_listed, listed.filter(items.are_listed))
 
 
 def _doubles(column: pa.Array, function: str) -> pa.Array:
     if not any(test(column.type) for test in (pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)):
-        hint = " to_number(column) makes what is no number missing." * arrays.is_text(column.type)
         raise UsageError(
-            f"{function} needs numbers, and was given {str(column.type).removeprefix('large_')}.{hint}"
+            f"{function} needs numbers, and was given {str(column.type).removeprefix('large_')}."
         )
     return column.cast(pa.float64())
 

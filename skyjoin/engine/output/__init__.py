@@ -1,1 +1,0 @@
-"""From finished rows to results, and what tasks report besides them."""

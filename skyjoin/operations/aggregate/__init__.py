@@ -1,1 +1,0 @@
-"""Aggregates of groups of results, for `xmatch`, `join`, `select` and `query`."""

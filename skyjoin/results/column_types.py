@@ -1,0 +1,197 @@
+"""The types of a result's columns. Formulas are tried first, so a wrong type fails before any work."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from skyjoin.arrays import Spans
+from skyjoin.engine.job import Job
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.planning import prescan
+from skyjoin.engine.runner import Runner
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.errors import UsageError
+from skyjoin.geometry import glance
+from skyjoin.io.columns.tags import UNIT, tag, tagged
+from skyjoin.io.sources.blocks import has_decimal_comma
+from skyjoin.io.sources.source import Source, Split
+from skyjoin.io.text import numbers as text_numbers
+from skyjoin.results import sort_keys
+from skyjoin.results.aggregates import calls, groups, merging, states
+from skyjoin.results.columns import ADDED, OutputColumn, field_of, written_field
+from skyjoin.results.description import Aggregation, Description, SortKey
+from skyjoin.results.evaluation import Evaluator
+
+
+def with_types(
+    job: Job, splits: Sequence[Split], runner: Runner, explaining: bool
+) -> tuple[Job, list[Split]]:
+    """The job with the types that its filters and its output need. `explaining` spares those of the output.
+
+    The splits come back with row numbers for identities, if the operation or the output needs those.
+    """
+    plan, output = job.plan, job.output(Description)
+    wanted = _text_columns_read(job, [] if explaining else _columns_read_as_values(output))
+    if output.aggregation and not explaining:
+        plan = _with_evident_doubles(plan, output.aggregation, wanted)
+    numbers_rows = (plan.operation.numbers_rows or output.numbers_rows) and not explaining
+    names = [sorted(set(columns)) for columns in wanted]
+    plan, splits, _ = prescan.find_types(Job(plan, job.scratch), splits, names, runner, numbers_rows)
+    job = Job(plan, job.scratch)
+    for side, condition in enumerate(job.filters):
+        if condition:
+            no_rows = pa.RecordBatch.from_pylist([], job.source_of(side).schema)
+            condition.keeps(no_rows.column, 0)
+    return (job if explaining else job.but(output=declared(plan, output))), splits
+
+
+def _columns_read_as_values(output: Description) -> list[OutputColumn]:
+    """Text that is only copied to lines of text needs no type."""
+    columns = [*output.inputs, *(key.column for key in output.order_by)]
+    if not output.delimiter:
+        columns += output.columns
+    if output.aggregation:
+        columns += output.aggregation.columns_read
+    return columns
+
+
+def _text_columns_read(job: Job, columns: Sequence[OutputColumn]) -> list[list[str]]:
+    """For each source of text, its fields among the columns and in its filters, once for each use."""
+    wanted: list[list[str]] = [[] for _ in job.plan.sources]
+    for side, condition in enumerate(job.filters):
+        if job.source_of(side).is_text:
+            own = wanted[job.plan.sides[side].source]
+            own += [column.field for column in columns if column.origin == SIDE_KINDS[side]]
+            own += condition.columns if condition else []
+    return wanted
+
+
+def _with_evident_doubles(plan: Plan, aggregation: Aggregation, wanted: list[list[str]]) -> Plan:
+    """Type the columns that need no prescan, and take them off the `wanted` ones.
+
+    A column that is only added up, and that starts with fractions, holds doubles or is an error.
+    """
+    sources = list(plan.sources)
+    for side, kind in zip(plan.sides, SIDE_KINDS, strict=False):
+        added_up = [
+            operand.field
+            for function, operand in aggregation.aggregates
+            if function in calls.ON_NUMBERS and operand and operand.origin == kind
+        ]
+        only_added_up = {name for name in added_up if wanted[side.source].count(name) == added_up.count(name)}
+        for name in _starting_with_fractions(sources[side.source], sorted(only_added_up)):
+            schema = sources[side.source].schema
+            field = schema.field(name).with_type(pa.float64())
+            sources[side.source] = sources[side.source].with_schema(
+                schema.set(schema.get_field_index(name), field)
+            )
+            wanted[side.source] = [other for other in wanted[side.source] if other != name]
+    return plan.but(sources=tuple(sources))
+
+
+def _starting_with_fractions(source: Source, names: Sequence[str]) -> list[str]:
+    found = []
+    for name, text in glance.first_values(source, names).items():
+        seen = text_numbers.survey(Spans.of(text), has_decimal_comma(source.schema.field(name)))
+        if text_numbers.type_for(seen) == pa.float64():
+            found.append(name)
+    return found
+
+
+def declared(plan: Plan, output: Description, trial_rows: pa.RecordBatch | None = None) -> Description:
+    """The output with the type of each computed and aggregated column.
+
+    Formulas are tried on no rows, or on `trial_rows` of the operation's added columns. An output that has its
+    types already keeps them.
+    """
+    if output.has_types:
+        return output
+    given = dict(zip(trial_rows.schema.names, trial_rows.columns, strict=True)) if trial_rows else {}
+    aggregation = output.aggregation
+    fields: dict[str, pa.Field] = {}
+    if aggregation:
+        aggregation, given, fields = _tried_groups(plan, aggregation, given)
+    trial = _Trial(plan, output.inputs, given, fields)
+    if output.where:
+        trial.evaluator.keeps(output.where)
+    order_by = tuple(SortKey(trial.declared(key.column), key.descends) for key in output.order_by)
+    for key in order_by:
+        if pa.types.is_nested(kind := field_of(plan, key.column).type):
+            raise UsageError(
+                f"Rows cannot be sorted by {key.column.name!r}: cannot compare values of {kind}."
+            )
+    return replace(
+        output,
+        columns=tuple(map(trial.declared, output.columns)),
+        inputs=tuple(map(trial.declared, output.inputs)),
+        order_by=order_by,
+        aggregation=aggregation,
+        has_types=True,
+    )
+
+
+class _Trial:
+    """Columns worked out on a few rows. `given` has the values, and `fields` the tags, of added columns."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        inputs: Sequence[OutputColumn],
+        given: Mapping[str, pa.Array],
+        fields: Mapping[str, pa.Field],
+    ) -> None:
+        self._plan, self._given, self._fields = plan, given, fields
+        self.rows = len(next(iter(given.values()), ()))
+        self.evaluator = Evaluator(plan, inputs, self._read, self.rows, {})
+
+    def _read(self, column: OutputColumn) -> pa.Array:
+        if column.origin == ADDED and column.field in self._given:
+            return self._given[column.field]
+        return pa.nulls(self.rows, field_of(self._plan, column).type)
+
+    def declared(self, column: OutputColumn) -> OutputColumn:
+        if column.formula and not column.declared:
+            kind = self.evaluator.values(column).type
+            return column.declaring(pa.field(column.name, pa.float64() if pa.types.is_null(kind) else kind))
+        if column.origin == ADDED and column.field in self._fields:
+            return column.declaring(self._fields[column.field])
+        return column
+
+    def typed_values(self, column: OutputColumn | None, if_unknown: pa.DataType) -> pa.Array:
+        values = self.evaluator.values(column) if column else pa.nulls(self.rows, pa.int64())
+        return values.cast(if_unknown) if pa.types.is_null(values.type) else values
+
+
+def _tried_groups(
+    plan: Plan, aggregation: Aggregation, given: Mapping[str, pa.Array]
+) -> tuple[Aggregation, dict[str, pa.Array], dict[str, pa.Field]]:
+    """The aggregation with its types, then the columns of the trial's groups, and their fields."""
+    trial = _Trial(plan, aggregation.inputs, given, {})
+    if aggregation.where:
+        trial.evaluator.keeps(aggregation.where)
+    keys = [trial.typed_values(key, pa.large_string()) for key in aggregation.keys]
+    operands, text_extremes = [], []
+    for number, (function, operand) in enumerate(aggregation.aggregates):
+        values = trial.typed_values(operand, pa.float64())
+        if operand and function in calls.EXTREMES and sort_keys.is_read_for_order(operand, values):
+            text_extremes.append(number)
+        operands.append(groups.as_operand(plan, function, operand, values) if operand else values)
+    aggregation = replace(aggregation, text_extremes=tuple(text_extremes))
+    one_group = merging.one_group(trial.rows)
+    items = states.Items(one_group, np.ones(trial.rows, bool))
+    partial = states.of_rows(keys or one_group, aggregation.functions, operands, items)
+    columns = groups.columns_of(aggregation, merging.of_states(partial, aggregation.functions))
+
+    fields = {name: pa.field(name, values.type) for name, values in columns.items()}
+    for number, key in enumerate(aggregation.keys):
+        name = f"key {number}"
+        fields[name] = written_field(plan, trial.declared(key)).with_type(fields[name].type)
+    for number, (function, operand) in enumerate(aggregation.aggregates):
+        if operand and not operand.formula and not function.startswith("count"):
+            fields[f"@{number}"] = tagged(fields[f"@{number}"], UNIT, tag(field_of(plan, operand), UNIT))
+
+    types = pa.schema((str(number), values.type) for number, values in enumerate(keys + operands))
+    inputs = tuple(map(trial.declared, aggregation.inputs))
+    return replace(aggregation, inputs=inputs, operand_types=types.serialize().to_pybytes()), columns, fields

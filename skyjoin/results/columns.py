@@ -1,0 +1,115 @@
+"""A column of a result: where its values come from, and its type and tags."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+import pyarrow as pa
+
+from skyjoin import arrays
+from skyjoin.engine.plan import Plan
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.io.columns.tags import CRS, DECIMAL, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.results.formulas import Formula
+
+ADDED, COMPUTED, POINT, ROW_NUMBER = "added", "computed", "point", "row number"
+TYPES = {"double": pa.float64(), "integer": pa.int64(), "shape": pa.large_binary()}
+
+
+class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
+    """A column that is written, or that a formula reads."""
+
+    name: str
+    origin: str
+    """The kind of its side, such as `left`, or one of the four words above."""
+    field: str = ""
+    """Its name in that side's input, or in a batch of results. Of a point or row number, its side."""
+    unit: str | None = None
+    kind: str = "double"
+    """Of an added column: one of `TYPES`."""
+    formula: Formula | None = None
+    """Of a computed column."""
+    declared: bytes | None = None
+    """Its Arrow field, where neither an input nor `kind` tells that."""
+
+    def named(self, name: str) -> "OutputColumn":
+        return msgspec.structs.replace(self, name=name)
+
+    def declaring(self, field: pa.Field) -> "OutputColumn":
+        return msgspec.structs.replace(self, declared=pa.schema([field]).serialize().to_pybytes())
+
+
+def column_for(name: str, formula: Formula, known: Mapping[str, OutputColumn]) -> OutputColumn:
+    """The column that a formula gives. One that only names another column is that one, with all its tags."""
+    if bare := formula.bare_input:
+        return known[bare].named(name)
+    return OutputColumn(name, COMPUTED, formula=formula)
+
+
+def inputs_of(
+    formulas: Iterable[Formula | None], known: Mapping[str, OutputColumn]
+) -> tuple[OutputColumn, ...]:
+    """The columns that the formulas read, directly or through computed columns."""
+    found: dict[str, OutputColumn] = {}
+    pending = list(formulas)
+    for formula in pending:
+        for name in formula.inputs if formula else ():
+            if name not in found:
+                found[name] = known[name]
+                pending.append(known[name].formula)
+    return tuple(found.values())
+
+
+def field_of(plan: Plan, column: OutputColumn) -> pa.Field:
+    """The column's type and tags as formulas see them."""
+    if column.declared:
+        return arrays.schema_from(column.declared).field(0)
+    if column.origin in SIDE_KINDS:
+        return plan.sources[plan.sides[SIDE_KINDS.index(column.origin)].source].schema.field(column.field)
+    if column.origin == POINT:
+        return _of_shapes(column.name, _crs_of(plan, SIDE_KINDS.index(column.field)))
+    if column.kind == "shape":
+        return _of_shapes(column.name, _compared_crs(plan))
+    return tagged(pa.field(column.name, TYPES[column.kind]), UNIT, column.unit)
+
+
+def _compared_crs(plan: Plan) -> str | None:
+    systems = (side.position.to_crs or side.position.crs for side in plan.sides)
+    return next(filter(None, systems), None)
+
+
+def _crs_of(plan: Plan, side: int) -> str | None:
+    """Positions that declare no CRS were compared as they are, and so are in the CRS of the comparison."""
+    return plan.sides[side].position.crs or _compared_crs(plan)
+
+
+def _of_shapes(name: str, system: str | None) -> pa.Field:
+    return tagged(tagged(pa.field(name, pa.large_binary()), GEOMETRY, "wkb"), CRS, system)
+
+
+def written_field(plan: Plan, column: OutputColumn) -> pa.Field:
+    """The column as the result has it. Shapes that were joined are marked as a geometry."""
+    field = field_of(plan, column).with_name(column.name)
+    if column.origin in SIDE_KINDS:
+        side = SIDE_KINDS.index(column.origin)
+        position = plan.sides[side].position
+        stays_geometry = not position.names and tag(field, ROLE) == "geometry"
+        field = tagged(tagged(field, ROLE, "geometry" if stays_geometry else None), DECIMAL, None)
+        if position.position == column.field:
+            is_binary = field.type in (pa.binary(), pa.large_binary())
+            encoding = tag(field, GEOMETRY) or ("wkb" if is_binary else "text")
+            field = tagged(
+                tagged(tagged(field, GEOMETRY, encoding), ROLE, "geometry"), CRS, _crs_of(plan, side)
+            )
+    # Few formats have a type for a column of nothing.
+    return field.with_type(pa.large_string()) if pa.types.is_null(field.type) else field
+
+
+def schema_of(plan: Plan, columns: Sequence[OutputColumn]) -> pa.Schema:
+    """The result's columns. A shape that the run has made is its geometry, in place of the joined ones."""
+    fields = [written_field(plan, column) for column in columns]
+    made = [column.name for column in columns if column.kind == "shape"]
+    if made:
+        for place, field in enumerate(fields):
+            if tag(field, GEOMETRY):
+                fields[place] = tagged(field, ROLE, "geometry" if field.name == made[0] else None)
+    return pa.schema(fields)
