@@ -93,7 +93,7 @@ def _strain_memory(inputs: Inputs) -> None:
 
 @click.command(help=f"{__doc__}\n\nNAMES are comparisons to run. Default: all but the slow ones.")
 @click.argument("names", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Include the slow ones. They need 25 GB of disk.")
+@click.option("--all", "everything", is_flag=True, help="Include the slow ones. They need 70 GB of disk.")
 @click.option("--rounds", default=3, show_default=True, help="Runs of each side.")
 @click.option("--scale", default=1.0, show_default=True, help="Multiplies the size of every input.")
 @click.option("--folder", type=Path, default=Path(tempfile.gettempdir(), "skyjoin-bench"), help="For inputs.")

@@ -85,6 +85,10 @@ def _stored(db: Path, *options: object) -> Command:
     return [SKYJOIN, "xmatch", "db:left", "db:right", "--db", db, "--radius", "1arcsec", *options, "-q", "-o"]
 
 
+def _first_rows(folder: Path) -> Command:
+    return [SKYJOIN, "select", _sides(folder)[0], "--limit", 5, "-q", "-o"]
+
+
 def _beyond_pairs(inputs: Inputs) -> Iterator[Comparison]:
     def groups() -> Command:
         aggregates = ["--aggregate", "count() as n, sum(score_2) as total", "--columns", "id_1,n,total"]
@@ -219,6 +223,21 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
         1 / 1.3,
         lambda: (sky("--find", "one-to-one"), sky()),
         same_result=False,
+    )
+    yield Comparison(
+        "top-100",
+        "skyjoin, all pairs",
+        1,
+        lambda: (sky("--order-by", "sep_arcsec desc", "--limit", 100), sky()),
+        same_result=False,
+    )
+    yield Comparison(
+        "first-5",
+        "skyjoin, a small file",
+        0.9,
+        lambda: (_first_rows(inputs.standard("sky", 10)), _first_rows(inputs.standard("sky", 0.002))),
+        suffixes=(".parquet", ".parquet"),
+        is_slow=True,
     )
     yield Comparison("local", "skyjoin, embedded", 1 / 5, lambda: (sky("-r", "local"), sky()))
     yield Comparison(

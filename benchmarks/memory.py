@@ -1,6 +1,8 @@
 """Runs that try to break the memory bound: by order, skew, width, or a result far larger than the input."""
 
+import gzip
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -61,6 +63,43 @@ def _many(inputs: Inputs) -> Path:
         )
 
     return inputs.made(f"many-{inputs.scale:g}", write)
+
+
+def _distinct(inputs: Inputs) -> Path:
+    """360M different values, in no order."""
+
+    def write(new: Path) -> None:
+        with pyarrow.parquet.ParquetWriter(
+            new / "values.parquet", pa.schema([("value", pa.int64())])
+        ) as file:
+            for start in range(0, int(360_000_000 * inputs.scale), 1_000_000):
+                # Multiplying by an odd number permutes the 64-bit integers.
+                file.write_table(
+                    pa.table({"value": np.arange(start, start + 1_000_000) * 0x1E37_79B9_7F4A_7C15})
+                )
+
+    return inputs.made(f"distinct-{inputs.scale:g}", write) / "values.parquet"
+
+
+def _piles(inputs: Inputs) -> Path:
+    """5M rows, ten at each position, whose match with themselves has 50M pairs."""
+
+    def write(new: Path) -> None:
+        ra, dec = np.random.default_rng(0).uniform(0, 60, (2, int(500_000 * inputs.scale))).repeat(10, axis=1)
+        pyarrow.parquet.write_table(
+            pa.table({"id": np.arange(len(ra)), "ra": ra, "dec": dec}), new / "piles.parquet"
+        )
+
+    return inputs.made(f"piles-{inputs.scale:g}", write) / "piles.parquet"
+
+
+def _endless_line(inputs: Inputs) -> Path:
+    """14 MB of gzip that hold one line of 14 GB."""
+
+    def write(new: Path) -> None:
+        (new / "line.csv.gz").write_bytes(gzip.compress(b"ra,dec\n1,2\n") + gzip.compress(b"1" * 10**8) * 140)
+
+    return inputs.made("endless-line", write) / "line.csv.gz"
 
 
 def _geopackage(inputs: Inputs) -> Path:
@@ -172,6 +211,18 @@ def cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
     many = _many(inputs)
     yield "50M groups", run("select", many / "rows.parquet", "--group-by", "key", "--aggregate", "sum(value)")
     yield "the median of 50M", run("select", many / "rows.parquet", "--aggregate", "median(value)")
+    yield (
+        "count_distinct of 360M in one group",
+        run("select", _distinct(inputs), "--aggregate", "count_distinct(value)"),
+    )
+    yield (
+        "DuckDB counts a stream of 50M pairs",
+        [sys.executable, Path(__file__).with_name("stream_count.py"), _piles(inputs), "out.txt"],
+    )
+    yield (
+        "a gzip of one 14 GB line, refused",
+        ["sh", "-c", '! "$@" 2>/dev/null', "sh", *run("select", _endless_line(inputs))],
+    )
     yield "ORDER BY of 50M", run("query", "FROM rows ORDER BY value", "--db", many / "db")
 
     def in_copy_of(db: Path, *words: object) -> list[object]:
