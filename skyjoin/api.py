@@ -1,10 +1,8 @@
 """The Python functions. Each takes its command's options as keywords, with `_` for `-`."""
 
-import inspect
-import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, Unpack
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,52 +11,16 @@ from skyjoin import commands, streams
 from skyjoin.engine import progress
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import libraries
-from skyjoin.keywords import DensityOptions, GroupOptions, JoinOptions, SelectOptions, XmatchOptions
-from skyjoin.runners.registry import RUNNERS, runner_of
-from skyjoin.settings import Settings, options_of
+from skyjoin.runners.registry import runner_of
+from skyjoin.settings import Settings
 from skyjoin.settings.spelling import for_python
+from skyjoin.signatures import INDEX, INTO, MRJOB_ARGS, PROGRESS, lists_options
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def _with_options(function: Function) -> Function:
-    """List the command's options in the function's help and signature, where a notebook looks for them."""
-    signature, options = inspect.signature(function), dict(options_of(function.__name__))
-    *named, rest = signature.parameters.values()
-    names = [name for name in options if name not in signature.parameters]
-    lines = ["", "Options", "-------"]
-    bare = {name.rstrip("_") for name in options}
-    for name in (name for name in names if name[:-1] not in bare or name.startswith(("where", "in_"))):
-        values = "|".join(RUNNERS) if name == "runner" else options[name].metavar or "bool"
-        sides = "".join(
-            f", {one}" for one in options if one[:-1] == name.rstrip("_") != "where" and one != name
-        )
-        lines += [f"{name}{sides} : {values}", textwrap.indent(options[name].help, "    ")]
-    if function.__name__ != "density":
-        lines += [
-            "into : pandas|geopandas|astropy|polars|stream",
-            "    Give that library's table, with nothing lost, or a pyarrow.RecordBatchReader.",
-        ]
-        lines += ["index : True", "    Add each input's frame index, or its row numbers from 0."]
-    lines += [
-        "mrjob_args : list of str",
-        "    Options for mrjob.",
-        "progress : bool",
-        "    Show bars and a summary.",
-    ]
-    function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
-    names = [
-        *dict.fromkeys(
-            [*names, *["into", "index"] * (function.__name__ != "density"), "mrjob_args", "progress"]
-        )
-    ]
-    keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names]
-    function.__signature__ = signature.replace(parameters=[*named, *keywords, rest])  # type: ignore[attr-defined]
-    return function
+_OF_TABLES = (INTO, INDEX, MRJOB_ARGS, PROGRESS)
 
 
-@_with_options
-def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Unpack[XmatchOptions]) -> Any:
+@lists_options("xmatch", *_OF_TABLES)
+def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Any) -> Any:
     """Pairs on the sky: of rows within `radius` of each other, or of shapes for which `predicate` holds.
 
     Gives an Arrow table in left file order, or None with `output=`.
@@ -82,10 +44,8 @@ def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Unpac
     return _call("xmatch", [left] if right is None else [left, right], {"radius": radius, **options})
 
 
-@_with_options
-def join(
-    left: Any, right: Any = None, *, predicate: str | None = None, **options: Unpack[JoinOptions]
-) -> Any:
+@lists_options("join", *_OF_TABLES)
+def join(left: Any, right: Any = None, *, predicate: str | None = None, **options: Any) -> Any:
     """Pairs of shapes for which predicate(left, right) holds on the plane.
 
     Gives an Arrow table in left file order, or None with `output=`.
@@ -109,7 +69,7 @@ def join(
     return _call("join", [left] if right is None else [left, right], {"predicate": predicate, **options})
 
 
-@_with_options
+@lists_options("associate", *_OF_TABLES)
 def associate(primary: Any, *catalogs: Any, radius: Any = None, **options: Any) -> Any:
     """The candidate counterparts of each row of `primary`, with their probabilities `p_any` and `p_i`.
 
@@ -135,8 +95,8 @@ def associate(primary: Any, *catalogs: Any, radius: Any = None, **options: Any) 
     return _call("associate", [primary, *catalogs], {"radius": radius, **options})
 
 
-@_with_options
-def group(catalog: Any, *, radius: Any = None, **options: Unpack[GroupOptions]) -> Any:
+@lists_options("group", *_OF_TABLES)
+def group(catalog: Any, *, radius: Any = None, **options: Any) -> Any:
     """Each row with its friends-of-friends `group_id` and `group_size`.
 
     Gives an Arrow table in file order, or None with `output=`.
@@ -158,14 +118,14 @@ def group(catalog: Any, *, radius: Any = None, **options: Unpack[GroupOptions]) 
     return _call("group", [catalog], {"radius": radius, **options})
 
 
-@_with_options
+@lists_options("density", MRJOB_ARGS, PROGRESS)
 def density(
     points: Any,
     *,
     radius: Any,
     extent: Sequence[float],
     size: Sequence[int],
-    **options: Unpack[DensityOptions],
+    **options: Any,
 ) -> np.ndarray:
     """How many points lie within `radius` of each pixel centre, in an array of shape (NY, NX).
 
@@ -194,8 +154,8 @@ def density(
     return counts
 
 
-@_with_options
-def select(rows: Any, /, **options: Unpack[SelectOptions]) -> Any:
+@lists_options("select", *_OF_TABLES)
+def select(rows: Any, /, **options: Any) -> Any:
     """The rows of one table that `in_` and `where` keep, or their aggregates. With `output=`, it converts.
 
     Gives an Arrow table in file order, or None with `output=`.

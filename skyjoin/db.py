@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeVar, Unpack, cast
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 
@@ -15,12 +15,12 @@ from skyjoin.engine import progress
 from skyjoin.errors import UsageError
 from skyjoin.io.sinks import libraries
 from skyjoin.io.sinks.contract import typed_batches
-from skyjoin.keywords import Library, QueryOptions
 from skyjoin.query import kernels as kernel_steps
 from skyjoin.query import records
 from skyjoin.query.planning import Request
 from skyjoin.settings import Settings
 from skyjoin.settings.spelling import for_python
+from skyjoin.signatures import MRJOB_ARGS, PROGRESS, lists_options
 from skyjoin.store.layout import snapshots
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -61,10 +61,9 @@ class DB:
         self._functions[str(name)] = function
         return function
 
+    @lists_options("import", PROGRESS, but=["db"])
     def import_table(self, name: str, *inputs: Any, **options: Any) -> str:
         """Store `inputs`, which are files or tables in memory, as the table `name`. Gives a summary.
-
-        The `options`, here and in the next three methods, are those of the command.
 
         >>> db = DB()
         >>> print(db.import_table("few", pa.table({"ra": [1.0, 1.0001], "dec": [0.0, 0.0]})))
@@ -75,6 +74,7 @@ class DB:
             raise UsageError("import_table needs a file or a table after the name.")
         return self._run("import", options, name, inputs).summary.text
 
+    @lists_options("link", PROGRESS, but=["db"])
     def link(self, left: str, right: str, **options: Any) -> str:
         """Store the pairs of the tables `left` and `right`: by default, each left row's nearest within 1″.
 
@@ -85,6 +85,7 @@ class DB:
         """
         return self._run("link", options, left, right).summary.text
 
+    @lists_options("objects", PROGRESS, but=["db"])
     def objects(self, name: str, detections: str, **options: Any) -> str:
         """Make the table `name` of the groups of `detections` within `radius`, and link the two.
 
@@ -93,6 +94,7 @@ class DB:
         """
         return self._run("objects", options, name, detections).summary.text
 
+    @lists_options("footprint", PROGRESS, but=["db"])
     def footprint(self, name: str, **options: Any) -> float:
         """The square degrees of the pixels in which the table `name` has rows. `output=` writes their map.
 
@@ -147,8 +149,7 @@ class DB:
 class Query:
     """Rows come as numpy structured arrays, in no promised order without ORDER BY. `rows.ra` is `rows["ra"]`.
 
-    `bounds` are those of `skyjoin.bounds`. The options are `workers`, `memory`, `work_dir`, `runner` and
-    `mrjob_args`, and for INTO `append` and `replace`.
+    `bounds` are those of `skyjoin.bounds`.
     """
 
     def __init__(self, root: str, text: str, functions: Mapping[str, Callable[..., Any]]) -> None:
@@ -157,10 +158,9 @@ class Query:
     def __str__(self) -> str:
         return self._text
 
+    @lists_options("query", MRJOB_ARGS, but=["db"])
     @for_python()
-    def fetch(
-        self, bounds: object = None, *, into: Library | None = None, **options: Unpack[QueryOptions]
-    ) -> Any:
+    def fetch(self, bounds: object = None, *, into: str | None = None, **options: Any) -> Any:
         """All the rows within `bounds`, at once. `into` names a library whose table is wanted instead.
 
         With `into="stream"` they come as a `pyarrow.RecordBatchReader`, and with `output=` they are written.
@@ -186,10 +186,9 @@ class Query:
         [batch] = streams.items(settings, [request], whole, shows=False)
         return converted(pa.Table.from_batches([batch])) if into else records.of(batch)
 
+    @lists_options("query", MRJOB_ARGS, but=["db", "output", "format"])
     @for_python()
-    def iterate(
-        self, bounds: object = None, *, return_blocks: bool = False, **options: Unpack[QueryOptions]
-    ) -> Iterator[Any]:
+    def iterate(self, bounds: object = None, *, return_blocks: bool = False, **options: Any) -> Iterator[Any]:
         """The rows within `bounds` one by one or, with `return_blocks`, in blocks of a few megabytes.
 
         >>> sum(map(len, DB().query("id FROM stars").iterate(return_blocks=True)))
@@ -202,10 +201,9 @@ class Query:
 
         return self._items(Request(self._text, self._functions, bounds), options, rows)
 
+    @lists_options("query", MRJOB_ARGS, but=["db", "output", "format"])
     @for_python()
-    def execute(
-        self, kernels: list[Any], bounds: object = None, **options: Unpack[QueryOptions]
-    ) -> Iterator[Any]:
+    def execute(self, kernels: list[Any], bounds: object = None, **options: Any) -> Iterator[Any]:
         """What the last of the `kernels` yields. Each is a generator, or a tuple of one and its arguments.
 
         The first is called for each cell with an iterable of its blocks. Each later one is called with

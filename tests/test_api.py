@@ -2,7 +2,6 @@ import inspect
 import re
 import subprocess
 import sys
-import typing
 
 import geopandas
 import numpy as np
@@ -116,7 +115,7 @@ def test_suffixes():
         ({"radius": 1, "neighbors": 2}, "needs find='nearest'"),
         ({"radius": 1, "how": "cross"}, "one of inner"),
         ({"radius": 1, "columns": "mag"}, "Did you mean 'mag_"),
-        ({"radius": 1, "where": "id_1 > 3"}, "compares text with a number"),
+        ({"radius": 1, "where": "id_1 > 3"}, "which is no number"),
         ({"err": "err"}, "has no unit"),
         ({"radius": 1, "epoch": 2000}, "need proper motions"),
         ({"radius": 1, "pmra1": "mag", "pmdec1": "mag"}, "need the epoch"),
@@ -160,17 +159,16 @@ def test_a_density_map_gives_the_magnification_of_a_single_lens(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "function", [skyjoin.xmatch, skyjoin.join, skyjoin.group, skyjoin.select, skyjoin.density]
+    "function",
+    [skyjoin.xmatch, skyjoin.join, skyjoin.group, skyjoin.select, skyjoin.density, skyjoin.associate],
 )
-def test_help_and_editors_know_every_option(function):
+def test_help_and_signatures_list_every_option(function):
     declared = {name for name, _ in options_of(function.__name__)} | {"mrjob_args", "progress"}
     declared |= set() if function is skyjoin.density else {"into", "index"}
-    [typed] = typing.get_args(function.__annotations__["options"])
-    assert (
-        {*typed.__annotations__, *function.__annotations__} & declared == declared >= {*typed.__annotations__}
-    )
     assert declared - {*re.findall(r"\w+", inspect.getdoc(function))} == set()
-    assert declared - {*inspect.signature(function).parameters} == set()
+    parameters = inspect.signature(function).parameters
+    assert declared - {*parameters} == set()
+    assert (parameters["workers"].annotation, parameters["geom"].annotation) == ("int", "str | int")
 
 
 def test_an_empty_error_is_not_taken_for_none():

@@ -1,20 +1,11 @@
 """What `-h` prints: a command's options in sections, and one example."""
 
+from typing import Any
+
 import click
 
-_SECTIONS = {
-    "Positions": "ra dec lon lat position geom edges x y frame ra_unit "
-    "crs to_crs planar make_valid time no_position",
-    "Errors and motions": "sigma err err_ellipse err_radec semiaxes pmra pmdec epoch no_motion shift",
-    "Filters": "in_ bounds where1 where2 where3 where4 where5 where6 where",
-    "Reading": "header delimiter decimal encoding input_format table null rejects db",
-    "The result": (
-        "output format columns suffixes measures aggregate group_by ordered order_by limit plot "
-        "append replace"
-    ),
-    "Running": "runner master workers memory work_dir tile_rows index explain quiet help",
-}
-_SECTION_OF = {name: title for title, names in _SECTIONS.items() for name in names.split()}
+from skyjoin.settings.declaration import Section
+
 EXAMPLES = {
     "xmatch": "optical.csv infrared.csv --radius 1arcsec --find nearest -o pairs.fits",
     "join": "county.tsv stores.tsv --predicate contains --aggregate 'count() as stores'",
@@ -34,17 +25,25 @@ EXAMPLES = {
 }
 
 
+class SectionOption(click.Option):
+    """An option that is listed under a heading. A plain click option is listed under the first."""
+
+    def __init__(self, section: Section, flags: list[str], **attributes: Any) -> None:
+        super().__init__(flags, **attributes)
+        self.section = section
+
+
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *_SECTIONS)}
+        records: dict[Section, list[tuple[str, str]]] = {section: [] for section in Section}
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
-                name = "help" if "--help" in option.opts else str(option.name)
-                sections[_SECTION_OF.get(name, "Options")].append(record)
-        for title, records in sections.items():
-            if records:
-                with formatter.section(title):
-                    formatter.write_dl(records)
+                usual = Section.RUNNING if "--help" in option.opts else Section.MAIN
+                records[getattr(option, "section", usual)].append(record)
+        for section in Section:
+            if records[section]:
+                with formatter.section(section.value):
+                    formatter.write_dl(records[section])
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         super().format_epilog(ctx, formatter)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from skyjoin import commands
-from skyjoin.cli.options import PassingCommand, click_options, quiet_option
+from skyjoin.cli.options import PassingCommand, click_options, explain_option, quiet_option
 from skyjoin.engine import progress
 from skyjoin.operations.registry import OPERATIONS
 from skyjoin.settings import Settings
@@ -23,10 +23,6 @@ def _run(name: str, explain: bool, quiet: bool, **options: Any) -> None:
         given = options.pop(argument.removesuffix("..."))
         inputs += given if isinstance(given, tuple) else [given] * (given is not None)
     run_or_explain(Settings.of(name, options), inputs, explain, quiet)
-
-
-def explain_option() -> click.Option:
-    return click.Option(["--explain"], is_flag=True, help="Print the plan and run nothing.")
 
 
 def run_or_explain(settings: Settings, inputs: Sequence[object], explain: bool, quiet: bool) -> None:
@@ -48,7 +44,7 @@ def command(name: str) -> click.Command:
     return PassingCommand(
         name,
         callback=partial(_run, name),
-        params=[*arguments, explain_option(), quiet_option(), *click_options(name)],
+        params=[*arguments, *click_options(name), explain_option(), quiet_option()],
         help=f"{OPERATIONS[name].help}\n\n{_INPUTS}" + _SELF * ("right" in OPERATIONS[name].inputs),
         epilog=_SIDES if len(arguments) > 1 else None,
     )

@@ -1,40 +1,48 @@
 """Click options made from the settings, and mrjob's own options let through."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
 
 import click
 
-from skyjoin.cli.help import Command
+from skyjoin.cli.help import Command, SectionOption
 from skyjoin.runners.registry import RUNNERS
-from skyjoin.settings import DIGITS, InputSettings, Option, flag_of, options_of
+from skyjoin.settings import flag_of, options_of, unnumbered_options_of
+from skyjoin.settings.declaration import Option, Section
 
 _SHORT_FLAGS = {"output": ["-o"], "runner": ["-r"]}
-_PER_INPUT = {option.name.rstrip("_") for option in fields(InputSettings)}
 MRJOB_ARGS = "mrjob_args"
 
 
-def click_option(name: str, option: Option) -> click.Option:
-    """Values stay text, for the settings to check. The forms for one side are left out of the help."""
-    flag, hidden = flag_of(name), name[-1] in DIGITS and name[:-1] in _PER_INPUT
-    option = option._replace(metavar="|".join(RUNNERS)) if name == "runner" else option
-    if option.metavar:
-        return click.Option(
-            [*_SHORT_FLAGS.get(name, []), flag, name], metavar=option.metavar, help=option.help, hidden=hidden
-        )
-    if name.startswith(("header", "make_valid")):
-        flag += f"/--no-{flag[2:]}"
-    return click.Option([flag, name], is_flag=True, default=None, help=option.help, hidden=hidden)
-
-
 def click_options(command: str, only: Iterable[str] | None = None) -> Iterator[click.Option]:
-    return (
-        click_option(name, option) for name, option in options_of(command) if only is None or name in only
+    """A command's options. The numbered forms are left out of its help."""
+    listed = unnumbered_options_of(command)
+    for name, option in options_of(command):
+        if only is None or name in only:
+            yield _click_option(name, option, hidden=name not in listed)
+
+
+def _click_option(name: str, option: Option, hidden: bool) -> click.Option:
+    """Values stay text, for the settings to check."""
+    flag = flag_of(name)
+    if option.metavar:
+        metavar = "|".join(RUNNERS) if name == "runner" else option.metavar
+        flags = [*_SHORT_FLAGS.get(name, []), flag, name]
+        return SectionOption(option.section, flags, metavar=metavar, help=option.help, hidden=hidden)
+    if option.default is not False:
+        flag += f"/--no-{flag.removeprefix('--')}"
+    return SectionOption(
+        option.section, [flag, name], is_flag=True, default=None, help=option.help, hidden=hidden
     )
 
 
 def quiet_option() -> click.Option:
-    return click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress and no summary.")
+    return SectionOption(
+        Section.RUNNING, ["-q", "--quiet"], is_flag=True, help="Show no progress and no summary."
+    )
+
+
+def explain_option() -> click.Option:
+    return SectionOption(Section.RUNNING, ["--explain"], is_flag=True, help="Print the plan and run nothing.")
 
 
 class PassingCommand(Command):

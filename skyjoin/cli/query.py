@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from skyjoin.cli.joins import explain_option, run_or_explain
-from skyjoin.cli.options import PassingCommand, click_options, quiet_option
+from skyjoin.cli.joins import run_or_explain
+from skyjoin.cli.options import PassingCommand, click_options, explain_option, quiet_option
 from skyjoin.settings import Settings
 
 _HELP = """Select rows from stored tables.
@@ -28,5 +28,5 @@ def _run(query: str, bounds: tuple[str, ...], explain: bool, quiet: bool, **opti
 
 def command(name: str) -> click.Command:
     bounds = click.Option(["--bounds"], metavar="BOUNDS", multiple=True, help=_BOUNDS_HELP)
-    params = [click.Argument(["query"]), bounds, explain_option(), quiet_option(), *click_options(name)]
+    params = [click.Argument(["query"]), bounds, *click_options(name), explain_option(), quiet_option()]
     return PassingCommand(name, callback=_run, params=params, help=_HELP)

@@ -49,5 +49,7 @@ def command(name: str) -> click.Command:
         )
         for argument in _ARGUMENTS[name]
     ]
-    params = [*arguments, *[quiet_option()] * (name != "tables"), *click_options(name)]
+    params = [*arguments, *click_options(name)]
+    if name != "tables":
+        params.append(quiet_option())
     return Command(name, callback=partial(_run, name), params=params, help=_HELP[name])

@@ -1,14 +1,21 @@
-"""Checks of options' values, from Python or the command line. Each raises ValueError with what it must be."""
+"""The types of options' values, and their checks. A check raises ValueError with what the value must be."""
 
 import math
 import operator
 import os
 import re
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 _WHOLE_SKY_DEG2 = 41_253
 MEASURES = ("overlap", "jaccard", "dice", "intersection")
+
+
+class ValueType(NamedTuple):
+    annotation: str
+    """What Python may pass, as `help()` shows it."""
+    convert: Callable[[Any], Any]
+    """Checks a value from either Python or the command line, and gives what the settings hold."""
 
 
 def text(value: Any) -> str:
@@ -110,7 +117,22 @@ def pixels(value: Any) -> tuple[int, ...]:
     return tuple(map(count, items(value)))
 
 
-def some(least: int, most: int) -> Callable[[Any], tuple[str, ...]]:
+def tables(value: Any) -> str:
+    return ",".join(map(text, value)) if isinstance(value, list | tuple) else text(value)
+
+
+def one_of(choices: Sequence[str]) -> ValueType:
+    """One of a few words, in any letter case, with `_` or `-`."""
+
+    def convert(value: Any) -> str:
+        if name(value) not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return name(value)
+
+    return ValueType(f"Literal[{', '.join(map(repr, choices))}]", convert)
+
+
+def some(least: int, most: int) -> ValueType:
     """A list of columns or constants, which in Python may be quantities."""
 
     def convert(value: Any) -> tuple[str, ...]:
@@ -122,7 +144,7 @@ def some(least: int, most: int) -> Callable[[Any], tuple[str, ...]]:
             raise ValueError(f"{least if least == most else f'{least} to {most}'} values, parted by commas")
         return found
 
-    return convert
+    return ValueType("str | Sequence[str | float | Quantity]", convert)
 
 
 def probability(value: Any) -> float:
@@ -143,3 +165,29 @@ def square_degrees(value: Any) -> float:
     if not 0 < area <= _WHOLE_SKY_DEG2:
         raise ValueError(f"square degrees, above 0 and at most the whole sky's {_WHOLE_SKY_DEG2:,}")
     return area
+
+
+TEXT = ValueType("str", text)
+WORD = ValueType("str", name)
+FLAG = ValueType("bool", flag)
+PATH = ValueType("str | PathLike", text)
+COLUMN = ValueType("str | int", text)
+QUANTITY = ValueType("str | float | Quantity", text)
+EPOCH = ValueType("str | float | Time", text)
+CRS = ValueType("str | int | pyproj.CRS", system)
+REGION = ValueType("str | PathLike | MOC | Region", region)
+TABLES = ValueType("str | int | Sequence[int]", tables)
+COUNT = ValueType("int", count)
+COUNT_FROM_ZERO = ValueType("int", count_from_zero)
+PLAIN_SIZE = ValueType("float", plain_size)
+PROBABILITY = ValueType("float", probability)
+SQUARE_DEGREES = ValueType("float | Quantity", square_degrees)
+BYTES = ValueType("str | int", size_bytes)
+NAMES = ValueType("str | Sequence[str]", items)
+EXPRESSIONS = ValueType("str | Sequence[str]", pieces)
+MEASURE_NAMES = ValueType("str | Sequence[str]", measures)
+SUFFIXES = ValueType("str | Sequence[str]", suffixes)
+FILLS = ValueType("str | float | Sequence[str | float]", fills)
+SHARES = ValueType("float | Sequence[float]", shares)
+EXTENT = ValueType("Sequence[float]", extent)
+PIXELS = ValueType("Sequence[int]", pixels)

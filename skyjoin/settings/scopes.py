@@ -1,0 +1,16 @@
+"""The sets of commands that options belong to. They combine with `+`."""
+
+XMATCH, JOIN, GROUP, DENSITY = ("xmatch",), ("join",), ("group",), ("density",)
+ASSOCIATE, SELECT = ("associate",), ("select",)
+IMPORT, LINK, OBJECTS, FOOTPRINT, QUERY = ("import",), ("link",), ("objects",), ("footprint",), ("query",)
+
+MATCHES = XMATCH + JOIN
+ON_SKY = XMATCH + GROUP + ASSOCIATE
+ON_PLANE = JOIN + GROUP + DENSITY
+TILED = MATCHES + GROUP + ASSOCIATE
+GIVE_TABLES = TILED + SELECT
+OPERATIONS = GIVE_TABLES + DENSITY
+READ_FILES = OPERATIONS + IMPORT
+READ_SKY_POSITIONS = ON_SKY + SELECT + IMPORT
+RUN_TASKS = READ_FILES + LINK + OBJECTS + FOOTPRINT + QUERY
+EVERY_COMMAND = (*RUN_TASKS, "tables", "drop")
