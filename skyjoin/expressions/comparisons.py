@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.expressions import arithmetic, text_order, times
+from skyjoin.expressions import arithmetic, durations, text_order, times
 from skyjoin.expressions.text_order import NOT_A_NUMBER, NOT_A_TIME, OR_AS_TEXT, Reading
 from skyjoin.expressions.values import (
     OperandError,
@@ -45,6 +45,8 @@ def compare(name: str, a: Value, b: Value) -> Value:
     for value in (a, b):
         if has_type(value, pa.types.is_null):
             return pa.nulls(len(value), pa.bool_())
+    if durations.is_duration(a) or durations.is_duration(b):
+        return durations.compare(name, a, b)
     if has_type(a, pa.types.is_temporal) or has_type(b, pa.types.is_temporal):
         return _with_typed_times(name, a, b)
     if is_text(a) and is_text(b):
@@ -115,14 +117,9 @@ def _with_typed_times(name: str, a: Value, b: Value) -> Value:
         return pc.call_function(name, [time_of_day if value is text else typed for value in (a, b)])
     if not times.is_instant(typed.type):
         raise TypeError(f"cannot compare text with values of type {typed.type}")
-    reading = Reading.of(text)
-    reading.refuse_doubtful(reading.times.is_ambiguous | reading.times.is_unreadable)
-    is_stray = ~(reading.times.is_time | reading.numerals.is_blank)
-    if isinstance(text, str) and not reading.times.is_time.all():
-        raise OperandError(text, text, "is no date or time. Write one as '2019-12-31' or '2019-12-31 23:59'")
-    if is_stray.any():
-        raise OperandError.at(text, is_stray, NOT_A_TIME)
-    read = times.in_zone(reading.times, typed.type.tz) if getattr(typed.type, "tz", None) else reading.times
+    read = text_order.all_times(text)
+    if getattr(typed.type, "tz", None):
+        read = times.in_zone(read, typed.type.tz)
     first, second = (read if value is text else times.of_typed(typed) for value in (a, b))
     are_times = first.is_time & second.is_time
     return from_numpy(_times(name, (a, first), (b, second), are_times), ~are_times)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import suggestion
-from skyjoin.expressions import members, operations, syntax
+from skyjoin.expressions import members, operations, syntax, time_parts
 from skyjoin.expressions.conversions import Conversion, Origin
 from skyjoin.expressions.operations import CONSTANTS, FUNCTIONS, OPERATORS, Operation, Value
 from skyjoin.expressions.syntax import ExpressionError, Node
@@ -25,8 +25,13 @@ def plain_name(node: Node) -> str:
 
 
 def is_function(node: Node, functions: Collection[str], names: Collection[str]) -> bool:
-    """A column of arrays may well be called `lower`, and is then indexed."""
-    is_column = node.value in names and node.value in operations.TEXT_FUNCTIONS
+    """A column of arrays may well be called `lower`, and is then indexed. So is `day` in `day(0)`."""
+    has_index = bool(node.operands) and node.operands[0].kind == "constant"
+    has_index = has_index and isinstance(node.operands[0].value, int)
+    may_be_column = node.value in operations.TEXT_FUNCTIONS or (
+        has_index and node.value in time_parts.FUNCTIONS
+    )
+    is_column = may_be_column and node.value in names
     return node.kind == "call" and plain_name(node) in functions and not is_column
 
 

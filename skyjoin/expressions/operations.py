@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.expressions import comparisons, conversions, text_order, times
+from skyjoin.expressions import comparisons, conversions, durations, text_order, time_parts, times
 from skyjoin.expressions.arithmetic import elementwise, numeric
 from skyjoin.expressions.conversions import Conversion
 from skyjoin.expressions.values import (
@@ -33,6 +33,8 @@ def _ufunc(function: np.ufunc, *values: Value) -> Value:
         raise TypeError(f"takes {count_of(function.nin, 'argument')}")
     if function.__name__ in comparisons.NAMES.values():
         return comparisons.compare(function.__name__, *values)
+    if durations.is_about_time(function, values):
+        return durations.calculated(function, *values)
     if function in _EXTREMES and any(is_text(one) or has_type(one, times.is_instant) for one in values):
         return _extreme(function, *values)
     return elementwise(function, *values)
@@ -76,6 +78,8 @@ def _either(a: Value, b: Value) -> Value:
 
 
 def _as_text(value: Value) -> Value:
+    if durations.is_duration(value):
+        value = durations.seconds(value)
     return value.cast(pa.large_string()) if isinstance(value, pa.Array) else str(value)
 
 
@@ -100,6 +104,8 @@ def _beside(value: Value, other: Value) -> Value:
     """A constant in the type of the other choice, where Arrow would find no type for both."""
     if type(value) is int and has_type(other, pa.types.is_uint64) and value >= 0:
         return pa.scalar(value, other.type)
+    if isinstance(value, str) and durations.is_duration(other):
+        return durations.as_scalar(value, other.type)
     if isinstance(value, str) and has_type(other, pa.types.is_temporal):
         if zone := getattr(other.type, "tz", None):
             instants = times.in_zone(times.read(pa.array([value])), zone).as_timestamps()
@@ -178,6 +184,7 @@ TEXT_FUNCTIONS: dict[str, Operation] = {
 }
 FUNCTIONS: dict[str, Operation] = {
     **TEXT_FUNCTIONS,
+    **time_parts.FUNCTIONS,
     **{
         name: partial(_ufunc, function)
         for name, function in vars(np).items()

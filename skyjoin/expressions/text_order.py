@@ -10,11 +10,14 @@ from skyjoin import arrays
 from skyjoin.errors import UsageError
 from skyjoin.expressions import numerals, tally, times
 from skyjoin.expressions.tally import Kind
-from skyjoin.expressions.values import OperandError, Value, matches, text_column
+from skyjoin.expressions.values import OperandError, Value, has_type, is_text, matches, text_column
 
 NOT_A_NUMBER = "is no number. to_number({name}) makes such values missing"
 NOT_A_TIME = "is no date or time. to_time({name}) makes such values missing"
 OR_AS_TEXT = ", and as_text({name}) orders it as text"
+_NO_CONSTANT_TIME = "is no date or time. Write one as '2019-12-31' or '2019-12-31 23:59'"
+_NUMBER_OR_TIME = "is a number in a column of text. Write to_number({name}), or to_time({name}) for times"
+_NEITHER = "is no time and no number. to_time({name}) or to_number({name}) makes such values missing"
 # A limit, a number with a flag or a currency, and a time of day or an angle that sorts wrongly as text.
 _ALMOST_A_NUMBER = (
     r"(?i)^\s*(([<>≤≥~$€£]=?\s*[-+]?[\d.,]*\d)|([-+]?[\d.,]*\d\s*[:*?%€])"
@@ -126,6 +129,27 @@ def all_numbers(value: Value, has_decimal_commas: bool = False) -> pa.Array:
     if found.is_unread.any():
         raise OperandError.at(value, found.is_unread, NOT_A_NUMBER)
     return pa.array(found.values, from_pandas=True)
+
+
+def all_times(value: Value, refuses_numbers: bool = False) -> times.Times:
+    """Typed times, or text as times. Any value that is neither a time nor blank is an `OperandError`.
+
+    `refuses_numbers` where `2019` might as well be meant as a number.
+    """
+    if has_type(value, times.is_instant):
+        return times.of_typed(value)
+    if not (is_text(value) or has_type(value, pa.types.is_null)):
+        raise TypeError("needs times, or text that spells them")
+    reading = Reading.of(value)
+    reading.refuse_doubtful(reading.times.is_ambiguous | reading.times.is_unreadable)
+    is_stray = ~(reading.times.is_time | reading.numerals.is_blank)
+    if refuses_numbers and reading.numerals.is_number.any():
+        raise OperandError.at(value, reading.numerals.is_number, _NUMBER_OR_TIME)
+    if isinstance(value, str) and not reading.times.is_time.all():
+        raise OperandError(value, value, _NO_CONSTANT_TIME)
+    if is_stray.any():
+        raise OperandError.at(value, is_stray, _NEITHER if refuses_numbers else NOT_A_TIME)
+    return reading.times
 
 
 def summands(column: pa.Array, name: str, has_decimal_commas: bool = False) -> pa.Array:

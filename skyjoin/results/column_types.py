@@ -172,13 +172,17 @@ def _tried_groups(
     if aggregation.where:
         trial.evaluator.keeps(aggregation.where)
     keys = [trial.typed_values(key, pa.large_string()) for key in aggregation.keys]
-    operands, text_extremes = [], []
+    operands, text_extremes, duration_units = [], [], []
     for number, (function, operand) in enumerate(aggregation.aggregates):
         values = trial.typed_values(operand, pa.float64())
         if operand and function in calls.EXTREMES and sort_keys.is_read_for_order(operand, values):
             text_extremes.append(number)
+        if groups.takes_ticks(function, values):
+            duration_units.append((number, values.type.unit))
         operands.append(groups.as_operand(plan, function, operand, values) if operand else values)
-    aggregation = replace(aggregation, text_extremes=tuple(text_extremes))
+    aggregation = replace(
+        aggregation, text_extremes=tuple(text_extremes), duration_units=tuple(duration_units)
+    )
     one_group = merging.one_group(trial.rows)
     items = states.Items(one_group, np.ones(trial.rows, bool))
     partial = states.of_rows(keys or one_group, aggregation.functions, operands, items)

@@ -40,6 +40,8 @@ class Aggregation:
     """A schema with the types of the keys and then the operands, once they are known."""
     text_extremes: tuple[int, ...] = ()
     """The places of each `min` and `max` of text, whose states are keys to sort by."""
+    duration_units: tuple[tuple[int, str], ...] = ()
+    """The aggregates that give durations, each with the unit in which they are added up or compared."""
 
     @property
     def functions(self) -> list[str]:

@@ -113,7 +113,12 @@ def _is_bytes(kind: pa.DataType) -> bool:
 
 
 def as_type(column: pa.Array, field: pa.Field, kind: pa.DataType) -> pa.Array:
-    """A cast, except that times become ISO text, shapes WKT and other bytes hexadecimal."""
+    """A cast, except that times become ISO text, shapes WKT and other bytes hexadecimal.
+
+    Durations become seconds, unless they become integers, whose field names the unit.
+    """
+    if pa.types.is_duration(column.type) and not pa.types.is_integer(kind):
+        return _as_seconds(column).cast(kind)
     if pa.types.is_timestamp(column.type):
         return pc.replace_substring(column.cast(pa.large_string()), " ", "T")
     if not _is_bytes(column.type):
@@ -124,6 +129,16 @@ def as_type(column: pa.Array, field: pa.Field, kind: pa.DataType) -> pa.Array:
     digits = np.frombuffer(data.tobytes().hex().encode(), np.uint8)
     text = arrays.from_bytes(digits, 2 * offsets, pa.large_string())
     return pc.if_else(column.is_valid(), text, None)
+
+
+def _as_seconds(durations: pa.Array) -> pa.Array:
+    """As text, with every digit."""
+    decimals = {"s": 0, "ms": 3, "us": 6, "ns": 9}[durations.type.unit]
+    ticks = durations.cast(pa.int64()).cast(pa.large_string())
+    # With zeros in front, even the shortest has a digit before the point.
+    padded = pc.replace_substring_regex(ticks, r"^(-?)", r"\1" + "0" * decimals, max_replacements=1)
+    pointed = pc.replace_substring_regex(padded, rf"^(-?)0*(\d+)(\d{{{decimals}}})$", r"\1\2.\3")
+    return pc.utf8_rtrim(pc.utf8_rtrim(pointed, "0"), ".")
 
 
 def _as_wkt(column: pa.Array, field: pa.Field) -> pa.Array:

@@ -89,8 +89,8 @@ def _values(column: pa.Array, field: pa.Field) -> pa.Array:
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return column.cast(pa.large_string())
-    if pa.types.is_floating(kind):
-        return _doubles(column.cast(pa.float64()), field)
+    if pa.types.is_floating(kind) or pa.types.is_duration(kind):
+        return _doubles(plain_types.as_type(column, field, pa.float64()), field)
     if pa.types.is_nested(kind):
         return _without_nan(text_writer.as_json(column), field)
     if pa.types.is_timestamp(kind) and kind.tz:

@@ -112,7 +112,7 @@ def _layer_type(field: pa.Field, fine_times: set[str]) -> pa.DataType:
     kind = field.type
     if pa.types.is_integer(kind):
         return pa.large_string() if kind == pa.uint64() else pa.int64()
-    if pa.types.is_floating(kind):
+    if pa.types.is_floating(kind) or pa.types.is_duration(kind):
         return pa.float64()
     if pa.types.is_timestamp(kind) and field.name not in fine_times:
         # Not every driver knows a zone by its name.

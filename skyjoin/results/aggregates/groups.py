@@ -13,7 +13,7 @@ from skyjoin.engine.plan import Plan
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.errors import UsageError
-from skyjoin.expressions import text_order
+from skyjoin.expressions import durations, text_order
 from skyjoin.io.sources import blocks
 from skyjoin.io.sources.blocks import Block
 from skyjoin.results import sort_keys
@@ -46,6 +46,8 @@ def columns_of(aggregation: Aggregation, groups: Groups) -> dict[str, pa.Array]:
     for number in range(len(aggregation.aggregates)):
         values = groups.values[number]
         columns[f"@{number}"] = text_order.texts_of(values) if number in aggregation.text_extremes else values
+    for number, unit in aggregation.duration_units:
+        columns[f"@{number}"] = durations.from_ticks(groups.values[number], unit)
     return columns
 
 
@@ -91,8 +93,15 @@ def _operands(
     return operands
 
 
+def takes_ticks(function: str, values: pa.Array) -> bool:
+    """Whether these are durations that the aggregate takes as integers, and gives back as a duration."""
+    return durations.is_duration(values) and function in (*ON_NUMBERS, *EXTREMES)
+
+
 def as_operand(plan: Plan, function: str, column: OutputColumn, values: pa.Array) -> pa.Array:
     """Values as an aggregate takes them. Text becomes numbers to be added up, or keys to be compared."""
+    if takes_ticks(function, values):
+        return values.view(pa.int64())
     if function in ON_NUMBERS and arrays.is_text(values.type):
         return text_order.summands(values, column.name, blocks.has_decimal_comma(field_of(plan, column)))
     if function in EXTREMES:

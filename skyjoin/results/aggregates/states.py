@@ -127,7 +127,7 @@ def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch
             plain + [("place", "list")] * needs_members
         )
     except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-        raise UsageError(f"Arrays, objects and durations cannot be grouped or compared: {error}.") from None
+        raise UsageError(f"Arrays and objects cannot be grouped or compared: {error}.") from None
     found = {name.partition("_")[0]: arrays.whole(groups[name]) for name in groups.column_names}
     if needs_members:
         members = arrays.numbers(found["place"].flatten())
@@ -204,7 +204,10 @@ def result(states: pa.RecordBatch, function: str, number: str) -> pa.Array:
         try:
             return sums.cast(pa.int64() if sums.type == _EXACT else sums.type).fill_null(0)
         except pa.ArrowInvalid:
-            raise UsageError("A sum is too large for 64 bits. For a double, multiply by 1.0 first.") from None
+            raise UsageError(
+                "A sum is too large for 64 bits. For a double, multiply by 1.0 first, or add up "
+                "seconds(duration)."
+            ) from None
     lists = states[f"items {number}"]
     lengths = arrays.numbers(pc.list_value_length(lists))
     if function == "count_distinct":
