@@ -162,4 +162,30 @@ def to_numpy(column: pa.Array) -> np.ndarray:
     if column.null_count and not is_variable and (pa.types.is_integer(item) or pa.types.is_boolean(item)):
         filled = column.fill_null(pa.scalar(0).cast(item))
         return np.ma.MaskedArray(arrays.numbers(filled), arrays.numbers(column.is_null()))
+    if _nests_missing_integers(column):
+        # Arrow would turn all the integers into doubles, which round 64-bit identifiers.
+        return _nested_to_numpy(column)
     return arrays.numbers(column)
+
+
+def _nests_missing_integers(column: pa.Array) -> bool:
+    if pa.types.is_struct(column.type):
+        members = column.flatten()
+    elif pa.types.is_nested(column.type) and not pa.types.is_map(column.type):
+        members = [column.flatten()]
+    else:
+        return False
+    return any(
+        (pa.types.is_integer(member.type) and member.null_count) or _nests_missing_integers(member)
+        for member in members
+    )
+
+
+def _nested_to_numpy(column: pa.Array) -> np.ndarray:
+    """A dict for each struct, or an array for each list."""
+    if pa.types.is_struct(column.type):
+        return np.fromiter(column.to_pylist(), object, len(column))
+    lengths = arrays.numbers(pc.list_value_length(column).fill_null(0))
+    lists = np.fromiter(np.split(to_numpy(column.flatten()), np.cumsum(lengths)[:-1]), object, len(column))
+    lists[arrays.numbers(column.is_null())] = None
+    return lists

@@ -107,3 +107,19 @@ def test_a_shape_that_cannot_be_read_does_not_become_missing(into):
     table = pa.table([["POINT (1 2)", "POINT (1 east)"]], pa.schema([field]))
     with pytest.raises(skyjoin.OutputError, match="east"):
         skyjoin.select(table, into=into)
+
+
+def test_identifiers_in_a_list_stay_exact_beside_a_missing_one(tmp_path):
+    table = pa.table({"g": [1, 1, 2], "id": [GAIA_ID + 1, None, 3]})
+    db = skyjoin.DB(tmp_path / "db")
+    db.import_table("t", table, no_position=True)
+    fetched = db.query("list(id) AS ids FROM t GROUP BY g ORDER BY g").fetch()
+    selected = skyjoin.select(table, group_by="g", aggregate="list(id) as ids", into="astropy")
+    for rows in fetched, selected:
+        assert [ids.tolist() for ids in rows["ids"]] == [[GAIA_ID + 1, None], [3]]
+
+
+def test_identifiers_in_structs_stay_exact_beside_a_missing_one():
+    visits = [[{"id": GAIA_ID + 1}, {"id": None}], None, []]
+    found = skyjoin.select(pa.table({"visits": visits}), into="astropy")["visits"]
+    assert [None if one is None else list(one) for one in found.tolist()] == visits
