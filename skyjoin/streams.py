@@ -79,6 +79,7 @@ class _PieceReader(io.RawIOBase):
     def __init__(self, pieces: Generator[memoryview, None, None]) -> None:
         self._pieces, self._rest = pieces, memoryview(b"")
         self._failure: BaseException | None = None
+        self._has_ended = False
         self._end_run = weakref.finalize(self, pieces.close)
 
     def readable(self) -> bool:
@@ -88,6 +89,10 @@ class _PieceReader(io.RawIOBase):
         if self._failure:
             # A failed run must not look like one that has come to its end.
             raise self._failure
+        if self.closed and not self._has_ended:
+            raise UsageError(
+                "The stream was closed before its last row. Run the command again for a new one."
+            )
         parts = []
         while size and self._has_more():
             parts.append(self._rest[:size])
@@ -101,7 +106,8 @@ class _PieceReader(io.RawIOBase):
         except BaseException as error:
             self._failure = error
             raise
-        return bool(self._rest)
+        self._has_ended = not self._rest
+        return not self._has_ended
 
     def close(self) -> None:
         self._end_run()

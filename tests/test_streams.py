@@ -162,3 +162,10 @@ def test_what_may_be_a_mistake_is_a_warning_at_the_caller_s_line(into):
     assert {warning.filename for warning in caught} == {__file__}
     with warnings.catch_warnings(action="error"):
         skyjoin.xmatch(OPTICAL, INFRARED, radius=1)
+
+
+def test_a_stream_that_was_closed_early_does_not_pass_for_a_whole_one():
+    stream = skyjoin.select(OPTICAL, into="stream")
+    stream.close()
+    with pytest.raises(skyjoin.UsageError, match="closed before its last row"):
+        stream.read_all()
