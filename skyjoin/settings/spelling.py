@@ -14,7 +14,7 @@ _KEYWORDS = {
     flag_of(one.name): one.name for owner in (Settings, InputSettings) for one in fields(owner)
 } | _SHORT
 # What follows a flag is its value if it is quoted, a number, a placeholder or a usual choice.
-_CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|planar|spherical|parquet|spark"
+_CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|planar|spherical|parquet|spark|all"
 _VALUE = rf"""'[^']*'|-?\d[\w.,]*\w|\d|[A-Z][A-Z\d]+(?::\w+)?\b|(?:{_CHOICES})\b"""
 _FLAG = re.compile(rf"(?<![^\s(])(?<!skyjoin link )(--[a-z]+(?:-[a-z]+)*|-[or]\b)(\d?)(?: ({_VALUE}))?")
 
@@ -24,6 +24,8 @@ def in_keywords(message: str) -> str:
 
     >>> in_keywords("Give --radius, such as --radius 1arcsec, or --err2 and --ra-unit hour.")
     "Give radius=, such as radius='1arcsec', or err2= and ra_unit='hour'."
+    >>> in_keywords("Read them as one with --table all.")
+    "Read them as one with table='all'."
     """
 
     def spelled(found: re.Match[str]) -> str:
