@@ -1,6 +1,6 @@
 """From a block of input to located rows, for each side that reads it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
-from skyjoin.geometry.contract import Located
+from skyjoin.geometry.contract import LOST_POSITIONS, OFF_THE_MAP, Located
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.geometry import equatorial
 from skyjoin.io.sources.blocks import Block
@@ -26,7 +26,7 @@ class SideRows(NamedTuple):
     unplaced: Rows
     """Rows with no position."""
     counts: dict[str, int]
-    """Of the rows that were filtered out, and of those that each remark is about."""
+    """Of the rows that were filtered out or came with no position, and of those that each remark is about."""
 
 
 class Reading(NamedTuple):
@@ -57,18 +57,33 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
         rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
         placed = rows if (wanted & present).all() else rows.take(np.flatnonzero(wanted & present))
         unplaced = rows.take(np.flatnonzero(wanted & ~present))
-        counted = {REMARK + phrase: some & wanted & present for phrase, some in remarks.items()}
+        counted = _remarked(remarks, wanted, present)
         counted["filtered"] = well_formed & ~wanted
         counts = {name: int(np.count_nonzero(some)) for name, some in counted.items()}
         outcome.append(SideRows(side, placed, unplaced, counts))
     return Reading(outcome, malformed)
 
 
+def _remarked(
+    remarks: Mapping[str, np.ndarray], wanted: np.ndarray, present: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The rows that each remark counts, and those that came with no position."""
+    counted = {"unplaced": wanted & ~present}
+    for phrase, some in remarks.items():
+        if phrase in LOST_POSITIONS:
+            counted[REMARK + phrase] = some & counted["unplaced"]
+            counted["unplaced"] &= ~some
+        else:
+            counted[REMARK + phrase] = some & wanted & present
+    return counted
+
+
 def completed(job: Job, side: int, block: Block, located: Located) -> Located:
     """With what the criterion reads, in the frame that the sides share."""
-    return job.geometry.aligned(
-        side, job.criterion.read(side, block, located) if job.plan.criterion else located
-    )
+    if job.plan.criterion:
+        located = job.criterion.read(side, block, located)
+    aligned = job.geometry.aligned(side, located)
+    return aligned._replace(remarks={**aligned.remarks, OFF_THE_MAP: located.present & ~aligned.present})
 
 
 def each_side(
@@ -93,10 +108,9 @@ def accounts(job: Job, split: Split, block: Block, reading: Reading) -> Iterator
     """What the driver needs to know of a block: its counts and its rejected rows."""
     refuse_faults(job, split, block, reading)
     rejected = len(block.faults) + len(reading.faults)
-    for side, placed, unplaced, own_counts in reading.sides:
+    for side, placed, _, own_counts in reading.sides:
         counts = {
             "rows": len(block) + len(block.faults),
-            "unplaced": len(unplaced),
             **own_counts,
             "rejected": rejected,
             **job.geometry.counts(placed),

@@ -19,6 +19,12 @@ Reach = np.ndarray | float
 Tiling = TypeVar("Tiling")
 
 
+REPAIRED_TO_NOTHING = "invalid and empty once repaired"
+OFF_THE_MAP = "off the map of the CRS of the comparison"
+LOST_POSITIONS = (REPAIRED_TO_NOTHING, OFF_THE_MAP)
+"""The remarks on rows that came with a position, and match nothing."""
+
+
 class Located(NamedTuple):
     positions: dict[str, np.ndarray | pa.Array]
     """Columns that travel with the rows, for the geometry and the criterion.

@@ -69,10 +69,11 @@ def test_a_shape_that_one_repair_leaves_invalid_is_repaired_again(rng):
     assert np.array(pairs["overlap"])[has_area] == pytest.approx(shapely.area(once[has_area]))
 
 
-def test_a_shape_of_which_nothing_remains_has_no_position(cli):
+def test_a_shape_of_which_nothing_remains_is_counted_as_such(cli):
     shapes = cli.table("shapes.tsv", "wkt", [["POLYGON ((0 0, 4 0, 4 4, 0 0), (0 0, 4 0, 4 4, 0 0))"]])
     done = cli("join", shapes, shapes, "--predicate", "disjoint")
-    assert done.rows == [] and "1 without position" in done.err
+    assert done.rows == [] and "1 invalid and empty once repaired" in done.err
+    assert "without position" not in done.err
 
 
 def test_a_shape_that_reprojecting_its_vertices_would_make_invalid_stays_valid(cli):

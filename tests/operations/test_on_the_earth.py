@@ -256,3 +256,11 @@ def test_density_counts_within_a_distance_on_the_ground(rng, extent):
     assert counts.any() and counts.ravel().tolist() == (apart_m <= 150_000).sum(axis=1).tolist()
     with pytest.raises(skyjoin.UsageError, match="needs a unit"):
         skyjoin.density(places, radius=1, **grid)
+
+
+def test_a_row_off_the_map_is_counted_apart_from_one_with_no_position(cli):
+    places = cli.file("places.csv", "n,lon,lat\na,3,0\nb,93,0\nc,,\n")
+    zone = cli.file("zone.csv", "x,y\n500000,0\n")
+    done = cli("join", places, zone, "--crs1", "EPSG:4326", "--crs2", "EPSG:32631", "--distance", "1m")
+    assert done.column("lon_1") == ["3"]
+    assert "3 rows read, 1 without position, 1 off the map" in done.err

@@ -10,7 +10,7 @@ import shapely
 from joiner import repair
 from joiner.kernels import validity
 from skyjoin import arrays
-from skyjoin.geometry.contract import Located
+from skyjoin.geometry.contract import REPAIRED_TO_NOTHING, Located
 from skyjoin.io.columns import wkt
 
 REPAIRED = "invalid and repaired"
@@ -52,7 +52,9 @@ def with_valid_shapes(located: Located, make_valid: bool, subject: str = "the sh
     given = wkt.Parsed(np.stack([positions[name] for name in _BOUNDS]), positions["wkb"], located.faults)
     (bounds, wkb, faults), is_repaired = validated(given, make_valid, subject)
     columns = dict(zip(_BOUNDS, bounds, strict=True)) | {"wkb": wkb}
-    remarks = {REPAIRED: is_repaired | located.remarks.get(REPAIRED, False)}
+    is_repaired = is_repaired | located.remarks.get(REPAIRED, False)
+    is_emptied = located.present & np.isnan(bounds[0]) | located.remarks.get(REPAIRED_TO_NOTHING, False)
+    remarks = {REPAIRED: is_repaired, REPAIRED_TO_NOTHING: is_emptied}
     return located.extended(columns, faults, remarks)._replace(present=located.present & ~np.isnan(bounds[0]))
 
 

@@ -11,7 +11,7 @@ from joiner import sphere
 from skyjoin import arrays
 from skyjoin.arrays import Spans
 from skyjoin.errors import excerpt
-from skyjoin.geometry.contract import Located
+from skyjoin.geometry.contract import REPAIRED_TO_NOTHING, Located
 from skyjoin.geometry.sky import sexagesimal
 from skyjoin.geometry.sky.columns import Measure, SkyColumns
 from skyjoin.io.sources.blocks import Block
@@ -117,6 +117,7 @@ class Reader:
                 wkt.Parsed(bounds, wkb, self.faults), columns.make_valid
             )
             self.faults, self.remarks[validation.REPAIRED] = valid.faults, is_repaired
+            self.remarks[REPAIRED_TO_NOTHING] = is_repaired & np.isnan(valid.bounds[0])
             if is_repaired.any():
                 caps = shapes.in_caps(valid.bounds[0], valid.bounds[1], valid.wkb, columns.edges)
         return caps.ra_deg, caps.dec_deg, caps.columns
