@@ -37,8 +37,8 @@ def worded(error: SkyjoinError, job: Job, splits: Sequence[Split]) -> SkyjoinErr
 def _place_of_id(job: Job, splits: Sequence[Split], side: int, row_id: int) -> str:
     number = job.plan.sides[side].source
     source = job.plan.sources[number]
-    if source.stored:
-        return f"row {row_id + 1} of {source.name}"
+    if name := source.name_of_row(row_id):
+        return name
     earlier = (one for one in splits if one.source == number and one.first_id <= row_id)
     split = max(earlier, key=lambda one: one.first_id, default=None)
     if split is None or row_id - split.first_id > split.stop - split.start:

@@ -121,4 +121,7 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @staticmethod
     def from_json(text: bytes) -> "Plan":
-        return typed_json.decode(text, Plan)
+        fields = msgspec.json.decode(text)
+        # msgspec would take every source for a plain one.
+        sources = tuple(map(typed_json.of_named_class, fields["sources"]))
+        return typed_json.convert(fields | {"sources": ()}, Plan).but(sources=sources)

@@ -29,8 +29,6 @@ class ReadOptions:
     """Those that the user named, which may be none. Unless it is None, a table with a position is sought."""
     with_index: bool = field(default=False, compare=False, repr=False)
     """Whether a frame's index is wanted as a column."""
-    only: bytes | None = field(default=None, compare=False, repr=False)
-    """Ranges of HEALPix pixels, as in `tiler.ranges`. A table's own cells outside them may be left unread."""
 
 
 class Description(NamedTuple):

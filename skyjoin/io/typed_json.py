@@ -19,9 +19,11 @@ def plan_value(cls: type[Value]) -> type[Value]:
     return dataclass(frozen=True)(cls)
 
 
-def decode(text: bytes, kind: type[Value]) -> Value:
-    return msgspec.json.decode(text, type=kind, dec_hook=_of_its_class)
+def convert(fields: dict[str, Any], kind: type[Value]) -> Value:
+    """A value of a known class, from its decoded JSON."""
+    return msgspec.convert(fields, kind, dec_hook=lambda base, inner: of_named_class(inner))
 
 
-def _of_its_class(base: type, fields: dict[str, Any]) -> object:
-    return msgspec.convert(fields, pkgutil.resolve_name(fields["class_name"]), dec_hook=_of_its_class)
+def of_named_class(fields: dict[str, Any]) -> Any:
+    """A value of the class that its decoded JSON names."""
+    return convert(fields, pkgutil.resolve_name(fields["class_name"]))

@@ -23,8 +23,8 @@ class Workspace:
         self.kept, self.scratch = kept, scratch
         self.frames: dict[str, Any] = {}
         """Inputs that only their runner can read, by the names that their parts give them."""
-        self.listed: dict[tuple[str, bytes | None], list[storage.Entry]] = {}
-        """The files of each input when it was opened, by its name and the cells that are wanted of it."""
+        self.listed: dict[str, list[storage.Entry]] = {}
+        """The files of each input when it was opened, by its name."""
 
     @property
     def resumes(self) -> bool:

@@ -4,15 +4,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from skyjoin.bounds.regions import Combined, Region, keys_of
 from skyjoin.errors import UsageError
-from skyjoin.io.sources.opening import open_source
 from skyjoin.io.sources.source import Source
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners import registry
 from skyjoin.settings import DIGITS, Settings
+from skyjoin.tables.opening import open_input
 
 
 def regions_of(settings: Settings) -> list[Region | None]:
@@ -56,17 +57,11 @@ def sources_of(
         )
     sources = []
     for side, table in enumerate(given):
-        only = _cells_wanted(settings, regions, (0, 1) if is_same else (side,))
-        read_options = replace(options[side], only=only)
-        if isinstance(table, Source):
-            sources.append(table.in_cells(only))
-        elif frames := registry.frames_of(settings, [table]):
-            sources.append(frames.source_of(table, read_options, space))
+        if frames := registry.frames_of(settings, [table]):
+            sources.append(frames.source_of(table, options[side], space))
         else:
-            sources.append(open_source(table, read_options, space, on_cluster))
-    if on_cluster:
-        # Of a stored table, a cluster is sent only the leaves.
-        return [source.with_stored(margin_deg=-1.0, margins=()) for source in sources]
+            wanted = _keys_wanted(settings, regions, (0, 1) if is_same else (side,))
+            sources.append(open_input(table, wanted, options[side], space, on_cluster))
     return sources
 
 
@@ -78,9 +73,11 @@ def _is_read_once(given: object) -> bool:
     return isinstance(given, pa.RecordBatchReader) or (isinstance(given, str) and given == "-")
 
 
-def _cells_wanted(settings: Settings, regions: Sequence[Region | None], sides: Sequence[int]) -> bytes | None:
+def _keys_wanted(
+    settings: Settings, regions: Sequence[Region | None], sides: Sequence[int]
+) -> np.ndarray | None:
     """All that some sides need of a table that is tiled by the position that they use."""
     own = [regions[side] for side in sides]
     if settings.with_index or None in own or any(settings.inputs[side].position_options() for side in sides):
         return None
-    return keys_of(Combined(False, tuple(filter(None, own)))).tobytes()
+    return keys_of(Combined(False, tuple(filter(None, own))))

@@ -10,7 +10,6 @@ from skyjoin import arrays
 from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import Node
 from skyjoin.io.columns.tags import GEOMETRY, ROLE, UNIT, tag, tagged
-from skyjoin.io.sources import leaves
 from skyjoin.query import grouping
 from skyjoin.query.binding import Binding
 from skyjoin.query.parser import Statement
@@ -21,6 +20,7 @@ from skyjoin.results.columns import ADDED, OutputColumn, column_for, inputs_of
 from skyjoin.results.description import Aggregation, SortKey
 from skyjoin.results.formulas import Formula
 from skyjoin.results.output import Output
+from skyjoin.tables.tiled import ID
 
 OPTION = "query"
 """What messages call the text."""
@@ -85,7 +85,7 @@ def output_of(statement: Statement, binding: Binding, formulas: Formulas) -> Out
         tuple(order_by),
         # Which groups a limit keeps should not depend on how they fall into buckets.
         ordered=aggregation is not None and statement.limit is not None,
-        row_order=tuple(f"{name}.{leaves.ID}" for name in binding.tables),
+        row_order=tuple(f"{name}.{ID}" for name in binding.tables),
         limit=statement.limit,
     )
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from skyjoin.errors import UsageError
 from skyjoin.expressions.operations import FUNCTIONS
 from skyjoin.expressions.syntax import ExpressionError, Node
-from skyjoin.io.sources import leaves
 from skyjoin.io.sources.source import Source
 from skyjoin.query import functions, joins, limits, output, parser
 from skyjoin.query.binding import Binding
@@ -18,6 +17,9 @@ from skyjoin.query.output import OPTION, Formulas
 from skyjoin.query.program import DIST, NR, Member, Program
 from skyjoin.results.output import Output
 from skyjoin.store.layout.snapshots import Snapshot
+from skyjoin.tables import leaves
+from skyjoin.tables.stored import as_stored
+from skyjoin.tables.tiled import overlapping
 from tiler import ranges
 
 _TRIAL_BYTES, _TRIAL_ROWS = 1 << 20, 256
@@ -128,9 +130,9 @@ def _trial_rows(members: list[Member], sources: list[Source], needs_rows: bool) 
     """The first rows of each table side by side, or no rows unless a function `needs_rows`."""
     firsts: dict[str, pa.RecordBatch] = {}
     for member in members if needs_rows else ():
-        source = sources[member.source]
-        if (batch := next(leaves.read(source, source.parts, member.columns, 1), None)) is not None:
-            firsts[member.name] = batch
+        table = as_stored(sources[member.source])
+        if (first_rows := next(table.read(table.parts, member.columns, 1), None)) is not None:
+            firsts[member.name] = first_rows.batch
     row_bytes = sum(batch.nbytes // len(batch) for batch in firsts.values())
     rows = min(_TRIAL_BYTES // row_bytes + 1, _TRIAL_ROWS) if firsts else 0
     slots: dict[str, pa.Array] = {}
@@ -145,7 +147,7 @@ def _trial_rows(members: list[Member], sources: list[Source], needs_rows: bool) 
 
 def _in_bounds(source: Source, program: Program) -> Source:
     parts = []
-    for part in leaves.overlapping(source.parts, program.keys):
+    for part in overlapping(source.parts, program.keys):
         assert part.keys
         if leaves.is_in_time(part.times, program.limits.spans):
             edges = ranges.combined(np.logical_and, program.keys, np.array(part.keys))

@@ -10,7 +10,6 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle.messaging import Message
-from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.query import joins
@@ -19,6 +18,7 @@ from skyjoin.results import stages as results
 from skyjoin.results.aggregates import groups
 from skyjoin.results.description import IS_UNMATCHED, Description
 from skyjoin.results.table import ResultTable
+from skyjoin.tables.stored import as_stored
 
 
 def select(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
@@ -36,13 +36,15 @@ def select(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
 
 def joined(job: Job, split: Split) -> Iterator[pa.RecordBatch]:
     """The slots of all the tables for one leaf of the first, in batches that are never empty."""
-    program, source = job.operation(ProgramStages).program, job.plan.sources[0]
+    program, table = job.operation(ProgramStages).program, as_stored(job.plan.sources[0])
     first, *others = program.members
     batch_bytes = job.plan.budget.batch_bytes
-    stored = leaves.read(
-        source, [source.parts[split.part]], first.columns, batch_bytes, program.keys, program.limits.spans
+    stored = table.read(
+        [table.parts[split.part]], first.columns, batch_bytes, program.keys, program.limits.spans
     )
-    batches: Iterator[pa.RecordBatch] = (pa.record_batch(joins.slots_of(first, batch)) for batch in stored)
+    batches: Iterator[pa.RecordBatch] = (
+        pa.record_batch(joins.slots_of(first, rows.batch)) for rows in stored
+    )
     if any(regions or times for regions, times in program.limits.alternatives):
         batches = (batch.filter(joins.in_bounds(job, batch)) for batch in batches)
     batches = _filtered(job, first, batches)

@@ -14,10 +14,10 @@ from skyjoin.geometry.sky.columns import Finder, SkyColumns
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import AXIS, BODY, CRS, DECIMAL, ROLE, UNIT, tag, tagged
-from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
 from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA, Table, serialized
+from skyjoin.tables.tiled import ID, KEY
 
 _ADDED = (ADDED_RA, ADDED_DEC)
 
@@ -51,8 +51,7 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
 
 def sites_of(table_source: Source) -> list[Site]:
     """Where a stored table's positions are, if it has any."""
-    has_position = table_source.stored and table_source.stored.position
-    return [Finder(table_source, InputSettings(), "").site()] if has_position else []
+    return [Finder(table_source, InputSettings(), "").site()] if table_source.placed_by else []
 
 
 def evident_position(source: Source) -> SkyColumns | None:

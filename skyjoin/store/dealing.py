@@ -15,12 +15,12 @@ from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import positions as sky_positions
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources.blocks import Block, TextBlock, has_decimal_comma
-from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout.manifest import ADDED_DEC, ADDED_RA
 from skyjoin.store.writes import cells
+from skyjoin.tables.tiled import ID, KEY
 from tiler import healpix
 
 
@@ -44,7 +44,7 @@ def deal(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     target = job.operation(Import).targets[0]
     source, schema = job.plan.sources[split.source], target.table.schema
     for block in blocks:
-        if source.stored:
+        if split.source > 0:
             values = {name: block.column(name) for name in schema.names}
         else:
             reading = locating.read(job, split.source, block)

@@ -18,12 +18,12 @@ from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.errors import UsageError, missing_extra
 from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.file import whole_file
-from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout import snapshots
 from skyjoin.store.operation import TableOperation, TableStages
+from skyjoin.tables.stored import as_stored
 from tiler import ranges
 from tiler.healpix import FINEST_ORDER
 
@@ -101,10 +101,8 @@ def footprint(session: Session, table: str) -> Coverage:
 
 
 def cover(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    source = job.plan.sources[0]
-    parts, rows = [source.parts[split.part]], range(split.start, split.stop)
-    for batch in leaves.read(source, parts, [], job.plan.budget.block_bytes, rows=rows):
-        pixels = arrays.numbers(batch[leaves.KEY]) >> 2 * (FINEST_ORDER - job.operation(Counting).order)
+    for rows in as_stored(job.plan.sources[0]).rows_of(split, [], job.plan.budget.block_bytes):
+        pixels = rows.keys >> 2 * (FINEST_ORDER - job.operation(Counting).order)
         pixels, counts = _summed(pixels, np.ones(len(pixels), np.int64))
         yield messaging.report(RESULT, pixel=pixels, count=counts)
 

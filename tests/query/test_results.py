@@ -9,7 +9,7 @@ import skyjoin
 from skyjoin.bounds import cone, intervalset, rectangle
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.shuffle import messaging
-from skyjoin.io.sources import leaves
+from skyjoin.tables import leaves
 from tests.support import brute_force
 from tests.support.real_data import real
 from tests.support.surveys import Database
@@ -185,8 +185,8 @@ def test_only_the_cells_and_columns_needed_are_read(tmp_path, monkeypatch):
     db.add(
         "t", {"ra": ra, "dec": ra % 7, "mjd": ra, "mag": ra, "other": ra}, "--tile-rows", 9, "--time", "mjd"
     )
-    reader = leaves._read
-    monkeypatch.setattr(leaves, "_read", lambda *args: (read.append(args[1].names), reader(*args))[1])
+    reader = leaves.read
+    monkeypatch.setattr(leaves, "read", lambda *args: (read.append(args[1].names), reader(*args))[1])
     assert len(db.rows("mag FROM t")) == 360 and len(read) > 40 and read[0] == ["_healpix_29", "_ID", "mag"]
     for bounds in (cone(100.5, 2.5, "1arcmin"), intervalset((100, 101))):
         read.clear()

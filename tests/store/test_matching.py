@@ -1,6 +1,8 @@
 """xmatch with stored sides gives what comparing every row with every row gives."""
 
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -144,3 +146,27 @@ def test_text_keeps_its_decimal_comma(tmp_path):
     assert skyjoin.select("db:a", db=db, where="to_number(mag) > 17")["ra"].to_pylist() == [1.5]
     rows = db.query("SELECT to_number(mag) AS m FROM a WHERE to_number(mag) > 17").fetch(into="pandas")
     assert rows["m"].tolist() == [17.25]
+
+
+@pytest.mark.parametrize(
+    "inputs", [("db:a", "db:b"), ("a.csv", "db:b"), ("db:a", "b.csv"), ("db:a",)], ids=str
+)
+def test_a_filter_counts_each_stored_row_once(tmp_path, cli, inputs):
+    rng, db = np.random.default_rng(8), skyjoin.DB(tmp_path / "db")
+    for name, tile_rows in (("a", 60), ("b", 15)):
+        mags = rng.choice(["12", "19", "faint", "bright"], 200)
+        lines = map("{},{},{}\n".format, rng.uniform(44, 46, 200), rng.uniform(-1, 1, 200), mags)
+        Path(f"{name}.csv").write_text("ra,dec,mag\n" + "".join(lines))
+        db.import_table(name, f"{name}.csv", tile_rows=tile_rows)
+    options = ("--radius", "4arcmin", "--where1", "to_number(mag) > 15", "--where2", "to_number(mag) < 15")
+    files = [name.removeprefix("db:").removesuffix(".csv") + ".csv" for name in inputs]
+    stored, plain = (
+        cli("xmatch", *inputs, *options, "--db", "db"),
+        cli("xmatch", *files, *options, "--tile-rows", 99),
+    )
+
+    def counts(summary):
+        return re.findall(r"\d+ rows read.*|note .*?\d+ ", summary)
+
+    assert len(stored.rows) == len(plain.rows) > 3
+    assert counts(stored.err) == counts(plain.err) and len(counts(plain.err)) > 2

@@ -98,10 +98,10 @@ def _has_speeds(finder: Finder) -> bool:
 
 
 def _was_imported_with_old_equinox(finder: Finder) -> bool:
-    if not (stored := finder.source.stored):
+    if not finder.source.placed_by:
         return False
     frames = [
-        dict(stored.position_options).get("frame"),
+        finder.source.import_options.get("frame"),
         *map(celestial_frames.of_column, finder.source.schema),
     ]
     return any(frame.split()[0] in celestial_frames.EQUATORIAL for frame in frames if frame)

@@ -105,7 +105,7 @@ def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
     ):
         raise UsageError("--edges needs a column of shapes on some side (--geom).")
     # The rows of a stored table must stay in their cells, so its system comes first.
-    systems = sorted(zip(finders, columns, strict=True), key=lambda side: not side[0].source.stored)
+    systems = sorted(zip(finders, columns, strict=True), key=lambda side: not side[0].source.placed_by)
     if not (target := next((own.crs for _, own in systems if own.crs), None)):
         return columns
     for side, (finder, own) in enumerate(zip(finders, columns, strict=True)):
@@ -115,7 +115,7 @@ def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
                 "do not count from Greenwich. Use join, and say what it is in with --crs."
             )
         if own.crs and not crs.same(own.crs, target):
-            if finder.source.stored:
+            if finder.source.placed_by:
                 raise UsageError(
                     f"{finder.source.name} is stored in {crs.name(own.crs)}, and the other table in "
                     f"{crs.name(target)}. Convert the files of one, and import them again."
@@ -144,7 +144,7 @@ class Finder(NamedTuple):
 
     def position(self) -> SkyColumns:
         found = self._position()
-        if self.source.stored:
+        if self.source.placed_by:
             self._refuse_unconverted_directions()
             # A stored row has its place on the sky already, and every command must find it there.
             return msgspec.structs.replace(found, most_ra_deg=None)
@@ -157,7 +157,7 @@ class Finder(NamedTuple):
     def site(self) -> bodies.Site:
         found, digit = self._position(), self.digit
         advice = f"name their columns with --lon{digit} and --lat{digit}"
-        if self.source.stored:
+        if self.source.placed_by:
             advice = "import them with --lon and --lat"
         return bodies.Site(self.source.name, found.body, found.crs, advice)
 
@@ -182,29 +182,28 @@ class Finder(NamedTuple):
 
     def _refuse_unconverted_directions(self) -> None:
         """An import converts positions, and leaves position angles and motions in the frame of its file."""
-        given, stored, digit = self.given, self.source.stored, self.digit
+        given, placed_by, digit = self.given, self.source.placed_by, self.digit
         has_directions = given.err_ellipse or given.err_radec or given.pmra or len(given.semiaxes or ()) > 1
-        if not (stored and stored.position and has_directions) or given.position_options():
+        if not (placed_by and has_directions) or given.position_options():
             return
-        if stored.position[0] in stored.hidden and (
-            frame := self._imported_frame(dict(stored.position_options))
-        ):
+        if placed_by[0] in self.source.hidden and (frame := self._imported_frame()):
             raise UsageError(
                 f"{self.source.name} was imported from {frame} positions. If its position angles or motions "
                 f"are in that frame, name the file's position with --ra{digit}, --dec{digit} and "
-                f"--frame{digit}. If they are equatorial, give --ra{digit} {stored.position[0]} "
-                f"--dec{digit} {stored.position[1]}."
+                f"--frame{digit}. If they are equatorial, give --ra{digit} {placed_by[0]} "
+                f"--dec{digit} {placed_by[1]}."
             )
 
-    def _imported_frame(self, options: dict[str, Any]) -> str | None:
-        found = self._imported_position(options)
+    def _imported_frame(self) -> str | None:
+        found = self._imported_position()
         if found is None:
             return next(filter(None, map(celestial_frames.of_column, self.source.visible.schema)), None)
         return "galactic" if found.galactic else found.frame
 
-    def _imported_position(self, options: dict[str, Any]) -> SkyColumns | None:
+    def _imported_position(self) -> SkyColumns | None:
         """None if a stored table's file marked its position in a way that the table does not keep."""
-        file = msgspec.structs.replace(self.source.visible, stored=None)
+        file = Source(self.source.name, self.source.visible.schema_bytes, self.source.parts)
+        options: dict[str, Any] = dict(self.source.import_options)
         try:
             return Finder(file, InputSettings(**options), self.digit)._position()
         except UsageError:
@@ -309,19 +308,19 @@ class Finder(NamedTuple):
     def _of_angles(self, ra: Measure, dec: Measure) -> SkyColumns:
         frame = self._frame(ra.column)
         is_equatorial = frame is None or frame.split()[0] in celestial_frames.EQUATORIAL
-        equinox = None if frame or self.given.frame or self.source.stored else self._equinox_column()
+        equinox = None if frame or self.given.frame or self.source.placed_by else self._equinox_column()
         body, system = ("sky", None) if frame or self.given.frame else self._body(ra)
         position = self._angles(ra, dec, is_longitude=not is_equatorial or body == "ground")
         return _in_frame(position, frame, equinox=equinox, body=body, crs=system)
 
     def _body(self, ra: Measure) -> tuple[bodies.Body, str | None]:
         """Where angles with no frame are, and any coordinate system that a stored table has kept for them."""
-        field, stored = self.source.schema.field(ra.column), self.source.stored
-        if stored and ra.column in stored.hidden and not tag(field, BODY):
+        field, placed_by = self.source.schema.field(ra.column), self.source.placed_by
+        if placed_by and ra.column in self.source.hidden and not tag(field, BODY):
             # Version 0.1 did not record it.
-            found = self._imported_position(dict(stored.position_options))
+            found = self._imported_position()
             return (found.body, found.crs) if found else ("unknown", None)
-        says_ra = not stored and (ra.half is None or "ra" in ra.column.lower())
+        says_ra = not placed_by and (ra.half is None or "ra" in ra.column.lower())
         return bodies.declared_by(field) or ("sky" if says_ra else "unknown"), tag(field, CRS)
 
     def named(self, given: str, option: str) -> str:
@@ -353,11 +352,11 @@ class Finder(NamedTuple):
 
     def _frame(self, ra: str) -> str | None:
         """The option comes first, then the column's name, then what the file declares."""
-        stored, declared = self.source.stored, celestial_frames.of_column(self.source.schema.field(ra))
+        placed_by, declared = self.source.placed_by, celestial_frames.of_column(self.source.schema.field(ra))
         if given := self.given.frame:
             has_its_equinox = declared and declared.split()[0] == given and " or " not in declared
             return declared if has_its_equinox else _GIVEN_FRAMES.get(given)
-        if stored and stored.position and stored.position[0] == ra:
+        if placed_by and placed_by[0] == ra:
             return None
         if column_names.is_usual("glon", ra) and not tag(self.source.schema.field(ra), AXIS):
             return "galactic"

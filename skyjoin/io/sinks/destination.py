@@ -47,11 +47,7 @@ def refuse_overwriting(
     outputs: Sequence[str | None], sources: Sequence[Source], other_inputs: Sequence[str] = ()
 ) -> None:
     """Refuse an output that is also another output, a file of a source, or one of `other_inputs`."""
-    inputs = list(other_inputs)
-    for source in sources:
-        margins = source.stored.margins if source.stored else ()
-        inputs += [part.name for part in (*source.parts, *margins)]
-        inputs += source.other_files
+    inputs = [*other_inputs, *(name for source in sources for name in source.file_names)]
     taken = {_identity(uri): "an input" for uri in inputs}
     for uri in filter(None, outputs):
         if _identity(uri) in taken:

@@ -2,14 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
-
-import numpy as np
 
 from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
-from tiler import ranges
 
 PROPERTIES = ("collection.properties", "hats.properties", "properties")
 _LEAF = re.compile(r"(?:dataset/)?Norder=(\d+)/Dir=\d+/Npix=(\d+)(?:\.[^/]+)?(?:/[^_./][^/]*)*")
@@ -22,6 +18,8 @@ class Leaves(NamedTuple):
     """In HEALPix order."""
     ra_column: str | None
     dec_column: str | None
+    cells: dict[str, tuple[int, int]]
+    """By URI, the start and stop of each file's order-29 pixels. Empty if the rows may lie elsewhere."""
 
 
 def is_catalog(uri: str, entries: Sequence[storage.Entry]) -> bool:
@@ -29,8 +27,8 @@ def is_catalog(uri: str, entries: Sequence[storage.Entry]) -> bool:
     return any(key.startswith("hats_") for key in _properties(_by_name(uri, entries)))
 
 
-def leaves(uri: str, entries: Sequence[storage.Entry], only: bytes | None = None) -> Leaves:
-    """The files of the catalog, or of a collection's primary catalog. `only` is as in `ReadOptions`."""
+def leaves(uri: str, entries: Sequence[storage.Entry]) -> Leaves:
+    """The files of the catalog, or of a collection's primary catalog."""
     files = _by_name(uri, entries)
     if "collection.properties" in files:
         primary = _properties(files).get("hats_primary_table_url", "")
@@ -53,19 +51,19 @@ def leaves(uri: str, entries: Sequence[storage.Entry], only: bytes | None = None
         )
     if not listed:
         raise InputError("the HATS catalog has no leaves.")
-    ordered = sorted(listed, key=lambda leaf: leaf[1] * 4 ** (_DEEPEST_ORDER - leaf[0]))
+    ordered = sorted(listed, key=lambda leaf: _pixel_range(*leaf))
     properties = _properties(files)
+    ra_column, dec_column = properties.get("hats_col_ra"), properties.get("hats_col_dec")
+    cells = {}
     # A margin's rows lie outside their leaves.
-    if only is not None and properties.get("dataproduct_type") != "margin" and "hats_col_ra" in properties:
-        orders, numbers = np.array(ordered).T
-        starts, stops = (numbers + end << 2 * (_DEEPEST_ORDER - orders) for end in (0, 1))
-        # One leaf is needed for the columns.
-        ordered = (
-            list(compress(ordered, ranges.overlaps(np.frombuffer(only, np.int64), starts, stops)))
-            or ordered[:1]
-        )
-    found = [entry for leaf in ordered for entry in pixels[leaf]]
-    return Leaves(found, properties.get("hats_col_ra"), properties.get("hats_col_dec"))
+    if ra_column and dec_column and properties.get("dataproduct_type") != "margin":
+        cells = {entry.uri: _pixel_range(*leaf) for leaf in ordered for entry in pixels[leaf]}
+    return Leaves([entry for leaf in ordered for entry in pixels[leaf]], ra_column, dec_column, cells)
+
+
+def _pixel_range(order: int, pixel: int) -> tuple[int, int]:
+    size = 4 ** (_DEEPEST_ORDER - order)
+    return pixel * size, (pixel + 1) * size
 
 
 def _by_name(uri: str, entries: Sequence[storage.Entry]) -> dict[str, storage.Entry]:

@@ -32,11 +32,13 @@ class Listing(NamedTuple):
     """What each entry's URI starts with, for a plain folder of parts."""
     other_files: tuple[str, ...] = ()
     """Those that describe the folder."""
+    cells: dict[str, tuple[int, int]] = {}  # noqa: RUF012
+    """For a HATS catalog, as in `hats.Leaves`."""
 
 
-def listing_of(name: str, only: bytes | None = None) -> Listing:
+def listing_of(name: str) -> Listing:
     if entries := storage.files_under(name):
-        return _listing(name, entries, only)
+        return _listing(name, entries)
     matches = storage.matches_of(name) if re.search(r"[*?\[]", name) else {}
     listings = (
         _listing(match, found)
@@ -79,20 +81,21 @@ def _whole(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _listing(name: str, entries: list[Entry], only: bytes | None = None) -> Listing:
+def _listing(name: str, entries: list[Entry]) -> Listing:
     is_folder = entries[0].uri != name if storage.is_remote(name) else storage.local_path(name).is_dir()
     if not is_folder:
         return Listing(entries)
-    listing = _folder(name, entries, only)
+    listing = _folder(name, entries)
     descriptions = (entry.uri for entry in entries if entry.uri.rpartition("/")[2] in _DESCRIPTIONS)
     return listing._replace(other_files=tuple(descriptions))
 
 
-def _folder(name: str, entries: list[Entry], only: bytes | None) -> Listing:
+def _folder(name: str, entries: list[Entry]) -> Listing:
     if hats.is_catalog(name, entries):
-        leaves = hats.leaves(name, entries, only)
+        leaves = hats.leaves(name, entries)
         roles = {"ra": leaves.ra_column, "dec": leaves.dec_column}
-        return Listing(leaves.entries, {role: column for role, column in roles.items() if column})
+        declared = {role: column for role, column in roles.items() if column}
+        return Listing(leaves.entries, declared, cells=leaves.cells)
     folder = name.rstrip("/") if storage.is_remote(name) else str(Path(storage.local_path(name)))
     by_name = {entry.uri.removeprefix(f"{folder}/"): entry for entry in entries}
     parts = _whole([entry for inner, entry in by_name.items() if is_part(inner)])
@@ -109,7 +112,7 @@ def _folder(name: str, entries: list[Entry], only: bytes | None) -> Listing:
 
 def refuse_changes(workspace: Workspace) -> None:
     """Once all is read. Each task opens its files anew, so tasks may have seen different versions of one."""
-    for (name, only), entries in workspace.listed.items():
-        now = set(listing_of(name, only).entries)
+    for name, entries in workspace.listed.items():
+        now = set(listing_of(name).entries)
         if changed := [entry.uri for entry in entries if entry not in now]:
             raise InputError(f"{changed[0]}: the file changed while it was read. Run the command again.")

@@ -60,10 +60,17 @@ class _File(NamedTuple):
 
 
 def open_source(
-    given: object, options: ReadOptions, workspace: Workspace, on_cluster: bool = False
+    given: object,
+    options: ReadOptions,
+    workspace: Workspace,
+    on_cluster: bool = False,
+    listing: Listing | None = None,
 ) -> Source:
-    """Compressed text is spooled, to be cut in splits. On a cluster a remote file stays where it is."""
-    source = _opened(given, _Opener(options, workspace, on_cluster))
+    """Open an input, or those of its files that are in `listing`.
+
+    Compressed text is spooled, to be cut in splits. On a cluster a remote file stays where it is.
+    """
+    source = _opened(given, _Opener(options, workspace, on_cluster), listing)
     if any(map(has_decimal_comma, source.schema)) and re.search(r"\d,\d", ",".join(options.null or ())):
         raise UsageError(
             f"{source.name} has decimal commas, but in --null a comma parts two values. Write a decimal "
@@ -73,7 +80,15 @@ def open_source(
     return msgspec.structs.replace(source, parts=parts)
 
 
-def _opened(given: object, opener: "_Opener") -> Source:
+def listing_for(given: object) -> Listing | None:
+    """An input's files. None for a pipe or a table in memory."""
+    if not isinstance(given, str | os.PathLike):
+        return None
+    name = os.fspath(given)
+    return None if name == "-" or _is_pipe(name) else listing_of(name)
+
+
+def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source:
     workspace = opener.workspace
     if not isinstance(given, str | os.PathLike):
         from skyjoin.io.sources import frames
@@ -95,8 +110,8 @@ def _opened(given: object, opener: "_Opener") -> Source:
         # The shell may have connected a file to standard input.
         is_redirected = given == "-" and os.path.isfile("/dev/stdin")
         return msgspec.structs.replace(source, other_files=("/dev/stdin",) if is_redirected else ())
-    listing = listing_of(name, opener.options.only)
-    workspace.listed.setdefault((name, opener.options.only), listing.entries)
+    listing = listing or listing_of(name)
+    workspace.listed.setdefault(name, []).extend(listing.entries)
     # Hadoop and Spark write an empty part for a task with no rows.
     entries = [entry for entry in listing.entries if entry.size_bytes] or listing.entries[
         : not listing.result

@@ -1,6 +1,7 @@
 """Reading a split of a source, block by block."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import singledispatch
 
 import numpy as np
 import pyarrow as pa
@@ -18,23 +19,16 @@ from skyjoin.io.text import scan
 from skyjoin.io.text.fields import Fields
 
 
+@singledispatch
 def read_split(
     source: Source, split: Split, columns: Sequence[str], block_bytes: int
 ) -> Generator[Block, None, None]:
-    """A typed format reads only `columns`."""
+    """A split's blocks. A typed format reads only `columns`. A subclass of `Source` may register its own."""
     part = source.parts[split.part]
     if part.text:
         yield from text_blocks(source, split, _lines_of(part, split, block_bytes))
         return
-    rows, done = range(split.start, split.stop), 0
-    if source.stored:
-        # Parquet's library is loaded only for the inputs that need it.
-        from skyjoin.io.sources import leaves
-
-        for batch in leaves.read(source, [part], columns, block_bytes, rows=rows):
-            yield leaves.block_of(source, batch, done)
-            done += len(batch)
-        return
+    rows = range(split.start, split.stop)
     in_file = [name for name in columns if name not in dict(part.constants)]
     with naming(part.name):
         batches = FORMATS[part.format].range_reader().read(part.uri, part.table, rows, in_file, block_bytes)

@@ -1,17 +1,15 @@
 """An input as tasks see it: its columns, its files, and the splits into which they are cut."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from typing import Self
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.io import storage
 from skyjoin.io.columns.tags import BROUGHT, tag
 from skyjoin.io.text.layout import TextLayout
-from tiler import ranges
 
 _IDS_PER_COMPRESSED_PART = 1 << 36
 
@@ -35,7 +33,7 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     compression: str | None = None
     splittable: bool = True
     keys: tuple[int, int] | None = None
-    """In a stored table, the start and stop of the file's cell."""
+    """In a tiled table, the start and stop of the file's cell."""
     times: tuple[float, float] | None = None
     constants: tuple[tuple[str, str], ...] = ()
     """Columns that the file's path gives, with their values as text."""
@@ -51,31 +49,17 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
         return _IDS_PER_COMPRESSED_PART if self.compression else self.extent + 1
 
 
-class Stored(msgspec.Struct, frozen=True):
-    """What a stored table has besides its leaves."""
+class Source(
+    msgspec.Struct, frozen=True, omit_defaults=True, tag_field="class_name", tag=f"{__name__}:Source"
+):
+    """An input that is plain files. `tables/` has its subclasses, whose tags name them for a plan's JSON."""
 
-    position: tuple[str, str] | None
-    time: str | None
-    hidden: tuple[str, ...]
-    """The columns that the store added."""
-    id_count: int
-    cell_starts: tuple[int, ...]
-    margin_deg: float
-    margins: tuple[Part, ...]
-    only: bytes | None = None
-    """Ranges of keys, outside which no row is read."""
-    position_options: tuple[tuple[str, str], ...] = ()
-    """Those of its import."""
-
-
-class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     schema_bytes: bytes
     """For text, columns have the string type until a prescan has found better."""
     parts: tuple[Part, ...]
     notes: tuple[str, ...] = ()
     """Facts for the summary."""
-    stored: Stored | None = None
     warnings: tuple[str, ...] = ()
     """Facts for the summary that may mean a mistake, such as tables or lines that were left out."""
     other_files: tuple[str, ...] = ()
@@ -103,8 +87,23 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def hidden(self) -> tuple[str, ...]:
-        """The columns that the store added, or that a `SkyCoord` brought."""
-        return self.stored.hidden if self.stored else tuple(f.name for f in self.schema if tag(f, BROUGHT))
+        """The columns that are not the user's own, such as those that a `SkyCoord` brought."""
+        return tuple(field.name for field in self.schema if tag(field, BROUGHT))
+
+    @property
+    def placed_by(self) -> tuple[str, str] | None:
+        """The columns of degrees by which an import has placed the rows. Those are final as they are."""
+        return None
+
+    @property
+    def import_options(self) -> Mapping[str, str]:
+        """The options by which that import found the position in its file."""
+        return {}
+
+    @property
+    def file_names(self) -> list[str]:
+        """Every file that belongs to the input."""
+        return [*(part.name for part in self.parts), *self.other_files]
 
     @property
     def visible(self) -> "Source":
@@ -121,20 +120,11 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def id_bounds(self, splits: Sequence["Split"]) -> list[int]:
         """Ascending identities that cut the rows into ranges of about one of the `splits` each."""
-        if self.stored:
-            return [self.stored.id_count * number // len(splits) for number in range(1, len(splits))]
         return sorted(split.first_id for split in splits)[1:]
 
-    def with_stored(self, **changes: object) -> "Source":
-        stored = self.stored and msgspec.structs.replace(self.stored, **changes)
-        return msgspec.structs.replace(self, stored=stored)
-
-    def in_cells(self, only: bytes | None) -> "Source":
-        """A stored table with only the rows whose keys are in those ranges."""
-        if only is None or not (self.stored and self.parts):
-            return self
-        near = ranges.overlaps(np.frombuffer(only, np.int64), *np.array([part.keys for part in self.parts]).T)
-        return msgspec.structs.replace(self.with_stored(only=only), parts=tuple(compress(self.parts, near)))
+    def name_of_row(self, row_id: int) -> str | None:
+        """How a message names a row, if its identity alone can tell."""
+        return None
 
     def with_copies(self, new_uris: Mapping[str, str]) -> "Source":
         """With copies in place of some of its files."""
@@ -148,7 +138,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         parts = tuple(copy_of(part) if part.uri in new_uris else part for part in self.parts)
         return msgspec.structs.replace(self, parts=parts)
 
-    def with_schema(self, schema: pa.Schema) -> "Source":
+    def with_schema(self, schema: pa.Schema) -> Self:
         return msgspec.structs.replace(self, schema_bytes=schema.serialize().to_pybytes())
 
 

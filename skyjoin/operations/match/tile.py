@@ -6,7 +6,7 @@ from functools import partial
 from joiner.pairs import LEFT
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
-from skyjoin.engine.locating import SideRows
+from skyjoin.engine.locating import Reading
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
@@ -29,18 +29,24 @@ def broadcast(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Messa
 def each_side(
     job: Job, split: Split, blocks: Iterator[Block], send: Callable[[int, Rows], Iterator[Message]]
 ) -> Iterator[Message]:
-    def sent(rows: SideRows) -> Iterator[Message]:
-        side, placed, unplaced, _ = rows
+    """Locate and account for each block of a split, and `send` on each side's rows."""
+    yield from groups.of_no_rows(job)
+    for block in blocks:
+        yield from accounted_and_sent(job, split, block, locating.read(job, split.source, block), send)
+
+
+def accounted_and_sent(
+    job: Job, split: Split, block: Block, reading: Reading, send: Callable[[int, Rows], Iterator[Message]]
+) -> Iterator[Message]:
+    """All that must happen just once for the rows of a block."""
+    yield from locating.accounts(job, split, block, reading)
+    for side, placed, unplaced, _ in reading.sides:
         if job.operation(Mode).keeps_unmatched(side):
             yield from results.of_lone_rows(job, side, unplaced.batch["id"], unplaced.payload)
         yield from samples.of_rows(job, side, placed)
         if len(placed):
             yield from send(side, placed)
-
-    yield from groups.of_no_rows(job)
-    for block in blocks:
-        yield from locating.each_side(job, split, iter([block]), sent)
-        yield from groups.of_left_rows(job, split.source, block)
+    yield from groups.of_left_rows(job, split.source, block)
 
 
 def _join_with_small_side(job: Job, side: int, rows: Rows) -> Iterator[Message]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from skyjoin.io.sources import leaves
 from skyjoin.store.layout.manifest import Leaf, Table
+from skyjoin.tables import leaves
+from skyjoin.tables.tiled import KEY
 from skyjoin.version import __version__
 from tiler.healpix import FINEST_ORDER, PIXEL_COUNT
 
@@ -64,7 +65,7 @@ def _catalog(table: Table, folder: Path, files: Sequence[Leaf], **properties: ob
         hats_nrows=sum(leaf.rows for leaf in files),
         hats_col_ra=table.position[0],
         hats_col_dec=table.position[1],
-        hats_col_healpix=leaves.KEY,
+        hats_col_healpix=KEY,
         hats_col_healpix_order=FINEST_ORDER,
         hats_npix_suffix=".parquet",
         hats_order=max((order for order, _ in pixels), default=0),

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import UsageError, excerpt
-from skyjoin.io.sources.leaves import ID, KEY
+from skyjoin.tables.tiled import ID, KEY
 from tiler.healpix import FINEST_ORDER, PIXEL_COUNT
 
 FORMAT_VERSION = 1

@@ -19,7 +19,7 @@ import numpy as np
 
 from skyjoin.errors import InputError, UsageError, excerpt, suggestion
 from skyjoin.io import storage
-from skyjoin.io.sources.source import Part, Source, Stored
+from skyjoin.io.sources.source import Part
 from skyjoin.store.layout.manifest import (
     FORMAT_VERSION,
     MANIFEST_FILE,
@@ -29,6 +29,7 @@ from skyjoin.store.layout.manifest import (
     Manifest,
     Table,
 )
+from skyjoin.tables.stored import StoredTable
 
 CURRENT, VERSIONS, DATA = (Path(".skyjoin", name) for name in ("current", "versions", "data"))
 Record = TypeVar("Record")
@@ -61,7 +62,7 @@ class Snapshot:
         assert link.folders
         return self._in_folder(link.folders[side])
 
-    def source(self, table: Table, only: np.ndarray | None = None) -> Source:
+    def source(self, table: Table, only: np.ndarray | None = None) -> StoredTable:
         """The table as tasks read it. With `only`, it is as if no row had a key outside those ranges."""
         folder = self.root / DATA / table.folder
 
@@ -69,20 +70,22 @@ class Snapshot:
             path, facts = f"{folder}/{leaf.path}", (leaf.rows, leaf.memory_bytes, leaf.checksum)
             return Part(path, path, "parquet", *facts, first_id=rows_before, keys=leaf.keys, times=leaf.times)
 
-        stored = Stored(
-            table.position,
-            table.time,
-            table.hidden,
-            table.next_id,
-            table.cell_starts,
-            table.margin_deg,
-            tuple(map(part, table.margins)),
-            position_options=tuple(table.position_options.items()),
-        )
         # Stored rows carry their identities, but under mrjob `first_id` also tells their senders apart.
         parts = tuple(map(part, table.leaves, accumulate((leaf.rows for leaf in table.leaves), initial=0)))
-        source = Source(f"db:{table.name}", table.arrow_schema, parts, stored=stored)
-        return source.in_cells(None if only is None else only.tobytes())
+        stored = StoredTable(
+            f"db:{table.name}",
+            table.arrow_schema,
+            parts,
+            position=table.position,
+            margins=tuple(map(part, table.margins)),
+            margin_deg=table.margin_deg,
+            time=table.time,
+            added_columns=table.hidden,
+            id_count=table.next_id,
+            cell_starts=table.cell_starts,
+            position_options=table.position_options,
+        )
+        return stored if only is None else stored.narrowed_to(only)
 
     def _in_folder(self, folder: str) -> Table:
         path = self.root / DATA / folder / TABLE_FILE

@@ -14,13 +14,13 @@ from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.columns import plain_types
-from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.linking import link_stages
 from skyjoin.store.writes import cells
+from skyjoin.tables.stored import as_stored
+from skyjoin.tables.tiled import ID, KEY
 from tiler import ranges
 
 
@@ -56,8 +56,7 @@ def keys(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
         yield from link_stages.withdrawn(job, split, blocks)
         return
     source, name = job.plan.sources[split.source], job.operation(KeyLink).columns[split.source]
-    rows, budget = range(split.start, split.stop), job.plan.budget
-    for batch in leaves.read(source, [source.parts[split.part]], [name], budget.batch_bytes, rows=rows):
+    for _, batch, _ in as_stored(source).rows_of(split, [name], job.plan.budget.batch_bytes):
         batch = batch.filter(pc.invert(pc.is_null(batch[name], nan_is_null=True)))
         text = _as_text(batch[name])
         keyed = pa.record_batch({KEY: batch[KEY], ID: batch[ID], "value": text})

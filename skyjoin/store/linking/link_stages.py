@@ -9,11 +9,11 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Stage
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout.manifest import OTHER_ID, OTHER_KEY, PAIRS
 from skyjoin.store.writes import cells
+from skyjoin.tables.tiled import ID, KEY
 
 
 @plan_value

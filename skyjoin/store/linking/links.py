@@ -13,7 +13,6 @@ from skyjoin.criteria.sky.motion import Motion
 from skyjoin.driver import Session
 from skyjoin.errors import UsageError
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import ERRORS, Settings
 from skyjoin.store.layout.commits import Commit
@@ -24,6 +23,7 @@ from skyjoin.store.linking.key_join import KeyLink
 from skyjoin.store.linking.link_stages import PositionLink
 from skyjoin.store.writes import cells
 from skyjoin.store.writes.writing import Cells, WriteOperation, Written
+from skyjoin.tables.tiled import ID, KEY
 from tiler import ranges
 
 

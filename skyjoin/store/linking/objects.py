@@ -18,7 +18,6 @@ from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io.columns.tags import ROLE, UNIT, tagged
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.leaves import ID, KEY
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.columns import sites_of, with_site
@@ -27,6 +26,7 @@ from skyjoin.store.layout.manifest import Link, Table, serialized
 from skyjoin.store.linking import link_stages, links, regions
 from skyjoin.store.writes import cells
 from skyjoin.store.writes.writing import Cells
+from skyjoin.tables.tiled import ID, KEY
 from tiler import healpix, ranges
 
 _SCHEMA = pa.schema(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -12,13 +13,13 @@ from skyjoin.io import arrow
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sinks.memory import SpoolSink
 from skyjoin.io.sources import opening
-from skyjoin.io.sources.leaves import KEY
 from skyjoin.io.sources.source import Source
 from skyjoin.operations.registry import operation_of
 from skyjoin.settings import Settings
 from skyjoin.store.layout.manifest import Table
 from skyjoin.store.layout.snapshots import Snapshot
 from skyjoin.store.writes.writing import Cells
+from skyjoin.tables.tiled import KEY
 from tiler import ranges
 from tiler.healpix import PIXEL_COUNT
 
@@ -46,7 +47,7 @@ def bare(snapshot: Snapshot, table: Table, only: np.ndarray | None, keeps_column
     source = snapshot.source(table, only)
     kept = source.numbered_names if keeps_columns else [*table.hidden, *(table.position or ()), table.time]
     fields = (source.schema.field(name) for name in source.numbered_names if name in kept)
-    return source.with_schema(pa.schema(fields)).with_stored(hidden=())
+    return msgspec.structs.replace(source.with_schema(pa.schema(fields)), added_columns=())
 
 
 def within_reach(touched: Cells, radius_deg: float) -> np.ndarray:

@@ -22,13 +22,13 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging, packing, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
-from skyjoin.io.sources import leaves
-from skyjoin.io.sources.leaves import ID, KEY
-from skyjoin.io.sources.source import Source
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout import hats_files
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, PAIRS, Leaf, Table
 from skyjoin.store.operation import TableStages
+from skyjoin.tables import leaves
+from skyjoin.tables.stored import StoredTable
+from skyjoin.tables.tiled import ID, KEY
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
@@ -51,7 +51,7 @@ class Rewritten(msgspec.Struct):
 class Target:
     """A table that a job writes. Its messages have keys of their own, among those of `count` targets."""
 
-    def __init__(self, table: Table, old: Source, number: int, count: int) -> None:
+    def __init__(self, table: Table, old: StoredTable, number: int, count: int) -> None:
         self.table, self.old, self.number, self.count = table, old, number, count
         is_link = table.arrow_schema == PAIRS.serialize().to_pybytes()
         self.identity = [ID, OTHER_ID] if is_link else [ID]
@@ -80,7 +80,7 @@ class Write(TableStages):
 
     _: KW_ONLY
     tables: tuple[Table, ...] = ()
-    old: tuple[Source, ...] = ()
+    old: tuple[StoredTable, ...] = ()
 
     @cached_property
     def targets(self) -> list[Target]:
@@ -153,12 +153,9 @@ def _content(
     job: Job, target: Target, keys: tuple[int, int], inbox: Inbox, suffix: str
 ) -> Iterator[pa.RecordBatch]:
     """The rows that the cell, or its margin, has from now on."""
-    assert target.old.stored
-    parts = [
-        part for part in (target.old.stored.margins if suffix else target.old.parts) if part.keys == keys
-    ]
+    parts = [part for part in (target.old.margins if suffix else target.old.parts) if part.keys == keys]
     block_bytes = job.plan.budget.block_bytes
-    for batch in leaves.read(target.old, parts, target.old.schema.names, block_bytes):
+    for _, batch, _ in target.old.read(parts, target.old.schema.names, block_bytes):
         kept = pa.table({name: batch[name] for name in target.identity} | {"row": np.arange(len(batch))})
         for gone in inbox[GONE + suffix].chunks(block_bytes):
             doomed = pa.table(gone.select(target.identity))

@@ -14,34 +14,37 @@ from skyjoin.geometry.choice import Position
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.match.mode import Mode
+from skyjoin.operations.match.stored.cells import stored_sides
 from tiler import ranges
 
 _MOST_BUCKETS = 256
 # Each cell searches as far as any row reaches. Past this, tiles spare the other rows one row's reach.
-_WIDEST_SURVEYED_DEG = 10 / 60
+_WIDEST_PRESCANNED_DEG = 10 / 60
 
 
 def planned(job: Job, splits: list[Split], runner: Runner) -> Planned | None:
-    """None unless some side is stored, and each such is matched by the positions that it is stored by.
+    """The plan that joins in the stored sides' cells, or None where the match must be planned as for files.
 
-    None too if a few rows reach much farther than the options say.
+    That is so if a stored side is matched by other positions than it is stored by, or if a few rows reach
+    much farther than the options say.
     """
-    plan, sides = job.plan, [side for side in (LEFT, RIGHT) if job.source_of(side).stored]
+    plan, sides = job.plan, stored_sides(job.plan)
     if not (sides and isinstance(criterion := job.criterion, SkyCriterion)):
         return None
     if not all(_is_stored_by(job.source_of(side), plan.sides[side].position) for side in sides):
         return None
-    splits = [
-        _whole(plan, split) for split in splits if split.start == 0 or not plan.sources[split.source].stored
-    ]
+    splits = _with_whole_leaves(plan, splits)
     known = [criterion.greatest_reach_deg(side) for side in (LEFT, RIGHT)]
     search_deg = _search_deg(job, criterion, known, splits, runner)
-    if search_deg > _WIDEST_SURVEYED_DEG + 2 * criterion.greatest_separation_deg([one or 0 for one in known]):
+    if search_deg > _WIDEST_PRESCANNED_DEG + 2 * criterion.greatest_separation_deg(
+        [one or 0 for one in known]
+    ):
         return None
     mode = replace(job.operation(Mode), search_deg=search_deg)
+    steps = ("stored", "meet") if len(sides) == 1 else ("stored",)
     job = job.but(
         operation=mode,
-        steps=("stored", *["meet"] * (len(sides) == 1), *mode.later_steps()),
+        steps=(*steps, *mode.later_steps()),
         buckets=min(len(splits) // 8 + 1, _MOST_BUCKETS),
         reason="A stored table is joined in the cells that it has, and is not tiled again.",
     )
@@ -49,33 +52,41 @@ def planned(job: Job, splits: list[Split], runner: Runner) -> Planned | None:
 
 
 def _is_stored_by(source: Source, columns: Position) -> bool:
-    assert source.stored
     if not isinstance(columns, SkyColumns):
         return False
     if isinstance(columns.position, str) or columns.galactic or columns.frame:
         return False
     ra, dec = columns.position
-    return (ra.column, dec.column) == source.stored.position and ra.per_degree == dec.per_degree == 1
+    return (ra.column, dec.column) == source.placed_by and ra.per_degree == dec.per_degree == 1
 
 
-def _whole(plan: Plan, split: Split) -> Split:
-    source = plan.sources[split.source]
-    return msgspec.structs.replace(split, stop=source.parts[split.part].extent) if source.stored else split
+def _with_whole_leaves(plan: Plan, splits: list[Split]) -> list[Split]:
+    """One split for each leaf of a stored table. Those of a file stay as they are."""
+    stored = {plan.sides[side].source for side in stored_sides(plan)}
+    whole = []
+    for split in splits:
+        if split.source not in stored:
+            whole.append(split)
+        elif split.start == 0:
+            whole.append(
+                msgspec.structs.replace(split, stop=plan.sources[split.source].parts[split.part].extent)
+            )
+    return whole
 
 
 def _search_deg(
     job: Job, criterion: SkyCriterion, known: list[float | None], splits: list[Split], runner: Runner
 ) -> float:
     """How far apart the rows of a pair can be stored. Motions, and some reaches, take a pass to bound."""
-    surveyed = {
+    prescanned = {
         job.plan.sides[side].source
         for side in (LEFT, RIGHT)
         if known[side] is None
         or criterion.drifts(side)
-        or ((moves := criterion.motions[side]) and moves.displaces and job.source_of(side).stored)
+        or ((moves := criterion.motions[side]) and moves.displaces and side in stored_sides(job.plan))
     }
     reaches, shifts = [reach or 0.0 for reach in known], [0.0, 0.0]
-    wanted = [split for split in splits if split.source in surveyed]
+    wanted = [split for split in splits if split.source in prescanned]
     for message in runner.run(job.but(steps=("extents",)), wanted) if wanted else ():
         for entry in message.batch.to_pylist():
             side = entry["side"]

@@ -1,82 +1,73 @@
 """The steps of a cross-match with a stored side.
 
 One side is the anchor: a file, or else the side whose rows choose. Each of its rows is in one cell, and the
-cell reads the stored rows that are near them. Only a file's rows are shuffled.
+cell reads the stored rows that are near them. Only a file's rows are shuffled. A stored row may be read
+by several cells, but only its home cell accounts for it: counts it, or reports it as malformed.
 """
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
-from itertools import chain
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from joiner import sphere
 from joiner.pairs import LEFT, RIGHT
-from skyjoin import arrays
 from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.planning import sampling
 from skyjoin.engine.shuffle import messaging, spill
-from skyjoin.engine.shuffle.messaging import PAIR_KINDS, SIDE_KINDS, Message
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.expressions import tally
 from skyjoin.geometry.rows import Rows
-from skyjoin.io.sources import leaves
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.source import Part, Split
+from skyjoin.io.sources.source import Split
 from skyjoin.operations.match import join, tile
 from skyjoin.operations.match.mode import Mode
+from skyjoin.operations.match.stored.cells import cells_of, stored_sides
+from skyjoin.results.aggregates import groups
 from skyjoin.results.description import Description
+from skyjoin.tables.search import Vicinity
+from skyjoin.tables.stored import as_stored
+from skyjoin.tables.tiled import LeafRows
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
-
-class _Cells:
-    """The finer of the stored sides' cells, everywhere. The smallest leaf over a cell sees to it."""
-
-    def __init__(self, job: Job) -> None:
-        stored = [side for side in (LEFT, RIGHT) if job.source_of(side).stored]
-        self.anchor = job.operation(Mode).owner if len(stored) == 2 else 1 - stored[0]
-        tables = [source.stored for source in job.plan.sources if source.stored]
-        self.tiling = HealpixTiling(np.unique(np.concatenate([table.cell_starts for table in tables])))
-        self.keepers = np.full((len(self.tiling), 2), -1)
-        leaves_on_sky = [
-            (part.keys[1] - part.keys[0], source_number, number, part.keys)
-            for source_number, source in enumerate(job.plan.sources)
-            for number, part in enumerate(source.parts)
-            if part.keys and part.keys[0] < PIXEL_COUNT
-        ]
-        for _, source_number, number, keys in sorted(leaves_on_sky, reverse=True):
-            self.keepers[slice(*np.searchsorted(self.tiling.starts, keys))] = source_number, number
-
-    def keys_of(self, cell: int) -> np.ndarray:
-        return np.array([self.tiling.starts[cell], self.tiling.starts[cell] + self.tiling.sizes[cell]])
-
-
-_cells_of = lru_cache(maxsize=1)(_Cells)
+_THIS_CELL = ""
+"""The step of a message whose rows stay in the task, to be joined."""
 
 
 def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    cells, source = _cells_of(job), job.plan.sources[split.source]
-    keys = source.parts[split.part].keys
-    if keys is None:
+    """The map step. A file's rows go to their cells, and a leaf's task sees to the cells that it keeps."""
+    cells, sides = cells_of(job), job.sides_of(split.source)
+    if sides[0] not in stored_sides(job.plan):
         yield from tile.each_side(job, split, blocks, partial(_sent_to_cells, cells.tiling))
         return
-    sides = [(side, job.plan.sides[side]) for side in job.sides_of(split.source)]
-    reads_more = any(side.where or side.region or job.criterion.columns(number) for number, side in sides)
-    reads_more |= job.output(Description).aggregation is not None
-    if keys[0] >= PIXEL_COUNT or reads_more or job.operation(Mode).plot_share:
-        yield from tile.each_side(job, split, blocks, lambda side, rows: iter(()))
-    else:
-        yield messaging.count(
-            **{f"{SIDE_KINDS[side]}_rows": split.stop for side in job.sides_of(split.source)}
-        )
-    for cell in np.flatnonzero((cells.keepers == (split.source, split.part)).all(axis=1)).tolist():
-        if job.source_of(cells.anchor).stored:
-            yield from _joined(job, cell, _stored_anchors(job, cells.anchor, cells.keys_of(cell)))
-        elif job.operation(Mode).keeps_unmatched(1 - cells.anchor):
+    leaf_keys = job.plan.sources[split.source].parts[split.part].keys
+    if leaf_keys and leaf_keys[0] >= PIXEL_COUNT:
+        # These rows have no position, so they are only counted, or written as unmatched.
+        yield from tile.each_side(job, split, blocks, _sent_nowhere)
+        return
+    yield from groups.of_no_rows(job)
+    accounts_for_rows = _accounts_for_each_row(job, split.source)
+    if not accounts_for_rows:
+        yield messaging.count(**{f"{SIDE_KINDS[side]}_rows": split.stop for side in sides})
+    for cell in cells.kept_by(split):
+        if cells.anchor_is_stored:
+            yield from _joined(job, _rows_of_stored_sides(job, cell))
+        elif accounts_for_rows or job.operation(Mode).keeps_unmatched(sides[0]):
+            # The cell must be read even if no row of the file falls in it.
             yield Message("meet", cell, "visit", pa.record_batch({"cell": [cell]}))
+
+
+def meet(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
+    """Join a file's rows in one cell with the stored rows near them."""
+    return _joined(job, _rows_of_file_and_table(job, key, inbox))
 
 
 def _sent_to_cells(tiling: HealpixTiling, side: int, rows: Rows) -> Iterator[Message]:
@@ -84,86 +75,140 @@ def _sent_to_cells(tiling: HealpixTiling, side: int, rows: Rows) -> Iterator[Mes
     return messaging.addressed("meet", SIDE_KINDS[side], home, rows.batch)
 
 
-def meet(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
-    anchors = map(Rows, inbox[SIDE_KINDS[_cells_of(job).anchor]].chunks(job.plan.budget.block_bytes))
-    return _joined(job, key, ((rows, healpix.finest_pixels(rows["ra"], rows["dec"])) for rows in anchors))
+def _sent_nowhere(side: int, rows: Rows) -> Iterator[Message]:
+    return iter(())
 
 
-def _stored_anchors(job: Job, side: int, keys: np.ndarray) -> Iterator[tuple[Rows, np.ndarray]]:
-    return _located(job, side, leaves.overlapping(job.source_of(side).parts, keys), keys)
+def _to_join(side: int, rows: Rows) -> Message:
+    return Message(_THIS_CELL, 0, SIDE_KINDS[side], rows.batch)
+
+
+def _accounts_for_each_row(job: Job, source: int) -> bool:
+    """Whether every row of a stored source must be read. If not, the sizes of its leaves give its counts."""
+    aggregation = job.output(Description).aggregation
+    if job.operation(Mode).plot_share or (
+        source == 0 and aggregation and aggregation.left_fields is not None
+    ):
+        return True
+    return any(
+        job.plan.sides[side].where or job.plan.sides[side].region or job.criterion.columns(side)
+        for side in job.sides_of(source)
+    )
+
+
+def _rows_of_file_and_table(job: Job, cell: int, inbox: Inbox) -> Iterator[Message]:
+    anchor, vicinity = cells_of(job).anchor, Vicinity()
+    for rows in map(Rows, inbox[SIDE_KINDS[anchor]].chunks(job.plan.budget.block_bytes)):
+        vicinity.add_rows(healpix.finest_pixels(rows["ra"], rows["dec"]), job.operation(Mode).search_deg)
+        yield _to_join(anchor, rows)
+    yield from _partners(job, cell, vicinity)
+
+
+def _rows_of_stored_sides(job: Job, cell: int) -> Iterator[Message]:
+    cells, vicinity = cells_of(job), Vicinity()
+    source = job.plan.sides[cells.anchor].source
+    table, columns = as_stored(job.plan.sources[source]), job.columns_read(source)
+    is_accounted = _accounts_for_each_row(job, source)
+    for leaf_rows in table.rows_in(cells.keys_of(cell), columns, job.plan.budget.block_bytes):
+        rows, keys = yield from _located(job, cells.anchor, leaf_rows, is_accounted)
+        vicinity.add_rows(keys, job.operation(Mode).search_deg)
+        yield _to_join(cells.anchor, rows)
+    yield from _partners(job, cell, vicinity)
+
+
+def _partners(job: Job, cell: int, vicinity: Vicinity) -> Iterator[Message]:
+    """The other side's rows in the vicinity of a cell's anchors, and the accounts of those at home there."""
+    cells, mode = cells_of(job), job.operation(Mode)
+    side, cell_keys = 1 - cells.anchor, cells.keys_of(cell)
+    source = job.plan.sides[side].source
+    # A source that both sides read has been accounted for with the anchors.
+    is_accounted = source != job.plan.sides[cells.anchor].source and _accounts_for_each_row(job, source)
+    if is_accounted or mode.keeps_unmatched(side):
+        vicinity.add_ranges(cell_keys)
+    table, columns = as_stored(job.plan.sources[source]), job.columns_read(source)
+    for leaf_rows in vicinity.rows_of(table, columns, job.plan.budget.block_bytes, cell=cell_keys):
+        portions = [(leaf_rows, False)]
+        if is_accounted:
+            is_home = ranges.holds(cell_keys, leaf_rows.keys)
+            portions = [(leaf_rows.where(is_home), True), (leaf_rows.where(~is_home), False)]
+        for portion, is_portion_accounted in portions:
+            if len(portion.batch):
+                rows, keys = yield from _located(job, side, portion, is_portion_accounted)
+                yield _to_join(side, _as_copies(job, cell_keys, rows, keys))
+
+
+def _as_copies(job: Job, cell_keys: np.ndarray, rows: Rows, keys: np.ndarray) -> Rows:
+    """Mark the rows that other cells may read too: those from outside this one, and those near its edge."""
+    is_home = ranges.holds(cell_keys, keys)
+    is_copied, at_home = ~is_home, np.flatnonzero(is_home)
+    for near_edge, _ in cells_of(job).tiling.place(keys[at_home], job.operation(Mode).search_deg).copies:
+        is_copied[at_home[near_edge]] = True
+    return rows.as_copies(is_copied, is_home)
 
 
 def _located(
-    job: Job, side: int, parts: Iterable[Part], wanted: np.ndarray
-) -> Iterator[tuple[Rows, np.ndarray]]:
-    """Stored rows with their keys."""
-    number, source = job.plan.sides[side].source, job.source_of(side)
-    for batch in leaves.read(source, parts, job.columns_read(number), job.plan.budget.block_bytes, wanted):
-        block = leaves.block_of(source, batch)
-        rows, keys = (
-            locating.read(job, number, block, side).sides[0].placed,
-            arrays.numbers(batch[leaves.KEY]),
-        )
-        yield rows, keys if len(rows) == len(keys) else keys[np.isin(block.ids, rows.ids)]
-
-
-def _partners(job: Job, cell: int, wanted: np.ndarray) -> Iterator[Rows]:
-    """A margin that is wide enough stands in for all the leaves around."""
-    cells, search_deg = _cells_of(job), job.operation(Mode).search_deg
-    side, keys = 1 - cells.anchor, cells.keys_of(cell)
-    source = job.source_of(side)
-    assert source.stored
-    if job.operation(Mode).keeps_unmatched(side):
-        wanted = ranges.combined(np.logical_or, wanted, keys)
-    if search_deg <= source.stored.margin_deg + ranges.SLACK_DEG:
-        parts = leaves.overlapping(source.parts + source.stored.margins, keys)
+    job: Job, side: int, leaf_rows: LeafRows, is_accounted: bool
+) -> Generator[Message, None, tuple[Rows, np.ndarray]]:
+    """Return the stored rows that pass a side's filters, with their keys. Yield their accounts, if wanted."""
+    source = job.plan.sides[side].source
+    block = leaf_rows.block(job.plan.sources[source].schema)
+    if is_accounted:
+        reading = locating.read(job, source, block)
+        part = cells_of(job).leaf_numbers[source][leaf_rows.leaf.uri]
+        whole_leaf = Split(source, part, 0, leaf_rows.leaf.extent, leaf_rows.leaf.first_id)
+        yield from tile.accounted_and_sent(job, whole_leaf, block, reading, _sent_nowhere)
     else:
-        parts = leaves.overlapping(source.parts, wanted)
-    for rows, own_keys in _located(job, side, parts, wanted) if len(wanted) else ():
-        is_home = ranges.holds(keys, own_keys)
-        copied, at_home = ~is_home, np.flatnonzero(is_home)
-        for near_edge, _ in cells.tiling.place(own_keys[at_home], search_deg).copies:
-            copied[at_home[near_edge]] = True
-        yield rows.as_copies(copied, is_home)
+        # What the filters meet in these rows is counted where the rows are at home.
+        with tally.collecting():
+            reading = locating.read(job, source, block, side)
+    rows, keys = next(one.placed for one in reading.sides if one.side == side), leaf_rows.keys
+    return rows, keys if len(rows) == len(keys) else keys[np.isin(block.ids, rows.ids)]
 
 
-def _joined(job: Job, cell: int, anchors: Iterator[tuple[Rows, np.ndarray]]) -> Iterator[Message]:
-    """A cell that turns out too large to hold goes through the disk, like any other tile."""
-    anchor = _cells_of(job).anchor
+def _joined(job: Job, messages: Iterable[Message]) -> Iterator[Message]:
+    """Join the rows among a cell's messages, and pass on the other messages.
 
-    def both_sides() -> Iterator[Message]:
-        wanted = ranges.NOTHING
-        for rows, keys in anchors:
-            wanted = ranges.combined(
-                np.logical_or, wanted, ranges.around(keys, job.operation(Mode).search_deg)
-            )
-            yield Message("", 0, SIDE_KINDS[anchor], rows.batch)
-        yield from (
-            Message("", 0, SIDE_KINDS[1 - anchor], rows.batch) for rows in _partners(job, cell, wanted)
-        )
+    A cell that turns out too large to hold goes through the disk, like any other tile.
+    """
+    held: list[Message] = []
+    held_bytes = 0
+    spilled: list[Path] = []
+    with ExitStack() as folders:
 
-    messages, held, room_bytes = both_sides(), [], job.plan.budget.held_bytes
-    for message in messages:
-        held.append(message)
-        room_bytes -= message.batch.nbytes
-        if room_bytes < 0:
-            with spill.sorted_locally(chain(_drained(held), messages), job.scratch) as inboxes:
-                yield from chain.from_iterable(join.join(job, key, inbox) for key, inbox in inboxes)
-            return
-    if held:
-        left, right = (
-            Rows.joined(
-                [one.batch for one in held if one.kind == kind] or [sampling.no_rows(job, side).batch]
-            )
-            for side, kind in enumerate(PAIR_KINDS)
-        )
-        held.clear()
-        yield from join.join_rows(job, left, right)
+        def spill_held() -> None:
+            spilled.append(Path(folders.enter_context(tempfile.TemporaryDirectory(dir=job.scratch)), "rows"))
+            spill.write(held, spilled[-1])
+            held.clear()
+
+        for message in messages:
+            if message.step != _THIS_CELL:
+                yield message
+                continue
+            held.append(message)
+            held_bytes += message.batch.nbytes
+            if held_bytes > job.plan.budget.held_bytes:
+                spill_held()
+                held_bytes = 0
+        if spilled:
+            spill_held()
+            yield from _joined_from_disk(job, spilled)
+        elif held:
+            left, right = (_rows_among(job, held, side) for side in (LEFT, RIGHT))
+            held.clear()
+            yield from join.join_rows(job, left, right)
 
 
-def _drained(held: list[Message]) -> Iterator[Message]:
-    while held:
-        yield held.pop(0)
+def _rows_among(job: Job, messages: list[Message], side: int) -> Rows:
+    batches = [message.batch for message in messages if message.kind == SIDE_KINDS[side]]
+    return Rows.joined(batches) if batches else sampling.no_rows(job, side)
+
+
+def _joined_from_disk(job: Job, paths: list[Path]) -> Iterator[Message]:
+    indexes = [spill.index_of(path) for path in paths]
+    for number, frames in enumerate(indexes):
+        frames["file"] = number
+    for key, inbox in spill.inboxes(list(map(str, paths)), np.concatenate(indexes)):
+        yield from join.join(job, key, inbox)
 
 
 def extents(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
@@ -177,7 +222,8 @@ def extents(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message
             rows = Rows.of(block.ids, pa.nulls(len(block)), places)
             reach_deg = criterion.reach_deg(side, rows)
             ends = (one[name] for one in (stored_at.positions, places) for name in ("ra", "dec"))
-            shift_deg = sphere.separation_deg(*ends) * bool(job.source_of(side).stored)
-            shift_deg += criterion.drift_deg(side, rows)
+            shift_deg = criterion.drift_deg(side, rows)
+            if side in stored_sides(job.plan):
+                shift_deg = shift_deg + sphere.separation_deg(*ends)
             reach, shift = (np.max(one * present, initial=0.0) for one in (reach_deg, shift_deg))
             yield messaging.report("extents", side=[side], reach=[reach], shift=[shift])

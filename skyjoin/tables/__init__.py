@@ -1,0 +1,1 @@
+"""Reading tiled tables, stored or HATS: their leaves, their margins, and the rows near some rows."""

@@ -1,0 +1,66 @@
+"""A HATS catalog that another program wrote, as a tiled table. `io/sources/hats.py` finds its files."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from skyjoin import arrays
+from skyjoin.io.contract import ReadOptions
+from skyjoin.io.sources import opening
+from skyjoin.io.sources.listing import Listing
+from skyjoin.io.sources.reading import read_split
+from skyjoin.io.sources.source import Part, Source, Split
+from skyjoin.io.workspace import Workspace
+from skyjoin.tables.tiled import ID, KEY, LeafRows, TiledTable, TimeSpans, numbers_overlapping
+from tiler import healpix, ranges
+
+
+class HatsCatalog(TiledTable, frozen=True, kw_only=True, tag=f"{__name__}:HatsCatalog"):
+    """Its leaves need have neither keys nor an order, so they are read whole and keys come from positions."""
+
+    def read(
+        self,
+        parts: Iterable[Part],
+        columns: Sequence[str],
+        block_bytes: int,
+        wanted: np.ndarray = ranges.EVERYTHING,
+        times: TimeSpans | None = None,
+    ) -> Iterator[LeafRows]:
+        assert self.position
+        columns = [name for name in columns if name not in (KEY, ID)]
+        needed = list(dict.fromkeys([*self.position, *columns]))
+        for leaf in parts:
+            whole_leaf = Split(0, self.parts.index(leaf), 0, leaf.extent, leaf.first_id)
+            for block in read_split(self, whole_leaf, needed, block_bytes):
+                ra, dec = (arrays.numbers(block.column(name).cast(pa.float64())) for name in self.position)
+                keys = healpix.PIXEL_COUNT + block.ids
+                is_placed = np.isfinite(ra + dec)
+                keys[is_placed] = healpix.finest_pixels(ra[is_placed] % 360, dec[is_placed])
+                values = {KEY: keys, ID: block.ids} | {name: block.column(name) for name in columns}
+                if (is_wanted := ranges.holds(wanted, keys)).any():
+                    yield LeafRows(leaf, pa.record_batch(values), block.lines).where(is_wanted)
+
+
+def open_catalog(
+    name: str,
+    listing: Listing,
+    wanted: np.ndarray | None,
+    options: ReadOptions,
+    workspace: Workspace,
+    on_cluster: bool,
+) -> Source:
+    """Open the leaves that have some of the `wanted` keys. The others' footers are not even read."""
+    entries = listing.entries
+    if wanted is not None:
+        numbers = numbers_overlapping([listing.cells[entry.uri] for entry in entries], wanted)
+        # One leaf is needed for the columns.
+        entries = [entries[number] for number in numbers or [0]]
+    files = opening.open_source(name, options, workspace, on_cluster, listing._replace(entries=entries))
+    if any(part.name not in listing.cells for part in files.parts):
+        # The leaves are archives, whose members are the parts.
+        return files
+    parts = tuple(msgspec.structs.replace(part, keys=listing.cells[part.name]) for part in files.parts)
+    fields = msgspec.structs.asdict(files) | {"parts": parts}
+    return HatsCatalog(**fields, position=(listing.roles["ra"], listing.roles["dec"]))

@@ -1,0 +1,29 @@
+"""Opening an input of which only some of the sky is wanted."""
+
+import os
+
+import numpy as np
+
+from skyjoin.io.contract import ReadOptions
+from skyjoin.io.sources import opening
+from skyjoin.io.sources.source import Source
+from skyjoin.io.workspace import Workspace
+from skyjoin.tables import hats
+from skyjoin.tables.tiled import TiledTable
+
+
+def open_input(
+    given: object, wanted: np.ndarray | None, options: ReadOptions, workspace: Workspace, on_cluster: bool
+) -> Source:
+    """Open any input. A tiled table loses the leaves with none of the `wanted` keys, unless that is None."""
+    if isinstance(given, TiledTable):
+        table = given if wanted is None else given.narrowed_to(wanted)
+        # A cluster is sent only the leaves.
+        return table.without_margins() if on_cluster else table
+    if isinstance(given, Source):
+        return given
+    listing = opening.listing_for(given)
+    if listing and listing.cells:
+        assert isinstance(given, str | os.PathLike)
+        return hats.open_catalog(os.fspath(given), listing, wanted, options, workspace, on_cluster)
+    return opening.open_source(given, options, workspace, on_cluster, listing)
