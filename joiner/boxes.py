@@ -31,6 +31,25 @@ class Boxes(NamedTuple):
         return Boxes(self.low - reach, self.high + reach) if np.any(reach) else self
 
 
+class Layers(NamedTuple):
+    """A small int32 number for each row of two sides. Only rows with the same number can pair."""
+
+    left: np.ndarray
+    right: np.ndarray
+
+    @classmethod
+    def of(cls, left: np.ndarray | None, right: np.ndarray | None) -> "Layers | None":
+        return None if left is None or right is None else cls(left, right)
+
+    def swapped(self) -> "Layers":
+        return Layers(self.right, self.left)
+
+    def share_of_pairs(self) -> float:
+        """The share of all pairs of rows that lie in one layer."""
+        in_one_layer = np.bincount(self.right, minlength=self.left.max() + 1).take(self.left).sum()
+        return float(in_one_layer / len(self.left) / len(self.right))
+
+
 def runs_within(sizes: np.ndarray, limit: float) -> Iterator[slice]:
     """Cut items into runs whose sizes add up to about `limit`. A larger item still gets a run.
 

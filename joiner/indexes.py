@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from joiner import overlaps
-from joiner.boxes import BATCH_PAIRS, Boxes, Candidates
+from joiner.boxes import BATCH_PAIRS, Boxes, Candidates, Layers
 
 _LARGEST_COORDINATE = 1e100  # The trees multiply side lengths.
 _MAX_PAIRS_PER_QUERY_BATCH = 64 * BATCH_PAIRS
@@ -60,6 +60,10 @@ INDEXES: dict[str, Callable[[Boxes, Boxes], Candidates]] = {
 }
 
 
-def candidates(left: Boxes, right: Boxes, index: str = "auto") -> Candidates:
-    """Empty input gives no batch."""
-    return INDEXES[index](left, right) if left.rows and right.rows else iter(())
+def candidates(left: Boxes, right: Boxes, index: str = "auto", layers: Layers | None = None) -> Candidates:
+    """Empty input gives no batch. Only the compiled indexes know `layers`, and so those then serve."""
+    if not (left.rows and right.rows):
+        return iter(())
+    if layers:
+        return overlaps.overlapping(left, right, layers)
+    return INDEXES[index](left, right)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from joiner.boxes import BATCH_PAIRS, Boxes, Candidates
+from joiner.boxes import BATCH_PAIRS, Boxes, Candidates, Layers
 from joiner.kernels import buckets
 from joiner.kernels.outlines import Outlines
 from joiner.kernels.tree import Tree
@@ -20,11 +20,11 @@ _MANY_PER_ROW = 16
 _LARGEST = 1e300
 
 
-def overlapping(left: Boxes, right: Boxes) -> Candidates:
-    """Every pair of boxes that overlap, and perhaps a few that nearly do. Neither side is empty."""
+def overlapping(left: Boxes, right: Boxes, layers: Layers | None = None) -> Candidates:
+    """Every pair of boxes that overlap in one layer, and perhaps a few others. Neither side is empty."""
     if 2 * left.rows < right.rows:
-        return swapped(_in_grid(right, left))
-    return _in_grid(left, right)
+        return swapped(_in_grid(right, left, layers.swapped() if layers else None))
+    return _in_grid(left, right, layers)
 
 
 def swapped(found: Candidates) -> Candidates:
@@ -37,7 +37,7 @@ def typical_size(boxes: Boxes) -> np.ndarray:
     return sizes[:, sizes.shape[1] * 3 // 4]
 
 
-def are_many(left: Boxes, right: Boxes) -> bool:
+def are_many(left: Boxes, right: Boxes, layers: Layers | None = None) -> bool:
     """Whether a sample says that the overlaps far outnumber the boxes."""
     if min(left.rows, right.rows) <= _MANY_PER_ROW:
         return False
@@ -45,13 +45,19 @@ def are_many(left: Boxes, right: Boxes) -> bool:
     share = (
         ((a_low[:, :, None] <= b_high[:, None]) & (a_high[:, :, None] >= b_low[:, None])).all(axis=0).mean()
     )
+    if layers:
+        share *= layers.share_of_pairs()
     return bool(share * left.rows * right.rows > _MANY_PER_ROW * (left.rows + right.rows))
 
 
-def along_outlines(queries: Boxes, shapes: Outlines | None, reach: np.ndarray, items: Boxes) -> Candidates:
+def along_outlines(
+    queries: Boxes, shapes: Outlines | None, reach: np.ndarray, items: Boxes, layers: Layers | None = None
+) -> Candidates:
     """Overlaps by a tree. Items may be left out that are beyond the reach of the queries' own shapes."""
-    tree = Tree(*_doubles(items))
-    return in_batches(partial(tree.overlapping, *_doubles(queries), shapes, reach), queries.rows)
+    query_layers, item_layers = layers or (None, None)
+    tree = Tree(*_doubles(items), item_layers)
+    search = partial(tree.overlapping, *_doubles(queries), shapes, reach, layers=query_layers)
+    return in_batches(search, queries.rows)
 
 
 def in_batches(search: Callable[[int, int], tuple[int, np.ndarray, np.ndarray]], queries: int) -> Candidates:
@@ -63,48 +69,56 @@ def in_batches(search: Callable[[int, int], tuple[int, np.ndarray, np.ndarray]],
             yield i[start : start + 2 * BATCH_PAIRS], j[start : start + 2 * BATCH_PAIRS]
 
 
-def _in_grid(queries: Boxes, items: Boxes) -> Candidates:
+def _in_grid(queries: Boxes, items: Boxes, layers: Layers | None) -> Candidates:
+    query_layers, item_layers = layers or (None, None)
     size = typical_size(queries) + typical_size(items)
-    grid, to_steps = _grid(items, size * _MOST_BOXES_PER_CELL)
+    grid, to_steps = _grid(items, item_layers, size * _MOST_BOXES_PER_CELL)
     if grid.crowding > 2 * _CROWDING:
         least = _LEAST_BOXES_PER_CELL if queries.rows > 8 * items.rows and queries.low is queries.high else 1
         grid, to_steps = _grid(
-            items, size * max(_MOST_BOXES_PER_CELL * (_CROWDING / grid.crowding) ** 0.5, least)
+            items, item_layers, size * max(_MOST_BOXES_PER_CELL * (_CROWDING / grid.crowding) ** 0.5, least)
         )
-    steps, row, left_out = to_steps(queries), 0, []
+    steps, row, left_out = to_steps(queries, query_layers), 0, []
     while row < queries.rows:
         row, i, j, some = grid.search(*steps, row, 8 * BATCH_PAIRS)
         left_out.append(some)
         yield i, j
     large = grid.is_left_out
-    yield from _in_tree(queries, np.concatenate(left_out), items, np.flatnonzero(~large))
+    yield from _in_tree(queries, np.concatenate(left_out), items, np.flatnonzero(~large), layers)
     if large.any():
-        yield from _in_tree(queries, np.arange(queries.rows), items, np.flatnonzero(large))
+        yield from _in_tree(queries, np.arange(queries.rows), items, np.flatnonzero(large), layers)
 
 
-def _grid(items: Boxes, cell: np.ndarray) -> tuple[buckets.Buckets, Callable[[Boxes], Boxes]]:
-    """The grid, and what turns boxes into its steps."""
+def _grid(
+    items: Boxes, item_layers: np.ndarray | None, cell: np.ndarray
+) -> tuple[buckets.Buckets, Callable[[Boxes, np.ndarray | None], Boxes]]:
+    """The grid, and what turns boxes and their layers into its steps."""
     corners = np.sort(_sampled(items.low))
     count = corners.shape[1]
     origin, extent = corners[:, count // 2].copy(), corners[:, -1 - count // 20] - corners[:, count // 20]
     step = np.maximum(cell / buckets.STEPS_PER_CELL, 4 * extent / buckets.LAST_STEP)
     steps_per_unit = 1 / np.clip(step, 1 / _LARGEST, _LARGEST)
 
-    def to_steps(boxes: Boxes) -> Boxes:
-        low = buckets.to_steps(np.ascontiguousarray(boxes.low), origin, steps_per_unit)
-        if boxes.high is boxes.low:
-            return Boxes(low, low)
-        return Boxes(low, buckets.to_steps(np.ascontiguousarray(boxes.high), origin, steps_per_unit))
+    def to_steps(boxes: Boxes, layers: np.ndarray | None) -> Boxes:
+        low = high = buckets.to_steps(np.ascontiguousarray(boxes.low), origin, steps_per_unit)
+        if boxes.high is not boxes.low:
+            high = buckets.to_steps(np.ascontiguousarray(boxes.high), origin, steps_per_unit)
+        if layers is not None:
+            low[:, 3] = high[:, 3] = layers
+        return Boxes(low, high)
 
-    return buckets.Buckets(*to_steps(items)), to_steps
+    return buckets.Buckets(*to_steps(items, item_layers)), to_steps
 
 
-def _in_tree(left: Boxes, left_rows: np.ndarray, right: Boxes, right_rows: np.ndarray) -> Candidates:
+def _in_tree(
+    left: Boxes, left_rows: np.ndarray, right: Boxes, right_rows: np.ndarray, layers: Layers | None
+) -> Candidates:
     """Among those rows. The fewer are put in the tree."""
     if len(left_rows) < len(right_rows):
-        yield from swapped(_in_tree(right, right_rows, left, left_rows))
+        yield from swapped(_in_tree(right, right_rows, left, left_rows, layers.swapped() if layers else None))
     elif len(right_rows):
-        for i, j in along_outlines(left.take(left_rows), None, np.zeros(0), right.take(right_rows)):
+        own = Layers(layers.left.take(left_rows), layers.right.take(right_rows)) if layers else None
+        for i, j in along_outlines(left.take(left_rows), None, np.zeros(0), right.take(right_rows), own):
             yield left_rows.take(i), right_rows.take(j)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from joiner import overlaps
-from joiner.boxes import Boxes, Candidates, all_pairs
+from joiner.boxes import Boxes, Candidates, Layers, all_pairs
 from joiner.indexes import candidates
 from joiner.pairs import LEFT, RIGHT
 from joiner.predicates import PREDICATES, distances, holds
@@ -47,16 +47,29 @@ def _candidates(
     left: Shapes, right: Shapes, reaches: tuple[np.ndarray | float, np.ndarray | float], index: str
 ) -> Candidates:
     boxes = in_reach(left.boxes, reaches[0]), in_reach(right.boxes, reaches[1])
-    if index not in overlaps.NAMES or (left.all_points and right.all_points) or not overlaps.are_many(*boxes):
-        return candidates(*boxes, index)
+    layers = Layers.of(left.layers, right.layers)
+    are_points = left.all_points and right.all_points
+    if index not in overlaps.NAMES or are_points or not overlaps.are_many(*boxes, layers):
+        return candidates(*boxes, index, layers)
     # The box of a long, slanting shape is mostly empty, so the larger shapes search by their outlines.
     sizes = [-1 if side.all_points else overlaps.typical_size(side.boxes).max() for side in (left, right)]
     own = int(sizes[RIGHT] > sizes[LEFT])
     shapes = (left, right)[own]
     # The rounding of a distance grows with the coordinates of both shapes.
     items = boxes[1 - own].grown(_padded(boxes[1 - own], 0.0))
-    found = overlaps.along_outlines(boxes[own], shapes.outlines, _padded(shapes.boxes, reaches[own]), items)
+    if layers and own == RIGHT:
+        layers = layers.swapped()
+    reach = _padded(shapes.boxes, reaches[own])
+    found = overlaps.along_outlines(boxes[own], shapes.outlines, reach, items, layers)
     return overlaps.swapped(found) if own == RIGHT else found
+
+
+def _everywhere(left: Shapes, right: Shapes) -> Candidates:
+    """Every pair, or every pair of one layer."""
+    layers = Layers.of(left.layers, right.layers)
+    if not (layers and len(left) and len(right)):
+        return all_pairs(len(left), len(right))
+    return overlaps.along_outlines(left.boxes.grown(np.inf), None, np.zeros(0), right.boxes, layers)
 
 
 def matching_pairs(
@@ -68,8 +81,6 @@ def matching_pairs(
             yield i[apart <= distance], j[apart <= distance]
         return
     everywhere = predicate == "st_disjoint"
-    for i, j in (
-        all_pairs(len(left), len(right)) if everywhere else _candidates(left, right, (0.0, 0.0), index)
-    ):
+    for i, j in _everywhere(left, right) if everywhere else _candidates(left, right, (0.0, 0.0), index):
         kept = np.flatnonzero(holds(predicate, left, right, i, j))
         yield i.take(kept), j.take(kept)

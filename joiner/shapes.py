@@ -23,6 +23,8 @@ class Shapes:
         self, boxes: Boxes, wkb: np.ndarray, offsets: np.ndarray, build: Callable[[np.ndarray], np.ndarray]
     ) -> None:
         self.boxes, self.all_points = boxes, not len(wkb)
+        self.layers: np.ndarray | None = None
+        """If both sides have these, a search may leave out the pairs of two layers."""
         self.outlines = Outlines(wkb, offsets, boxes.low)
         self.wkb, self.offsets, self._build = wkb, offsets, build
         self._geometries = np.empty(0 if self.all_points else boxes.rows, object)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from joiner.boxes import Boxes, Candidates
+from joiner.boxes import Boxes, Candidates, Layers
 from joiner.indexes import candidates
 from joiner.kernels import haversine
 
@@ -21,6 +21,8 @@ class Sources(NamedTuple):
     ra_deg: np.ndarray
     dec_deg: np.ndarray
     reach_deg: np.ndarray | float = 0.0
+    layers: np.ndarray | None = None
+    """If both sides have these, a search may leave out the pairs of two layers."""
 
 
 def unit_vectors(ra_deg: np.ndarray, dec_deg: np.ndarray) -> np.ndarray:
@@ -119,7 +121,7 @@ def candidate_pairs(left: Sources, right: Sources, index: str) -> Candidates:
         vectors_of(*(np.ascontiguousarray(one, np.float64) for one in side[:2])) for side in (left, right)
     )
     a, b = (Boxes(v, v).grown(reach.astype(dtype)) for v, reach in zip(vectors, reaches, strict=True))
-    return candidates(a, b, index)
+    return candidates(a, b, index, Layers.of(left.layers, right.layers))
 
 
 def separations_of(left: Sources, right: Sources, i: np.ndarray, j: np.ndarray) -> np.ndarray:

@@ -4,7 +4,10 @@ STEPS_PER_CELL: int
 LAST_STEP: int
 
 def to_steps(corners: np.ndarray, origin: np.ndarray, steps_per_unit: np.ndarray) -> np.ndarray:
-    """Corners of shape (dimensions, rows) as whole steps from the origin, of shape (rows, 4)."""
+    """Corners of shape (dimensions, rows) as whole steps from the origin, of shape (rows, 4).
+
+    The fourth column is 0, and is for a layer.
+    """
 
 class Buckets:
     is_left_out: np.ndarray

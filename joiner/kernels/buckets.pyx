@@ -1,6 +1,7 @@
 """Boxes of like size in the hashed cells of a grid, in two or three dimensions.
 
 Corners are first cut down to whole steps. That never reverses an order, so rounding loses no pair.
+A corner's fourth number is its box's layer. It goes into the hash, so that boxes of two layers seldom meet.
 """
 
 import numpy as np
@@ -123,13 +124,14 @@ cdef inline int64_t _cell_count(const Box *box) noexcept nogil:
     return min(area, MOST_CELLS + 1) * _span(box, 2)
 
 
-cdef inline uint32_t _bucket(int32_t x, int32_t y, int32_t z, int shift) noexcept nogil:
+cdef inline uint32_t _bucket(int32_t x, int32_t y, int32_t z, int32_t layer, int shift) noexcept nogil:
     cdef uint32_t mixed = <uint32_t>x * 0x9E3779B1U + <uint32_t>y * 0x85EBCA6BU + <uint32_t>z * 0xC2B2AE35U
+    mixed += <uint32_t>layer * 0x27D4EB2FU
     return <uint32_t>((mixed ^ mixed >> 15) * 0x2C1B3C6DU) >> shift
 
 
 cdef inline uint32_t _bucket_at(const int32_t *corner, int shift) noexcept nogil:
-    return _bucket(_cell(corner[0]), _cell(corner[1]), _cell(corner[2]), shift)
+    return _bucket(_cell(corner[0]), _cell(corner[1]), _cell(corner[2]), corner[3], shift)
 
 
 cdef inline Py_ssize_t _buckets_at(
@@ -166,7 +168,7 @@ cdef inline int _look_in(
     return count
 
 
-cdef int _probe(Table table, const Box *query, int64_t *found) noexcept nogil:
+cdef int _probe(Table table, const Box *query, int32_t layer, int64_t *found) noexcept nogil:
     """How many boxes the query meets, or -1 if it is left out."""
     cdef int32_t x, y, z
     cdef uint32_t bucket
@@ -180,7 +182,7 @@ cdef int _probe(Table table, const Box *query, int64_t *found) noexcept nogil:
             _narrow(query, 1, y, least, greatest)
             for z in range(_cell(query.low[2]), _cell(query.high[2]) + 1):
                 _narrow(query, 2, z, least, greatest)
-                bucket = _bucket(x, y, z, table.shift)
+                bucket = _bucket(x, y, z, layer, table.shift)
                 tests += table.starts[bucket + 1] - table.starts[bucket]
                 if tests > MOST_TESTS:
                     return -1
@@ -257,7 +259,7 @@ cdef class Buckets:
                 for y in range(_cell(box.low[1]), _cell(box.high[1]) + 1):
                     for z in range(_cell(box.low[2]), _cell(box.high[2]) + 1):
                         # Two cells of one box may share a bucket.
-                        bucket = _bucket(x, y, z, shift)
+                        bucket = _bucket(x, y, z, low[4 * row + 3], shift)
                         if bucket == buckets[row] or count_of(buckets.begin() + first, buckets.end(), bucket):
                             continue
                         buckets.push_back(bucket)
@@ -324,7 +326,7 @@ cdef class Buckets:
                     hits = _look_in(table, bucket[0], anywhere, point, point, j + count)
                 else:
                     _load(&query, corner, &high[row, 0])
-                    hits = _probe(table, &query, j + count)
+                    hits = _probe(table, &query, corner[3], j + count)
                     if hits < 0:
                         left_out.push_back(row)
                         hits = 0

@@ -6,7 +6,9 @@ _Batch = tuple[int, np.ndarray, np.ndarray]
 """The query to go on from, and the queries and boxes of the pairs."""
 
 class Tree:
-    def __init__(self, low: np.ndarray, high: np.ndarray) -> None: ...
+    """`layers` are small int32 numbers: the boxes' own, and in each search the queries'."""
+
+    def __init__(self, low: np.ndarray, high: np.ndarray, layers: np.ndarray | None = None) -> None: ...
     def overlapping(
         self,
         low: np.ndarray,
@@ -15,14 +17,34 @@ class Tree:
         reach: np.ndarray,
         row: int,
         batch: int,
+        layers: np.ndarray | None = None,
     ) -> _Batch:
         """With the queries' `shapes`, boxes that are out of their `reach` may be left out."""
 
-    def kth_distances(self, points: np.ndarray, k: int, limit: float) -> np.ndarray:
+    def kth_distances(
+        self, points: np.ndarray, k: int, limit: float, layers: np.ndarray | None = None
+    ) -> np.ndarray:
         """A little more than the distance to the kth nearest, or else the limit."""
 
-    def nearest(self, points: np.ndarray, k: int, limit: float, slack: float, row: int, batch: int) -> _Batch:
+    def nearest(
+        self,
+        points: np.ndarray,
+        k: int,
+        limit: float,
+        slack: float,
+        row: int,
+        batch: int,
+        layers: np.ndarray | None = None,
+    ) -> _Batch:
         """The k nearest within the limit, and any that rounding or `slack` could make as near."""
 
-    def links(self, points: np.ndarray, limit: float, slack: float, row: int, batch: int) -> _Batch:
+    def links(
+        self,
+        points: np.ndarray,
+        limit: float,
+        slack: float,
+        row: int,
+        batch: int,
+        layers: np.ndarray | None = None,
+    ) -> _Batch:
         """The pairs that may be within the limit, less those that pairs surely within it have connected."""

@@ -1,6 +1,7 @@
 """A k-d tree of boxes in two or three dimensions, for the searches that a grid serves badly.
 
 Each search starts at one query, stops after about a batch of pairs, and gives the query to go on from.
+Boxes may be in layers. Each layer then has a tree of its own, and a query searches only that of its layer.
 """
 
 import numpy as np
@@ -95,6 +96,8 @@ cdef object _as_array(vector[int64_t] &values):
 cdef class Tree:
     cdef vector[Item] _items
     cdef vector[Node] _nodes
+    # Each layer's first node, or -1 if it has no box.
+    cdef vector[int32_t] _tops
     # The search under way
     cdef Box _query
     cdef vector[int64_t] _queries, _found
@@ -105,15 +108,32 @@ cdef class Tree:
     cdef vector[int64_t] _parents
     cdef vector[char] _is_joined
 
-    def __init__(self, const double[:, ::1] low, const double[:, ::1] high):
-        cdef Py_ssize_t row
+    def __init__(self, const double[:, ::1] low, const double[:, ::1] high, layers=None):
+        cdef Py_ssize_t row, layer
         if not (0 < low.shape[1] == high.shape[1] < 1 << 30 and low.shape[0] == high.shape[0] <= 3):
             raise ValueError("a tree takes at least one box, of up to three dimensions")
+        layers = np.zeros(low.shape[1], np.int32) if layers is None else layers
+        if len(layers) != low.shape[1]:
+            raise ValueError("a tree takes one layer for each box")
+        sizes = np.bincount(layers)
+        cdef const int32_t[::1] layer_of = layers
+        cdef const int64_t[::1] starts = np.append(0, np.cumsum(sizes))
+        cdef int64_t[::1] next_places = np.cumsum(sizes) - sizes
         with nogil:
             self._items.resize(low.shape[1])
             for row in range(low.shape[1]):
-                self._items[row] = Item(_box(low, high, row), row)
-            self._build(0, low.shape[1])
+                self._items[next_places[layer_of[row]]] = Item(_box(low, high, row), row)
+                next_places[layer_of[row]] += 1
+            self._tops.assign(next_places.shape[0], -1)
+            for layer in range(next_places.shape[0]):
+                if starts[layer] < starts[layer + 1]:
+                    self._tops[layer] = self._nodes.size()
+                    self._build(starts[layer], starts[layer + 1])
+
+    cdef inline int32_t _top(self, const int32_t[::1] layers, Py_ssize_t row) noexcept nogil:
+        """The node at which a query starts, or -1 if its layer has no box."""
+        cdef int32_t layer = 0 if layers is None else layers[row]
+        return self._tops[layer] if 0 <= layer < <int64_t>self._tops.size() else -1
 
     cdef int _build(self, int32_t start, int32_t stop) except -1 nogil:
         cdef Item *items = self._items.data()
@@ -158,12 +178,15 @@ cdef class Tree:
 
     def overlapping(
         self, const double[:, ::1] low, const double[:, ::1] high, Outlines shapes, const double[:] reach,
-        Py_ssize_t row, size_t batch
+        Py_ssize_t row, size_t batch, const int32_t[::1] layers=None
     ):
+        cdef int32_t top
         with nogil:
             while row < low.shape[1] and self._found.size() < batch:
                 self._query = _box(low, high, row)
-                self._collect(0, shapes, row, 0 if shapes is None else reach[row])
+                top = self._top(layers, row)
+                if top >= 0:
+                    self._collect(top, shapes, row, 0 if shapes is None else reach[row])
                 self._queries.resize(self._found.size(), row)
                 row += 1
         return self._batch(row)
@@ -190,23 +213,26 @@ cdef class Tree:
 
     # The nearest points
 
-    def kth_distances(self, const double[:, ::1] points, size_t k, double limit):
+    def kth_distances(
+        self, const double[:, ::1] points, size_t k, double limit, const int32_t[::1] layers=None
+    ):
         found = np.full(points.shape[1], limit)
         cdef double[::1] out = found
         cdef Py_ssize_t row
         with nogil:
             for row in range(points.shape[1] if k <= self._items.size() else 0):
-                self._search_from(_box(points, points, row), k, limit, 0)
+                self._search_from(self._top(layers, row), _box(points, points, row), k, limit, 0)
                 out[row] = min(sqrt(self._outer), limit)
         return found
 
     def nearest(
-        self, const double[:, ::1] points, size_t k, double limit, double slack, Py_ssize_t row, size_t batch
+        self, const double[:, ::1] points, size_t k, double limit, double slack, Py_ssize_t row, size_t batch,
+        const int32_t[::1] layers=None
     ):
         cdef size_t place
         with nogil:
             while row < points.shape[1] and self._found.size() < batch:
-                self._search_from(_box(points, points, row), k, limit, slack)
+                self._search_from(self._top(layers, row), _box(points, points, row), k, limit, slack)
                 for place in range(self._near.size()):
                     if self._near[place].first <= self._outer:
                         self._found.push_back(self._near[place].second)
@@ -214,12 +240,12 @@ cdef class Tree:
                 row += 1
         return self._batch(row)
 
-    cdef int _search_from(self, Box query, size_t k, double limit, double slack) except -1 nogil:
+    cdef int _search_from(self, int32_t top, Box query, size_t k, double limit, double slack) except -1 nogil:
         self._query, self._wanted, self._slack, self._outer = query, k, slack, _widened(limit, slack)
         self._near.clear()
         while not self._best.empty():
             self._best.pop()
-        return self._search(0)
+        return self._search(top) if top >= 0 else 0
 
     cdef int _search(self, int32_t number) except -1 nogil:
         cdef const Node *node = &self._nodes[number]
@@ -246,7 +272,11 @@ cdef class Tree:
 
     # Links between points
 
-    def links(self, const double[:, ::1] points, double limit, double slack, Py_ssize_t row, size_t batch):
+    def links(
+        self, const double[:, ::1] points, double limit, double slack, Py_ssize_t row, size_t batch,
+        const int32_t[::1] layers=None
+    ):
+        cdef int32_t top
         cdef Py_ssize_t member, items = self._items.size()
         cdef double sure = limit * (1 - ROUNDING) - slack
         with nogil:
@@ -258,7 +288,9 @@ cdef class Tree:
             self._inner, self._outer = sure * sure if 0 < sure < 1e150 else -1, _widened(limit, slack)
             while row < points.shape[1] and self._found.size() < batch:
                 self._query = _box(points, points, row)
-                self._link(0, items + row)
+                top = self._top(layers, row)
+                if top >= 0:
+                    self._link(top, items + row)
                 self._queries.resize(self._found.size(), row)
                 row += 1
         return self._batch(row)

@@ -2,6 +2,9 @@
 
 1. Two rows that match are no farther apart than the sum of their reaches.
 2. Whether two rows match, and their score, depends on those two rows alone.
+
+Rows may come with `layers`. A criterion may then leave out the pairs of two layers, and whatever
+`Search.depth`, `Search.only_connects` and landmarks let it spare, it must judge within each layer.
 """
 
 from abc import ABC, abstractmethod
@@ -43,6 +46,15 @@ class AddedColumn(NamedTuple):
     unit: str | None = None
     kind: str = "double"
     """Or `integer`, or `shape` for WKB."""
+
+
+class Attributes(NamedTuple):
+    """What a condition on pairs reads of some rows."""
+
+    columns: dict[str, np.ndarray | pa.Array]
+    """They travel with the rows."""
+    can_pair: np.ndarray
+    """False for a row that needs no search, such as one whose key is missing."""
 
 
 class UnusableRowsError(InputError):
@@ -91,6 +103,31 @@ class Criterion(ABC):
     def read(self, side: int, block: Block, located: Located) -> Located:
         """The located rows, with what else the criterion needs of them."""
         return located
+
+    @property
+    def by_position(self) -> "Criterion":
+        """What is left of this criterion without its conditions on other columns."""
+        return self
+
+    def typed_columns(self, side: int) -> list[str]:
+        """Those of its `columns` whose types a prescan must find, if they are text."""
+        return []
+
+    def with_types(self, sources: Sequence[Source]) -> "Criterion":
+        """This criterion, once each side's source has its types. It refuses types that do not fit."""
+        return self
+
+    def attributes(self, side: int, block: Block, rows: np.ndarray) -> Attributes | None:
+        """For those `rows` of the block, which have a position and have passed the filters."""
+        return None
+
+    def keys(self, side: int, rows: Rows) -> list[pa.Array]:
+        """Columns that are equal for any two rows that match. Tiles are cut by them."""
+        return []
+
+    def windows(self, side: int, rows: Rows) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Closed intervals, at most 1 long, that overlap for any two rows that match. They cut tiles too."""
+        return []
 
     def landmark_side(self) -> int | None:
         """The side of which `reach` needs a sample, as its `landmarks`."""

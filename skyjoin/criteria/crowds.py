@@ -43,18 +43,27 @@ def candidates(
 ) -> Candidates:
     """At least the wanted pairs within `limit` of the owner's `points`. Distances may be off by `slack`."""
     tree, kept = sides[1 - search.owner].derived(index)
-    wanted = partial(tree.nearest, points, search.depth) if search.depth else partial(tree.links, points)
-    found = (
-        (i, kept.take(j)) for i, j in overlaps.in_batches(partial(wanted, limit, slack), points.shape[1])
-    )
+    layers = sides[search.owner].layers
+    if search.depth:
+        wanted = partial(tree.nearest, points, search.depth, limit, slack, layers=layers)
+    else:
+        wanted = partial(tree.links, points, limit, slack, layers=layers)
+    found = ((i, kept.take(j)) for i, j in overlaps.in_batches(wanted, points.shape[1]))
     return found if search.owner == LEFT else overlaps.swapped(found)
 
 
-def index_of(points: np.ndarray, positions: np.ndarray, ids: np.ndarray, depth: int | None) -> Index:
+def index_of(points: np.ndarray, positions: np.ndarray, rows: Rows, depth: int | None) -> Index:
     """Of rows at one of the `positions`, only the first few can be anyone's nearest."""
-    kept = first_of_equals(positions, ids, depth) if depth else np.arange(len(ids))
+    kept = without_repeats(positions, rows, depth) if depth else np.arange(len(rows))
     points = points.take(kept, axis=1)
-    return Tree(points, points), kept
+    return Tree(points, points, None if rows.layers is None else rows.layers.take(kept)), kept
+
+
+def without_repeats(positions: np.ndarray, rows: Rows, depth: int) -> np.ndarray:
+    """The rows that are among the first `depth` at their position, in their layer."""
+    if rows.layers is not None:
+        positions = np.vstack([positions, rows.layers])
+    return first_of_equals(positions, rows.ids, depth)
 
 
 def first_of_equals(points: np.ndarray, priority: np.ndarray, k: int) -> np.ndarray:

@@ -13,6 +13,7 @@ COPIED = 1
 """The row is in other tiles too, so this one may not hold all its partners."""
 HOME = 2
 """Of a row's copies, the one that speaks for it if it stays unmatched."""
+LAYER = "layer"
 
 Derived = TypeVar("Derived")
 
@@ -55,6 +56,11 @@ class Rows:
         return np.asarray(self["flags"] & HOME > 0)
 
     @property
+    def layers(self) -> np.ndarray | None:
+        """Small int32 numbers that a condition gives rows for one search. Two layers have no pair."""
+        return self[LAYER] if LAYER in self.batch.schema.names else None
+
+    @property
     def payload(self) -> pa.Array:
         return self.batch["payload"]
 
@@ -79,6 +85,10 @@ class Rows:
         if name not in self:
             return Rows(self.batch.append_column(name, pa.array(values)))
         return Rows(self.batch.set_column(self.batch.schema.get_field_index(name), name, pa.array(values)))
+
+    def without_payload(self) -> "Rows":
+        """For a search that copies rows, and needs only their places."""
+        return self.with_column("payload", pa.nulls(len(self)))
 
     def as_copies(self, copied: np.ndarray | bool, home: np.ndarray | bool) -> "Rows":
         """These rows after one more division, in which they may be copied, and only some are at home."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from joiner import overlaps
-from joiner.boxes import Boxes
+from joiner.boxes import Boxes, Layers
 
 
 def found_between(a, b):
@@ -59,3 +59,22 @@ def test_a_pile_comes_in_bounded_batches():
     points = np.zeros((2, 1500))
     sizes = [len(i) for i, _ in overlaps.overlapping(Boxes(points, points), Boxes(points, points))]
     assert sum(sizes) == 1500**2 and max(sizes) < 300_000
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_boxes_of_other_layers_are_seldom_proposed(seed):
+    rng = np.random.default_rng(seed)
+
+    def boxes(rows):
+        low = rng.uniform(0, 10, (2 + seed % 2, rows))
+        return Boxes(low, low + rng.choice([1, 1, 1, 1, 1, 1, 1, 300], rows))
+
+    a, b = boxes(1500), boxes(rng.choice([1000, 4000]))
+    layers = Layers(*(rng.integers(200, size=side.rows, dtype=np.int32) for side in (a, b)))
+    meets = ((a.low[:, :, None] <= b.high[:, None]) & (a.high[:, :, None] >= b.low[:, None])).all(axis=0)
+    expected = np.argwhere(meets & (layers.left[:, None] == layers.right))
+    found = np.hstack(list(map(np.stack, overlaps.overlapping(a, b, layers)))).T
+    in_one_layer = found[layers.left[found[:, 0]] == layers.right[found[:, 1]]].tolist()
+    assert len(in_one_layer) == len({*map(tuple, in_one_layer)})
+    assert {*map(tuple, expected.tolist())} <= {*map(tuple, in_one_layer)}
+    assert len(found) < meets.sum() / 20

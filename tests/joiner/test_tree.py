@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -9,6 +10,7 @@ from scipy.spatial.distance import cdist
 from joiner.kernels.tree import Tree
 from joiner.overlaps import in_batches
 from skyjoin.criteria import crowds
+from skyjoin.geometry.rows import Rows
 
 
 def clumps(rng, dimensions, rows):
@@ -41,7 +43,8 @@ def test_the_nearest_and_their_ties_are_those_of_brute_force(seed):
 
 def test_two_piles_give_few_candidates():
     piles = np.stack([np.tile([3.3, 1.1 + 2.2], 25_000), np.zeros(50_000)])
-    tree, kept = crowds.index_of(piles, piles, np.arange(50_000)[::-1], 1)
+    rows = Rows.of(np.arange(50_000)[::-1], pa.nulls(50_000), {})
+    tree, kept = crowds.index_of(piles, piles, rows, 1)
     assert sorted(kept[tree.nearest(np.zeros((2, 1)), 1, np.inf, 0, 0, 100)[2]]) == [49_998, 49_999]
 
 
@@ -63,3 +66,16 @@ def test_a_crowd_is_connected_by_one_link_a_point():
     points = np.random.default_rng(0).uniform(0, 2, (2, 20_000))
     i, _ = all_found(partial(Tree(points, points).links, points, 1, 0.0), 20_000)
     assert len(i) == 2 * 20_000 - 1
+
+
+def test_a_query_meets_only_the_points_of_its_layer():
+    rng = np.random.default_rng(0)
+    queries, items = rng.random((3, 300)), rng.random((3, 2000))
+    query_layers = rng.integers(-1, 12, 300, dtype=np.int32)
+    item_layers = rng.choice(np.array([0, 1, 4, 9], np.int32), 2000)
+    apart = np.where(query_layers[:, None] == item_layers, cdist(queries.T, items.T), np.inf)
+    tree = Tree(items, items, item_layers)
+    i, j = all_found(partial(tree.nearest, queries, 1, np.inf, 0.0, layers=query_layers), 300)
+    assert i.tolist() == np.flatnonzero(np.isin(query_layers, item_layers)).tolist()
+    assert j.tolist() == apart.argmin(axis=1)[i].tolist()
+    assert np.allclose(tree.kth_distances(queries, 3, np.inf, query_layers), np.sort(apart)[:, 2])

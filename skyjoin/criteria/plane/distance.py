@@ -65,7 +65,9 @@ class WithinDistance(Criterion):
         if not landmarks:
             return np.full(len(rows), self._limit)
         tree, _ = landmarks.derived(self._index_of)
-        return tree.kth_distances(rows.derived(shapes_of).anchors(), self.search.depth, self._limit)
+        return tree.kth_distances(
+            rows.derived(shapes_of).anchors(), self.search.depth, self._limit, rows.layers
+        )
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides, owner = (left, right), self.search.owner
@@ -99,11 +101,11 @@ class WithinDistance(Criterion):
 
     def _index_of(self, rows: Rows) -> crowds.Index:
         anchors = rows.derived(shapes_of).anchors()
-        return crowds.index_of(anchors, anchors, rows.ids, self.search.depth)
+        return crowds.index_of(anchors, anchors, rows, self.search.depth)
 
     def _without_repeats(self, points: Rows) -> tuple[np.ndarray, Rows]:
         """Of points at one position, only the first few can be anyone's nearest."""
-        kept = crowds.first_of_equals(points.derived(shapes_of).boxes.low, points.ids, self.search.depth or 1)
+        kept = crowds.without_repeats(points.derived(shapes_of).boxes.low, points, self.search.depth or 1)
         return kept, points.take(kept)
 
 

@@ -119,7 +119,9 @@ class SkyCriterion(Criterion):
     ) -> Iterator[Pairs]:
         """Of the rows in reach of each other, those within `limit_deg(left places, right places)`."""
         left, right = (
-            sphere.Sources(rows["ra"], rows["dec"], reaches[side] + motion.drift_deg(rows, sides[1 - side]))
+            sphere.Sources(
+                rows["ra"], rows["dec"], reaches[side] + motion.drift_deg(rows, sides[1 - side]), rows.layers
+            )
             for side, rows in enumerate(sides)
         )
         for i, j, apart_deg in sphere.nearby_pairs(left, right, self.search.index):

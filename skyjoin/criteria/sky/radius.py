@@ -78,14 +78,15 @@ class WithinRadius(SkyCriterion):
         assert self.search.depth
         # A chord is shorter than its arc, so the bound of a row with too few landmarks is still the radius.
         tree, limit = landmarks.derived(self._index_of)[0], np.radians(self.separation.limit_deg)
-        bounds_deg = sphere.angles_deg(tree.kth_distances(self.anchors(rows), self.search.depth, limit))
+        chords = tree.kth_distances(self.anchors(rows), self.search.depth, limit, rows.layers)
+        bounds_deg = sphere.angles_deg(chords)
         # The nearest landmarks, as they are placed, may be farther off at the epoch of the pair.
         bounds_deg += motion.drift_deg(rows, landmarks) + np.max(motion.drift_deg(landmarks, rows), initial=0)
         return np.asarray(np.minimum(bounds_deg, self.separation.limit_deg) + PLACEMENT_SLACK_DEG)
 
     def _index_of(self, rows: Rows) -> crowds.Index:
         return crowds.index_of(
-            self.anchors(rows), np.stack([rows["ra"], rows["dec"]]), rows.ids, self.search.depth
+            self.anchors(rows), np.stack([rows["ra"], rows["dec"]]), rows, self.search.depth
         )
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:

@@ -93,7 +93,7 @@ class NearShapes(WithinRadius):
         elif np.any(shapes.radii_deg(sides[1 - owner])):
             reaches[owner], reaches[1 - owner] = 0.0, limit_deg + PLACEMENT_SLACK_DEG
         left_caps, right_caps = (
-            sphere.Sources(rows["ra"], rows["dec"], reach + shapes.radii_deg(rows))
+            sphere.Sources(rows["ra"], rows["dec"], reach + shapes.radii_deg(rows), rows.layers)
             for rows, reach in zip(sides, reaches, strict=True)
         )
         for i, j in sphere.candidate_pairs(left_caps, right_caps, self.search.index):

@@ -29,7 +29,9 @@ _BOUNDS = ("min_x", "min_y", "max_x", "max_y")
 
 
 def shapes_of(rows: Rows) -> Shapes:
-    return wkt.to_shapes([rows[name] for name in _BOUNDS], rows.batch["wkb"])
+    shapes = wkt.to_shapes([rows[name] for name in _BOUNDS], rows.batch["wkb"])
+    shapes.layers = rows.layers
+    return shapes
 
 
 class Plane:
