@@ -24,6 +24,7 @@ _SPELLINGS_BY_UNITS_PER_DEGREE = {
 }
 _UNITS_PER_DEGREE = {name: count for count, names in _SPELLINGS_BY_UNITS_PER_DEGREE.items() for name in names}
 _METRES = {"m": 1.0, "km": 1000.0}
+_KPC = {"pc": 0.001, "kpc": 1.0, "mpc": 1000.0}
 _QUANTITY = re.compile(r"([+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)\s*(\S*)")
 _PER_YEAR = re.compile(r"(.+?)(?:\s*/\s*(?:yr|year|a)|[ .*]+(?:yr|year|a)(?:\*\*|\^)?\(?-1\)?)")
 _MAX_LENGTH = 200
@@ -71,6 +72,18 @@ def is_angle(text: str) -> bool:
     return in_degrees(text, "arcsec") is not None
 
 
+def in_kpc(text: str) -> float | None:
+    """None if the text is no length from 0 in pc, kpc or Mpc.
+
+    >>> in_kpc("0.5 Mpc"), in_kpc("50km")
+    (500.0, None)
+    """
+    match = _QUANTITY.fullmatch(text.strip()) if len(text) <= _MAX_LENGTH else None
+    if not (match and match[2].lower() in _KPC and 0 <= float(match[1]) < math.inf):
+        return None
+    return float(match[1]) * _KPC[match[2].lower()]
+
+
 def parse_angle(text: str, option: str, body_radius_m: float = EARTH_RADIUS_M) -> Angle:
     """Read a size such as `1arcsec` or `500m`. A bare number is in arcseconds.
 
@@ -79,6 +92,11 @@ def parse_angle(text: str, option: str, body_radius_m: float = EARTH_RADIUS_M) -
     """
     match = _QUANTITY.fullmatch(text.strip()) if len(text) <= _MAX_LENGTH else None
     count = units_per_degree(match[2] or "arcsec") if match else None
+    if in_kpc(text) is not None:
+        raise UsageError(
+            f"{option} {excerpt(text)} is not an angle. Only the --radius of xmatch, link and group can be "
+            "in parsecs, with --redshift COLUMN."
+        )
     if not match or count is None:
         raise UsageError(f"{option} {excerpt(text)} is not an angle. Write it like 1arcsec, 0.5deg or 500m.")
     if not 0 <= float(match[1]) < math.inf:

@@ -3,10 +3,12 @@
 import pkgutil
 
 from skyjoin.criteria.contract import Criterion
+from skyjoin.errors import UsageError
 from skyjoin.settings import Settings
 
 # The first that is wanted is taken.
 ON_SKY = [
+    "skyjoin.criteria.sky.projected:WithinProjectedDistance",
     "skyjoin.criteria.sky.semiaxes:WithinSemiaxes",
     "skyjoin.criteria.sky.ellipses:WithinEllipses",
     "skyjoin.criteria.sky.errors:WithinErrors",
@@ -21,6 +23,8 @@ ON_PLANE = [
 
 
 def chosen(settings: Settings, on_sky: bool, has_shapes: bool) -> type[Criterion]:
+    if not on_sky and (settings.cosmology or any(side.redshift for side in settings.inputs)):
+        raise UsageError("--redshift and --cosmology go with a radius such as --radius 50kpc.")
     kinds: map[type[Criterion]] = map(pkgutil.resolve_name, ON_SKY if on_sky else ON_PLANE)
     found = next(kind for kind in kinds if kind.is_wanted(settings, has_shapes))
     found.check(settings)

@@ -19,6 +19,7 @@ from skyjoin.settings.scopes import (
 
 POSITIONS, ERRORS = Section.POSITIONS, Section.ERRORS
 _SKY_PAIRS = XMATCH + LINK
+_AT_REDSHIFTS = _SKY_PAIRS + GROUP
 _MOVING = _SKY_PAIRS + ASSOCIATE
 
 
@@ -46,6 +47,13 @@ class InputPositionOptions:
         POSITIONS, ON_PLANE + SELECT, "COLUMN", "The x of points given as two columns.", values.COLUMN
     )
     y: str | None = option(POSITIONS, ON_PLANE + SELECT, "COLUMN", "The y of those points.", values.COLUMN)
+    redshift: str | None = option(
+        POSITIONS,
+        _AT_REDSHIFTS,
+        "COLUMN",
+        "The redshift at which a radius such as 50kpc is measured.",
+        values.COLUMN,
+    )
     crs: str | None = option(
         POSITIONS, ON_PLANE + SELECT, "CRS", "The CRS of the coordinates, such as EPSG:4326.", values.CRS
     )
@@ -66,7 +74,11 @@ class InputPositionOptions:
     )
 
     err: str | None = option(
-        ERRORS, _MOVING, "ERROR", "Position error: 0.1arcsec, COLUMN or COLUMN:UNIT.", values.QUANTITY
+        ERRORS,
+        _MOVING,
+        "ERROR",
+        "Position error: 0.1arcsec, COLUMN[:UNIT] or EXPRESSION:UNIT.",
+        values.QUANTITY,
     )
     err_ellipse: tuple[str, ...] | None = option(
         ERRORS, _MOVING, "A,B,PA", "An error ellipse's semi-axes and position angle.", values.some(3, 3)
@@ -114,6 +126,12 @@ class PositionOptions:
     planar: bool = flag(POSITIONS, ON_PLANE, "Take longitudes and latitudes as plain numbers, not as places.")
     make_valid: bool = flag(
         POSITIONS, JOIN + GROUP, "Repair invalid shapes (the default), or take them as malformed.", True
+    )
+    cosmology: str | None = option(
+        POSITIONS,
+        _AT_REDSHIFTS,
+        "NAME",
+        "One of astropy's, such as WMAP9, for --redshift. Default: Planck18.",
     )
 
     sigma: float | None = option(

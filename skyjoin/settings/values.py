@@ -132,14 +132,30 @@ def one_of(choices: Sequence[str]) -> ValueType:
     return ValueType(f"Literal[{', '.join(map(repr, choices))}]", convert)
 
 
+def _arguments(value: str) -> tuple[str, ...]:
+    """Cut at each comma outside backticks and brackets. A name that is wholly in backticks loses them.
+
+    >>> _arguments("hypot(a, b):mas, `B-V`, 2*`a b`")
+    ('hypot(a, b):mas', 'B-V', '2*`a b`')
+    """
+    found: list[str] = []
+    for piece in pieces(value):
+        so_far = re.sub(r"`[^`]*`", "", found[-1]) if found else ""
+        if so_far.count("(") > so_far.count(")"):
+            found[-1] += f",{piece}"
+        else:
+            found.append(piece)
+    return tuple(re.sub(r"^`([^`]*)`(?=$|:)", r"\1", item.strip()) for item in found)
+
+
 def some(least: int, most: int) -> ValueType:
-    """A list of columns or constants, which in Python may be quantities."""
+    """A list of columns, expressions or constants, which in Python may be quantities."""
 
     def convert(value: Any) -> tuple[str, ...]:
         is_list = (
             isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "shape", None) != ()
         )
-        found = tuple(map(text, value)) if is_list else items(text(value))
+        found = tuple(map(text, value)) if is_list else _arguments(text(value))
         if not least <= len(found) <= most or not all(found):
             raise ValueError(f"{least if least == most else f'{least} to {most}'} values, parted by commas")
         return found

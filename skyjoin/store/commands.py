@@ -64,7 +64,7 @@ def link(session: Session, left: str, right: str) -> list[str]:
         new = Link("key", (left, right), key_columns=(one, other if equals else one))
     else:
         usual_deg = 180.0 if links.needs_no_radius(settings) else _USUAL_RADIUS_DEG
-        radius_deg = _radius_deg(settings) if settings.radius else usual_deg
+        radius_deg = _radius_deg(settings) if settings.radius and "radius" not in criterion else usual_deg
         new = Link("position", (left, right), radius_deg, find, settings.neighbors)
         new = new.but(finds_motions=not settings.no_motion)
         new = new.but(kind="criterion", criterion=criterion) if criterion else new
@@ -127,7 +127,7 @@ def _with_checked_sizes(commit: Commit, link: Link, settings: Settings) -> Link:
     sources = [commit.source(commit.table(name)) for name in names]
     sites = [site for source in sources for site in columns.sites_of(source)]
     bodies.check_sizes(settings, sites, [source.schema.names for source in sources], "12")
-    if settings.radius is None:
+    if settings.radius is None or "radius" in link.criterion:
         return link
     return link.but(radius_deg=bodies.size_deg(settings.radius, "--radius", sites))
 

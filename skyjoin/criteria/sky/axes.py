@@ -1,4 +1,4 @@
-"""An ellipse for each row, from options whose values are constants or columns."""
+"""An ellipse for each row, from options whose values are constants, columns or expressions."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,16 +8,17 @@ import msgspec
 import numpy as np
 
 from skyjoin import angles
+from skyjoin.criteria.sky.amounts import RowAmount
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import Finder, Measure
+from skyjoin.geometry.sky.columns import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.sources.blocks import Block
 from skyjoin.settings import ERRORS, flag_of
 
-Amount = Measure | float
-"""A column, or a constant. Angles are in degrees."""
+Amount = RowAmount | float
+"""Each row's own, or a constant. Angles are in degrees."""
 
 
 class Ellipses(NamedTuple):
@@ -37,12 +38,12 @@ class Axes(msgspec.Struct, frozen=True):
 
     @property
     def columns(self) -> list[str]:
-        return [amount.column for amount in self.amounts if isinstance(amount, Measure)]
+        return [name for amount in self.amounts if isinstance(amount, RowAmount) for name in amount.columns]
 
     @property
     def greatest_deg(self) -> float | None:
         """Of any row's major semi-axis. None if only the rows can tell."""
-        sizes = [amount for amount in self.amounts[:2] if not isinstance(amount, Measure)]
+        sizes = [amount for amount in self.amounts[:2] if not isinstance(amount, RowAmount)]
         if len(sizes) < len(self.amounts[:2]):
             return None
         return math.hypot(*sizes) if self.form == "radec" else max(sizes)
@@ -51,11 +52,11 @@ class Axes(msgspec.Struct, frozen=True):
         """Each amount for each row, with NaN for a blank."""
         found = np.empty((len(self.amounts), len(reader.block)))
         for place, amount in enumerate(self.amounts):
-            found[place] = reader.degrees(amount, np.nan) if isinstance(amount, Measure) else amount
-            if isinstance(amount, Measure) and place < 2:
-                reader.reject(found[place] < 0, amount.column, f"is a negative {noun}")
-            elif isinstance(amount, Measure) and self.form == "radec":
-                reader.reject(np.abs(found[place]) > 1, amount.column, "is no correlation from -1 to 1")
+            found[place] = amount.degrees(reader) if isinstance(amount, RowAmount) else amount
+            if isinstance(amount, RowAmount) and place < 2:
+                amount.reject(reader, found[place] < 0, f"is a negative {noun}")
+            elif isinstance(amount, RowAmount) and self.form == "radec":
+                amount.reject(reader, np.abs(found[place]) > 1, "is no correlation from -1 to 1")
         found[:2] = np.maximum(found[:2], 0)
         return found
 
@@ -87,9 +88,9 @@ class Axes(msgspec.Struct, frozen=True):
         needed_count = 2 if self.form == "radec" else 1
         is_unknown = is_blank[:needed_count].any(axis=0)
         for amount, lacks_it in zip(self.amounts[:needed_count], is_blank, strict=False):
-            if unknown_deg is None and isinstance(amount, Measure):
+            if unknown_deg is None and isinstance(amount, RowAmount):
                 problem = f"is a blank {noun}. Give --radius, and such rows are matched within it"
-                reader.reject(lacks_it & located.present, amount.column, problem)
+                amount.reject(reader, lacks_it & located.present, problem)
         values[1:2] = np.where(is_blank[1:2], values[0], values[1:2])
         values[:2, is_unknown] = unknown_deg or 0.0
         values[2:, is_unknown] = 0.0
@@ -138,7 +139,7 @@ def _amount(
     finder: Finder, text: str, option: str, unit: str | None, constant: Callable[[], float | None]
 ) -> Amount:
     value = None if text in finder.source.schema.names else constant()
-    return finder.measure(text, option, angles.units_per_degree, unit) if value is None else value
+    return RowAmount.angle(finder, text, option, unit) if value is None else value
 
 
 def _size(finder: Finder, text: str, option: str) -> Amount:
@@ -153,7 +154,7 @@ def _size(finder: Finder, text: str, option: str) -> Amount:
 def _correlation(finder: Finder, text: str) -> Amount:
     constant = None if text in finder.source.schema.names else angles.in_degrees(text, "deg")
     if constant is None:
-        return Measure(finder.numbers(text, "err-radec"), None, 1)
+        return RowAmount.number(finder, text, "err-radec")
     if abs(constant) > 1:
         raise UsageError(f"--err-radec{finder.digit}: the correlation {text} must be from -1 to 1.")
     return constant

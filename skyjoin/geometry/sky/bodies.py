@@ -75,7 +75,8 @@ def check_sizes(
     settings: Settings, sites: Sequence[Site], column_lists: Sequence[Sequence[str]], digits: Sequence[str]
 ) -> None:
     """Refuse any size among the options that is a bare number on the ground, or a length on the sky."""
-    if settings.radius is not None:
+    has_redshift = any(given.redshift for given in settings.inputs)
+    if settings.radius is not None and not has_redshift:
         size_deg(settings.radius, "--radius", sites)
     sizes = [("--control", settings.control)] if settings.control else []
     for given, columns, digit in zip(settings.inputs, column_lists, digits, strict=False):

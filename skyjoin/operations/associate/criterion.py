@@ -63,11 +63,11 @@ class Nearby(SkyCriterion):
         for amount, sizes in zip(errors.amounts[:2], values, strict=False):
             if not isinstance(amount, float):
                 problem = "is missing or zero, and a probability needs an error"
-                reader.reject(~(sizes > 0) & located.present, amount.column, problem)
+                amount.reject(reader, ~(sizes > 0) & located.present, problem)
         columns = errors.carried(values)
         remarks = {"with a blank angle or correlation": np.isnan(values).any(axis=0)}
         if errors.form == "radec" and not isinstance(correlation := errors.amounts[2], float):
-            reader.reject(np.abs(values[2]) == 1, correlation.column, "leaves the errors no width")
+            correlation.reject(reader, np.abs(values[2]) == 1, "leaves the errors no width")
         for place, name in enumerate(self.priors[side]):
             numbers, unread = block.floats(name)
             reader.reject(unread, name, "is not a number")

@@ -119,6 +119,9 @@ def _connect(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
 
 def _twins(job: Job, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The rows that are no point's repeat, and for every row the one that it repeats, or itself."""
+    if job.criterion.columns(LEFT):
+        # Rows at one position may then have different friends.
+        return np.arange(len(rows)), np.arange(len(rows))
     x, y = job.geometry.coordinates(rows)
     order = np.argsort(x)
     is_point = job.geometry.are_points(rows)[order]

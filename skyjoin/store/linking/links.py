@@ -31,13 +31,17 @@ def criterion_options(settings: Settings) -> dict[str, Any]:
     given = {
         f"{name}{digit}": getattr(side, name)
         for digit, side in enumerate(settings.inputs, 1)
-        for name in (*ERRORS, "semiaxes", "pmra", "pmdec", "epoch", "shift")
+        for name in (*ERRORS, "semiaxes", "pmra", "pmdec", "epoch", "shift", "redshift")
     }
-    return {name: value for name, value in (given | {"sigma": settings.sigma}).items() if value is not None}
+    given |= {"sigma": settings.sigma, "cosmology": settings.cosmology}
+    if any(side.redshift for side in settings.inputs):
+        # It is no angle, and so takes the place of the link's own radius.
+        given["radius"] = settings.radius
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def needs_no_radius(settings: Settings) -> bool:
-    return any(getattr(side, name) for side in settings.inputs for name in (*ERRORS, "semiaxes"))
+    return any(getattr(side, name) for side in settings.inputs for name in (*ERRORS, "semiaxes", "redshift"))
 
 
 def check(snapshot: Snapshot, link: Link) -> None:
