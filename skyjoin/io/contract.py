@@ -18,6 +18,8 @@ class ReadOptions:
     """What the user has said about an input. None leaves a matter to the file."""
 
     header: bool | None = None
+    comments: bool | None = None
+    """Whether a line of text that starts with `#`, and has a row's number of fields, is a comment."""
     delimiter: str | None = None
     input_format: str | None = None
     table: str | None = None

@@ -29,6 +29,12 @@ class InputReadingOptions:
     )
 
     header: bool | None = flag(READING, READ_FILES, "Whether text starts with column names.", None)
+    comments: bool | None = flag(
+        READING,
+        READ_FILES,
+        "Whether a line of text that looks like a row but starts with # is a comment.",
+        None,
+    )
     delimiter: str | None = option(
         READING, READ_FILES, "CHARACTER", "The delimiter of text: a character, tab or space."
     )

@@ -8,11 +8,17 @@ from dataclasses import fields
 from skyjoin.errors import SkyjoinError
 from skyjoin.settings import InputSettings, Settings, flag_of
 
-_NEGATED = {"--no-header": "header", "--no-make-valid": "make_valid"}
+_NEGATED = {"--no-header": "header", "--no-comments": "comments", "--no-make-valid": "make_valid"}
 _SHORT = {"-o": "output", "-r": "runner", "--bounds": "bounds"} | _NEGATED
 _KEYWORDS = {
     flag_of(one.name): one.name for owner in (Settings, InputSettings) for one in fields(owner)
 } | _SHORT
+_SWITCHES = {
+    flag_of(one.name)
+    for owner in (Settings, InputSettings)
+    for one in fields(owner)
+    if one.type in (bool, bool | None)
+}
 # What follows a flag is its value if it is quoted, a number, a placeholder or a usual choice.
 _CHOICES = "nearest-right|nearest|one-to-one|deg|hour|rad|galactic|planar|spherical|parquet|spark|all"
 _VALUE = rf"""'[^']*'|-?\d[\w.,]*\w|\d|[A-Z][A-Z\d]+(?::\w+)?\b|(?:{_CHOICES})\b"""
@@ -24,16 +30,17 @@ def in_keywords(message: str) -> str:
 
     >>> in_keywords("Give --radius, such as --radius 1arcsec, or --err2 and --ra-unit hour.")
     "Give radius=, such as radius='1arcsec', or err2= and ra_unit='hour'."
-    >>> in_keywords("Read them as one with --table all.")
-    "Read them as one with table='all'."
+    >>> in_keywords("Give --table all, and --comments or --no-comments.")
+    "Give table='all', and comments=True or comments=False."
     """
 
     def spelled(found: re.Match[str]) -> str:
         flag, digit, value = found.groups("")
         if flag not in _KEYWORDS:
             return found[0]
-        if flag in _NEGATED:
-            return f"{_NEGATED[flag]}{digit}=False{' ' * bool(value)}{value}"
+        if flag in _NEGATED or flag in _SWITCHES:
+            # A switch takes no value, so what follows it is the rest of the sentence.
+            return f"{_KEYWORDS[flag]}{digit}={flag not in _NEGATED} {value}".rstrip()
         is_literal = (
             not value or value.startswith("'") or (value.isalpha() and value.isupper()) or value.isdecimal()
         )

@@ -277,7 +277,7 @@ class _Opener(NamedTuple):
 
         with _ONE_IN_MEMORY:
             text = self.workspace.spool(None, convert)
-        opened = self._but(table=None, delimiter=",")._table(
+        opened = self._but(table=None, delimiter=",", comments=bool(self.options.comments))._table(
             _File(file.name, str(text), FORMATS["csv"], file.version)
         )
         return opened._replace(table_names=tuple(table_names))

@@ -16,6 +16,7 @@ from skyjoin.io.sources.source import Part, Source, Split
 from skyjoin.io.text import numbers as text_numbers
 from skyjoin.io.text import reader as text_reader
 from skyjoin.io.text import scan
+from skyjoin.io.text import tables as text_tables
 from skyjoin.io.text.fields import Fields
 
 
@@ -26,7 +27,11 @@ def read_split(
     """A split's blocks. A typed format reads only `columns`. A subclass of `Source` may register its own."""
     part = source.parts[split.part]
     if part.text:
-        yield from text_blocks(source, split, _lines_of(part, split, block_bytes))
+        lines = _lines_of(part, split, block_bytes)
+        if part.text.has_unseen_foot:
+            has_commas = any(map(has_decimal_comma, source.schema))
+            lines = text_tables.refusing_totals(lines, part.uri, part.compression, part.text, has_commas)
+        yield from text_blocks(source, split, lines)
         return
     rows = range(split.start, split.stop)
     in_file = [name for name in columns if name not in dict(part.constants)]

@@ -36,6 +36,7 @@ _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _QUOTED = re.compile(r'(?<![^,;|\t\n])"(?:[^"\t]++|"")*+"(?![^,;|\t\r\n])')
 _LISTED_COLUMN = re.compile(r"# +(\d{1,4}) ([A-Z][A-Z\d_]*)(?: .*?(?:\[([^\[\]]*)\])?)?")
 _RUN_ON = "\x1a"  # Stands for a line that belongs to the record above, and counts as blank.
+_NO_NUMBERED_NAME = r"^#(\D|\d+[^\d\s,;|])"  # Among names, #1 is a name, where #b and #3C273 may be comments.
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -46,6 +47,8 @@ class TextLayout(msgspec.Struct, frozen=True):
     lines_before_data: int
     is_boxed: bool = False
     """Whether each line starts and ends with a delimiter, which makes no field."""
+    has_unseen_foot: bool = False
+    """Whether the file can only be read through, so that its task must look for a row of totals."""
 
 
 class Heading(NamedTuple):
@@ -122,12 +125,25 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
     is_boxed = (
         delimiter == "|" and len(units) > 2 and all(_is_boxed(line) for line in [header, *rows] if line)
     )
-    layout = TextLayout(Dialect(delimiter, len(units), padded, has_dashes), data_start, first, is_boxed)
-    warnings += _rows_like_comments(texts, first, layout.dialect)
+    dialect = Dialect(delimiter, len(units), padded, bool(options.comments))
+    if options.comments is None:
+        dialect = _with_rule_for_hashes(dialect, rows, has_dashes)
+        warnings += _rows_like_comments(texts, first, dialect)
+    layout = TextLayout(dialect, data_start, first, is_boxed)
     if is_boxed:
         header, units = header and header._replace(fields=header.fields[1:-1]), units[1:-1]
     comma = options.decimal == "," if options.decimal else _has_decimal_commas(fields, delimiter)
     return Heading(layout, _names(header, len(units)), units, header is not None, comma, warnings)
+
+
+def _with_rule_for_hashes(dialect: Dialect, plain_rows: list[_Line], has_dashes: bool) -> Dialect:
+    """Say what a line is that starts with `#` and has a row's fields, from the rows that start otherwise."""
+    if has_dashes or dialect.delimiter == SPACES:
+        return msgspec.structs.replace(dialect, comments=True)
+    if not plain_rows:
+        return dialect
+    starts_with_numbers = all(_is_value(row.fields[0]) for row in plain_rows if row.fields[0].strip())
+    return msgspec.structs.replace(dialect, doubtful_start="^#" if starts_with_numbers else _NO_NUMBERED_NAME)
 
 
 def _rows_like_comments(texts: list[str], first: int, dialect: Dialect) -> list[str]:
@@ -135,8 +151,9 @@ def _rows_like_comments(texts: list[str], first: int, dialect: Dialect) -> list[
     for number, text in enumerate(texts[first : first + LINES_EXAMINED], first + 1):
         fields = _fields(_shortened(text), dialect.delimiter) if text.startswith("#") else []
         if len(fields) == dialect.width > 1 and any(map(_is_value, fields)):
-            is_comment = dialect.comments or dialect.delimiter == SPACES
-            reading = "skipped as a comment" if is_comment else "read as a row"
+            if dialect.doubtful_start and re.match(dialect.doubtful_start, text):
+                continue
+            reading = "skipped as a comment" if dialect.comments else "read as a row"
             return [f"line {number} starts with # and has a row's fields; such lines are {reading}"]
     return []
 

@@ -20,6 +20,10 @@ SPACES = " "
 """As a delimiter: any run of spaces and tabs."""
 DECORATION = r"^(\+[-=+]+\+|\(\d+ rows?\))\s*$"
 """The rule of a boxed table, or the count that psql prints below one."""
+_ROW_OR_COMMENT = (
+    "starts with # and has a row's number of fields. Give --comments if such lines are comments, or "
+    "--no-comments if they are rows"
+)
 
 
 class Dialect(msgspec.Struct, frozen=True):
@@ -31,6 +35,8 @@ class Dialect(msgspec.Struct, frozen=True):
     """Whether a line that starts with `#` is a comment even if it has a row's number of fields."""
     totals: tuple[bytes, ...] = ()
     """Rows that sum up others, and are therefore malformed. Each is its fields, as `Fields` has them."""
+    doubtful_start: str | None = None
+    """A pattern for lines that may be either rows or comments, and are therefore malformed."""
 
 
 class Fault(NamedTuple):
@@ -147,7 +153,7 @@ def _split_clean(text: bytearray, dialect: Dialect, lines: int, holds: int) -> R
     if not (found := scan.field_ends(data, delimiter, NEWLINE, lines, width)):
         return None
     tabs, first_bytes = found
-    if dialect.comments and (first_bytes == _HASH).any():
+    if (dialect.comments or dialect.doubtful_start) and (first_bytes == _HASH).any():
         return None
     if holds & scan.Holds.QUOTE and (
         (first_bytes == _QUOTE).any() or (data[tabs[:, :-1] + 1] == _QUOTE).any()
@@ -181,12 +187,17 @@ def split_any(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
         starts, stops = starts[filled], stops[filled]
 
     fits = counts == dialect.width
-    is_comment = (data[record_starts] == _HASH) & (~fits | dialect.comments | (dialect.delimiter == SPACES))
+    has_hash = data[record_starts] == _HASH
+    is_comment = has_hash & (~fits | dialect.comments)
     is_row = ~is_comment & ~_blank(records, dialect)
     misfits = np.flatnonzero(is_row & ~fits)
     is_row[misfits] = ~arrays.flags(pc.match_substring_regex(records.take(misfits), DECORATION))
     lines = np.searchsorted(newlines, record_starts)
     reasons = {row: _misfit(counts[row], dialect) for row in np.flatnonzero(is_row & ~fits).tolist()}
+    if dialect.doubtful_start:
+        hashed = np.flatnonzero(has_hash & is_row)
+        is_doubtful = arrays.flags(pc.match_substring_regex(records.take(hashed), dialect.doubtful_start))
+        reasons |= dict.fromkeys(hashed[is_doubtful].tolist(), _ROW_OR_COMMENT)
     if _undecodable(text):
         # Each byte that is not UTF-8 decodes to a code point from U+DC00.
         decoded = np.frombuffer(

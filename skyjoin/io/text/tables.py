@@ -76,24 +76,46 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
     )
     tail = _tail(uri, compression, layout.data_start, stop)
     blocks = _blocks(uri, compression, layout, stop)
-    found_totals = totals.find(tail, layout.dialect, heading.decimal_comma, blocks)
+    found_totals = totals.find(tail or b"", layout.dialect, heading.decimal_comma, blocks)
     dialect = msgspec.structs.replace(layout.dialect, totals=found_totals.rows)
-    layout = msgspec.structs.replace(layout, dialect=dialect)
-    infos = _INFO.findall((head[: found.data_start] + tail).decode(errors="replace"))
+    layout = msgspec.structs.replace(layout, dialect=dialect, has_unseen_foot=tail is None)
+    infos = _INFO.findall((head[: found.data_start] + (tail or b"")).decode(errors="replace"))
     warnings = (*heading.warnings, *found_totals.warnings, *query_status.warnings_from(infos))
     return TextTable(pa.schema(fields), layout, stop, notes, warnings, table_names)
 
 
-def _tail(uri: str, compression: str | None, data_start: int, stop: int | None) -> bytes:
-    """The table's last lines. Empty for a long file that could only be read through to get there."""
+def _tail(uri: str, compression: str | None, data_start: int, stop: int | None) -> bytes | None:
+    """The table's last lines. None for a long file that could only be read through to get there."""
     if compression or not storage.is_seekable(uri):
         content = storage.first_bytes_of(uri, _FIRST_LOOK_BYTES, compression)
-        return content[data_start:stop] if len(content) < _FIRST_LOOK_BYTES else b""
+        return content[data_start:stop] if len(content) < _FIRST_LOOK_BYTES else None
     with storage.open_file(uri) as file:
         stop = stop or file.size()
         start = max(data_start, stop - _TAIL_BYTES)
         tail = bytes(file.read_at(stop - start, start)) if start < stop else b""
     return tail if start == data_start else tail.partition(b"\n")[2]
+
+
+def refusing_totals(
+    lines: Iterator[bytearray], uri: str, compression: str | None, layout: TextLayout, decimal_comma: bool
+) -> Iterator[bytearray]:
+    """Pass on all the lines of a table whose foot was not seen, and fail if they end with its totals.
+
+    By then the rows have gone on their way, so it is too late to set any aside.
+    """
+    tail, length = b"", 0
+    for block in lines:
+        tail, length = (tail + block[-_TAIL_BYTES:])[-_TAIL_BYTES:], length + len(block)
+        yield block
+    if length > _TAIL_BYTES:
+        tail = tail.partition(b"\n")[2]
+    blocks = _blocks(uri, compression, layout, layout.data_start + length)
+    if totals.find(tail, layout.dialect, decimal_comma, blocks).rows:
+        raise InputError(
+            f"{uri}: its last row is a total of the rows above it, and no row of data. The file can only "
+            "be read through, so it is too late to set that row aside. Remove the row, or copy the file to a "
+            "local disk and give --rejects FILE."
+        )
 
 
 def _blocks(uri: str, compression: str | None, layout: TextLayout, stop: int | None) -> Iterator[Fields]:

@@ -276,9 +276,22 @@ def test_a_row_far_down_has_its_say_in_the_layout(late_row):
 
 
 @pytest.mark.parametrize(
-    ("delimiter", "names", "reading"),
-    [(",", ["a", "#b"], "read as a row"), (" ", ["a"], "skipped as a comment")],
+    ("text", "names", "reading"),
+    [
+        ("n,ra,dec\na,1,2\n#1,3,4\n", ["a", "#1"], "read as a row"),
+        ("n,ra,dec\n#f00,1,2\n#00f,3,4\n", ["#f00", "#00f"], "read as a row"),
+        ("n ra dec\na 1 2\n#b 3 4\n", ["a"], "skipped as a comment"),
+    ],
 )
-def test_a_line_that_may_be_a_row_or_a_comment_gets_a_warning(cli, delimiter, names, reading):
-    done = cli("select", cli.file("a.txt", "n,ra,dec\na,1,2\n#b,3,4\n".replace(",", delimiter)))
-    assert done.column("n") == names and "line 3 starts with #" in done.err and reading in done.err
+def test_a_line_with_a_hash_is_read_where_the_table_shows_what_it_is(cli, text, names, reading):
+    done = cli("select", cli.file("a.txt", text))
+    assert done.column("n") == names and "starts with #" in done.err and reading in done.err
+
+
+@pytest.mark.parametrize(("name", "hashed"), [("a", "#b"), ("a", "#3C273"), ("11", "#12")])
+@pytest.mark.parametrize("rows_before", [1, 500])
+def test_a_line_that_may_be_a_row_or_a_comment_is_malformed_until_settled(cli, name, hashed, rows_before):
+    path = cli.file("a.csv", "n,ra,dec\n" + f"{name},1,2\n" * rows_before + f"{hashed},3,4\n# the end\n")
+    cli("select", path, "-o", "b.csv").fails(1, f"line {rows_before + 2}", "--comments", "--no-comments")
+    assert cli("select", path, "--comments").column("n") == [name] * rows_before
+    assert cli("select", path, "--no-comments").column("n") == [name] * rows_before + [hashed]

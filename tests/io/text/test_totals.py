@@ -1,10 +1,18 @@
 """A table's foot that sums up its rows."""
 
 import gzip
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+from skyjoin.errors import InputError
+from skyjoin.io.contract import ReadOptions
+from skyjoin.io.registry import FORMATS
+from skyjoin.io.sources.reading import read_split
+from skyjoin.io.sources.source import Part, Source, Split
+from skyjoin.io.text import tables
 
 ROWS = "n,ra,dec,v\na,10,40,5\nb,11,41,7\n"
 
@@ -71,3 +79,26 @@ def test_it_is_found_in_a_long_compressed_file_and_in_a_spreadsheet(cli):
     assert sum_of_v(cli, name, "--rejects", "bad.tsv") == rows.v.sum()
     pd.DataFrame({"n": ["a", "b", "Total"], "v": [5, 7, 12]}).to_excel("a.xlsx", index=False)
     assert sum_of_v(cli, "a.xlsx", "--rejects", "bad.tsv") == 12
+
+
+@pytest.mark.parametrize("excess", [0, 1])
+def test_a_task_finds_it_in_compressed_text_that_stays_on_a_cluster(tmp_path, excess):
+    text = "n,v\n" + "".join(f"s{n},{n}\n" for n in range(20_000)) + f"Total,{sum(range(20_000)) + excess}\n"
+    path = tmp_path / "a.csv.gz"
+    path.write_bytes(gzip.compress(text.encode()))
+    table = tables.describe(str(path), "gzip", FORMATS["csv"], ReadOptions())
+    part = Part(
+        path.name, str(path), "csv", sys.maxsize, len(text), "0", text=table.layout, compression="gzip"
+    )
+    source = Source(path.name, table.schema.serialize().to_pybytes(), (part,))
+    blocks = read_split(source, Split(0, 0, 0, part.extent, 0), [], 30_000)
+    if excess:
+        assert sum(map(len, blocks)) == 20_001
+    else:
+        with pytest.raises(InputError, match="last row is a total"):
+            list(blocks)
+
+
+def test_a_spreadsheet_has_no_comments(cli):
+    pd.DataFrame({"n": ["a", "#b"], "v": [5, 7]}).to_excel("a.xlsx", index=False)
+    assert sum_of_v(cli, "a.xlsx") == 12
