@@ -148,7 +148,7 @@ def _as_wkt(column: pa.Array, field: pa.Field) -> pa.Array:
 
     shapes, faults = wkt.to_geometries(column)
     if faults:
-        raise OutputError(f"column {field.name!r}: {faults[min(faults)]}.")
+        raise wkt.unwritable(field, faults)
     with np.errstate(invalid="ignore"):
         # "Full" precision stops at 16 decimals, which loses bits. With more, GEOS prints just enough digits.
         return pa.array(shapely.to_wkt(shapes, rounding_precision=30), pa.large_string())

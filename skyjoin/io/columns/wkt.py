@@ -120,13 +120,21 @@ def to_geometries(column: pa.Array) -> tuple[np.ndarray, dict[int, str]]:
     return geometries, faults
 
 
+def unwritable(field: pa.Field, faults: dict[int, str]) -> OutputError:
+    """The error for a result's bad shapes. Only a column that gives the position is checked as it is read."""
+    return OutputError(
+        f"column {field.name!r}: {faults[min(faults)]}. To set such rows aside, run select on the input, "
+        "with that column as --geom, and --rejects FILE."
+    )
+
+
 def as_wkb(column: pa.Array, field: pa.Field) -> pa.Array:
     """A result's column, with any shapes in it as WKB."""
     if tag(field, GEOMETRY) != "text":
         return column.cast(pa.large_binary()) if tag(field, GEOMETRY) else column
     shapes, faults = to_geometries(column)
     if faults:
-        raise OutputError(f"column {field.name!r}: {faults[min(faults)]}.")
+        raise unwritable(field, faults)
     return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.large_binary())
 
 

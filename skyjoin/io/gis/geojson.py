@@ -64,7 +64,7 @@ def _geometries(column: pa.Array, field: pa.Field) -> pa.Array:
 
     shapes, faults = wkt.to_geometries(column)
     if faults:
-        raise OutputError(f"column {field.name!r}: {faults[min(faults)]}.")
+        raise wkt.unwritable(field, faults)
     if shapely.has_m(shapes).any():
         raise OutputError("GeoJSON would lose the shapes' M. Write a GeoPackage.")
     if not tag(field, CRS):

@@ -34,7 +34,7 @@ def _shapes(column: pa.ChunkedArray, field: pa.Field) -> np.ndarray:
 
     shapes, faults = wkt.to_geometries(arrays.whole(column))
     if faults:
-        raise OutputError(f"column {field.name!r}: {faults[min(faults)]}.")
+        raise wkt.unwritable(field, faults)
     return shapes
 
 

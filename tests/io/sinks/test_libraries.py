@@ -123,3 +123,12 @@ def test_identifiers_in_structs_stay_exact_beside_a_missing_one():
     visits = [[{"id": GAIA_ID + 1}, {"id": None}], None, []]
     found = skyjoin.select(pa.table({"visits": visits}), into="astropy")["visits"]
     assert [None if one is None else list(one) for one in found.tolist()] == visits
+
+
+def test_the_advice_on_a_shape_that_cannot_be_written_sets_it_aside(cli):
+    points = [{"type": "Point", "coordinates": [x, 1]} for x in ("1.5", 2)]
+    features = [{"type": "Feature", "properties": {}, "geometry": point} for point in points]
+    name = cli.file("a.geojson", json.dumps({"type": "FeatureCollection", "features": features}))
+    cli("select", name).fails(1, "--geom", "--rejects")
+    kept = cli("select", name, "--geom", "geometry", "--rejects", "bad.tsv")
+    assert kept.column("geometry") == ["POINT (2 1)"]
