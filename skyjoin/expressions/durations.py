@@ -171,11 +171,21 @@ def is_about_time(function: np.ufunc, values: tuple[Value, ...]) -> bool:
         return True
     if function in (np.add, np.subtract, np.multiply) and any(map(_is_length, values)):
         return True
-    return function is np.subtract and all(map(is_text, values))
+    if function is np.absolute:
+        return _has_no_type(values[0])
+    return function is np.subtract and all(is_text(one) or _has_no_type(one) for one in values)
+
+
+def _has_no_type(value: Value) -> bool:
+    """So it is with a text file's column that has no values."""
+    return has_type(value, pa.types.is_null)
 
 
 def calculated(function: np.ufunc, *values: Value) -> Value:
     """Arithmetic in which a time or a duration takes part."""
+    if all(map(_has_no_type, values)):
+        # They may be meant as numbers or as times, so the result must compare with either.
+        return values[0]
     if function in (np.add, np.subtract):
         return _sum_or_difference(function, *values)
     unit = _unit_for(*values)
@@ -196,7 +206,7 @@ def calculated(function: np.ufunc, *values: Value) -> Value:
 
 def _sum_or_difference(function: np.ufunc, a: Value, b: Value) -> pa.Array:
     # A column with no values has no type, and stands for times.
-    a, b = (one.cast(pa.large_string()) if has_type(one, pa.types.is_null) else one for one in (a, b))
+    a, b = (one.cast(pa.large_string()) if _has_no_type(one) else one for one in (a, b))
     are_times_of_day = has_type(a, pa.types.is_time) and has_type(b, pa.types.is_time)
     if (_is_length(a) and _is_length(b)) or (are_times_of_day and function is np.subtract):
         unit = _unit_for(a, b)
@@ -251,7 +261,7 @@ def seconds(length: Value) -> Value:
     """A duration as a number of seconds."""
     if isinstance(length, str):
         return _constant_ns(length) / 10**9
-    if has_type(length, pa.types.is_null):
+    if _has_no_type(length):
         return length.cast(pa.float64())
     if not is_duration(length):
         raise TypeError("takes a duration, such as the difference of two times")

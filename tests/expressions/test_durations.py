@@ -49,6 +49,11 @@ def test_a_window_is_exact_at_its_edge_and_a_missing_time_is_in_none(values):
     assert values("a - b", a=["2020-01-02", "", "NA"], b=["2020-01-01"] * 3)[1:] == [None, None]
 
 
+@pytest.mark.parametrize("other", [[None], ["2020-01-01"], [datetime.date(2020, 1, 1)]])
+def test_a_column_with_no_values_is_in_no_window(values, other):
+    assert values("abs(a - b) <= '5min'", a=[None], b=other) == [None]
+
+
 def test_zones_count_in_a_difference_and_parts_are_read_from_the_local_clock(values):
     text = ["2020-01-01T00:30+02:00"]
     typed = pa.array([pd.Timestamp(text[0])], pa.timestamp("s", "Europe/Athens"))

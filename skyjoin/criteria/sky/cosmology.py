@@ -34,7 +34,7 @@ class Cosmology(msgspec.Struct, frozen=True):
             distances_kpc = model.comoving_transverse_distance(np.expm1(log_stretch)).to_value("kpc")
             return np.asarray(distances_kpc / log_stretch)
 
-        return cls(name, tuple(Chebyshev.interpolate(fitted, _DEGREE, _DOMAIN).coef.tolist()))
+        return cls(name, tuple(map(float, Chebyshev.interpolate(fitted, _DEGREE, _DOMAIN).coef)))
 
     def angular_diameter_distances_kpc(self, redshifts: np.ndarray) -> np.ndarray:
         """For redshifts from 0 to `MOST_REDSHIFT`. NaN gives NaN."""
