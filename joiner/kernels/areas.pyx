@@ -1,4 +1,4 @@
-"""The area that two small, simple polygons share, straight from their WKB. The rest is left to GEOS.
+"""Areas straight from WKB: that of any shape, and that which two small, simple polygons share.
 
 Each polygon is the signed sum of the strips under its edges. So the shared area is a sum over pairs of
 edges, of the area between the two, and no crossing has to be found or put in order.
@@ -13,8 +13,11 @@ from libcpp.vector cimport vector
 
 cdef enum:
     # The codes of WKB
+    POINT = 1
+    LINE = 2
     POLYGON = 3
     MULTIPOLYGON = 6
+    MOST_NESTING = 200
     # The work grows as the square of the vertices, and beyond so many GEOS is quicker.
     MOST_VERTICES = 256
 
@@ -51,11 +54,15 @@ cdef bint _read(const uint8_t *at, const uint8_t *end, Ring *ring) noexcept nogi
     return ring.edges >= 3
 
 
-cdef inline int _side(const Ring *ring, int edge, int vertex) noexcept nogil:
+cdef inline int _side_of(const Ring *ring, int edge, double x, double y) noexcept nogil:
     """0 if it is in any doubt."""
-    cdef double a = (ring.x[edge + 1] - ring.x[edge]) * (ring.y[vertex] - ring.y[edge])
-    cdef double b = (ring.y[edge + 1] - ring.y[edge]) * (ring.x[vertex] - ring.x[edge])
+    cdef double a = (ring.x[edge + 1] - ring.x[edge]) * (y - ring.y[edge])
+    cdef double b = (ring.y[edge + 1] - ring.y[edge]) * (x - ring.x[edge])
     return 0 if not fabs(a - b) > 1e-14 * (fabs(a) + fabs(b)) else 1 if a > b else -1
+
+
+cdef inline int _side(const Ring *ring, int edge, int vertex) noexcept nogil:
+    return _side_of(ring, edge, ring.x[vertex], ring.y[vertex])
 
 
 cdef inline bint _apart(const double *values, int edge, int other) noexcept nogil:
@@ -74,6 +81,26 @@ cdef bint _is_simple(const Ring *ring) noexcept nogil:
                 _apart(ring.x, edge, other) | _apart(ring.y, edge, other)
                 or _side(ring, edge, other) * _side(ring, edge, other + 1) > 0
                 or _side(ring, other, edge) * _side(ring, other, edge + 1) > 0
+            ):
+                return False
+    return True
+
+
+cdef bint _never_meet(const Ring *a, const Ring *b) noexcept nogil:
+    """Whether it is certain that no edge of one ring meets an edge of the other."""
+    cdef int edge, other
+    cdef double west, east, south, north
+    for edge in range(a.edges):
+        west, east = min(a.x[edge], a.x[edge + 1]), max(a.x[edge], a.x[edge + 1])
+        south, north = min(a.y[edge], a.y[edge + 1]), max(a.y[edge], a.y[edge + 1])
+        for other in range(b.edges):
+            if not (
+                (max(b.x[other], b.x[other + 1]) < west) | (min(b.x[other], b.x[other + 1]) > east)
+                | (max(b.y[other], b.y[other + 1]) < south) | (min(b.y[other], b.y[other + 1]) > north)
+                or _side_of(a, edge, b.x[other], b.y[other])
+                * _side_of(a, edge, b.x[other + 1], b.y[other + 1]) > 0
+                or _side_of(b, other, a.x[edge], a.y[edge])
+                * _side_of(b, other, a.x[edge + 1], a.y[edge + 1]) > 0
             ):
                 return False
     return True
@@ -139,7 +166,7 @@ def shared(
     cdef vector[int8_t] left_known = vector[int8_t](left_offsets.shape[0])
     cdef vector[int8_t] right_known = vector[int8_t](right_offsets.shape[0])
     cdef Ring a, b
-    cdef double x, y, extent, area_a, area_b, overlap
+    cdef double x, y, extent, area_a, area_b, smaller, overlap
     cdef Py_ssize_t place
     with nogil:
         for place in range(i.shape[0]):
@@ -149,7 +176,88 @@ def shared(
                 x, y, extent = a.x[0], a.y[0], 0
                 area_a, area_b = _moved_area(&a, x, y, &extent), _moved_area(&b, x, y, &extent)
                 overlap = _signed_overlap(&a, &b) * (1 if (area_a > 0) == (area_b > 0) else -1)
+                smaller = min(fabs(area_a), fabs(area_b))
                 # Shapes that only touch, or of which one holds the other, should give exactly that.
-                if 1e-5 * extent * extent < overlap < (1 - 1e-9) * min(fabs(area_a), fabs(area_b)):
-                    out[0, place], out[1, place], out[2, place] = overlap, fabs(area_a), fabs(area_b)
+                if not 1e-5 * extent * extent < overlap:
+                    continue
+                if not overlap < (1 - 1e-9) * smaller:
+                    if not _never_meet(&a, &b):
+                        continue
+                    overlap = smaller
+                out[0, place], out[1, place], out[2, place] = overlap, fabs(area_a), fabs(area_b)
+    return found
+
+
+cdef struct Reader:
+    const uint8_t *at
+    const uint8_t *end
+    bint is_cut_short
+
+
+cdef inline const uint8_t *_take(Reader *reader, int64_t size) noexcept nogil:
+    """The next bytes, or NULL if there are not so many."""
+    reader.is_cut_short |= reader.end - reader.at < size
+    if reader.is_cut_short:
+        return NULL
+    reader.at += size
+    return reader.at - size
+
+
+cdef inline uint32_t _number(Reader *reader) noexcept nogil:
+    cdef uint32_t number = 0
+    cdef const uint8_t *at = _take(reader, 4)
+    if at:
+        memcpy(&number, at, 4)
+    return number
+
+
+cdef double _ring_area(Reader *reader) noexcept nogil:
+    cdef int64_t count = _number(reader), number
+    cdef const uint8_t *at = _take(reader, 16 * count)
+    cdef double[2] first
+    cdef double[4] edge
+    cdef double twice = 0
+    if not at or count == 0:
+        return 0
+    memcpy(first, at, 16)
+    for number in range(count - 1):
+        memcpy(edge, at + 16 * number, 32)
+        twice += (edge[0] - edge[2]) * ((edge[1] - first[1]) + (edge[3] - first[1]))
+    return fabs(twice) / 2
+
+
+cdef double _area(Reader *reader, int nesting) noexcept nogil:
+    cdef uint32_t kind, member
+    cdef double total = 0
+    _take(reader, 1)
+    kind = _number(reader)
+    reader.is_cut_short |= nesting > MOST_NESTING
+    if kind == POINT or kind == LINE:
+        _take(reader, 16 * <int64_t>(1 if kind == POINT else _number(reader)))
+        return 0
+    for member in range(_number(reader)):
+        if reader.is_cut_short:
+            break
+        if kind != POLYGON:
+            total += _area(reader, nesting + 1)
+        else:
+            total += _ring_area(reader) * (1 if member == 0 else -1)
+    return total
+
+
+def enclosed(const uint8_t[::1] wkb, const int64_t[::1] offsets):
+    cdef Py_ssize_t row, rows = offsets.shape[0] - 1
+    for row in range(rows):
+        if not 0 <= offsets[row] <= offsets[row + 1] <= wkb.shape[0]:
+            raise IndexError("a range lies outside the bytes")
+    found = np.zeros(rows)
+    cdef double[::1] out = found
+    cdef Reader reader
+    with nogil:
+        for row in range(rows):
+            if offsets[row] < offsets[row + 1]:
+                reader = Reader(&wkb[0] + offsets[row], &wkb[0] + offsets[row + 1], False)
+                out[row] = _area(&reader, 0)
+                if reader.is_cut_short:
+                    out[row] = NAN
     return found

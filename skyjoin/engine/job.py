@@ -19,6 +19,7 @@ from skyjoin.expressions import tally
 from skyjoin.expressions.evaluation import Expression
 from skyjoin.geometry.choice import geometry_of
 from skyjoin.geometry.contract import Geometry
+from skyjoin.geometry.functions.evaluator import ShapesOfColumns
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block, payload_type
 from skyjoin.io.sources.reading import read_split
@@ -96,12 +97,15 @@ class Job:
 
     @cached_property
     def filters(self) -> list[Expression | None]:
-        return [
-            Expression(side.where, side.where_option, self.source_of(number).schema.names)
-            if side.where
-            else None
-            for number, side in enumerate(self.plan.sides)
-        ]
+        return [self._filter(side) for side in range(len(self.plan.sides))]
+
+    def _filter(self, side: int) -> Expression | None:
+        own = self.plan.sides[side]
+        if not own.where:
+            return None
+        schema, positions = self.source_of(side).schema, [one.position for one in self.plan.sides]
+        condition = Expression(own.where, own.where_option, schema.names)
+        return condition.with_shapes(ShapesOfColumns.of_side(schema, positions, side))
 
     def source_of(self, side: int) -> Source:
         return self.plan.sources[self.plan.sides[side].source]

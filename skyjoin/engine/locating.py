@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
+from skyjoin.expressions.shapes import UnusableShapeError
 from skyjoin.geometry.contract import LOST_POSITIONS, OFF_THE_MAP, Located
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.geometry import equatorial
@@ -46,12 +49,7 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
     outcome = []
     for side in sides if only_side is None else [only_side]:
         positions, present, _, remarks = located[side]
-        condition = job.filters[side]
-        wanted = (
-            well_formed & condition.keeps(block.typed, len(block), block.has_commas)
-            if condition
-            else well_formed
-        )
+        wanted = _kept_by_filter(job, side, block, well_formed)
         if (own := job.plan.sides[side]).region:
             wanted = wanted & present & own.region.contains(*equatorial(own.position, at[own.position]))
         rows = Rows.of(block.ids, block.payload(job.plan.sides[side].carried), positions)
@@ -76,6 +74,25 @@ def _remarked(
         else:
             counted[REMARK + phrase] = some & wanted & present
     return counted
+
+
+def _kept_by_filter(job: Job, side: int, block: Block, well_formed: np.ndarray) -> np.ndarray:
+    condition = job.filters[side]
+    if not condition:
+        return well_formed
+
+    def column(name: str) -> pa.Array:
+        """A malformed row is reported as that, and so must not make a function fail."""
+        values = block.typed(name)
+        return (
+            values if well_formed.all() else values.take(pa.array(np.arange(len(block)), mask=~well_formed))
+        )
+
+    try:
+        return np.asarray(well_formed & condition.keeps(column, len(block), block.has_commas))
+    except UnusableShapeError as error:
+        row_id = int(block.ids[error.args[1]])
+        raise UnusableRowsError(f"<{side}>: {error}", row_id, row_id) from None
 
 
 def completed(job: Job, side: int, block: Block, located: Located) -> Located:

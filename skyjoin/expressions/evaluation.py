@@ -1,17 +1,20 @@
 """Working out a parsed expression on whole columns."""
 
+import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import suggestion
-from skyjoin.expressions import members, operations, syntax, time_parts
+from skyjoin.expressions import members, operations, shapes, syntax, time_parts
 from skyjoin.expressions.conversions import Conversion, Origin
 from skyjoin.expressions.operations import CONSTANTS, FUNCTIONS, OPERATORS, Operation, Value
+from skyjoin.expressions.shapes import ShapeEvaluator, ShapeFunction
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.expressions.values import OperandError
 
@@ -46,7 +49,7 @@ def columns_in(
             continue
         if node.kind in ("name", "call") and name in names:
             used[name] = None
-        elif node.kind == "name" and (owner := members.owner_of(name, names)):
+        elif node.kind in ("name", "call") and (owner := members.owner_of(name, names)):
             used[owner] = None
         elif node.kind == "call":
             raise unknown(node, functions)
@@ -68,20 +71,23 @@ def unknown(node: Node, known: Collection[str]) -> ExpressionError:
 
 
 def evaluate(
-    tree: Node, columns: Mapping[str, pa.Array], rows: int, functions: Mapping[str, Operation] = FUNCTIONS
+    tree: Node,
+    columns: Mapping[str, pa.Array],
+    rows: int,
+    functions: Mapping[str, Operation] = FUNCTIONS,
+    of_shapes: ShapeEvaluator | None = None,
 ) -> pa.Array:
     """`columns` holds those that `columns_in` named."""
 
-    def value_of(node: Node) -> Value:
+    def value_of(node: Node, members_as_text: bool = False) -> Value:
+        if of_shapes and _is_shape_function(node, functions):
+            return of_shapes.value(node, value_of, rows)
         keeps_digits = node.kind == "call" and plain_name(node) == "to_integer"
-        operands = [
-            _apply(operand, [], columns, functions, members_as_text=True)
-            if keeps_digits and operand.kind == "name"
-            else value_of(operand)
-            for operand in node.operands
-        ]
-        return _apply(node, operands, columns, functions)
+        operands = [value_of(operand, keeps_digits) for operand in node.operands]
+        return _apply(node, operands, columns, functions, members_as_text)
 
+    if of_shapes and shapes.choices_of(tree) and shapes.gives_shapes(tree, of_shapes.holds_shapes):
+        return of_shapes.value(tree, value_of, rows)
     value = value_of(tree)
     if isinstance(value, pa.Array):
         return value
@@ -93,6 +99,11 @@ def evaluate(
         )
     except ValueError:
         raise ExpressionError("this constant does not fit in a column.", tree.position) from None
+
+
+def _is_shape_function(node: Node, functions: Mapping[str, Operation]) -> bool:
+    """A user's own function may have taken the name of one."""
+    return node.kind == "call" and isinstance(functions.get(str(node.value)), ShapeFunction)
 
 
 def orders_as_text(tree: Node) -> bool:
@@ -114,18 +125,16 @@ def _apply(
         return columns[name]
     try:
         if node.kind == "name":
-            owner = members.owner_of(name, columns)
-            return (
-                members.of(columns[owner], name[len(owner) + 1 :], members_as_text)
-                if owner
-                else CONSTANTS[plain_name(node)]
-            )
+            is_member = members.owner_of(name, columns) is not None
+            return _member(name, columns, members_as_text) if is_member else CONSTANTS[plain_name(node)]
+        if (node.kind, name) == ("operator", "member"):
+            return members.of(operands[0], operands[1], members_as_text)
         if node.kind == "comparison":
             return operations.chain(name.split(), operands, list(map(orders_as_text, node.operands)))
         if node.kind == "operator":
             return _operator(node)(*operands)
         if not is_function(node, functions, columns):
-            return operations.item(columns[name], *operands)
+            return operations.item(columns[name] if name in columns else _member(name, columns), *operands)
         function = functions[plain_name(node)]
         if isinstance(function, Conversion) and operands:
             return function(*operands, origin=_origin(node.operands[0], columns, function))
@@ -139,6 +148,12 @@ def _apply(
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         problem = f"{name!r} {str(error).partition(chr(10))[0].rstrip('.')}."
         raise ExpressionError(problem, node.position) from error.__cause__
+
+
+def _member(name: str, columns: Mapping[str, pa.Array], as_text: bool = False) -> pa.Array:
+    owner = members.owner_of(name, columns)
+    assert owner
+    return members.of(columns[owner], name[len(owner) + 1 :], as_text)
 
 
 def _operator(node: Node) -> Operation:
@@ -178,10 +193,14 @@ def with_commas(functions: Mapping[str, Operation], columns: list[pa.Array]) -> 
 
 
 def holds(
-    tree: Node, columns: Mapping[str, pa.Array], rows: int, functions: Mapping[str, Operation] = FUNCTIONS
+    tree: Node,
+    columns: Mapping[str, pa.Array],
+    rows: int,
+    functions: Mapping[str, Operation] = FUNCTIONS,
+    of_shapes: ShapeEvaluator | None = None,
 ) -> np.ndarray:
     """Where a condition is true. It is not where it depends on a missing value."""
-    result = evaluate(tree, columns, rows, functions)
+    result = evaluate(tree, columns, rows, functions, of_shapes)
     if not pa.types.is_boolean(result.type):
         raise ExpressionError("this is a value, not a condition. Compare it with something.", tree.position)
     return arrays.flags(result)
@@ -200,9 +219,33 @@ class Expression:
     ) -> None:
         """With a `tree`, it is that part of the text."""
         self._text, self._option, self._functions = text, option, functions
+        self._of_shapes: ShapeEvaluator | None = None
         with self.explained():
             self.tree = tree or syntax.parse(text)
             self.columns = columns_in(self.tree, names, functions)
+
+    def with_shapes(self, of_shapes: ShapeEvaluator) -> Self:
+        """This expression, able to work out functions of shapes."""
+        able = copy.copy(self)
+        able._of_shapes = of_shapes
+        return able
+
+    @property
+    def is_part_of_column(self) -> bool:
+        """Whether all that it does last is to take a member or an element."""
+        if self.tree.kind == "operator":
+            return self.tree.value in ("member", "item")
+        return self.tree.kind in ("name", "call") and not is_function(
+            self.tree, self._functions, self.columns
+        )
+
+    @property
+    def gives_shapes(self) -> bool:
+        """Whether it makes shapes, or chooses among them."""
+        may_give = _is_shape_function(self.tree, self._functions) or shapes.choices_of(self.tree)
+        if not (self._of_shapes and may_give):
+            return False
+        return shapes.gives_shapes(self.tree, self._of_shapes.holds_shapes)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -213,11 +256,11 @@ class Expression:
 
     def values(self, column: ColumnGetter, rows: int, has_commas: Commas = lambda name: False) -> pa.Array:
         with self.explained():
-            return evaluate(self.tree, *self._given(column, rows, has_commas))
+            return evaluate(self.tree, *self._given(column, rows, has_commas), self._of_shapes)
 
     def keeps(self, column: ColumnGetter, rows: int, has_commas: Commas = lambda name: False) -> np.ndarray:
         with self.explained():
-            return holds(self.tree, *self._given(column, rows, has_commas))
+            return holds(self.tree, *self._given(column, rows, has_commas), self._of_shapes)
 
     def _given(
         self, column: ColumnGetter, rows: int, has_commas: Commas

@@ -8,7 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.expressions import comparisons, conversions, durations, text_order, time_parts, times
+from skyjoin.expressions import (
+    comparisons,
+    conversions,
+    durations,
+    members,
+    shapes,
+    text_order,
+    time_parts,
+    times,
+)
 from skyjoin.expressions.arithmetic import elementwise, numeric
 from skyjoin.expressions.conversions import Conversion
 from skyjoin.expressions.values import (
@@ -146,6 +155,8 @@ def _on_text(kernel: str, takes_pattern: bool, *values: Value) -> Value:
 
 def item(lists: Value, index: Value) -> Value:
     """Each row's element at `index`, from 0. Missing where the row has no such element."""
+    if has_type(lists, members.may_be_json) and type(index) is int:
+        return members.item_of_json(lists, index)
     if not isinstance(lists, pa.Array) or not hasattr(lists, "value_lengths"):
         raise TypeError("is no function, and no array column")
     lengths = arrays.numbers(pc.fill_null(pc.list_value_length(lists), 0))
@@ -176,15 +187,18 @@ OPERATORS: dict[str, Operation] = {
     "or": partial(_logical, "or_kleene"),
     "not": _not,
     "in": _among,
+    "item": item,
 }
 TEXT_FUNCTIONS: dict[str, Operation] = {
     "startswith": partial(_on_text, "starts_with", True),
     "contains": partial(_on_text, "match_substring", True),
     "lower": partial(_on_text, "utf8_lower", False),
+    "len": members.length,
 }
 FUNCTIONS: dict[str, Operation] = {
     **TEXT_FUNCTIONS,
     **time_parts.FUNCTIONS,
+    **shapes.FUNCTIONS,
     **{
         name: partial(_ufunc, function)
         for name, function in vars(np).items()

@@ -12,9 +12,13 @@ MAX_LENGTH = 20_000
 MAX_DEPTH = 200
 _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')|`(?P<quoted>[^`]+)`|(?P<number>\.?[0-9](?:[eE][-+][0-9]|[\w.])*)"""
+    r"|(?<=\))\.(?P<member>[^\W0-9]\w*(?:\.\w+)*)"
     r"|(?P<name>[^\W0-9]\w*(?:\.\w+)*)|(?P<space>\s)|(?P<other>[^-+*/%<>=!&|^~(),\[\]])"
 )
 _COUNT_STAR = re.compile(r"""(?i)(\bcount\s*\(\s*)\*(?=\s*\)(?:[^'"]|'[^']*'|"[^"]*")*$)""")
+_POSTGIS_NAME = re.compile(
+    r"(?i)st_(area|length|perimeter|x|y|distance|centroid|convexhull|closestpoint|intersection|difference)"
+)
 _KEYWORDS = {word.lower(): word for word in ("and", "or", "not", "in", "True", "False")}
 _OPERATORS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -24,7 +28,7 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 _AGGREGATE = "an aggregate can stand only in --aggregate, or in a query's columns and ORDER BY."
 _SQL_HINTS = {
-    **dict.fromkeys(("count", "sum", "avg", "mean", "min", "max", "std", "median"), _AGGREGATE),
+    **dict.fromkeys(("count", "sum", "avg", "mean", "min", "max", "std", "median", "st_union"), _AGGREGATE),
     "top": "end the query with LIMIT.",
     "distinct": "write count_distinct(x), or group by the columns.",
     "having": "there is no HAVING. Store the groups with INTO, and query those.",
@@ -80,6 +84,8 @@ def parse(text: str, offset: int = 0) -> Node:
 class _Parser:
     def __init__(self, text: str, offset: int) -> None:
         self._tokens: dict[int, Node] = {}
+        self._members: dict[int, Node] = {}
+        """The paths that follow a bracket, as in `sources(0).dataset`, by where they end."""
         self._offset = offset + len(text) - len(text.lstrip())
         # Names and strings give way to x's of the same length, so that `class` or `B-V` can be a column.
         self._code = _TOKEN.sub(self._masked, _COUNT_STAR.sub(lambda star: star[1] + " ", text.strip()))
@@ -113,6 +119,9 @@ class _Parser:
             return " "
         if token["other"]:
             raise self._error(f"{token[0]!r} has no meaning here, or is never closed.", token.start())
+        if token["member"]:
+            self._members[token.end()] = Node("constant", token["member"], position)
+            return "." + "x" * len(token["member"])
         if token["name"] and token[0].lower() in _KEYWORDS:
             return _KEYWORDS[token[0].lower()]
         if token["number"]:
@@ -164,7 +173,16 @@ class _Parser:
             case ast.Call(func=ast.Name(), keywords=[]) if (
                 called := self._node(node.func, depth)
             ).kind == "name":
-                return build("call", str(called.value), *node.args)
+                name = str(called.value)
+                # PostGIS's names are mostly written as ST_Area.
+                return build("call", name.lower() if _POSTGIS_NAME.fullmatch(name) else name, *node.args)
+            case ast.Call(func=ast.Call() | ast.Attribute(), args=[index], keywords=[]):
+                return build("operator", "item", node.func, index)
+            case ast.Attribute() if node.end_col_offset in self._members:
+                path = self._members[node.end_col_offset or 0]
+                if not isinstance(node.value, ast.Call):
+                    raise ExpressionError("'.' has no meaning here.", path.position)
+                return Node("operator", "member", path.position, (self._node(node.value, depth + 1), path))
         raise self._error(
             "only columns, constants, operators and function calls are allowed.", node.col_offset
         )

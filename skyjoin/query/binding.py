@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from skyjoin.errors import suggestion
 from skyjoin.expressions.evaluation import is_function, plain_name, unknown
+from skyjoin.expressions.members import owner_of
 from skyjoin.expressions.operations import CONSTANTS, TEXT_FUNCTIONS, Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.sources.source import Source
@@ -162,6 +163,15 @@ class Binding:
         slots = [name, *(f"{table}.{name}" for table in self.tables)]
         return next((slot for slot in slots if slot in self.fields), None)
 
+    def _member_of_column(self, name: str) -> str | None:
+        """The name with its column's slot in front, if it is `column.member` or `table.column.member`."""
+        for full_name in (name, *(f"{table}.{name}" for table in self.tables)):
+            slot = owner_of(full_name, self.fields)
+            if slot and not pa.types.is_primitive(self.fields[slot].type):
+                self.used.add(slot)
+                return full_name
+        return None
+
     def _bound(self, node: Node) -> Node:
         name, aliases = str(node.value), self._aliases
         if calls.function_in(node, self.taken):
@@ -176,6 +186,8 @@ class Binding:
         if slot := self._aliases.get(name) or self._slot_of(name):
             self.used.add(slot)
             return replace(node, value=slot, operands=operands)
+        if member := self._member_of_column(name):
+            return replace(node, value=member, operands=operands)
         if node.kind == "name" and plain_name(node) in CONSTANTS:
             return Node("constant", CONSTANTS[plain_name(node)], node.position)
         known = [

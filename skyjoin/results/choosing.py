@@ -8,14 +8,15 @@ from dataclasses import replace
 from joiner.pairs import LEFT
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.errors import UsageError
-from skyjoin.expressions import lists
+from skyjoin.expressions import lists, shapes
 from skyjoin.geometry.choice import Position
 from skyjoin.io import registry
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import GEOMETRY, ROLE, tag
 from skyjoin.io.sources.source import Source
+from skyjoin.results.aggregates import calls
 from skyjoin.results.aggregates import options as aggregate_options
-from skyjoin.results.columns import POINT, ROW_NUMBER, OutputColumn, column_for, inputs_of
+from skyjoin.results.columns import ADDED, POINT, ROW_NUMBER, OutputColumn, column_for, inputs_of
 from skyjoin.results.description import SortKey
 from skyjoin.results.formulas import Formula
 from skyjoin.results.output import Output
@@ -143,6 +144,14 @@ def with_points(
     """Give a result that needs shapes, and has none, the points of one side. Each side has a source."""
 
     def is_shape(column: OutputColumn) -> bool:
+        if formula := column.formula:
+            known = {one.name: one for one in output.inputs}
+            read = {name: known[own] for name, own in zip(formula.names, formula.inputs, strict=True)}
+            return shapes.gives_shapes(
+                formula.expression.tree, lambda name: name in read and is_shape(read[name])
+            )
+        if output.aggregation and column.origin == ADDED and column.field.startswith("@"):
+            return output.aggregation.functions[int(column.field[1:])] == calls.UNION
         if column.origin not in SIDE_KINDS:
             return column.kind == "shape"
         own = SIDE_KINDS.index(column.origin)

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
+from skyjoin import arrays
 from skyjoin.arrays import Spans
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
@@ -13,8 +15,9 @@ from skyjoin.engine.planning import prescan
 from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.errors import UsageError
+from skyjoin.expressions import shapes
 from skyjoin.geometry import glance
-from skyjoin.io.columns.tags import UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, GEOMETRY, UNIT, tag, tagged
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.text import numbers as text_numbers
@@ -40,11 +43,32 @@ def with_types(
     names = [sorted(set(columns)) for columns in wanted]
     plan, splits, _ = prescan.find_types(Job(plan, job.scratch), splits, names, runner, numbers_rows)
     job = Job(plan, job.scratch)
+    if _calls_shape_function(plan, output):
+        job = job.but(sources=tuple(_with_srids(job, number) for number in range(len(plan.sources))))
     for side, condition in enumerate(job.filters):
         if condition:
             no_rows = pa.RecordBatch.from_pylist([], job.source_of(side).schema)
             condition.keeps(no_rows.column, 0)
-    return (job if explaining else job.but(output=declared(plan, output))), splits
+    return (job if explaining else job.but(output=declared(job.plan, output))), splits
+
+
+def _calls_shape_function(plan: Plan, output: Description) -> bool:
+    formulas = [output.where, *(one.formula for one in output.finishing_columns + output.result_columns)]
+    if output.aggregation:
+        formulas.append(output.aggregation.where)
+    texts = [*(formula.text for formula in formulas if formula), *(side.where for side in plan.sides)]
+    return any(shapes.are_called_in(text) for text in texts if text)
+
+
+def _with_srids(job: Job, number: int) -> Source:
+    """The source, where each column that is read has the coordinate system that its first rows declare."""
+    source = job.plan.sources[number]
+    schema = source.schema
+    for name in job.columns_read(number):
+        field = schema.field(name)
+        if arrays.is_text(field.type) or arrays.is_binary(field.type):
+            schema = schema.set(schema.get_field_index(name), tagged(field, CRS, glance.crs_of(source, name)))
+    return source.with_schema(schema)
 
 
 def _columns_read_as_values(output: Description) -> list[OutputColumn]:
@@ -132,6 +156,12 @@ def declared(plan: Plan, output: Description, trial_rows: pa.RecordBatch | None 
     )
 
 
+def as_made_shapes(column: OutputColumn, system: str | None) -> OutputColumn:
+    """The column, declared to hold shapes that the run has made."""
+    field = tagged(tagged(pa.field(column.name, pa.large_binary()), GEOMETRY, "wkb"), CRS, system)
+    return msgspec.structs.replace(column.declaring(field), kind="shape")
+
+
 class _Trial:
     """Columns worked out on a few rows. `given` has the values, and `fields` the tags, of added columns."""
 
@@ -144,7 +174,7 @@ class _Trial:
     ) -> None:
         self._plan, self._given, self._fields = plan, given, fields
         self.rows = len(next(iter(given.values()), ()))
-        self.evaluator = Evaluator(plan, inputs, self._read, self.rows, {})
+        self.evaluator = Evaluator(plan, inputs, self._read, self.rows, {}, fields)
 
     def _read(self, column: OutputColumn) -> pa.Array:
         if column.origin == ADDED and column.field in self._given:
@@ -154,9 +184,16 @@ class _Trial:
     def declared(self, column: OutputColumn) -> OutputColumn:
         if column.formula and not column.declared:
             kind = self.evaluator.values(column).type
-            return column.declaring(pa.field(column.name, pa.float64() if pa.types.is_null(kind) else kind))
+            if surface := self.evaluator.surface_of(column.formula):
+                return as_made_shapes(column, surface.crs)
+            if pa.types.is_null(kind):
+                # A member of JSON may be of any type, and text holds them all.
+                kind = pa.large_string() if column.formula.expression.is_part_of_column else pa.float64()
+            return column.declaring(pa.field(column.name, kind))
         if column.origin == ADDED and column.field in self._fields:
-            return column.declaring(self._fields[column.field])
+            field = self._fields[column.field]
+            is_union = column.field.startswith("@") and tag(field, GEOMETRY)
+            return as_made_shapes(column, tag(field, CRS)) if is_union else column.declaring(field)
         return column
 
     def typed_values(self, column: OutputColumn | None, if_unknown: pa.DataType) -> pa.Array:
@@ -186,14 +223,17 @@ def _tried_groups(
     one_group = merging.one_group(trial.rows)
     items = states.Items(one_group, np.ones(trial.rows, bool))
     partial = states.of_rows(keys or one_group, aggregation.functions, operands, items)
-    columns = groups.columns_of(aggregation, merging.of_states(partial, aggregation.functions))
+    tried = merging.of_states(partial, aggregation.functions, plan.budget.held_bytes)
+    columns = groups.columns_of(aggregation, tried)
 
     fields = {name: pa.field(name, values.type) for name, values in columns.items()}
     for number, key in enumerate(aggregation.keys):
         name = f"key {number}"
         fields[name] = written_field(plan, trial.declared(key)).with_type(fields[name].type)
     for number, (function, operand) in enumerate(aggregation.aggregates):
-        if operand and not operand.formula and not function.startswith("count"):
+        if operand and function == calls.UNION:
+            fields[f"@{number}"] = field_of(plan, trial.declared(operand))
+        elif operand and not operand.formula and not function.startswith("count"):
             fields[f"@{number}"] = tagged(fields[f"@{number}"], UNIT, tag(field_of(plan, operand), UNIT))
 
     types = pa.schema((str(number), values.type) for number, values in enumerate(keys + operands))

@@ -1,15 +1,18 @@
 """A batch of results, seen by output column."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.criteria.contract import SCORE
+from skyjoin.criteria.contract import SCORE, UnusableRowsError
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.errors import InputError, excerpt
+from skyjoin.expressions.shapes import UnusableShapeError
 from skyjoin.io.sources.blocks import TypedBlock, parsed
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import writer as text_writer
@@ -40,12 +43,16 @@ class ResultTable:
         return len(self.batch)
 
     def values(self, column: OutputColumn) -> pa.Array:
-        return self._evaluator().values(column) if column.formula else self._read(column)
+        if not column.formula:
+            return self._read(column)
+        with self._naming_rows():
+            return self._evaluator().values(column)
 
     def filtered(self, condition: Formula | None) -> "ResultTable":
         if not (condition and len(self)):
             return self
-        kept = pa.array(self._evaluator().keeps(condition))
+        with self._naming_rows():
+            kept = pa.array(self._evaluator().keeps(condition))
         return self._selected(lambda rows: rows.filter(kept))
 
     def take(self, places: np.ndarray) -> "ResultTable":
@@ -72,6 +79,14 @@ class ResultTable:
         if output.delimiter:
             return self._lines(output.columns, output.delimiter)
         return self._structs(output.columns)
+
+    @contextmanager
+    def _naming_rows(self) -> Iterator[None]:
+        try:
+            yield
+        except UnusableShapeError as error:
+            row = self.batch.slice(error.args[1], 1)
+            raise _about_row(str(error), row, self._job.output(Description)) from None
 
     def _selected(self, select: Callable[[pa.Array], pa.Array]) -> "ResultTable":
         """Computed columns come along, since a user's function may give other values a second time."""
@@ -155,3 +170,24 @@ class ResultTable:
         if origin not in self._fields:
             self._fields[origin] = Fields.of(arrays.decoded(self.batch[origin]), len(self._carried(origin)))
         return self._fields[origin]
+
+
+def _about_row(message: str, row: pa.RecordBatch, output: Description) -> InputError:
+    """An error that says which rows of the inputs, or which group, one result comes from."""
+    names = row.schema.names
+    if "left_id" in names:
+        kinds = SIDE_KINDS[:2]
+        ids = [row[f"{kind}_id"][0].as_py() for kind in kinds]
+        sides = [f"<{side}>" for side, kind in enumerate(kinds) if kind in names and ids[side] != NO_ROW]
+        return UnusableRowsError(f"{' and '.join(sides)}: {message}", *ids)
+    if "key 0" in names:
+        keys = ", ".join(excerpt(str(row[name][0])) for name in names if name.startswith("key "))
+        has_keys = output.aggregation and output.aggregation.keys
+        return InputError(f"The group {keys}: {message}" if has_keys else message)
+    # A query's result has an identity for each table, which counts that table's rows.
+    places = [
+        f"row {row[name][0].as_py() + 1} of {name.partition('.')[0]}"
+        for name in output.row_order
+        if name in names and row[name][0].is_valid
+    ]
+    return InputError(f"{' and '.join(places)}: {message}")

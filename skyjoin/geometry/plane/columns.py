@@ -46,6 +46,8 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     is_tiled_on_sphere: bool = False
     keeps_bounds: bool = False
     """Whether rows on the sphere also carry what a planar intersection needs."""
+    is_planar: bool = False
+    """Whether `--planar` has all longitudes and latitudes taken as plain numbers, in other columns too."""
 
     @property
     def compared_crs(self) -> str | None:
@@ -86,9 +88,8 @@ def resolve(
         system = crs.checked(given.crs, f"--crs{digit}") if given.crs else declared
         if given.lon and not system:
             system = crs.LONGITUDE_LATITUDE
-        columns.append(
-            PlaneColumns(position, system, settings.make_valid, points_only, None, declared or system)
-        )
+        own = PlaneColumns(position, system, settings.make_valid, points_only, None, declared or system)
+        columns.append(msgspec.structs.replace(own, is_planar=settings.planar))
     return columns
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from skyjoin.errors import UsageError
+from skyjoin.expressions import shapes as shape_functions
 from skyjoin.geometry import glance
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.plane.columns import OffMap, PlaneColumns
@@ -55,7 +56,7 @@ class _Question(NamedTuple):
     """In lower case, without `st_` or underscores. Empty if none is given."""
     has_distances: bool
     has_sizes: bool
-    """Distances, areas, lengths or an intersection."""
+    """Distances, areas, lengths, an intersection, or any function of shapes."""
     limit: lengths.Length | None
 
     @classmethod
@@ -65,12 +66,18 @@ class _Question(NamedTuple):
         limit = settings.radius if settings.command == "density" else settings.distance
         ranks_by_distance = settings.find != "all" and not settings.by and predicate in ("", "disjoint")
         has_distances = limit is not None or ranks_by_distance
-        has_sizes = has_distances or bool(settings.measures or settings.by)
+        has_sizes = has_distances or bool(settings.measures or settings.by) or _calls_shape_function(settings)
         return cls(predicate, has_distances, has_sizes, None if limit is None else lengths.parse(limit))
 
     @property
     def is_in_metres(self) -> bool:
         return self.limit is not None and self.limit.unit_m is not None
+
+
+def _calls_shape_function(settings: Settings) -> bool:
+    lists = (settings.columns, settings.aggregate, settings.group_by, settings.order_by)
+    texts = [settings.where, settings.where1, settings.where2, *(",".join(items or ()) for items in lists)]
+    return any(shape_functions.are_called_in(text) for text in texts if text)
 
 
 def resolve(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from skyjoin.expressions import shapes
 from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.results.columns import OutputColumn, column_for
@@ -12,7 +13,8 @@ from skyjoin.results.formulas import Formula
 
 ON_NUMBERS = ("sum", "mean", "std", "median")
 EXTREMES = ("min", "max")
-FUNCTIONS = ("count", *ON_NUMBERS, *EXTREMES, "count_distinct", "list")
+UNION = "st_union"
+FUNCTIONS = ("count", *ON_NUMBERS, *EXTREMES, "count_distinct", "list", UNION)
 
 
 class Call(NamedTuple):
@@ -53,5 +55,8 @@ def planned(
     """A call in `text` as the plan holds it."""
     if call.operand is None:
         return Aggregate(call.function, None)
-    formula = Formula.of(text, option, known, call.operand, functions)
+    operand = call.operand
+    if call.function == UNION:
+        operand = Node("call", shapes.TO_UNITE, operand.position, (operand,))
+    formula = Formula.of(text, option, known, operand, functions)
     return Aggregate(call.function, column_for(formula.bare_input or text, formula, known))

@@ -15,6 +15,7 @@ from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.errors import InputError
 from skyjoin.results.aggregates import states
+from skyjoin.results.aggregates.calls import UNION
 
 STEP = "aggregate"
 
@@ -34,9 +35,11 @@ def sent(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     return messaging.addressed(STEP, "states", buckets, batch)
 
 
-def of_states(batch: pa.RecordBatch, functions: Sequence[str]) -> Groups:
+def of_states(batch: pa.RecordBatch, functions: Sequence[str], held_bytes: int) -> Groups:
     batch = states.combined(batch, functions)
-    values = [states.result(batch, function, str(number)) for number, function in enumerate(functions)]
+    values = [
+        states.result(batch, function, str(number), held_bytes) for number, function in enumerate(functions)
+    ]
     return Groups(batch.select(states.keys_in(batch)).columns, values)
 
 
@@ -47,7 +50,7 @@ def merged(job: Job, inbox: Inbox, functions: Sequence[str]) -> Iterator[Groups]
         if one.nbytes > held_bytes:
             yield _large_group(job, one, functions)
             continue
-        keys, values = of_states(one.whole(), functions)
+        keys, values = of_states(one.whole(), functions, job.plan.budget.held_bytes)
         sizes = np.broadcast_to(sum(map(arrays.row_bytes, keys + values)), len(keys[0]))
         for run in runs_within(sizes, job.plan.budget.batch_bytes):
             yield Groups([key[run] for key in keys], [value[run] for value in values])
@@ -62,13 +65,32 @@ def _large_group(job: Job, spilled: Spilled, functions: Sequence[str]) -> Groups
     values = [
         _of_items(job, spilled, function, f"items {number}")
         if f"items {number}" in batch.schema.names
-        else states.result(total[0], function, str(number))
+        else states.result(total[0], function, str(number), job.plan.budget.held_bytes)
         for number, function in enumerate(functions)
     ]
     return Groups(total[0].select(states.keys_in(batch)).columns, values)
 
 
+def _union_of_items(job: Job, spilled: Spilled, name: str) -> pa.Array:
+    from skyjoin.results.aggregates import unions
+
+    budget = job.plan.budget
+
+    def items() -> Iterator[Message]:
+        for batch in spilled.chunks(budget.block_bytes):
+            wkb = batch[name].flatten().field(0)
+            yield Message("", 0, "items", pa.record_batch({"west": unions.western_edges(wkb), "wkb": wkb}))
+
+    with spill.sorted_locally(items(), job.scratch) as inboxes:
+        own = next(inboxes, (0, Inbox()))[1]["items"]
+        # Most of the memory is left to the union itself.
+        from_west = sorting.sorted_batches(own, ["west", "wkb"], budget.block_bytes, job.scratch)
+        return unions.of_large_group((batch["wkb"] for batch in from_west), budget.held_bytes)
+
+
 def _of_items(job: Job, spilled: Spilled, function: str, name: str) -> pa.Array:
+    if function == UNION:
+        return _union_of_items(job, spilled, name)
     count, budget, empty = 0, job.plan.budget, next(iter(spilled)).select([name])[:0]
 
     def items() -> Iterator[Message]:
@@ -82,9 +104,8 @@ def _of_items(job: Job, spilled: Spilled, function: str, name: str) -> pa.Array:
         if own.nbytes <= budget.held_bytes:
             found = own.whole().to_struct_array() if own else empty[name].flatten()
             lists = pa.LargeListArray.from_arrays([0, count], found)
-            return of_states(
-                pa.record_batch([*one_group(1), lists], ["key 0", "items 0"]), [function]
-            ).values[0]
+            state = pa.record_batch([*one_group(1), lists], ["key 0", "items 0"])
+            return of_states(state, [function], budget.held_bytes).values[0]
         if function == "list":
             raise InputError(f"One group's list has {count:,} items, which do not fit in --memory.")
         ascending = (

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.engine.shuffle import sorting
 from skyjoin.errors import UsageError
-from skyjoin.results.aggregates.calls import ON_NUMBERS
+from skyjoin.results.aggregates.calls import ON_NUMBERS, UNION
 from skyjoin.results.sort_keys import comparable
 from skyjoin.runners import startup
 
@@ -86,7 +86,7 @@ def _states(function: str, column: pa.Array, items: Items | None) -> Iterator[tu
         yield "squares", pa.array(np.zeros(len(column)))
     if function in ("min", "max", "any"):
         yield function, column
-    if function in ("median", "count_distinct"):
+    if function in ("median", "count_distinct", UNION):
         is_given = arrays.flags(column.is_valid())
         yield "items", _lists(is_given, pa.StructArray.from_arrays([column], ["0"]).filter(is_given))
     if function == "list":
@@ -190,8 +190,8 @@ def _distinct(items: pa.Array, owners: np.ndarray) -> tuple[pa.Array, np.ndarray
     return arrays.whole(pairs.select(["0"]).to_struct_array()), arrays.numbers(arrays.whole(pairs["owner"]))
 
 
-def result(states: pa.RecordBatch, function: str, number: str) -> pa.Array:
-    """Of combined states. The sum of no values is 0, and their list is empty."""
+def result(states: pa.RecordBatch, function: str, number: str, held_bytes: int) -> pa.Array:
+    """Of combined states. The sum of no values is 0, and their list and their union are empty."""
     if function in ("count", "min", "max", "any"):
         return states[f"{function} {number}"]
     if function == "mean":
@@ -218,6 +218,10 @@ def result(states: pa.RecordBatch, function: str, number: str) -> pa.Array:
     order = sorting.order_of(items, ["group", *items.schema.names[function == "list" : -1]])
     if function == "list":
         return _lists(lengths, items["0"].take(order))
+    if function == UNION:
+        from skyjoin.results.aggregates import unions
+
+        return unions.of_groups(items["0"].take(order), lengths, held_bytes)
     values, starts = np.append(arrays.numbers(items["0"])[order], np.nan), np.cumsum(lengths) - lengths
     return pa.array(
         middle(values[starts + (lengths - 1) // 2], values[starts + lengths // 2]), mask=lengths == 0

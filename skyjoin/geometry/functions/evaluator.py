@@ -1,0 +1,52 @@
+"""What an expression is given so that it can work out its functions of shapes."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import pyarrow as pa
+
+from skyjoin.expressions import shapes
+from skyjoin.expressions.syntax import Node
+from skyjoin.expressions.values import Value
+from skyjoin.geometry.choice import Position
+from skyjoin.geometry.functions import reading
+from skyjoin.geometry.functions.reading import Reading, Surface
+from skyjoin.io.columns.tags import CRS, tagged
+
+
+class ShapesOfColumns:
+    """A `ShapeEvaluator` for those `columns`. `reading_of` is asked only of one that may hold shapes."""
+
+    def __init__(self, columns: Collection[str], reading_of: Callable[[str], Reading]) -> None:
+        self._columns, self._reading_of = columns, reading_of
+
+    @classmethod
+    def of_side(cls, schema: pa.Schema, positions: Sequence[Position], side: int) -> "ShapesOfColumns":
+        """For an expression of one input's own columns."""
+        return cls(schema.names, lambda name: reading.of_input(schema.field(name), positions, side))
+
+    def holds_shapes(self, column: str) -> bool:
+        return column in self._columns and self._reading_of(column).holds_shapes
+
+    def value(self, node: Node, value_of: Callable[[Node], Value], rows: int) -> Value:
+        from skyjoin.geometry.functions.calls import Calls
+
+        return Calls(self.reading_at, value_of, rows).value(node)
+
+    def reading_at(self, node: Node) -> Reading:
+        """How the values of a node that makes no shapes itself are read as shapes."""
+        if node.kind == "name" and node.value in self._columns:
+            return self._reading_of(str(node.value))
+        if node.kind == "constant" and isinstance(node.value, str):
+            from skyjoin.io.columns import wkt
+
+            if srid := wkt.declared_srid(pa.array([node.value])):
+                return reading.of_field(tagged(pa.field("constant", pa.string()), CRS, f"EPSG:{srid}"))
+        return Reading()
+
+    def surface_of(self, node: Node) -> Surface:
+        """What the shapes that a node gives are drawn on. It is known without any rows."""
+        is_function = node.kind == "call" and node.value in shapes.FUNCTIONS
+        operands = node.operands if is_function else shapes.choices_of(node)
+        if not operands:
+            return self.reading_at(node).surface
+        return reading.common_surface([self.surface_of(operand) for operand in operands])
