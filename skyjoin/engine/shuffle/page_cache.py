@@ -6,18 +6,9 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 _TAKES_HINTS = hasattr(os, "posix_fadvise")
-_WRITE_BYTES = 1 << 18
 _PUNCH_HOLE_AND_KEEP_SIZE = 0x02 | 0x01
-
-
-def write(file: BinaryIO, content: memoryview) -> int:
-    """Linux gives a large write huge pages, which a virtual machine must often fetch from its host first."""
-    if len(content) <= _WRITE_BYTES:
-        return file.write(content)
-    return sum(file.write(content[at : at + _WRITE_BYTES]) for at in range(0, len(content), _WRITE_BYTES))
 
 
 def read(path: str, offset: int, size: int) -> bytes:

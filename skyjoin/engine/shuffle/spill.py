@@ -69,7 +69,7 @@ def write(messages: Iterable[Message], path: Path) -> None:
             checksum.update(body)
             sizes = len(schema) + memory_bytes, memory_bytes - len(body), packed_rows
             frames.append((label_of(step), kind, 0, key, offset, *sizes, checksum.intdigest()))
-            offset += file.write(schema) + page_cache.write(file, body)
+            offset += file.write(schema) + file.write(body)
         index = np.array(frames, FRAME).tobytes()
         file.write(index + _FOOTER.pack(len(index), xxhash.xxh3_64_intdigest(index)))
 

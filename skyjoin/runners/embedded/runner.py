@@ -15,7 +15,7 @@ import xxhash
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.progress import Progress
-from skyjoin.engine.shuffle import page_cache, spill
+from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import TaskError
 from skyjoin.io import package_digests, storage
@@ -95,8 +95,8 @@ class EmbeddedRunner:
             digest.update(package_digests.of_skyjoin().encode())
         folder = self._workspace.kept_folder(f"run-{digest.hexdigest()}")
         for name, content in files.items():
-            with storage.replacing(folder / name) as temporary, temporary.open("wb") as file:
-                page_cache.write(file, memoryview(content))
+            with storage.replacing(folder / name) as temporary:
+                temporary.write_bytes(content)
         return folder
 
     def _in_turn(self, job: Job, todo: list[Task]) -> Iterator[Task]:

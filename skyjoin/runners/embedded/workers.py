@@ -86,7 +86,8 @@ def _prepare(driver_pid: int, modules: list[str]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     threading.Thread(target=_end_with, args=(driver_pid,), daemon=True).start()
-    # Workers must not starve the driver, or it is left to write their results alone at the end.
+    # Workers must not starve the driver, or it is left to encode their results alone at the end. That would
+    # add a twentieth to a match from Parquet to Parquet.
     os.nice(_NICENESS)
     os.environ.update(startup.TASK_SETTINGS)
     pa.set_cpu_count(1)
