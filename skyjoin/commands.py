@@ -18,7 +18,7 @@ from skyjoin.operations.contract import Operation
 from skyjoin.operations.explanation import Summary
 from skyjoin.operations.registry import operation_of
 from skyjoin.runners import registry
-from skyjoin.settings import Settings
+from skyjoin.settings import Settings, combinations
 
 if TYPE_CHECKING:
     from skyjoin.query.planning import Request
@@ -117,6 +117,7 @@ def on_database(settings: Settings, arguments: Sequence[Any], progress: Progress
     from skyjoin.store import commands as store_commands
     from skyjoin.store import footprint
 
+    combinations.refuse_unused(settings)
     if settings.command == "tables":
         return Outcome(None, Summary("\n".join(store_commands.listing(settings, arguments[0])), []))
     with driver.session(settings, progress) as session:
@@ -157,6 +158,7 @@ def _stored(request: "Request", table: str, session: Session) -> Running:
 @contextmanager
 def _operation(settings: Settings, inputs: Sequence[object]) -> Iterator[tuple[Operation, Sequence[object]]]:
     """The command's operation and inputs. Stored tables are of one snapshot, which lasts for the block."""
+    combinations.refuse_unused(settings)
     names = [given for given in inputs if isinstance(given, str) and given.startswith("db:")]
     if settings.command != "query" and not names:
         yield operation_of(settings, len(inputs)), inputs

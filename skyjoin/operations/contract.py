@@ -14,6 +14,7 @@ from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.memory import TableSink
 from skyjoin.io.sources.source import Source
+from skyjoin.operations import reading_options
 from skyjoin.operations.inputs import region_files, regions_of, sources_of
 from skyjoin.results import choosing
 from skyjoin.results.output import Output
@@ -31,6 +32,7 @@ class Operation(Runnable):
         destination.check_writable(settings.plot, "--plot")
         regions = regions_of(settings)
         sources = sources_of(settings, inputs, session.space, regions)
+        reading_options.refuse_unused(settings, inputs, sources)
         outputs = [settings.output, settings.rejects, settings.plot]
         destination.refuse_overwriting(outputs, sources, region_files(settings))
         plan = self.plan(sources, session.budget)

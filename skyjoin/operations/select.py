@@ -26,6 +26,7 @@ from skyjoin.operations.positions import positions_of
 from skyjoin.results import choosing
 from skyjoin.results import stages as results
 from skyjoin.results.aggregates import groups
+from skyjoin.settings import combinations
 from skyjoin.wording import count_of
 
 
@@ -52,10 +53,9 @@ class Select(Operation):
 
     def _position(self, source: Source) -> Position:
         """Only a region and a format of shapes need one."""
-        given = self.settings.inputs[0]
-        if given.in_ is not None or given.ra or given.lon or given.lat or given.position or given.frame:
+        if combinations.first_given(self.settings, combinations.SKY_POSITION):
             return positions_of(self.settings, [source], [""], on_sky=True)[0]
-        if given.crs or given.x or given.geom:
+        if combinations.first_given(self.settings, ["geom", *combinations.PLANE_POSITION]):
             return positions_of(self.settings, [source], [""], on_sky=False)[0]
         if not choosing.needs_shapes(self.settings):
             return NoColumns()

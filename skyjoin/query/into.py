@@ -27,6 +27,10 @@ def table_named_by(request: Request, settings: Settings) -> str | None:
     into = request.statement().into
     if not into and (settings.append or settings.replace):
         raise UsageError("--append and --replace are for a query that ends in INTO TABLE.")
+    if not into and settings.tile_rows:
+        raise UsageError(
+            "--tile-rows sizes the cells of a table, and is for a query that ends in INTO TABLE."
+        )
     if into and (settings.output or settings.format):
         raise UsageError("A query that ends in INTO writes a table. Leave out -o and --format.")
     if into and request.kernels:

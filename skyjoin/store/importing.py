@@ -19,6 +19,7 @@ from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.source import Source, Split
+from skyjoin.operations import reading_options
 from skyjoin.settings import Settings
 from skyjoin.store import columns, dealing
 from skyjoin.store.layout.commits import Commit
@@ -75,7 +76,9 @@ def import_into(
     options = settings.inputs[0].read_options()
     # A stored table need not have a position, so the first is as good as any.
     options = options if options.table else replace(options, position_columns=None)
-    source = opening.concatenated([opening.open_source(given, options, session.space) for given in inputs])
+    sources = [opening.open_source(given, options, session.space) for given in inputs]
+    reading_options.refuse_unused_in_parts(settings, inputs, sources)
+    source = opening.concatenated(sources)
     source = msgspec.structs.replace(source, name=label or source.name)
     destination.refuse_overwriting([settings.rejects], [source])
     commit.notes += [f"{source.name}: {note}" for note in (*source.notes, *source.warnings)]

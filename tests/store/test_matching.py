@@ -70,13 +70,17 @@ def test_errors_motions_and_filters(pair, request, options):
         assert brute_force.rows_of(skyjoin.xmatch(*inputs, db=db.root, **options)) == expected != []
 
 
-@pytest.mark.parametrize("options", [{}, {"ra": "angle", "dec": "err"}], ids=["in place", "tiled anew"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"tile_rows": 50}, {"ra": "angle", "dec": "err", "tile_rows": 50}],
+    ids=["in place", "in tiles of a given size", "by other columns"],
+)
 def test_stored_sides_on_mrjob(pair, options):
     db, a, b = pair
     options = options | {"radius": "1deg", "how": "outer", "find": "nearest"}
     expected = brute_force.rows_of(skyjoin.xmatch(a, b, **options))
     for inputs in (("db:a", "db:b"), (a, "db:b")):
-        found = skyjoin.xmatch(*inputs, db=db.root, runner="inline", tile_rows=50, **options)
+        found = skyjoin.xmatch(*inputs, db=db.root, runner="inline", **options)
         assert brute_force.rows_of(found) == expected
 
 

@@ -72,10 +72,10 @@ class Match(Operation):
         return columns
 
     def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
-        chosen, own_splits = stored_plan.planned(job, splits, runner) or (
-            plans.cheapest(job, splits, runner, self.settings.tile_rows),
-            splits,
-        )
+        tile_rows = self.settings.tile_rows
+        # A stored table's cells have the size of its import, so tiles of a given size are made anew.
+        in_cells = None if tile_rows else stored_plan.planned(job, splits, runner)
+        chosen, own_splits = in_cells or (plans.cheapest(job, splits, runner, tile_rows), splits)
         if (small := chosen.plan.broadcast) is not None:
             # Its splits have little to do, and so even out the workers' ends.
             own_splits = sorted(splits, key=lambda split: split.source == chosen.plan.sides[small].source)

@@ -1,0 +1,50 @@
+"""Refusing options that other options would leave with no effect. None of this needs an input."""
+
+from collections.abc import Iterable
+
+from skyjoin.errors import UsageError
+from skyjoin.settings import InputSettings, Settings, flag_of
+
+SKY_POSITION = ("ra", "dec", "lon", "lat", "position", "frame", "ra_unit", "in_")
+"""The options that only a position on the sky has a use for."""
+PLANE_POSITION = ("x", "y", "crs", "to_crs", "planar")
+
+
+def first_given(settings: Settings, names: Iterable[str]) -> str | None:
+    """The flag of the first of these options that does not have its default."""
+    for name in names:
+        holders = settings.inputs if hasattr(InputSettings, name) else [settings]
+        for holder in holders:
+            value, default = getattr(holder, name), getattr(type(holder), name)
+            if value is not None and (default is None or value != default):
+                return flag_of(name)
+    return None
+
+
+def refuse_unused(settings: Settings) -> None:
+    """Raise a `UsageError` for an option that the command would ignore."""
+    on_sky, on_plane = first_given(settings, SKY_POSITION), first_given(settings, PLANE_POSITION)
+    if settings.command == "group" and settings.radius and not settings.distance and on_plane:
+        raise UsageError(
+            f"{on_plane} is for groups on the plane, and --radius groups on the sky. Give --distance "
+            f"instead, or leave out {on_plane}."
+        )
+    if settings.command == "group" and settings.distance and not settings.radius and on_sky:
+        raise UsageError(
+            f"{on_sky} is for groups on the sky, and --distance groups on the plane. Give --radius instead, "
+            f"or leave out {on_sky}. On the plane, --x and --y name the columns of points."
+        )
+    if settings.command == "select" and on_sky and on_plane:
+        raise UsageError(
+            f"{on_sky} takes positions on the sky, and {on_plane} takes them on the plane. Leave out one."
+        )
+    if settings.how in ("left-only", "right-only"):
+        # In a one-to-one match, the ranking decides which rows stay unmatched.
+        ranking = [] if settings.find == "one-to-one" else ["by"]
+        if of_pairs := first_given(settings, ["suffixes", "measures", *ranking]):
+            raise UsageError(
+                f"--how {settings.how} writes no pairs, but one input's rows with their own column names. "
+                f"Leave out {of_pairs}."
+            )
+    if settings.no_position and settings.margin:
+        raise UsageError("A table with --no-position has no cells, and so no margins. Leave out --margin.")
