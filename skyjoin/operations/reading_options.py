@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import fields
 
 from skyjoin.errors import UsageError
 from skyjoin.io import registry
+from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sources.source import Part, Source
 from skyjoin.settings import DIGITS, Settings, flag_of
 
-_OPTIONS = ("header", "delimiter", "decimal", "encoding", "input_format", "table", "null")
+_OPTIONS = tuple(option.name for option in fields(ReadOptions) if option.compare)
 _OF_ANY_FILE = {"input_format", "table", "null"}
 _IS_FOR = {
-    "header": "text",
     "delimiter": "delimited text",
-    "decimal": "text",
     "encoding": "text and GIS layers",
     "input_format": "files",
     "table": "files that can hold several tables",
@@ -52,7 +52,9 @@ def refuse_unused_in_parts(settings: Settings, inputs: Sequence[object], sources
 
 def _refuse(flag: str, name: str, sources: Sequence[Source]) -> None:
     names = " or ".join(dict.fromkeys(source.name for source in sources))
-    raise UsageError(f"{flag} does not apply to {names}, so leave it out. It is for {_IS_FOR[name]}.")
+    raise UsageError(
+        f"{flag} does not apply to {names}, so leave it out. It is for {_IS_FOR.get(name, 'text')}."
+    )
 
 
 def _usable_by(given: object, source: Source) -> set[str]:
@@ -70,7 +72,7 @@ def _usable_in_file(part: Part) -> set[str]:
     # A format that tasks cannot read is copied as CSV or Feather, so only the file's name still tells it.
     suffix = registry.plain_suffix(part.name)
     if suffix in registry.FORMATS["spreadsheet"].suffixes:
-        return _OF_ANY_FILE | {"header", "decimal"}
+        return _OF_ANY_FILE | {"header", "decimal", "comments"}
     if part.text is not None:
         return set(_OPTIONS)
     if part.format != "feather":

@@ -83,6 +83,9 @@ PROBES = {
     **dict.fromkeys(["encoding", "input_format", "table", "format", "runner", "master"], "nonsense"),
     **dict.fromkeys(["output", "rejects", "plot", "work_dir", "db"], "stars.csv/in-a-file.png"),
     **dict.fromkeys(["no_motion", "no_position", "planar", "header", "make_valid", "append", "replace"]),
+    "comments": None,
+    "redshift": "absent",
+    "cosmology": "nonsense",
     "err_ellipse": "absent,absent,absent",
     "err_radec": "absent,absent",
     "aggregate": "sum(absent) as total",
@@ -195,6 +198,9 @@ def test_each_option_is_applied_or_refused(run, cli, samples, monkeypatch):
     assert plain is not None
     assert outcome() == plain
     ignored, names = set(), unnumbered_options_of(command).keys() & PROBES.keys()
+    if re.search(r"\.[ct]sv", RUNS[run]):
+        # It settles a doubt that would fail the plain run. The tests of text hold what it does there.
+        names.remove("comments")
     if command in scopes.OPERATIONS and "db:" not in RUNS[run]:
         # Like SKYJOIN_DB, it only says where any db:NAME is, so a program may pass it with every input.
         names.remove("db")
