@@ -8,7 +8,20 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
-from skyjoin.io.columns.tags import CRS, DECIMAL, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.geometry.choice import Position
+from skyjoin.geometry.nowhere import NoColumns
+from skyjoin.io.columns.tags import (
+    CRS,
+    DECIMAL,
+    EDGES,
+    GEOMETRY,
+    ORIENTATION,
+    ROLE,
+    STRAIGHT,
+    UNIT,
+    tag,
+    tagged,
+)
 from skyjoin.results.formulas import Formula
 
 ADDED, COMPUTED, POINT, ROW_NUMBER = "added", "computed", "point", "row number"
@@ -100,8 +113,20 @@ def written_field(plan: Plan, column: OutputColumn) -> pa.Field:
             field = tagged(
                 tagged(tagged(field, GEOMETRY, encoding), ROLE, "geometry"), CRS, _crs_of(plan, side)
             )
+            field = _with_chosen_edges(field, position)
     # Few formats have a type for a column of nothing.
     return field.with_type(pa.large_string()) if pa.types.is_null(field.type) else field
+
+
+def _with_chosen_edges(field: pa.Field, position: Position) -> pa.Field:
+    """Record `--edges` on a column of shapes, so that the result is read as the input was matched."""
+    if isinstance(position, NoColumns) or not position.edges.are_chosen:
+        return field
+    if position.edges.are_straight:
+        return tagged(tagged(field, EDGES, None), STRAIGHT, None if tag(field, CRS) else "edges")
+    # With curved edges, an orientation would say which side of a ring is inside.
+    orientation = tag(field, ORIENTATION) if position.edges.are_oriented else None
+    return tagged(tagged(tagged(field, EDGES, "spherical"), STRAIGHT, None), ORIENTATION, orientation)
 
 
 def schema_of(plan: Plan, columns: Sequence[OutputColumn]) -> pa.Schema:

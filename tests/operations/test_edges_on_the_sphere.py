@@ -203,3 +203,17 @@ def test_invalid_shapes_give_the_same_pairs_however_they_are_tiled(rng):
         assert pairs_of(skyjoin.xmatch(frame(invalid), table, **tuning)) == where(inside)
         curved = skyjoin.xmatch(spherical_shapes.table(invalid[:2]), table, **tuning)
         assert pairs_of(curved) == where(inside[:2])
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "arrow"])
+def test_chosen_edges_are_written_with_the_shapes(suffix, tmp_path):
+    """Only with great circles does the box reach the place, which is north of its corners."""
+    box, place = frame([shapely.box(0, 50, 40, 60)]), places([20], [61])
+    curved, straight = tmp_path / f"curved.{suffix}", tmp_path / f"straight.{suffix}"
+
+    def holds_the_place(shapes):
+        return len(skyjoin.xmatch(shapes, place, predicate="contains")) == 1
+
+    skyjoin.group(box, radius="1m", edges="spherical", columns="geometry", output=curved)
+    skyjoin.group(curved, distance="1m", edges="planar", output=straight)
+    assert [holds_the_place(shapes) for shapes in (box, curved, straight)] == [False, True, False]

@@ -8,6 +8,7 @@ import numpy as np
 
 from skyjoin.errors import UsageError
 from skyjoin.geometry import glance
+from skyjoin.geometry.edges import Edges
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import EDGES, tag
@@ -48,6 +49,7 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     """Whether rows on the sphere also carry what a planar intersection needs."""
     is_planar: bool = False
     """Whether `--planar` has all longitudes and latitudes taken as plain numbers, in other columns too."""
+    edges: Edges = Edges(are_straight=True)
 
     @property
     def compared_crs(self) -> str | None:
@@ -88,8 +90,9 @@ def resolve(
         system = crs.checked(given.crs, f"--crs{digit}") if given.crs else declared
         if given.lon and not system:
             system = crs.LONGITUDE_LATITUDE
+        edges = Edges(are_straight=True, are_chosen=given.edges == "planar")
         own = PlaneColumns(position, system, settings.make_valid, points_only, None, declared or system)
-        columns.append(msgspec.structs.replace(own, is_planar=settings.planar))
+        columns.append(msgspec.structs.replace(own, is_planar=settings.planar, edges=edges))
     return columns
 
 
