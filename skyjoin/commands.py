@@ -116,10 +116,12 @@ def on_database(settings: Settings, arguments: Sequence[Any], progress: Progress
     # These load Parquet, which the list of commands should not wait for.
     from skyjoin.store import commands as store_commands
     from skyjoin.store import footprint
+    from skyjoin.store.layout import snapshots
 
     combinations.refuse_unused(settings)
     if settings.command == "tables":
         return Outcome(None, Summary("\n".join(store_commands.listing(settings, arguments[0])), []))
+    snapshots.refuse_writing_inside(snapshots.root_of(settings.db), [settings.output, settings.rejects])
     with driver.session(settings, progress) as session:
         if settings.command == "footprint":
             coverage = footprint.footprint(session, arguments[0])
@@ -166,6 +168,7 @@ def _operation(settings: Settings, inputs: Sequence[object]) -> Iterator[tuple[O
     from skyjoin.store.layout import snapshots
 
     with driver.disk_errors(), snapshots.opened(snapshots.root_of(settings.db)) as snapshot:
+        snapshots.refuse_writing_inside(snapshot.root, [settings.output, settings.rejects, settings.plot])
         if settings.command == "query":
             from skyjoin.query.operation import QueryOperation
 

@@ -71,6 +71,10 @@ class Operation(Runnable):
         """The summary's last lines, each with a label."""
         return []
 
+    def warnings(self) -> list[str]:
+        """What may be a mistake, and concerns none of the plan's sides."""
+        return []
+
     def details(self, plan: Plan) -> list[tuple[str, str]]:
         """What `--explain` says before the plan, each line with a label."""
         return []

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.driver import STOPPED_AT_LIMIT, Result
 from skyjoin.engine.locating import REMARK
 from skyjoin.engine.plan import Layout, Plan
@@ -98,6 +99,8 @@ def summary(operation: Operation, result: Result, seconds: float) -> Summary:
             *source.warnings,
             *(f"{count_of(count, 'row')} {phrase}" for phrase, count in remarks.items()),
         ]
+        if reason := _why_not_moved(plan, SIDE_KINDS.index(kind)):
+            doubts.append(f"not moved, since {reason}")
         if own.get("unplaced"):
             doubts.append(f"{count_of(own['unplaced'], 'row')} without position")
         warnings += [f"{source.name}: {doubt}" for doubt in doubts]
@@ -111,8 +114,16 @@ def summary(operation: Operation, result: Result, seconds: float) -> Summary:
     if counts.get(STOPPED_AT_LIMIT):
         facts.append("stopped at the limit")
     lines += [("result", f"{', '.join(facts)}, in {seconds:.1f} s"), *operation.findings(plan)]
-    lines += [("note", note) for note in result.notes]
-    return Summary(_aligned(lines), list(dict.fromkeys(warnings + result.notes)))
+    notes = [*operation.warnings(), *result.notes]
+    lines += [("note", note) for note in notes]
+    return Summary(_aligned(lines), list(dict.fromkeys(warnings + notes)))
+
+
+def _why_not_moved(plan: Plan, side: int) -> str | None:
+    """Why a side's proper motions were not applied, if it has some."""
+    criterion = plan.criterion.by_position if plan.criterion else None
+    motion = criterion.motions[side] if isinstance(criterion, SkyCriterion) else None
+    return motion.unused if motion else None
 
 
 def _counts_of(kind: str, counts: Mapping[str, int]) -> dict[str, int]:

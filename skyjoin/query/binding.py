@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from joiner.pairs import LEFT
 from skyjoin.errors import suggestion
 from skyjoin.expressions.evaluation import is_function, plain_name, unknown
 from skyjoin.expressions.members import owner_of
 from skyjoin.expressions.operations import CONSTANTS, TEXT_FUNCTIONS, Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.sources.source import Source
+from skyjoin.query import matched_to
 from skyjoin.query.parser import FromTable, Item, Name, Statement
 from skyjoin.query.program import DIST, ISNULL, NR, Member
 from skyjoin.results.aggregates import calls
@@ -62,6 +64,9 @@ class Binding:
         for member in self._members:
             table = self.tables[member.name]
             more = [table.time] * with_times + list(table.position or ()) * (member.name in placed)
+            for child in matched:
+                if child.parent == member.name and child.criterion:
+                    more += child.criterion.columns(LEFT)
             names = (name for name in table.schema.names if member.slot(name) in self.used or name in more)
             members.append(member._replace(columns=tuple(names)))
         return members
@@ -112,10 +117,7 @@ class Binding:
 
     def _member(self, entry: FromTable, parent: str = "") -> Member:
         table = self.tables[entry.name.text]
-        dmax_deg = entry.dmax_arcsec / 3600
-        member = Member(
-            entry.name.text, len(self.sources), (), parent, None, entry.is_outer, entry.nmax, dmax_deg
-        )
+        member = Member(entry.name.text, len(self.sources), (), parent, None, entry.is_outer, entry.nmax)
         self.sources.append(self._snapshot.source(table))
         added = {ISNULL: pa.bool_()} | ({NR: pa.int64(), DIST: pa.float64()} if parent else {})
         if entry.matched_to:
@@ -124,6 +126,10 @@ class Binding:
                     raise ExpressionError(
                         f"{one.name} has no positions to match by.", entry.matched_to.position
                     )
+            criterion = matched_to.criterion_for(
+                entry, self._snapshot.source(self.tables[parent]), self.sources[-1]
+            )
+            member = member._replace(criterion=criterion)
         elif parent:
             link = self._snapshot.manifest.link_between(self.tables[parent].name, table.name)
             assert link

@@ -45,6 +45,7 @@ def store(request: Request, name: str, session: Session) -> StoredRows:
         operation = QueryOperation(replace(session.settings, into=None), request, commit)
         path, result = driver.write(operation, (), session, SpoolSink())
         assert isinstance(path, Path)
+        session.warnings.extend(operation.warnings())
         # Only this machine writes in a database, whatever has run the query.
         settings = replace(session.settings, runner=Settings.runner, master=None, mrjob_args=())
         if not old:
@@ -53,4 +54,4 @@ def store(request: Request, name: str, session: Session) -> StoredRows:
         table, _ = importing.import_into(
             commit, session._replace(settings=settings), name, [path], f"INTO {name}"
         )
-    return StoredRows(path, [commands.heading(table), *commit.notes])
+    return StoredRows(path, [commands.heading(table), *commit.notes, *operation.warnings()])

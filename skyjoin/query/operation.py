@@ -1,6 +1,7 @@
 """A query as an operation, on one snapshot of a database."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -15,9 +16,9 @@ from skyjoin.io.sinks import destination
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.operations.contract import Operation
-from skyjoin.query import kernels, planning, scan, user_code
+from skyjoin.query import kernels, matched_to, planning, scan, user_code
 from skyjoin.query.planning import Request
-from skyjoin.query.program import Member, ProgramStages
+from skyjoin.query.program import Member, MotionBounds, ProgramStages
 from skyjoin.results import choosing, column_types
 from skyjoin.results.formulas import pickled_for_tasks
 from skyjoin.runners import registry
@@ -37,6 +38,7 @@ class Scan(ProgramStages):
         first, *later = kernels.STEPS
         return {
             "select": Stage(scan.select),
+            matched_to.MOTION_BOUNDS: Stage(matched_to.motion_bounds),
             first: Stage(kernels.first),
             **dict.fromkeys(later, Stage(kernels.later)),
         }
@@ -76,15 +78,38 @@ class QueryOperation(Operation):
         )
 
     def splits(self, plan: Plan) -> list[Split]:
-        splits = whole_parts(plan.sources)
+        return whole_parts(plan.sources)
+
+    def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
+        job = job.but(sources=(*job.plan.sources, *self.query.sources[1:]))
+        if splits and not explaining:
+            job = self._with_motion_bounds(job, runner)
         if splits and registry.kind_of(self.settings).is_cluster:
             # A cluster is sent the files that splits name. An empty split is no work.
             others = whole_parts(self.query.sources[1:], first_number=1)
-            splits += [msgspec.structs.replace(split, stop=0) for split in others]
-        return splits
+            splits = splits + [msgspec.structs.replace(split, stop=0) for split in others]
+        return Planned(job, splits)
 
-    def prepare(self, job: Job, splits: list[Split], runner: Runner, explaining: bool) -> Planned:
-        return Planned(job.but(sources=(*job.plan.sources, *self.query.sources[1:])), splits)
+    def _with_motion_bounds(self, job: Job, runner: Runner) -> Job:
+        """Only a pass over a table that moves can tell how far from a row its partners may be stored."""
+        program = self.query.program
+        bounds = {one.source: MotionBounds() for one in program.members if matched_to.table_moves(one)}
+        splits = (
+            [split for split in whole_parts(job.plan.sources) if split.source in bounds] if bounds else []
+        )
+        if not splits:
+            return job
+        for message in runner.run(job.but(steps=(matched_to.MOTION_BOUNDS,)), splits):
+            for entry in message.batch.to_pylist() if message.kind == matched_to.MOTION_BOUNDS else ():
+                bounds[entry["source"]] = bounds[entry["source"]].union(MotionBounds(*entry["bounds"]))
+        members = [
+            one._replace(motion_bounds=bounds.get(one.source, MotionBounds())) for one in program.members
+        ]
+        pickled = pickled_for_tasks(program._replace(members=members))
+        return job.but(operation=replace(job.operation(Scan), pickled=pickled))
+
+    def warnings(self) -> list[str]:
+        return [text for member in self.query.program.members for text in matched_to.unused_motions(member)]
 
     def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
         return [f"{count_of(counts.get('written', 0), 'row')} written"]
@@ -98,9 +123,12 @@ class QueryOperation(Operation):
         lines = [("table", f"{first.name}: {read}{_filters_of(first)}")]
         for member in others:
             how = f"linked to {member.parent}"
-            if member.pairs_source is None:
-                dmax_arcsec = member.dmax_deg * 3600
+            if member.criterion:
+                dmax_arcsec = member.criterion.separation.limit_deg * 3600
                 how = f"up to {member.nmax} nearest to {member.parent}, within {dmax_arcsec:g} arcsec"
+                for side, name in enumerate((member.parent, member.name)):
+                    if note := member.criterion.note(side):
+                        how += f"; {name}{note}"
             outer = ", outer" if member.is_outer else ""
             lines.append(("join", f"{member.name}: {how}{outer}{_filters_of(member)}"))
         return lines

@@ -4,10 +4,12 @@
 [ORDER BY key [ASC | DESC], ...] [LIMIT count] [INTO table]
 """
 
+import math
 import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from skyjoin import angles
 from skyjoin.errors import suggestion
 from skyjoin.expressions import syntax
 from skyjoin.expressions.syntax import ExpressionError, Node
@@ -17,7 +19,7 @@ MAX_TABLES = 32
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|`[^`]+`|[\w.]+|\S""")
 _NAME = re.compile(r"[^\W0-9]\w*")
 _CLAUSES = ("select", "from", "where", "group by", "order by", "limit", "into")
-_OPTIONS = ("inner", "outer", "matchedto", "nmax", "dmax")
+_OPTIONS = ("inner", "outer", "matchedto", "nmax", "dmax", "nomotion")
 Tokens = list[re.Match[str]]
 
 
@@ -41,7 +43,9 @@ class FromTable(NamedTuple):
     is_outer: bool = False
     matched_to: Name | None = None
     nmax: int = 1
-    dmax_arcsec: float = 1.0
+    dmax: str = "1arcsec"
+    """As written, since only the tables can tell which units it may have."""
+    applies_motions: bool = True
 
 
 class Statement(NamedTuple):
@@ -179,7 +183,7 @@ def _table(tokens: Tokens) -> FromTable:
     for option in options:
         found = _with_option(found, option)
     for option in options:
-        if option[0][0].lower() in ("nmax", "dmax") and not found.matched_to:
+        if option[0][0].lower() in ("nmax", "dmax", "nomotion") and not found.matched_to:
             raise ExpressionError(f"{option[0][0]} goes with matchedto=TABLE.", option[0].start())
     return found
 
@@ -191,15 +195,21 @@ def _with_option(table: FromTable, tokens: Tokens) -> FromTable:
     if word in ("inner", "outer"):
         _name(tokens, word)
         return table._replace(is_outer=word == "outer")
+    if word == "nomotion":
+        _name(tokens, word)
+        return table._replace(applies_motions=False)
     if len(tokens) < 3 or tokens[1][0] != "=":
         raise ExpressionError(f"write {word}=VALUE.", position)
     if word == "matchedto":
         return table._replace(matched_to=_name(tokens[2:], "a table's name"))
+    if word == "dmax":
+        size = _written(tokens[2:]).strip("\"'")
+        degrees = angles.in_degrees(size, "arcsec")
+        if degrees is None or not 0 <= degrees < math.inf:
+            raise ExpressionError("dmax must be a size from 0, such as 5arcsec or 500m.", tokens[2].start())
+        return table._replace(dmax=size)
     has_unit = re.search(r"\d\s*[^\W\d]+$", _written(tokens[2:]))
-    value = None if has_unit else _expression(tokens[2:]).value
-    if word == "nmax" and type(value) is int and 1 <= value < 2**31:
-        return table._replace(nmax=value)
-    if word == "dmax" and isinstance(value, int | float) and value < 1e300:
-        return table._replace(dmax_arcsec=float(value))
-    wanted = "a whole number from 1" if word == "nmax" else "a number of arcseconds from 0, with no unit"
-    raise ExpressionError(f"{word} must be {wanted}.", tokens[2].start())
+    count = None if has_unit else _expression(tokens[2:]).value
+    if type(count) is not int or not 1 <= count < 2**31:
+        raise ExpressionError("nmax must be a whole number from 1.", tokens[2].start())
+    return table._replace(nmax=count)

@@ -1,5 +1,6 @@
 """The tables of a query, and how they join, as tasks need to know them. A slot is `TABLE.column`."""
 
+import math
 import pickle
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,11 +8,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skyjoin.criteria.sky.radius import WithinRadius
 from skyjoin.query.limits import Limits
 from skyjoin.results.formulas import Formula
 from skyjoin.store.operation import TableStages
 
 ISNULL, NR, DIST = "ISNULL", "_NR", "_DIST"
+
+
+class MotionBounds(NamedTuple):
+    """How far proper motions can take any row of a table from where it is stored."""
+
+    shift_deg: float = 0.0
+    """Where all its rows go to one epoch."""
+    speed_deg_per_year: float = 0.0
+    """Where each row goes to its partner's epoch, from one between these two years."""
+    first_year: float = math.inf
+    last_year: float = -math.inf
+
+    def union(self, other: "MotionBounds") -> "MotionBounds":
+        return MotionBounds(
+            max(self.shift_deg, other.shift_deg),
+            max(self.speed_deg_per_year, other.speed_deg_per_year),
+            min(self.first_year, other.first_year),
+            max(self.last_year, other.last_year),
+        )
 
 
 class Member(NamedTuple):
@@ -26,7 +47,9 @@ class Member(NamedTuple):
     """The stored link. Without one, the table is matched on the fly."""
     is_outer: bool = False
     nmax: int = 1
-    dmax_deg: float = 0.0
+    criterion: WithinRadius | None = None
+    """Of a match on the fly, with the parent on the left."""
+    motion_bounds: MotionBounds = MotionBounds()
     early_filters: tuple[Formula, ...] = ()
     """Parts of WHERE that can be tested once this table is joined, which spares the later joins work."""
 

@@ -80,6 +80,7 @@ def link(session: Session, left: str, right: str) -> list[str]:
         replaced = [f"It replaces {_link_line(commit, old)}"] if old else []
         new = links.update(commit, session, new, [None, None])
         commit.manifest.links = [*(kept for kept in commit.manifest.links if kept is not old), new]
+        session.warnings.extend(links.unused_motions(commit, new))
         return [_link_line(commit, new), *_motion_lines(commit, new), *replaced]
 
 
@@ -158,7 +159,8 @@ def heading(table: Table) -> str:
 
 
 def _motion_lines(snapshot: Snapshot, link: Link) -> list[str]:
-    return [f"  {name}{motion}" for name, motion in links.motions_of(snapshot, link)]
+    applied = [f"{name}{motion}" for name, motion in links.motions_of(snapshot, link)]
+    return [f"  {line}" for line in (*applied, *links.unused_motions(snapshot, link))]
 
 
 def _link_line(snapshot: Snapshot, link: Link) -> str:

@@ -62,5 +62,5 @@ def open_catalog(
         # The leaves are archives, whose members are the parts.
         return files
     parts = tuple(msgspec.structs.replace(part, keys=listing.cells[part.name]) for part in files.parts)
-    fields = msgspec.structs.asdict(files) | {"parts": parts}
+    fields = msgspec.structs.asdict(msgspec.structs.replace(files, parts=parts))
     return HatsCatalog(**fields, position=(listing.roles["ra"], listing.roles["dec"]))

@@ -85,10 +85,16 @@ def read(leaf: Part, schema: pa.Schema, block_bytes: int, selection: Selection) 
             table = file.read_row_groups(some, schema.names, use_threads=False)
             # Parquet has no exact form for a few types, such as times in seconds.
             columns = [arrays.whole(table[field.name]).cast(field.type) for field in schema]
-            places = np.concatenate([np.arange(edges[number], edges[number + 1]) for number in some])
-            rows = LeafRows(leaf, pa.RecordBatch.from_arrays(columns, schema=schema), places)
+            rows = LeafRows(leaf, pa.RecordBatch.from_arrays(columns, schema=schema), _places(some, edges))
             if (is_wanted := ranges.holds(selection.keys, rows.keys)).any():
                 yield rows.where(is_wanted)
+
+
+def _places(numbers: list[int], edges: np.ndarray) -> np.ndarray:
+    """Where the rows of some row groups are in their file."""
+    if numbers[-1] - numbers[0] == len(numbers) - 1:
+        return np.arange(edges[numbers[0]], edges[numbers[-1] + 1])
+    return np.concatenate([np.arange(edges[number], edges[number + 1]) for number in numbers])
 
 
 def _groups_selected(

@@ -1,11 +1,15 @@
 """A query has the outputs, and the plan in words, of any other command."""
 
+import subprocess
+import sys
+
 import geopandas
 import pyarrow as pa
 import pytest
 
 import skyjoin
 from skyjoin.query import joins
+from tests.support.surveys import Database
 
 QUERY = "n, sdss.g FROM galex, sdss(matchedto=galex, dmax=10) WHERE n < 50 and sdss.g > 0 ORDER BY n"
 
@@ -41,3 +45,21 @@ def test_a_table_is_filtered_before_its_joins(db, cli, monkeypatch):
 def test_keywords_that_disagree_are_refused(db, options):
     with pytest.raises(skyjoin.UsageError, match="output="):
         db.query(QUERY).fetch(**options)
+
+
+@pytest.mark.parametrize("inner", [".skyjoin/current/manifest.json", "ps1/collection.properties", "ps1/new/"])
+def test_no_output_may_lie_among_the_files_of_the_database(db, cli, inner):
+    before = {path: path.stat().st_mtime_ns for path in db.root.rglob("*")}
+    for command in (("query", "n FROM sdss"), ("select", "db:sdss"), ("footprint", "sdss")):
+        refused = cli(*command, "-o", f"{db.root}/{inner}")
+        assert refused.code != 0 and "is inside the database" in refused.err
+    assert {path: path.stat().st_mtime_ns for path in db.root.rglob("*")} == before
+
+
+@pytest.mark.slow
+def test_spark_runs_a_query_that_writes_a_table(tmp_path):
+    (db := Database(tmp_path)).add("a", {"n": [1, 2, 3], "ra": [10.0, 20.0, 30.0], "dec": [0.0, 1.0, 2.0]})
+    query = "b.n AS n, ra, dec FROM a, a(matchedto=a) AS b WHERE a.n > 1 INTO t"
+    command = [sys.executable, "-m", "skyjoin", "query", query, "--db", db.root]
+    subprocess.run([*command, "-r", "spark", "--master", "local[1]"], check=True)
+    assert db.rows("n, ra, dec FROM t") == [(2, 20, 1), (3, 30, 2)]

@@ -8,7 +8,7 @@ DB/.skyjoin/data/FOLDER/ one state of a table or link, which never changes
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -46,6 +46,16 @@ def root_of(given: str | os.PathLike[str] | None) -> Path:
     if storage.is_remote(os.fspath(named)):
         raise UsageError(f"{named}: a database is a local folder.")
     return storage.local_path(os.fspath(named)).absolute()
+
+
+def refuse_writing_inside(root: Path, outputs: Iterable[str | None]) -> None:
+    """Refuse an output among a database's files, by whichever link it is named."""
+    own_folder = os.path.realpath(root / DATA.parent)
+    for output in outputs:
+        if not output or storage.is_remote(output):
+            continue
+        if Path(os.path.realpath(storage.local_path(output))).is_relative_to(own_folder):
+            raise UsageError(f"{output} is inside the database {root}, and would damage it. Write elsewhere.")
 
 
 class Snapshot:

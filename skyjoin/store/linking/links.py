@@ -67,6 +67,14 @@ def motions_of(snapshot: Snapshot, link: Link) -> list[tuple[str, Motion]]:
     return [(name, own) for name, own in motions if own and own.speeds]
 
 
+def unused_motions(snapshot: Snapshot, link: Link) -> list[str]:
+    """A warning for each table that has proper motions which the link cannot apply."""
+    if link.kind not in ("position", "criterion"):
+        return []
+    motions = zip(link.tables, _criterion_of(snapshot, link).motions, strict=True)
+    return [f"{name}: not moved, since {own.unused}" for name, own in motions if own and own.unused]
+
+
 def _match_options(link: Link) -> dict[str, Any]:
     """The options of `xmatch`, besides the radius, that give the link's pairs."""
     names_motions = any(name.startswith(("pmra", "epoch")) for name in link.criterion)
