@@ -54,7 +54,7 @@ def _strtree(left: Boxes, right: Boxes) -> Candidates:
 
 
 INDEXES: dict[str, Callable[[Boxes, Boxes], Candidates]] = {
-    **dict.fromkeys(overlaps.NAMES, overlaps.overlapping),
+    "auto": overlaps.overlapping,
     "rtree": _rtree,
     "strtree": _strtree,
 }

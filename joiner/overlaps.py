@@ -10,8 +10,6 @@ from joiner.kernels import buckets
 from joiner.kernels.outlines import Outlines
 from joiner.kernels.tree import Tree
 
-NAMES = ("auto", "sweep")
-"""What `--index` calls them."""
 _SAMPLED_ROWS = 256
 # In wide cells a box is seldom in two. In narrow ones a query tests few boxes in vain.
 _MOST_BOXES_PER_CELL, _LEAST_BOXES_PER_CELL = 8, 0.3

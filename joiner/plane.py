@@ -49,7 +49,7 @@ def _candidates(
     boxes = in_reach(left.boxes, reaches[0]), in_reach(right.boxes, reaches[1])
     layers = Layers.of(left.layers, right.layers)
     are_points = left.all_points and right.all_points
-    if index not in overlaps.NAMES or are_points or not overlaps.are_many(*boxes, layers):
+    if index != "auto" or are_points or not overlaps.are_many(*boxes, layers):
         return candidates(*boxes, index, layers)
     # The box of a long, slanting shape is mostly empty, so the larger shapes search by their outlines.
     sizes = [-1 if side.all_points else overlaps.typical_size(side.boxes).max() for side in (left, right)]

@@ -18,7 +18,7 @@ EXECUTABLES += ("joiner/hgdeduplicater.py", "dedup/hgdeduplicater.py")
 
 
 def names():
-    query = import_module("skyjoin.db").Query
+    query = import_module(skyjoin.DB.__module__).Query
     for module in (skyjoin, skyjoin.bounds):
         for name in module.__all__:
             yield from _of_object(f"{module.__name__}.{name}", getattr(module, name))
