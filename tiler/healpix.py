@@ -13,7 +13,8 @@ PIXEL_COUNT = 12 * 4**FINEST_ORDER
 GREATEST_RADIUS_DEG = 62.0
 """Over 2 ** order, this is more than the way from any pixel's centre to its corners."""
 _BASE_RESOLUTION_DEG = float(np.degrees(np.sqrt(np.pi / 3)))
-_LOOKUP_SHIFT = 2 * (FINEST_ORDER - 6)
+# A plan may hold a thousand tilings of few cells, one for each heavy key. Those get small lookup tables.
+_FEW_CELLS, _LOOKUP_ORDER_FOR_FEW, _LOOKUP_ORDER = 100, 4, 6
 
 
 def finest_pixels(ra_deg: np.ndarray, dec_deg: np.ndarray) -> np.ndarray:
@@ -43,7 +44,9 @@ class HealpixTiling:
         self.starts = np.asarray(starts, np.int64)
         self.sizes = np.diff(self.starts, append=PIXEL_COUNT)
         self._edges = np.append(self.starts, PIXEL_COUNT)
-        self._first_cells = self._cells_of(np.arange((PIXEL_COUNT >> _LOOKUP_SHIFT) + 1) << _LOOKUP_SHIFT)
+        lookup_order = _LOOKUP_ORDER_FOR_FEW if len(self) <= _FEW_CELLS else _LOOKUP_ORDER
+        self._lookup_shift = 2 * (FINEST_ORDER - lookup_order)
+        self._first_cells = self._cells_of(np.arange(12 * 4**lookup_order + 1) << self._lookup_shift)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -66,7 +69,7 @@ class HealpixTiling:
     def place(self, pixels: np.ndarray, reach_deg: np.ndarray | float) -> Placement:
         """Place rows by their order-29 pixels. The copies may be a superset of the cells in reach."""
         orders = np.broadcast_to(margin_order(reach_deg), pixels.shape)
-        home, on_rim = key.healpix_cells(pixels, orders, self._edges, self._first_cells, _LOOKUP_SHIFT)
+        home, on_rim = key.healpix_cells(pixels, orders, self._edges, self._first_cells, self._lookup_shift)
         copies = self._copies(np.flatnonzero(on_rim), pixels, orders) if np.any(reach_deg) else iter(())
         return Placement(home, copies)
 

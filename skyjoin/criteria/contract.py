@@ -37,6 +37,8 @@ class Search(msgspec.Struct, frozen=True):
     index: str = "auto"
     only_connects: bool = False
     """Whether a pair may be left out if others connect its rows, as for groups."""
+    keeps_ties: bool = False
+    """Whether the partners that tie with the last of the best are wanted too."""
 
 
 class AddedColumn(NamedTuple):
@@ -117,8 +119,8 @@ class Criterion(ABC):
         """This criterion, once each side's source has its types. It refuses types that do not fit."""
         return self
 
-    def attributes(self, side: int, block: Block, rows: np.ndarray) -> Attributes | None:
-        """For those `rows` of the block, which have a position and have passed the filters."""
+    def attributes(self, side: int, block: Block, chosen: np.ndarray) -> Attributes | None:
+        """For the rows of the block where `chosen` is true, which have a position and pass the filters."""
         return None
 
     def keys(self, side: int, rows: Rows) -> list[pa.Array]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from skyjoin.criteria.contract import UnusableRowsError
+from skyjoin.criteria.contract import Attributes, UnusableRowsError
 from skyjoin.engine import faults
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging
@@ -19,6 +19,7 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 
 REMARK = "remark "
+_CANNOT_PAIR = "with no key or value that a pair could have"
 
 
 class SideRows(NamedTuple):
@@ -27,7 +28,7 @@ class SideRows(NamedTuple):
     side: int
     placed: Rows
     unplaced: Rows
-    """Rows with no position."""
+    """Rows that can have no partner, since they lack a position or a key."""
     counts: dict[str, int]
     """Of the rows that were filtered out or came with no position, and of those that each remark is about."""
 
@@ -58,8 +59,22 @@ def read(job: Job, source: int, block: Block, only_side: int | None = None) -> R
         counted = _remarked(remarks, wanted, present)
         counted["filtered"] = well_formed & ~wanted
         counts = {name: int(np.count_nonzero(some)) for name, some in counted.items()}
+        if job.plan.criterion and (read := job.criterion.attributes(side, block, wanted & present)):
+            counts[REMARK + _CANNOT_PAIR] = int(np.count_nonzero(~read.can_pair))
+            placed, unplaced = _with_attributes(placed, unplaced, read)
         outcome.append(SideRows(side, placed, unplaced, counts))
     return Reading(outcome, malformed)
+
+
+def _with_attributes(placed: Rows, unplaced: Rows, attributes: Attributes) -> tuple[Rows, Rows]:
+    """The placed rows gain their attributes, but those that cannot pair go to the unplaced ones."""
+    if not attributes.can_pair.all():
+        unplaced = Rows.joined([unplaced.batch, placed.batch.filter(~attributes.can_pair)])
+    for name, values in attributes.columns.items():
+        placed = placed.with_column(name, values)
+    if not attributes.can_pair.all():
+        placed = placed.take(np.flatnonzero(attributes.can_pair))
+    return placed, unplaced
 
 
 def _remarked(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from skyjoin import arrays
 from skyjoin.engine.plan import Layout
 from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
-from skyjoin.engine.space import Space
+from skyjoin.engine.space import Space, Tiling
 from skyjoin.geometry.rows import Rows
 from tiler.balance import chunk_grid, pack_cells
 from tiler.placement import counting_runs
@@ -31,7 +30,7 @@ def lay_out(
 ) -> Layout:
     """Tiles of about `target` weight, from each side's sampled rows and what each of those stands for."""
     cells = space.divide(samples, target / _CELLS_PER_TILE)
-    tiling = space.geometry.tiling(cells)
+    tiling = space.tiling(cells)
     cell_loads = sum(
         _loads(space, tiling, side, *sample, np.arange(len(tiling))) for side, sample in enumerate(samples)
     )
@@ -45,13 +44,13 @@ def lay_out(
 
 
 def cells_reached(space: Space, layout: Layout, side: int, rows: Rows) -> tuple[int, ...]:
-    tiling = space.geometry.tiling(layout.cells)
+    tiling = space.tiling(layout.cells)
     loads = _loads(space, tiling, side, rows, np.ones(len(rows)), np.arange(len(tiling)))
     return tuple(np.flatnonzero(loads).tolist())
 
 
 def _loads(
-    space: Space, tiling: Any, side: int, rows: Rows, weights: np.ndarray, tile_of_cell: np.ndarray
+    space: Space, tiling: Tiling, side: int, rows: Rows, weights: np.ndarray, tile_of_cell: np.ndarray
 ) -> np.ndarray:
     placement, tiles = space.place(tiling, side, rows), int(tile_of_cell[-1]) + 1
     home = tile_of_cell[placement.home]
@@ -75,7 +74,7 @@ class Router:
 
     def __init__(self, space: Space, layout: Layout, step: str, batch_bytes: int) -> None:
         self._space, self._step, self._batch_bytes = space, step, batch_bytes
-        self._tiling = space.geometry.tiling(layout.cells)
+        self._tiling = space.tiling(layout.cells)
         self._tile_of_cell = np.array(layout.tile_of_cell)
         self._grids = np.array(layout.grids).T
         sizes = self._grids.prod(axis=0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from skyjoin.criteria import registry
+from skyjoin.criteria.conditions.criterion import WithConditions
 from skyjoin.criteria.contract import Criterion, Search
 from skyjoin.criteria.sky import motion_choice
 from skyjoin.geometry.choice import Position
@@ -51,7 +52,10 @@ def positions_and_criterion(
             and settings.inputs[side].in_ is None
         ):
             positions[side] = msgspec.structs.replace(own, points_only=False, make_valid=settings.make_valid)
-    return positions, kind.of(settings, sides, digits, search)
+    if not WithConditions.is_wanted(settings, has_shapes):
+        return positions, kind.of(settings, sides, digits, search)
+    WithConditions.check(settings)
+    return positions, WithConditions.around(kind, settings, sides, digits, search)
 
 
 def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Sequence[str]) -> Settings:

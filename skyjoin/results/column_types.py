@@ -42,6 +42,10 @@ def with_types(
     numbers_rows = (plan.operation.numbers_rows or output.numbers_rows) and not explaining
     names = [sorted(set(columns)) for columns in wanted]
     plan, splits, _ = prescan.find_types(Job(plan, job.scratch), splits, names, runner, numbers_rows)
+    if plan.criterion:
+        plan = plan.but(
+            criterion=plan.criterion.with_types([plan.sources[side.source] for side in plan.sides])
+        )
     job = Job(plan, job.scratch)
     if _calls_shape_function(plan, output):
         job = job.but(sources=tuple(_with_srids(job, number) for number in range(len(plan.sources))))
@@ -82,13 +86,14 @@ def _columns_read_as_values(output: Description) -> list[OutputColumn]:
 
 
 def _text_columns_read(job: Job, columns: Sequence[OutputColumn]) -> list[list[str]]:
-    """For each source of text, its fields among the columns and in its filters, once for each use."""
+    """For each source of text, its fields among the columns, its filters and the criterion, once a use."""
     wanted: list[list[str]] = [[] for _ in job.plan.sources]
     for side, condition in enumerate(job.filters):
         if job.source_of(side).is_text:
             own = wanted[job.plan.sides[side].source]
             own += [column.field for column in columns if column.origin == SIDE_KINDS[side]]
             own += condition.columns if condition else []
+            own += job.criterion.typed_columns(side) if job.plan.criterion else []
     return wanted
 
 

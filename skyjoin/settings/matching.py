@@ -20,6 +20,7 @@ from skyjoin.settings.scopes import (
 MAIN = Section.MAIN
 _ANGLES = "1arcsec, 2arcmin, 0.5deg or 300mas. A plain number is arcseconds."
 _ON_EARTH = "On the Earth, a length such as 500m."
+_EITHER_ORDER = "of them in either order, as in 'abs(z_1 - z_2) < 0.01'."
 _LENGTHS = "500m, 2km, or a plain number in the unit of projected coordinates."
 
 
@@ -58,7 +59,31 @@ class MatchingOptions:
         values.QUANTITY._replace(convert=lengths.checked),
         help_for={"group": f"On the plane, shapes within this of each other are friends: {_LENGTHS}"},
     )
-    on: str | None = option(MAIN, LINK, "KEY[=KEY]", "Link by this column, or by one of each table.")
+    on: tuple[str, ...] | None = option(
+        MAIN,
+        MATCHES + GROUP + LINK + OBJECTS,
+        "KEY[=KEY],...",
+        "Pair only rows with equal keys: a column of both inputs, or LEFT=RIGHT.",
+        values.EXPRESSIONS,
+        help_for={
+            "group": "Only rows with equal values in these columns are friends.",
+            "link": "Link only rows with equal keys: a column of both tables, or LEFT=RIGHT. With no radius "
+            "or errors, link by key alone.",
+            "objects": "Only detections with equal values in these columns are one object.",
+        },
+    )
+    match_if: str | None = option(
+        MAIN,
+        MATCHES + GROUP + LINK + OBJECTS,
+        "CONDITION",
+        "Pair only rows for which this is true, as in 'abs(z_1 - z_2) < 0.01'. Unlike --where, it applies "
+        "before --find and --how.",
+        help_for={
+            "group": f"Rows are friends only if this is true {_EITHER_ORDER}",
+            "link": "Link only rows for which this is true, as in 'abs(mag_1 - mag_2) < 1'.",
+            "objects": f"Detections are one object only if this is true {_EITHER_ORDER}",
+        },
+    )
     find: str = choice(
         MAIN,
         MATCHES,
@@ -71,7 +96,7 @@ class MatchingOptions:
                 MAIN,
                 LINK,
                 ("nearest", "all", "nearest-right", "one-to-one"),
-                "Which pairs to keep. Default: nearest, or all with --on.",
+                "Which pairs to keep. Default: nearest, or all for a link by key alone.",
             ),
         ],
     )

@@ -14,7 +14,7 @@ from skyjoin.store.layout import commits, snapshots
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table
 from skyjoin.store.layout.snapshots import Snapshot
-from skyjoin.store.linking import links, objects, updates
+from skyjoin.store.linking import conditions, links, objects, updates
 from skyjoin.wording import count_of
 from tiler.healpix import PIXEL_COUNT
 
@@ -43,34 +43,32 @@ def link(session: Session, left: str, right: str) -> list[str]:
     """A link takes the place of any that the two tables had."""
     settings = session.settings
     criterion = links.criterion_options(settings)
-    if settings.on and (settings.radius or criterion):
-        raise UsageError("Give either --radius or errors, to link by position, or --on, to link by key.")
-    if settings.on and settings.no_motion:
-        raise UsageError("--no-motion is for a link by position, and --on links by key. Leave it out.")
-    find = settings.find or ("all" if settings.on else "nearest")
-    if settings.on and find != "all":
-        raise UsageError(
-            f"--find {find} ranks by separation, and --on links all the rows with equal keys. "
-            "Leave out --find, or link by position with --radius."
-        )
+    is_by_position = settings.radius is not None or links.needs_no_radius(settings)
+    is_by_key = bool(settings.on) and not is_by_position
+    if settings.match_if is not None and not is_by_position:
+        raise UsageError("--match-if needs --radius, to bound the pairs that it is tried on.")
+    if is_by_key:
+        _refuse_options_of_positions(settings, list(criterion))
+    find = settings.find or ("all" if is_by_key else "nearest")
     if left == right:
         raise UsageError(
             f"A link joins two tables. In a query, write {left}, {left}(matchedto={left}) AS other."
         )
     if settings.neighbors and not find.startswith("nearest"):
         raise UsageError("--neighbors needs --radius, with --find nearest or nearest-right.")
-    if settings.on:
-        one, equals, other = settings.on.partition("=")
-        new = Link("key", (left, right), key_columns=(one, other if equals else one))
-    else:
+    new = Link("key", (left, right))
+    if not is_by_key:
         usual_deg = 180.0 if links.needs_no_radius(settings) else _USUAL_RADIUS_DEG
         radius_deg = _radius_deg(settings) if settings.radius and "radius" not in criterion else usual_deg
         new = Link("position", (left, right), radius_deg, find, settings.neighbors)
         new = new.but(finds_motions=not settings.no_motion)
         new = new.but(kind="criterion", criterion=criterion) if criterion else new
     with _writing(session) as commit:
-        if not settings.on:
+        if is_by_key:
+            new = conditions.with_key_columns(commit, new, settings)
+        else:
             new = _with_checked_sizes(commit, new, settings)
+            new = conditions.with_conditions(commit, new, settings)
         links.check(commit, new)
         old = commit.manifest.link_between(left, right)
         if old and old.kind == "objects":
@@ -82,6 +80,21 @@ def link(session: Session, left: str, right: str) -> list[str]:
         commit.manifest.links = [*(kept for kept in commit.manifest.links if kept is not old), new]
         session.warnings.extend(links.unused_motions(commit, new))
         return [_link_line(commit, new), *_motion_lines(commit, new), *replaced]
+
+
+def _refuse_options_of_positions(settings: Settings, criterion: Sequence[str]) -> None:
+    """`criterion` names the options that say how positions are compared."""
+    if settings.no_motion or criterion:
+        option = "--no-motion" if settings.no_motion else flag_of(criterion[0])
+        raise UsageError(
+            f"{option} is for a link by position, and --on with no radius links by key. "
+            "Leave it out, or give --radius."
+        )
+    if settings.find not in (None, "all"):
+        raise UsageError(
+            f"--find {settings.find} ranks by separation, and --on with no radius links all the rows with "
+            "equal keys. Leave out --find, or give --radius: 180deg reaches everywhere."
+        )
 
 
 def make_objects(session: Session, name: str, detections: str) -> list[str]:
@@ -98,7 +111,7 @@ def make_objects(session: Session, name: str, detections: str) -> list[str]:
             source = updates.detections_of(commit.manifest, source)
         if not commit.table(detections).position:
             raise UsageError(f"{detections} has no positions to group by.")
-        new = _with_checked_sizes(commit, new, settings)
+        new = conditions.with_conditions(commit, _with_checked_sizes(commit, new, settings), settings)
         old = commit.manifest.link_between(name, detections)
         commit.manifest.links = [kept for kept in commit.manifest.links if kept is not old]
         new, _ = objects.update(commit, session, new, None)
@@ -166,7 +179,7 @@ def _motion_lines(snapshot: Snapshot, link: Link) -> list[str]:
 def _link_line(snapshot: Snapshot, link: Link) -> str:
     within = f"within {link.radius_deg * 3600:g} arcsec"
     how = {
-        "key": f"on {' = '.join(link.key_columns or ())}",
+        "key": f"on {', '.join(' = '.join(key) for key in link.all_key_columns)}",
         "objects": f"objects and their detections {within}",
         "position": f"{f'{link.neighbors} ' * bool(link.neighbors)}{link.find} {within}",
     }
@@ -177,9 +190,8 @@ def _link_line(snapshot: Snapshot, link: Link) -> str:
     how["criterion"] = how["position"].removesuffix(f" {within}" * (link.radius_deg == 180)) + "".join(
         options
     )
-    return (
-        f"link {' - '.join(link.tables)}: {how[link.kind]}; {count_of(snapshot.pairs(link, 0).rows, 'pair')}"
-    )
+    pairs = count_of(snapshot.pairs(link, 0).rows, "pair")
+    return f"link {' - '.join(link.tables)}: {how[link.kind]}{conditions.in_words(link)}; {pairs}"
 
 
 BY_NAME: dict[str, Callable[..., list[str]]] = {

@@ -84,6 +84,7 @@ PROBES = {
     **dict.fromkeys(["output", "rejects", "plot", "work_dir", "db"], "stars.csv/in-a-file.png"),
     **dict.fromkeys(["no_motion", "no_position", "planar", "header", "make_valid", "append", "replace"]),
     "comments": None,
+    "match_if": "absent > 1",
     "redshift": "absent",
     "cosmology": "nonsense",
     "err_ellipse": "absent,absent,absent",

@@ -123,8 +123,8 @@ def test_damage_is_named(db, append, cli):
 
 def test_a_newer_format_is_refused_and_left_alone(db, append, cli):
     path = db.root / ".skyjoin/current/database.json"
-    path.write_text(json.dumps({"format_version": 2, "tables": ["of", "another", "shape"]}))
+    path.write_text(json.dumps({"format_version": 3, "tables": ["of", "another", "shape"]}))
     before = sorted(db.root.rglob("*"))
     for command in (append, ["tables"], ["query", "n FROM det"], ["xmatch", "db:det", "--radius", 1]):
-        cli(*command).fails(1, "format version 2", "newer skyjoin")
+        cli(*command).fails(1, "format version 3", "newer skyjoin")
     assert sorted(db.root.rglob("*")) == before

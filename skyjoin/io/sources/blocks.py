@@ -50,6 +50,10 @@ class Block(ABC):
     def typed(self, name: str) -> pa.Array:
         return self.column(name)
 
+    def typed_rows(self, name: str, rows: np.ndarray) -> pa.Array:
+        """Some rows of a typed column, in ascending order. What the others hold does not matter."""
+        return self.typed(name) if len(rows) == len(self) else self.typed(name).take(rows)
+
     def has_commas(self, name: str) -> bool:
         return has_decimal_comma(self.schema.field(name))
 
@@ -85,6 +89,10 @@ class TextBlock(Block):
 
     def typed(self, name: str) -> pa.Array:
         return parsed(self.spans(name), self.schema.field(name), name)
+
+    def typed_rows(self, name: str, rows: np.ndarray) -> pa.Array:
+        text = self.spans(name)
+        return parsed(text if len(rows) == len(self) else text.take(rows), self.schema.field(name), name)
 
     def payload(self, names: Sequence[str]) -> pa.Array:
         columns = [self.schema.get_field_index(name) for name in names]

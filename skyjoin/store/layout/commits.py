@@ -62,6 +62,7 @@ class Commit(Snapshot):
             (version / name).symlink_to(Path("..", "..", DATA.name, folder))
             if not os.path.lexists(self.root / name):
                 (self.root / name).symlink_to(CURRENT / name)
+        self.manifest.format_version = self.manifest.version_needed()
         (version / MANIFEST_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(self.manifest)))
         for written in (*self._new_folders, version):
             for parent, _, names in os.walk(written):

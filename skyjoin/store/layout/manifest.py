@@ -1,7 +1,7 @@
 """What a database records about itself, as JSON. These structures are the stored format."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import pyarrow as pa
@@ -11,7 +11,8 @@ from skyjoin.errors import UsageError, excerpt
 from skyjoin.tables.tiled import ID, KEY
 from tiler.healpix import FINEST_ORDER, PIXEL_COUNT
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that can be read. A database has the oldest version that can hold it."""
 MANIFEST_FILE, TABLE_FILE = "database.json", "table.json"
 ADDED_RA, ADDED_DEC = "_ra", "_dec"
 """ICRS degrees, for a table whose own columns hold the position in another form."""
@@ -92,16 +93,34 @@ class Link(msgspec.Struct, frozen=True):
     """For that kind, the options of `xmatch` besides the radius, by their Python names."""
     finds_motions: bool = False
     """Whether it applies the proper motions that the tables have. Links of version 0.1 do not."""
+    on: tuple[str, ...] = ()
+    match_if: str | None = None
+    """With `on`, the conditions of a link by position or of objects. Since version 2."""
+    more_key_columns: tuple[tuple[str, str], ...] = ()
+    """The keys of a link by key, after the first. Since version 2."""
+
+    @property
+    def all_key_columns(self) -> tuple[tuple[str, str], ...]:
+        return (self.key_columns, *self.more_key_columns) if self.key_columns else ()
+
+    def match_options(self) -> dict[str, Any]:
+        """The options of `xmatch`, besides the radius and the conditions, that give the link's pairs."""
+        names_motions = any(name.startswith(("pmra", "epoch")) for name in self.criterion)
+        return {**self.criterion, "no_motion": not (self.finds_motions or names_motions)}
 
     def but(self, **changes: object) -> "Link":
         return msgspec.structs.replace(self, **changes)
 
 
 class Manifest(msgspec.Struct):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     tables: dict[str, str] = {}
     """Each table's folder."""
     links: list[Link] = []
+
+    def version_needed(self) -> int:
+        """A reader of version 1 would take no notice of a condition, and update its link without it."""
+        return 2 if any(link.on or link.match_if or link.more_key_columns for link in self.links) else 1
 
     def folders(self) -> set[str]:
         return {*self.tables.values(), *(folder for link in self.links for folder in link.folders or ())}

@@ -26,7 +26,8 @@ from tiler import ranges
 
 @plan_value
 class KeyLink(cells.Write):
-    columns: tuple[str, str]
+    columns: tuple[tuple[str, str], ...]
+    """Each key's column in either table."""
     changed: tuple[tuple[int, ...], ...]
     """Each table's ranges of keys whose rows are new."""
 
@@ -55,13 +56,21 @@ def keys(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     if link_stages.is_stale(job, split):
         yield from link_stages.withdrawn(job, split, blocks)
         return
-    source, name = job.plan.sources[split.source], job.operation(KeyLink).columns[split.source]
-    for _, batch, _ in as_stored(source).rows_of(split, [name], job.plan.budget.batch_bytes):
-        batch = batch.filter(pc.invert(pc.is_null(batch[name], nan_is_null=True)))
-        text = _as_text(batch[name])
+    source = job.plan.sources[split.source]
+    names = [key[split.source] for key in job.operation(KeyLink).columns]
+    for _, batch, _ in as_stored(source).rows_of(split, sorted(set(names)), job.plan.budget.batch_bytes):
+        for name in names:
+            batch = batch.filter(pc.invert(pc.is_null(batch[name], nan_is_null=True)))
+        text = _end_to_end([_as_text(batch[name]) for name in names])
         keyed = pa.record_batch({KEY: batch[KEY], ID: batch[ID], "value": text})
         buckets = messaging.buckets_of([text], job.plan.buckets)
         yield from messaging.addressed("equate", SIDE_KINDS[split.source], buckets, keyed)
+
+
+def _end_to_end(texts: list[pa.Array]) -> pa.Array:
+    """One text for several keys. Their lengths come first, so that `ab`, `c` differs from `a`, `bc`."""
+    lengths = [pc.binary_length(text).cast(text.type) for text in texts[:-1]]
+    return pc.binary_join_element_wise(*lengths, *texts, pa.scalar(",", texts[0].type))
 
 
 def _as_text(column: pa.Array) -> pa.Array:

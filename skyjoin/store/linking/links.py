@@ -18,7 +18,7 @@ from skyjoin.settings import ERRORS, Settings
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import PAIRS, Link, Table, serialized
 from skyjoin.store.layout.snapshots import Snapshot
-from skyjoin.store.linking import regions
+from skyjoin.store.linking import conditions, regions
 from skyjoin.store.linking.key_join import KeyLink
 from skyjoin.store.linking.link_stages import PositionLink
 from skyjoin.store.writes import cells
@@ -46,17 +46,15 @@ def needs_no_radius(settings: Settings) -> bool:
 
 def check(snapshot: Snapshot, link: Link) -> None:
     for side, table in enumerate(map(snapshot.table, link.tables)):
-        if link.key_columns:
-            names = table.schema.names
-            key = column_names.named(link.key_columns[side], names, "--on", table.name)
-            if key != link.key_columns[side] or pa.types.is_nested(table.schema.field(key).type):
-                raise UsageError(
-                    f"--on: {table.name} has no column {link.key_columns[side]!r} of plain values."
-                )
-        elif not table.position:
+        for given in (key[side] for key in link.all_key_columns):
+            found = column_names.named(given, table.schema.names, "--on", table.name)
+            if found != given or pa.types.is_nested(table.schema.field(found).type):
+                raise UsageError(f"--on: {table.name} has no column {given!r} of plain values.")
+        if not (link.key_columns or table.position):
             raise UsageError(f"{table.name} has no positions. It can be linked with --on KEY.")
     if link.kind in ("position", "criterion"):
         _criterion_of(snapshot, link)
+    conditions.rules_of(snapshot, link)
 
 
 def motions_of(snapshot: Snapshot, link: Link) -> list[tuple[str, Motion]]:
@@ -75,14 +73,8 @@ def unused_motions(snapshot: Snapshot, link: Link) -> list[str]:
     return [f"{name}: not moved, since {own.unused}" for name, own in motions if own and own.unused]
 
 
-def _match_options(link: Link) -> dict[str, Any]:
-    """The options of `xmatch`, besides the radius, that give the link's pairs."""
-    names_motions = any(name.startswith(("pmra", "epoch")) for name in link.criterion)
-    return {**link.criterion, "no_motion": not (link.finds_motions or names_motions)}
-
-
 def _criterion_of(snapshot: Snapshot, link: Link) -> SkyCriterion:
-    settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **_match_options(link)})
+    settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **link.match_options()})
     sources = [snapshot.source(snapshot.table(name)) for name in link.tables]
     criterion = registry.chosen(settings, on_sky=True, has_shapes=False).of(settings, sources, "12", Search())
     assert isinstance(criterion, SkyCriterion)
@@ -106,18 +98,21 @@ def update(commit: Commit, session: Session, link: Link, touched: Sequence[Cells
         fresh = [
             commit.source(tables[side], None if len(stale[1 - side]) else stale[side]) for side in (0, 1)
         ]
-        operation = KeyLink(link.key_columns, tuple(tuple(some.tolist()) for some in stale))
+        operation = KeyLink(link.all_key_columns, tuple(tuple(some.tolist()) for some in stale))
         return rewrite(commit, session, link, tables, operation, fresh, stale)[0]
     owner = int(link.find == "nearest-right")
     region = regions.within_reach(known[0] + known[1], link.radius_deg) if link.folders else ranges.SKY
     if link.folders and link.find == "one-to-one":
         region = regions.closed(commit, session, tables, region, link.radius_deg)
+    options = conditions.options_of(link)
+    if reads_columns or options:
+        options |= link.match_options()
     sides = [
         regions.bare(
             commit,
             table,
             region if side == owner or link.find == "one-to-one" else ranges.SKY,
-            reads_columns,
+            table.schema.names if options else (),
         )
         for side, table in enumerate(tables)
     ]
@@ -127,7 +122,7 @@ def update(commit: Commit, session: Session, link: Link, touched: Sequence[Cells
         "xmatch",
         sides,
         link.radius_deg,
-        _match_options(link) if reads_columns else None,
+        options,
         find=link.find,
         neighbors=link.neighbors,
         columns=columns,

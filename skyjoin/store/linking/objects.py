@@ -1,7 +1,7 @@
 """Objects: the friends-of-friends groups of a table's detections, each at its members' mean position."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 
 import numpy as np
@@ -23,7 +23,7 @@ from skyjoin.io.typed_json import plan_value
 from skyjoin.store.columns import sites_of, with_site
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table, serialized
-from skyjoin.store.linking import link_stages, links, regions
+from skyjoin.store.linking import conditions, link_stages, links, regions
 from skyjoin.store.writes import cells
 from skyjoin.store.writes.writing import Cells
 from skyjoin.tables.tiled import ID, KEY
@@ -57,8 +57,9 @@ def update(commit: Commit, session: Session, link: Link, touched: Cells | None) 
     else:
         region, table = regions.within_reach(touched, link.radius_deg), commit.table(name)
         region = regions.closed(commit, session, [detections], region, link.radius_deg)
-    source = regions.bare(commit, detections, region)
-    members = regions.spooled(session, "group", [source], link.radius_deg)
+    rules = conditions.rules_of(commit, link)
+    source = regions.bare(commit, detections, region, list(chain(*rules.columns)) if rules else ())
+    members = regions.spooled(session, "group", [source], link.radius_deg, conditions.options_of(link))
     tables, stale = [table.but(next_id=detections.next_id), detections], [ranges.NOTHING, region]
     operation = Averaging(detections.position, detections.time)
     link, written = links.rewrite(commit, session, link, tables, operation, [members], stale)

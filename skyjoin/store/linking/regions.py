@@ -42,10 +42,10 @@ def spooled(
     return opening.open_source(path, ReadOptions(input_format="feather"), session.space)
 
 
-def bare(snapshot: Snapshot, table: Table, only: np.ndarray | None, keeps_columns: bool = False) -> Source:
-    """The table with its keys and identities in sight, and by default only its position and time."""
+def bare(snapshot: Snapshot, table: Table, only: np.ndarray | None, columns: Sequence[str] = ()) -> Source:
+    """The table with its keys and identities in sight, and only its position, time and those `columns`."""
     source = snapshot.source(table, only)
-    kept = source.numbered_names if keeps_columns else [*table.hidden, *(table.position or ()), table.time]
+    kept = [*table.hidden, *(table.position or ()), table.time, *columns]
     fields = (source.schema.field(name) for name in source.numbered_names if name in kept)
     return msgspec.structs.replace(source.with_schema(pa.schema(fields)), added_columns=())
 

@@ -79,7 +79,8 @@ class Picture:
 
 
 def _draw(plan: Plan, sample: _Sample, pairs: int, path: Path, format: str) -> None:
-    sky = plan.criterion.separation if isinstance(plan.criterion, SkyCriterion) else None
+    criterion = plan.criterion.by_position if plan.criterion else None
+    sky = criterion.separation if isinstance(criterion, SkyCriterion) else None
     on_sky, unit, scale = (True, sky.unit, sky.per_degree) if sky else (False, "coordinate units", 1.0)
     figure = pictures.new_figure(13, 4.2)
     separations, offsets, places = figure.subplots(1, 3, width_ratios=(1.15, 1, 1.35))

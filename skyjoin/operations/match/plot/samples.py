@@ -34,7 +34,7 @@ def ends_of(job: Job, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.nda
     """The columns that pairs must carry until they are decided."""
     if not job.operation(Mode).plot_share:
         return {}
-    if isinstance(criterion := job.criterion, SkyCriterion):
+    if isinstance(criterion := job.criterion.by_position, SkyCriterion):
         points = criterion.ends((left, right), pairs[:2])
         distances = sphere.separation_deg(*points) * criterion.separation.per_degree
     else:

@@ -29,7 +29,10 @@ def planned(job: Job, splits: list[Split], runner: Runner) -> Planned | None:
     much farther than the options say.
     """
     plan, sides = job.plan, stored_sides(job.plan)
-    if not (sides and isinstance(criterion := job.criterion, SkyCriterion)):
+    if not (sides and isinstance(criterion := job.criterion.by_position, SkyCriterion)):
+        return None
+    if criterion is not job.criterion and criterion.landmark_side() is not None:
+        # The nearest row of a key may be anywhere. Each cell would read all the table, and tiles go by key.
         return None
     if not all(_is_stored_by(job.source_of(side), plan.sides[side].position) for side in sides):
         return None

@@ -213,7 +213,7 @@ def _joined_from_disk(job: Job, paths: list[Path]) -> Iterator[Message]:
 
 def extents(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
     """A pass before the match, for the greatest reach, and the farthest that a row moves from its cell."""
-    criterion = job.criterion
+    criterion = job.criterion.by_position
     assert isinstance(criterion, SkyCriterion)
     for block in blocks:
         for side in job.sides_of(split.source):

@@ -1,0 +1,1 @@
+"""Conditions on a pair besides position: `--on` and `--match-if`."""
