@@ -10,7 +10,7 @@ from skyjoin.criteria import registry as criteria
 from skyjoin.engine.progress import Progress
 from skyjoin.io import registry as formats
 from skyjoin.io.contract import Format
-from skyjoin.operations.registry import OPERATIONS, Command
+from skyjoin.operations.registry import OPERATIONS, OperationEntry
 from skyjoin.runners.registry import RUNNERS, RunnerKind
 from skyjoin.settings import Settings
 from tests.support import brute_force, extensions
@@ -36,7 +36,7 @@ def test_a_criterion_brings_its_own_score_and_columns(monkeypatch, find, how):
 
 @pytest.mark.parametrize("runner", ["embedded", "inline"])
 def test_an_operation_brings_its_own_stages(monkeypatch, runner):
-    monkeypatch.setitem(OPERATIONS, "count", Command(f"{MODULE}:Count", ("table",), "Count rows."))
+    monkeypatch.setitem(OPERATIONS, "count", OperationEntry(f"{MODULE}:Count", ("table",), "Count rows."))
     table, summary = commands.execute(Settings("count", runner=runner), [OPTICAL], Progress(), prints=False)
     assert table.to_pylist() == [{"rows": 2000}] and "counted" in summary.text
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.expressions import arithmetic, durations, text_order, times
-from skyjoin.expressions.text_order import NOT_A_NUMBER, NOT_A_TIME, OR_AS_TEXT, Reading
+from skyjoin.expressions.text_order import NOT_A_NUMBER, NOT_A_TIME, OR_AS_TEXT, ParsedText
 from skyjoin.expressions.values import (
     OperandError,
     TextForNumbersError,
@@ -98,7 +98,7 @@ def _text_with_numbers(name: str, a: Value, b: Value) -> Value:
         raise TextForNumbersError(text, "compares text with a number")
     doubles = text_order.all_numbers(text)
     ranks = [
-        Reading.of(text).number_ranks() if value is text else _number_ranks(arithmetic.numeric(value))
+        ParsedText.of(text).number_ranks() if value is text else _number_ranks(arithmetic.numeric(value))
         for value in (a, b)
     ]
     return from_numpy(_by_ranks(name, *ranks), missing(doubles) | missing(b if text is a else a))
@@ -175,9 +175,9 @@ def _is_digits(value: Value) -> np.ndarray:
 def _ordered_texts(name: str, a: Value, b: Value) -> Value:
     result = by_characters(name, a, b)
     # Whoever compares with a word asks for the order of words.
-    if any(isinstance(value, str) and Reading.of(value).is_plain_text.all() for value in (a, b)):
+    if any(isinstance(value, str) and ParsedText.of(value).is_plain_text.all() for value in (a, b)):
         return result
-    first, second = Reading.of(a), Reading.of(b)
+    first, second = ParsedText.of(a), ParsedText.of(b)
     for reading in (first, second):
         reading.refuse_doubtful(np.asarray(True))
     are_numbers = first.numerals.is_number & second.numerals.is_number
@@ -192,7 +192,7 @@ def _ordered_texts(name: str, a: Value, b: Value) -> Value:
     return pc.if_else(is_blank, None, result) if is_blank.any() else result
 
 
-def _refuse_mixed(first: Reading, second: Reading, rows: np.ndarray) -> None:
+def _refuse_mixed(first: ParsedText, second: ParsedText, rows: np.ndarray) -> None:
     for own, other in ((first, second), (second, first)):
         beside_a_number = rows & own.is_plain_text & other.numerals.is_number
         if beside_a_number.any():

@@ -15,7 +15,7 @@ from skyjoin.errors import UsageError
 from skyjoin.wording import count_of
 
 
-class Kind(StrEnum):
+class TextKind(StrEnum):
     """What a value of a text column turns out to be."""
 
     NUMBER = "number"
@@ -30,7 +30,7 @@ class Tally(msgspec.Struct):
 
     unread: dict[str, int] = {}
     """How many values `to_number` and its like could not read, by the call."""
-    examples: dict[str, dict[Kind, str]] = {}
+    examples: dict[str, dict[TextKind, str]] = {}
     """For each text column that is put in order, one value of each kind that it holds."""
 
     def __bool__(self) -> bool:
@@ -71,17 +71,17 @@ def report(findings: Tally) -> None:
     (Tally() if current is None else current).add(findings)
 
 
-def _refuse_mixed(name: str, examples: dict[Kind, str]) -> None:
-    times = [kind for kind in (Kind.TIME, Kind.UTC_TIME, Kind.OFFSET_TIME) if kind in examples]
-    others = [kind for kind in (Kind.TEXT, Kind.NUMBER) if kind in examples]
-    first: Kind
-    second: Kind
+def _refuse_mixed(name: str, examples: dict[TextKind, str]) -> None:
+    times = [kind for kind in (TextKind.TIME, TextKind.UTC_TIME, TextKind.OFFSET_TIME) if kind in examples]
+    others = [kind for kind in (TextKind.TEXT, TextKind.NUMBER) if kind in examples]
+    first: TextKind
+    second: TextKind
     if times and others:
         first, second, remedy = times[0], others[0], f"to_time({name}) reads the times alone"
-    elif Kind.NUMBER in examples and Kind.TEXT in examples:
-        first, second, remedy = Kind.NUMBER, Kind.TEXT, f"to_number({name}) reads the numbers alone"
-    elif Kind.TIME in examples and Kind.OFFSET_TIME in examples:
-        first, second = Kind.TIME, Kind.OFFSET_TIME
+    elif TextKind.NUMBER in examples and TextKind.TEXT in examples:
+        first, second, remedy = TextKind.NUMBER, TextKind.TEXT, f"to_number({name}) reads the numbers alone"
+    elif TextKind.TIME in examples and TextKind.OFFSET_TIME in examples:
+        first, second = TextKind.TIME, TextKind.OFFSET_TIME
         remedy = f"to_time({name}) takes a time with no zone as UTC"
     else:
         return

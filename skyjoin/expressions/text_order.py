@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import UsageError
 from skyjoin.expressions import numerals, tally, times
-from skyjoin.expressions.tally import Kind
+from skyjoin.expressions.tally import TextKind
 from skyjoin.expressions.values import OperandError, Value, has_type, is_text, matches, text_column
 
 NOT_A_NUMBER = "is no number. to_number({name}) makes such values missing"
@@ -28,7 +28,7 @@ _WORD = r"(?i)^([a-hj-mo-z]|[in].{7}\S)"
 _KEY_PREFIX_BYTES = 16
 
 
-class Reading(NamedTuple):
+class ParsedText(NamedTuple):
     """What each row of some text can be read as. `20190601` is both a number and a time."""
 
     value: Value
@@ -37,7 +37,7 @@ class Reading(NamedTuple):
     is_almost_a_number: np.ndarray
 
     @classmethod
-    def of(cls, value: Value, has_decimal_commas: bool = False) -> "Reading":
+    def of(cls, value: Value, has_decimal_commas: bool = False) -> "ParsedText":
         text = text_column(value)
         found_times = times.read(text)
         if np.all(found_times.is_time) and pc.all(pc.match_substring(text, "-")).as_py():
@@ -87,7 +87,7 @@ def sort_keys(column: pa.Array, name: str, has_decimal_commas: bool = False) -> 
     ['9.5', '10.2']
     """
     text = text_column(column)
-    reading, is_given = Reading.of(text, has_decimal_commas), arrays.numbers(text.is_valid())
+    reading, is_given = ParsedText.of(text, has_decimal_commas), arrays.numbers(text.is_valid())
     try:
         reading.refuse_doubtful(is_given)
     except OperandError as error:
@@ -95,11 +95,11 @@ def sort_keys(column: pa.Array, name: str, has_decimal_commas: bool = False) -> 
     is_number, found = reading.numerals.is_number, reading.times
     is_time = found.is_time & ~is_number
     kinds = {
-        Kind.NUMBER: is_number,
-        Kind.TEXT: is_given & reading.is_plain_text,
-        Kind.TIME: is_time & ~found.has_zone,
-        Kind.UTC_TIME: is_time & found.has_zone & (found.offset_s == 0),
-        Kind.OFFSET_TIME: is_time & (found.offset_s != 0),
+        TextKind.NUMBER: is_number,
+        TextKind.TEXT: is_given & reading.is_plain_text,
+        TextKind.TIME: is_time & ~found.has_zone,
+        TextKind.UTC_TIME: is_time & found.has_zone & (found.offset_s == 0),
+        TextKind.OFFSET_TIME: is_time & (found.offset_s != 0),
     }
     examples = {kind: text[int(rows.argmax())].as_py()[:60] for kind, rows in kinds.items() if rows.any()}
     tally.report(tally.Tally(examples={name: examples}))
@@ -140,7 +140,7 @@ def all_times(value: Value, refuses_numbers: bool = False) -> times.Times:
         return times.of_typed(value)
     if not (is_text(value) or has_type(value, pa.types.is_null)):
         raise TypeError("needs times, or text that spells them")
-    reading = Reading.of(value)
+    reading = ParsedText.of(value)
     reading.refuse_doubtful(reading.times.is_ambiguous | reading.times.is_unreadable)
     is_stray = ~(reading.times.is_time | reading.numerals.is_blank)
     if refuses_numbers and reading.numerals.is_number.any():

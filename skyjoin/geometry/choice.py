@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from skyjoin.geometry.contract import Geometry
-from skyjoin.geometry.nowhere import NoColumns, Nowhere
+from skyjoin.geometry.nowhere import NoColumns, NoGeometry
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.sky.columns import SkyColumns
 
@@ -13,7 +13,7 @@ Position = SkyColumns | PlaneColumns | NoColumns
 
 def geometry_of(positions: Sequence[Position]) -> Geometry[Any]:
     if isinstance(positions[0], NoColumns):
-        return cast(Geometry[Any], Nowhere())
+        return cast(Geometry[Any], NoGeometry())
     if on_sky := [position for position in positions if isinstance(position, SkyColumns)]:
         from skyjoin.geometry.sky.geometry import Sky
 

@@ -24,7 +24,7 @@ class NoColumns(msgspec.Struct, frozen=True, tag=True):
         return "no position is needed"
 
 
-class Nowhere:
+class NoGeometry:
     """The part of a geometry that reading asks for."""
 
     def locate(self, side: int, block: Block) -> Located:

@@ -7,7 +7,7 @@ from joiner.plane import PREDICATE_NAMES, predicate_named
 from skyjoin.angles import parse_placeless_angle
 from skyjoin.errors import UsageError, excerpt, suggestion
 from skyjoin.hadoopgis import command
-from skyjoin.hadoopgis.matches import Match, PlaneMatch, SkyMatch
+from skyjoin.hadoopgis.matches import PlaneMatch, SkyMatch, TileMatch
 
 _SKY_PREDICATE = "xmatch"
 
@@ -19,7 +19,7 @@ class SideFlags(NamedTuple):
 
 
 class Join(NamedTuple):
-    match: Match[Any]
+    match: TileMatch[Any]
     left: SideFlags
     right: SideFlags
     is_self_join: bool
@@ -52,7 +52,7 @@ def join_of(options: argparse.Namespace) -> Join:
     return Join(match, left, left, True)
 
 
-def _match(text: str, distance: str | None) -> Match[Any]:
+def _match(text: str, distance: str | None) -> TileMatch[Any]:
     name = _SKY_PREDICATE if text.lower() == _SKY_PREDICATE else predicate_named(text)
     if name is None:
         known = [*PREDICATE_NAMES, _SKY_PREDICATE]
@@ -66,7 +66,7 @@ def _match(text: str, distance: str | None) -> Match[Any]:
     return PlaneMatch(name, command.finite_number(distance, "-d", least=0))
 
 
-def _position_fields(text: str, flag: str, match: Match[Any]) -> list[int]:
+def _position_fields(text: str, flag: str, match: TileMatch[Any]) -> list[int]:
     fields = _numbers(text, flag)
     count, wanted = (
         (2, "the fields of RA and Dec, such as 2,3") if isinstance(match, SkyMatch) else (1, "one field")

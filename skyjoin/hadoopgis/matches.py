@@ -17,7 +17,7 @@ from skyjoin.io.columns import wkt
 Items = TypeVar("Items")
 
 
-class Match(Protocol[Items]):
+class TileMatch(Protocol[Items]):
     @property
     def needs_margin(self) -> bool:
         """Whether rows that do not touch can match."""

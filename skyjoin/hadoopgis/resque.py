@@ -14,8 +14,8 @@ from joiner.predicates import UntestablePairError
 from skyjoin import arrays
 from skyjoin.errors import UsageError
 from skyjoin.hadoopgis import command, join_flags, lines, margins, runs
-from skyjoin.hadoopgis.matches import Match, PlaneMatch, SkyMatch
-from skyjoin.hadoopgis.sides import Side, print_pairs
+from skyjoin.hadoopgis.matches import PlaneMatch, SkyMatch, TileMatch
+from skyjoin.hadoopgis.sides import TaggedRows, print_pairs
 from tiler.grid import counted_batches
 
 # Up to this many pairs, testing them all costs less than indexing the tile.
@@ -51,7 +51,7 @@ def _join(options: argparse.Namespace) -> None:
         reducer.join_tiles(block)
 
 
-def _check_margin(match: Match[Any], typed: str, names: list[bytes], side: Side) -> None:
+def _check_margin(match: TileMatch[Any], typed: str, names: list[bytes], side: TaggedRows) -> None:
     """Refuse a distance that hgtiler's default margin does not cover. `names` are the first rows' tiles."""
     if isinstance(match, SkyMatch):
         covered_deg = margins.covered_by_pixels_deg(names, *side.positions.coordinates[:, : len(names)])
@@ -121,10 +121,10 @@ class _Reducer:
 
     def _side(
         self, block: lines.Lines, tiles: np.ndarray, rows: np.ndarray, flags: join_flags.SideFlags
-    ) -> tuple[Side, np.ndarray]:
+    ) -> tuple[TaggedRows, np.ndarray]:
         """A side, and the tile of each of its items."""
         tagged = block.take(rows)
-        side = Side(
+        side = TaggedRows(
             tagged.from_field(4, "ROW"), tagged.from_field(3, "the UID").text, flags, self._join.match
         )
         if side.chosen and not self._warned_of_ids:
@@ -136,7 +136,11 @@ class _Reducer:
 
 
 def _pairs_by_tile(
-    match: Match[Any], left: Side, right: Side, left_tiles: np.ndarray, right_tiles: np.ndarray
+    match: TileMatch[Any],
+    left: TaggedRows,
+    right: TaggedRows,
+    left_tiles: np.ndarray,
+    right_tiles: np.ndarray,
 ) -> Iterator[Pairs]:
     """The small tiles are tested all together, and each of the others through its own index."""
     tiles, left_starts, left_counts = np.unique(left_tiles, return_index=True, return_counts=True)

@@ -12,15 +12,15 @@ from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.hadoopgis import lines
 from skyjoin.hadoopgis.join_flags import SideFlags
-from skyjoin.hadoopgis.matches import Match, SkyMatch
+from skyjoin.hadoopgis.matches import SkyMatch, TileMatch
 
 _BETWEEN_SIDES = b"\x02"
 
 
-class Side:
+class TaggedRows:
     """The rows of a block that have a position. `whole` is what each prints when no fields are chosen."""
 
-    def __init__(self, rows: lines.Lines, whole: pa.Array, flags: SideFlags, match: Match[Any]) -> None:
+    def __init__(self, rows: lines.Lines, whole: pa.Array, flags: SideFlags, match: TileMatch[Any]) -> None:
         self.block, self.is_on_sky = rows, isinstance(match, SkyMatch)
         self.positions = match.read(rows, flags.position_fields)
         self.items = match.items(self.positions)
@@ -33,7 +33,7 @@ class Side:
         return self.block.place(self.positions.rows[item])
 
 
-def print_pairs(left: Side, right: Side, batches: Iterable[Pairs], is_self_join: bool) -> None:
+def print_pairs(left: TaggedRows, right: TaggedRows, batches: Iterable[Pairs], is_self_join: bool) -> None:
     """Print pairs of the sides' items. In a self-join a row does not pair with itself."""
     try:
         for batch in batches:
@@ -53,12 +53,12 @@ def print_pairs(left: Side, right: Side, batches: Iterable[Pairs], is_self_join:
         ) from None
 
 
-def _distinct(left: Side, right: Side, pairs: Pairs) -> Pairs:
+def _distinct(left: TaggedRows, right: TaggedRows, pairs: Pairs) -> Pairs:
     differ = pc.not_equal(left.whole.take(pairs.left), right.whole.take(pairs.right))
     return pairs.where(arrays.flags(differ))
 
 
-def _print(left: Side, right: Side, pairs: Pairs) -> None:
+def _print(left: TaggedRows, right: TaggedRows, pairs: Pairs) -> None:
     parts = [left.printed.take(pairs.left), _BETWEEN_SIDES, right.printed.take(pairs.right)]
     if left.is_on_sky:
         parts += [b"\t", pa.array(pairs.score).cast(pa.large_string()).cast(pa.large_binary())]

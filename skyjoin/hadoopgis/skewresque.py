@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from skyjoin.errors import InputError
 from skyjoin.hadoopgis import command, join_flags, lines
-from skyjoin.hadoopgis.sides import Side, print_pairs
+from skyjoin.hadoopgis.sides import TaggedRows, print_pairs
 
 _SMALL_SIDE = "hgskewinput"
 
@@ -17,9 +17,9 @@ def main() -> NoReturn:
 
 def _join(options: argparse.Namespace) -> None:
     join = join_flags.join_of(options)
-    rights = [Side(rows, rows.text, join.right, join.match) for rows in _small_side()]
+    rights = [TaggedRows(rows, rows.text, join.right, join.match) for rows in _small_side()]
     for rows in map(lines.Lines.without_blanks, lines.read_blocks(sys.stdin.buffer)):
-        left = Side(rows, rows.text, join.left, join.match)
+        left = TaggedRows(rows, rows.text, join.left, join.match)
         for right in rights:
             print_pairs(left, right, join.match.search(left.items, right.items), join.is_self_join)
 

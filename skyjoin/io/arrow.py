@@ -10,9 +10,9 @@ import pyarrow as pa
 from joiner.boxes import runs_within
 from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults, storage
-from skyjoin.io.arrow_layout import Layout
+from skyjoin.io.arrow_layout import BatchLayout
 from skyjoin.io.columns import geoarrow, uniform_types
-from skyjoin.io.contract import Description, ReadOptions
+from skyjoin.io.contract import ReadOptions, TableDescription
 
 _BATCH_BYTES = 1 << 20
 _MAX_BLOCKS_HELD = 4
@@ -31,16 +31,16 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
     save(geoarrow.with_declared_shapes(schema), batches, path)
 
 
-def describe(uri: str, options: ReadOptions) -> Description:
+def describe(uri: str, options: ReadOptions) -> TableDescription:
     with faults.reading("Arrow"), storage.open_file(uri) as file:
         schema = uniform_types.uniform_schema(pa.ipc.open_file(file).schema)
-        layout = Layout(file)
-        return Description(schema, int(layout.row_bounds[-1]), int(_memory_bytes(file, layout).sum()))
+        layout = BatchLayout(file)
+        return TableDescription(schema, int(layout.row_bounds[-1]), int(_memory_bytes(file, layout).sum()))
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
     with faults.reading("Arrow"), storage.open_file(uri) as file:
-        layout = Layout(file)
+        layout = BatchLayout(file)
         stops = [run.stop for run in runs_within(_memory_bytes(file, layout), split_bytes)]
     return sorted({0, *layout.row_bounds[stops].tolist()})
 
@@ -54,7 +54,7 @@ def read(
         yield pa.concat_batches(run)
 
 
-def _memory_bytes(file: pa.NativeFile, layout: Layout) -> np.ndarray:
+def _memory_bytes(file: pa.NativeFile, layout: BatchLayout) -> np.ndarray:
     """About how large each batch is once read. The largest shows how far all are compressed."""
     if not layout.stored_bytes.any():
         return layout.stored_bytes
@@ -76,7 +76,7 @@ def _reader_of(file: pa.NativeFile, columns: Sequence[str]) -> pa.ipc.RecordBatc
 def _pieces(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> Iterator[pa.RecordBatch]:
     """The rows in their stored types, in batches that decode to about a block at most."""
     with storage.open_file(uri) as file:
-        layout, reader = Layout(file), _reader_of(file, columns)
+        layout, reader = BatchLayout(file), _reader_of(file, columns)
         bounds = layout.row_bounds
         for number in np.flatnonzero((bounds[1:] > rows.start) & (bounds[:-1] < rows.stop)).tolist():
             first, stop = bounds[number : number + 2].tolist()

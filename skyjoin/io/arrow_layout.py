@@ -51,7 +51,7 @@ class _Table(NamedTuple):
         return np.frombuffer(self.data, dtype, struct.unpack_from("<I", self.data, vector)[0], vector + 4)
 
 
-class Layout:
+class BatchLayout:
     """The batches of an open Arrow file."""
 
     def __init__(self, file: pa.NativeFile) -> None:

@@ -33,7 +33,7 @@ class ReadOptions:
     """Whether a frame's index is wanted as a column."""
 
 
-class Description(NamedTuple):
+class TableDescription(NamedTuple):
     schema: pa.Schema
     rows: int
     memory_bytes: int
@@ -53,13 +53,13 @@ class Loaded(NamedTuple):
     batches: Iterable[pa.RecordBatch]
     table_names: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    """Both are as in `Description`."""
+    """Both are as in `TableDescription`."""
 
 
 class RangeReader(Protocol):
     """A format of which tasks read ranges of rows, from any storage, in bounded memory."""
 
-    def describe(self, uri: str, options: ReadOptions) -> Description: ...
+    def describe(self, uri: str, options: ReadOptions) -> TableDescription: ...
 
     def cuts(self, uri: str, table: int, split_bytes: int) -> list[int]:
         """Row numbers from 0 to the row count, about `split_bytes` apart, where reading starts cheaply."""

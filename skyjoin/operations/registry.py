@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from skyjoin.settings import Settings
 
 
-class Command(NamedTuple):
+class OperationEntry(NamedTuple):
     class_name: str
     """Its `Operation`, as `module:name`."""
     inputs: tuple[str, ...]
@@ -18,22 +18,22 @@ class Command(NamedTuple):
 
 _MATCH = "skyjoin.operations.match.operation:Match"
 OPERATIONS = {
-    "xmatch": Command(_MATCH, ("left", "right"), "Pair rows that are close on the sky."),
-    "join": Command(_MATCH, ("left", "right"), "Pair shapes that meet, or are close, on the plane."),
-    "associate": Command(
+    "xmatch": OperationEntry(_MATCH, ("left", "right"), "Pair rows that are close on the sky."),
+    "join": OperationEntry(_MATCH, ("left", "right"), "Pair shapes that meet, or are close, on the plane."),
+    "associate": OperationEntry(
         "skyjoin.operations.associate.operation:Associate",
         ("primary", "catalogs..."),
         "Give each row of a catalog its probable counterparts in up to five others.",
     ),
-    "select": Command(
+    "select": OperationEntry(
         "skyjoin.operations.select:Select", ("rows",), "Filter, aggregate or convert one table."
     ),
-    "group": Command(
+    "group": OperationEntry(
         "skyjoin.operations.group.operation:Group",
         ("catalog",),
         "Label each row with its friends-of-friends group.",
     ),
-    "density": Command(
+    "density": OperationEntry(
         "skyjoin.operations.density:Density",
         ("points",),
         "Count the points within a radius of each pixel of a grid.",

@@ -31,7 +31,7 @@ _DEFAULT_RESOLUTION_ARCMIN = 10.0
 _PICTURE_PIXELS = (900, 450)
 
 
-class Coverage(NamedTuple):
+class Footprint(NamedTuple):
     name: str
     order: int
     pixels: np.ndarray
@@ -67,7 +67,7 @@ def _side_arcmin(order: int) -> float:
     return float(_healpy().nside2resol(2**order, arcmin=True))
 
 
-def footprint(session: Session, table: str) -> Coverage:
+def footprint(session: Session, table: str) -> Footprint:
     """The pixels are the largest that are no wider than the resolution."""
     settings = session.settings
     wanted_arcmin = _DEFAULT_RESOLUTION_ARCMIN if settings.resolution is None else settings.resolution
@@ -93,7 +93,7 @@ def footprint(session: Session, table: str) -> Coverage:
             np.concatenate([ranges.NOTHING, *(arrays.numbers(batch[name]) for batch in batches)])
             for name in ("pixel", "count")
         )
-        coverage = Coverage(table, order, *_summed(pixels, counts))
+        coverage = Footprint(table, order, *_summed(pixels, counts))
         if settings.output:
             with whole_file(settings.output, session.space.scratch) as path:
                 (_png if suffix == ".png" else _moc if is_moc else _fits)(coverage, path)
@@ -112,7 +112,7 @@ def _summed(ascending: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
     return ascending[first], np.add.reduceat(counts, first)
 
 
-def _fits(coverage: Coverage, path: Path) -> None:
+def _fits(coverage: Footprint, path: Path) -> None:
     """HEALPix's own convention for a partial map."""
     from astropy.io import fits
 
@@ -126,7 +126,7 @@ def _fits(coverage: Coverage, path: Path) -> None:
         table.writeto(file)
 
 
-def _moc(coverage: Coverage, path: Path) -> None:
+def _moc(coverage: Footprint, path: Path) -> None:
     from mocpy import MOC
 
     moc = MOC.from_healpix_cells(coverage.pixels.astype(np.uint64), coverage.order, coverage.order)
@@ -134,7 +134,7 @@ def _moc(coverage: Coverage, path: Path) -> None:
     moc.save(str(path), format="fits", pre_v2=True)
 
 
-def _png(coverage: Coverage, path: Path) -> None:
+def _png(coverage: Footprint, path: Path) -> None:
     figure = pictures.new_figure(10, 5.2)
     axes = figure.subplots()
     axes.set(title=f"{coverage.name}: {coverage.area_deg2:.6g} deg²", xlabel="RA (deg)", ylabel="Dec (deg)")
@@ -159,7 +159,7 @@ def _png(coverage: Coverage, path: Path) -> None:
     figure.savefig(path, format="png")
 
 
-def _frame(coverage: Coverage) -> tuple[float, float, float, float]:
+def _frame(coverage: Footprint) -> tuple[float, float, float, float]:
     """The least and greatest RA and Dec to draw. A field across RA 0 stays in one piece."""
     ra, dec = _healpy().pix2ang(2**coverage.order, coverage.pixels, nest=True, lonlat=True)
     wrapped = (ra + 180) % 360 - 180

@@ -21,7 +21,7 @@ from skyjoin.io.sources import opening
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations import reading_options
 from skyjoin.settings import Settings
-from skyjoin.store import columns, dealing
+from skyjoin.store import columns, import_stage
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Table
 from skyjoin.store.linking import updates
@@ -101,7 +101,7 @@ class _ImportOperation(WriteOperation):
     def __init__(
         self, commit: Commit, source: Source, position: SkyColumns | None, table: Table, settings: Settings
     ) -> None:
-        super().__init__(commit, dealing.Import(), [source], [table])
+        super().__init__(commit, import_stage.Import(), [source], [table])
         self._position, self._time, self.rejects = position, settings.time, settings.rejects
 
     def opened(self, inputs: Sequence[object], session: Session) -> Plan:
@@ -125,7 +125,7 @@ class _ImportOperation(WriteOperation):
             plan, splits = plan.but(sources=(source, old)), splits + whole_parts([old], 1)
             table = wider.but(leaves=(), margins=())
         self._tables = [table.but(next_id=table.next_id + rows)]
-        job = Job(plan.but(operation=dealing.Import(table.next_id)), job.scratch)
+        job = Job(plan.but(operation=import_stage.Import(table.next_id)), job.scratch)
         return super().prepare(job, splits, runner, explaining)
 
 
@@ -148,5 +148,5 @@ def _with_cells(table: Table, job: Job, rows: int) -> Table:
     sample = sampling.sample(job, 0)
     fill = cells.fill_of(table, job.source_of(0).memory_bytes / max(rows, 1))
     fills = sample["stands_for"] * min(fill, _MOST_FIRST_CELLS / max(rows, 1))
-    tiling = cells.divided(table, healpix.finest_pixels(*dealing.degrees_of(job, sample)), fills)
+    tiling = cells.divided(table, healpix.finest_pixels(*import_stage.degrees_of(job, sample)), fills)
     return table.but(cell_starts=tuple(tiling.starts.tolist()))

@@ -55,7 +55,7 @@ def _group_bytes(columns: int) -> int:
     return max(_GROUP_BYTES, _LEAST_COLUMN_BYTES * columns)
 
 
-class Selection(NamedTuple):
+class LeafSelection(NamedTuple):
     """Which rows of a file are read. All but `keys` only spare whole row groups."""
 
     keys: np.ndarray
@@ -70,7 +70,7 @@ def is_in_time(span: tuple[float, float] | None, times: TimeSpans | None) -> boo
     return span is None or times is None or any(first <= span[1] and span[0] <= last for first, last in times)
 
 
-def read(leaf: Part, schema: pa.Schema, block_bytes: int, selection: Selection) -> Iterator[LeafRows]:
+def read(leaf: Part, schema: pa.Schema, block_bytes: int, selection: LeafSelection) -> Iterator[LeafRows]:
     """The selected rows of a leaf or a margin, with the columns of `schema`."""
     with storage.open_file(leaf.uri) as stream:
         file = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
@@ -98,7 +98,7 @@ def _places(numbers: list[int], edges: np.ndarray) -> np.ndarray:
 
 
 def _groups_selected(
-    file: pq.ParquetFile, groups: list[pq.RowGroupMetaData], starts: np.ndarray, selection: Selection
+    file: pq.ParquetFile, groups: list[pq.RowGroupMetaData], starts: np.ndarray, selection: LeafSelection
 ) -> list[int]:
     first_keys, last_keys = np.array([_span(group, 0) for group in groups], np.int64).T
     is_needed = ranges.overlaps(selection.keys, first_keys, last_keys + 1)

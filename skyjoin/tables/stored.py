@@ -40,15 +40,17 @@ class StoredTable(TiledTable, frozen=True, kw_only=True, tag=f"{__name__}:Stored
     ) -> Iterator[LeafRows]:
         for leaf in parts:
             if leaves.is_in_time(leaf.times, times):
-                yield from self._read(leaf, columns, block_bytes, leaves.Selection(wanted, self.time, times))
+                yield from self._read(
+                    leaf, columns, block_bytes, leaves.LeafSelection(wanted, self.time, times)
+                )
 
     def rows_of(self, split: Split, columns: Sequence[str], block_bytes: int) -> Iterator[LeafRows]:
         """The rows of the row groups that start in a split."""
-        selection = leaves.Selection(ranges.EVERYTHING, group_starts=range(split.start, split.stop))
+        selection = leaves.LeafSelection(ranges.EVERYTHING, group_starts=range(split.start, split.stop))
         return self._read(self.parts[split.part], columns, block_bytes, selection)
 
     def _read(
-        self, leaf: Part, columns: Sequence[str], block_bytes: int, selection: leaves.Selection
+        self, leaf: Part, columns: Sequence[str], block_bytes: int, selection: leaves.LeafSelection
     ) -> Iterator[LeafRows]:
         whole_schema = self.schema
         schema = pa.schema(whole_schema.field(name) for name in dict.fromkeys([KEY, ID, *columns]))

@@ -13,7 +13,7 @@ from skyjoin.io.columns import uniform_types
 from skyjoin.io.columns.tags import GEOMETRY, UNIT, tag, tagged
 
 
-class Layout(NamedTuple):
+class ArrayLayout(NamedTuple):
     item: pa.DataType
     shape: tuple[int, ...]
     """Of each fixed array, slowest axis first. Empty for a single value."""
@@ -21,13 +21,13 @@ class Layout(NamedTuple):
     """Whether a row is a list, of any length, of such values or arrays."""
 
 
-def layout_of(kind: pa.DataType) -> Layout:
+def layout_of(kind: pa.DataType) -> ArrayLayout:
     is_variable = is_list(kind) and not pa.types.is_fixed_size_list(kind)
     kind, shape = kind.value_type if is_variable else kind, []
     while pa.types.is_fixed_size_list(kind):
         shape.append(kind.list_size)
         kind = kind.value_type
-    return Layout(kind, tuple(shape), is_variable)
+    return ArrayLayout(kind, tuple(shape), is_variable)
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -11,7 +11,7 @@ from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
 from skyjoin.io.columns.annotations import sky_area_deg2
-from skyjoin.io.contract import Description, ReadOptions
+from skyjoin.io.contract import ReadOptions, TableDescription
 from skyjoin.io.fits import columns as fits_columns
 from skyjoin.io.fits import header as fits_header
 from skyjoin.io.fits.columns import Column
@@ -23,7 +23,7 @@ __all__ = ["cuts", "describe", "read", "write"]
 _HEAP_WINDOW_BYTES = 4 << 20
 
 
-def describe(uri: str, options: ReadOptions) -> Description:
+def describe(uri: str, options: ReadOptions) -> TableDescription:
     with faults.reading("FITS"), storage.open_file(uri) as file:
         tables = list(fits_header.tables(file))
         names = [str(hdu.header.get("EXTNAME", "")) for hdu in tables]
@@ -31,7 +31,7 @@ def describe(uri: str, options: ReadOptions) -> Description:
         header = tables[table].header
         fields = [_field(column) for column in fits_columns.columns_of(header)]
         schema = pa.schema(fits_header.annotated(header, fields))
-        return Description(
+        return TableDescription(
             schema, header["NAXIS2"], _data_bytes(tables[table]), table, table_names, sky_area_deg2(header)
         )
 

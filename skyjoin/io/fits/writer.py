@@ -35,7 +35,7 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
             f"FITS holds at most {MAX_COLUMNS} columns, and the result has {len(schema)}. "
             "Write Parquet, or choose fewer with --columns."
         )
-    surveys, rows = [_Survey(field) for field in schema], 0
+    prescans, rows = [_ColumnPrescan(field) for field in schema], 0
     with tempfile.TemporaryFile(dir=scratch) as spill:
         with pa.ipc.new_stream(spill, schema) as stream:
             for batch in batches:
@@ -43,15 +43,15 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
                 import_module("astropy.io.fits")
                 stream.write_batch(batch)
                 rows += len(batch)
-                for survey, column in zip(surveys, batch.columns, strict=True):
-                    survey.add(column)
+                for prescan, column in zip(prescans, batch.columns, strict=True):
+                    prescan.add(column)
         spill.seek(0)
         _write_table(
-            schema, [_Encoder(survey, rows) for survey in surveys], rows, pa.ipc.open_stream(spill), path
+            schema, [_Encoder(prescan, rows) for prescan in prescans], rows, pa.ipc.open_stream(spill), path
         )
 
 
-class _Survey:
+class _ColumnPrescan:
     """What the first pass learns about a column."""
 
     def __init__(self, field: pa.Field) -> None:
@@ -107,15 +107,15 @@ class _Survey:
 class _Encoder:
     """How a column is laid out, and the turning of its values into those bytes."""
 
-    def __init__(self, survey: _Survey, rows: int) -> None:
-        self.is_text, self.shape = survey.is_text, survey.layout.shape
-        self.dtype, self.null = survey.stored()
+    def __init__(self, prescan: _ColumnPrescan, rows: int) -> None:
+        self.is_text, self.shape = prescan.is_text, prescan.layout.shape
+        self.dtype, self.null = prescan.stored()
         self.code = "A" if self.is_text else _CODES[self.dtype.name]
         self.zero = 1 << 8 * self.dtype.itemsize - 1 if self.dtype.kind == "u" and self.code in "IJK" else 0
-        self.longest = max(survey.longest, 1)
-        is_wasteful = self.longest > _MAX_PADDED_WIDTH and self.longest * rows > 4 * survey.total
-        self.in_heap = survey.layout.is_variable or (is_wasteful and not self.shape)
-        self.heap_bytes = survey.total * self.dtype.itemsize if self.in_heap else 0
+        self.longest = max(prescan.longest, 1)
+        is_wasteful = self.longest > _MAX_PADDED_WIDTH and self.longest * rows > 4 * prescan.total
+        self.in_heap = prescan.layout.is_variable or (is_wasteful and not self.shape)
+        self.heap_bytes = prescan.total * self.dtype.itemsize if self.in_heap else 0
         self.repeat = math.prod(self.shape) * (self.longest if self.is_text else 1)
         self.cell_bytes = 16 if self.in_heap else self.repeat * self.dtype.itemsize
 

@@ -14,10 +14,10 @@ from skyjoin.errors import InputError, OutputError
 from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults, storage
 from skyjoin.io.columns import uniform_types
-from skyjoin.io.contract import Description, ReadOptions
+from skyjoin.io.contract import ReadOptions, TableDescription
 from skyjoin.io.parquet import metadata as parquet_metadata
 from skyjoin.io.parquet import pages
-from skyjoin.io.parquet.sizes import Sizes
+from skyjoin.io.parquet.sizes import RowGroupSizes
 
 ROW_GROUP_BYTES = 32 << 20
 _ENOUGH_SPLITS = 4
@@ -30,7 +30,7 @@ _ROWS_LOOKED_AT = 4096
 _CHUNKS_MEASURED = 128
 
 
-def describe(uri: str, options: ReadOptions) -> Description:
+def describe(uri: str, options: ReadOptions) -> TableDescription:
     faults.choose_table([""], options.table)
     with faults.reading("Parquet"), storage.open_file(uri) as source:
         file = pq.ParquetFile(source)
@@ -43,7 +43,7 @@ def describe(uri: str, options: ReadOptions) -> Description:
         ]
         schema = pa.schema(parquet_metadata.annotated(file, fields))
         memory_bytes = sum(size_bytes for _, size_bytes in _groups(source, file.metadata))
-        return Description(schema, file.metadata.num_rows, memory_bytes)
+        return TableDescription(schema, file.metadata.num_rows, memory_bytes)
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
@@ -150,7 +150,7 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
 def _stored_batches(
     source: pa.NativeFile, file: pq.ParquetFile, rows: range, columns: list[str], block_bytes: int
 ) -> Iterator[pa.RecordBatch]:
-    sizes, leaves = Sizes(source, file.metadata), _leaves(file, columns)
+    sizes, leaves = RowGroupSizes(source, file.metadata), _leaves(file, columns)
     for number, own_rows in _groups_with(file, rows).items():
         start, stop = own_rows.start, own_rows.stop
         profile = sizes.profile(number, leaves, harmless_bytes=block_bytes)
@@ -187,6 +187,6 @@ def _groups(source: pa.NativeFile, metadata: pq.FileMetaData) -> list[tuple[int,
     last = len(filled) - 1
     steps = max(_CHUNKS_MEASURED // max(metadata.num_columns, 1), 1)
     measured = {filled[last * step // steps] for step in range(steps + 1)}
-    measured_bytes = sum(map(Sizes(source, metadata).estimate, measured))
+    measured_bytes = sum(map(RowGroupSizes(source, metadata).estimate, measured))
     row_bytes = measured_bytes / sum(groups[number].num_rows for number in measured)
     return [(group.num_rows, max(group.total_byte_size, int(group.num_rows * row_bytes))) for group in groups]

@@ -41,7 +41,7 @@ class Profile(NamedTuple):
         return max(int(np.interp(limit, self.bytes_before, self.rows)) - start, 1)
 
 
-class Sizes:
+class RowGroupSizes:
     """The decoded sizes of an open file's row groups. A leaf is a column's number in Parquet's schema."""
 
     def __init__(self, source: pa.NativeFile, metadata: pq.FileMetaData) -> None:

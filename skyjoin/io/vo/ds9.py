@@ -13,7 +13,7 @@ from skyjoin.io.columns import astropy_tables
 from skyjoin.io.columns.tags import UNIT, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
 from skyjoin.io.vo import ds9_syntax
-from skyjoin.io.vo.ds9_syntax import Shape
+from skyjoin.io.vo.ds9_syntax import Ds9Shape
 
 _SCHEMA = pa.schema(
     [
@@ -28,7 +28,7 @@ def regions_in(text: str) -> list[Any]:
     return [region for shape in ds9_syntax.shapes_in(text) for region in _regions_of(shape)]
 
 
-def _regions_of(shape: Shape) -> list[Any]:
+def _regions_of(shape: Ds9Shape) -> list[Any]:
     try:
         from regions import Regions
     except ImportError:
@@ -60,7 +60,7 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     return astropy_tables.loaded(pa.Table.from_pylist(rows, _SCHEMA))
 
 
-def _row(number: int, shape: Shape) -> dict[str, object]:
+def _row(number: int, shape: Ds9Shape) -> dict[str, object]:
     centre: Any = getattr(_regions_of(shape)[0], "center", None)
     if not hasattr(centre, "frame") or not shape.is_included:
         raise InputError(

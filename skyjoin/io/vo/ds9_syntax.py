@@ -26,7 +26,7 @@ _PROPERTY = re.compile(rf"(\w+)\s*=\s*({_QUOTED}|\S+)")
 _NUMBER_COUNTS = {"point": 2, "text": 2, "circle": 3, "line": 4}
 
 
-class Shape(NamedTuple):
+class Ds9Shape(NamedTuple):
     line_number: int
     frame: str
     kind: str
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
     label: str | None
 
 
-def shapes_in(text: str) -> Iterator[Shape]:
+def shapes_in(text: str) -> Iterator[Ds9Shape]:
     """Every statement is a comment, a setting or a shape, or else is refused."""
     frame = None
     for line_number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
@@ -56,7 +56,7 @@ def _statements(line: str) -> Iterator[str]:
             yield statement
 
 
-def _shape(statement: str, line_number: int, frame: str | None) -> Shape:
+def _shape(statement: str, line_number: int, frame: str | None) -> Ds9Shape:
     place = f"line {line_number}, {excerpt(statement)},"
     found = _SHAPE.fullmatch(statement)
     if not found:
@@ -79,4 +79,4 @@ def _shape(statement: str, line_number: int, frame: str | None) -> Shape:
     label = properties.get("text", found["label"])
     if label and re.fullmatch(_QUOTED, label):
         label = label[1:-1]
-    return Shape(line_number, frame, kind, numbers, is_included, label)
+    return Ds9Shape(line_number, frame, kind, numbers, is_included, label)

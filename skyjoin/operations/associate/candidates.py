@@ -11,7 +11,7 @@ from joiner import sphere
 from skyjoin.criteria.sky.axes import Ellipses
 from skyjoin.geometry.rows import Rows
 from skyjoin.operations.associate.criterion import Nearby
-from skyjoin.operations.associate.partners import Partners
+from skyjoin.operations.associate.partners import CatalogPartners
 from tiler.placement import counting_runs
 
 NONE = -1
@@ -35,7 +35,7 @@ class Candidates(NamedTuple):
         return np.flatnonzero(starts_of_runs(self.members[0]))
 
 
-def listed(criterion: Nearby, primary: Rows, partners: Sequence[Partners]) -> Candidates:
+def listed(criterion: Nearby, primary: Rows, partners: Sequence[CatalogPartners]) -> Candidates:
     sides = [primary, *(one.rows for one in partners)]
     members: np.ndarray = np.arange(len(primary))[None]
     separations: np.ndarray = np.zeros(members.shape)

@@ -35,7 +35,7 @@ class Census(Stages):
         return {"census": Stage(census), "pool": Stage(pool)}
 
 
-def taken(
+def count_rows(
     job: Job, splits: Sequence[Split], runner: Runner, is_local: tuple[bool, ...]
 ) -> dict[tuple[int, int], Histogram]:
     """By side and place. One that counted nothing is absent."""

@@ -98,7 +98,7 @@ class Associate(Operation):
         job = job.but(layout=msgspec.structs.replace(layout, grids=((1, 1),) * len(layout.grids)))
         if not explaining:
             areas = [self._area_deg2(job, side) for side in range(len(self._digits))]
-            counted = census.taken(_bare(job), splits, runner, tuple(area is None for area in areas))
+            counted = census.count_rows(_bare(job), splits, runner, tuple(area is None for area in areas))
             job = self._with_densities(job, counted, areas)
             if any(side.prior for side in self.settings.inputs):
                 learnt = self._learnt(job, splits, runner, counted)

@@ -19,16 +19,16 @@ MOST_CANDIDATES = 200_000
 _CANDIDATE_BYTES, _PAIR_BYTES = 400, 64
 
 
-class Partners(NamedTuple):
+class CatalogPartners(NamedTuple):
     """One catalog's. The pairs are in order of the primary's rows, then of the partners' identities."""
 
     rows: Rows
     pairs: Pairs
 
 
-def in_batches(job: Job, inbox: Inbox, primary: Rows) -> Iterator[tuple[Rows, list[Partners]]]:
+def in_batches(job: Job, inbox: Inbox, primary: Rows) -> Iterator[tuple[Rows, list[CatalogPartners]]]:
     """The other catalogs are read from the disk again for each part, if all the partners are too many."""
-    found: list[Partners] = []
+    found: list[CatalogPartners] = []
     budget, room_bytes = job.plan.budget, job.plan.budget.held_bytes // 2
     choices = np.ones(len(primary))
     for side in range(1, len(job.plan.sides)):
@@ -50,15 +50,15 @@ def in_batches(job: Job, inbox: Inbox, primary: Rows) -> Iterator[tuple[Rows, li
                     return
         choices *= counts + 1
         own, joined = Rows.joined(rows), Pairs.joined(pairs)
-        found.append(Partners(own, joined.where(np.lexsort((own.ids[joined.right], joined.left)))))
+        found.append(CatalogPartners(own, joined.where(np.lexsort((own.ids[joined.right], joined.left)))))
     for run in runs_within(choices * _CANDIDATE_BYTES, budget.held_bytes // 2):
         yield Rows(primary.batch[run]), [_of_run(partners, run) for partners in found]
 
 
-def _of_run(partners: Partners, run: slice) -> Partners:
+def _of_run(partners: CatalogPartners, run: slice) -> CatalogPartners:
     pairs = partners.pairs.where(slice(*np.searchsorted(partners.pairs[LEFT], [run.start, run.stop])))
     used, places = np.unique(pairs[RIGHT], return_inverse=True)
-    return Partners(partners.rows.take(used), Pairs(pairs.left - run.start, places, pairs.score))
+    return CatalogPartners(partners.rows.take(used), Pairs(pairs.left - run.start, places, pairs.score))
 
 
 def _refuse_crowds(primary: Rows, choices: np.ndarray) -> None:

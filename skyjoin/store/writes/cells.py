@@ -19,13 +19,14 @@ import xxhash
 
 from skyjoin import arrays
 from skyjoin.engine.job import Job
-from skyjoin.engine.shuffle import messaging, packing, sorting, spill
+from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout import hats_files
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, PAIRS, Leaf, Table
 from skyjoin.store.operation import TableStages
+from skyjoin.store.writes import wide_rows
 from skyjoin.tables import leaves
 from skyjoin.tables.stored import StoredTable
 from skyjoin.tables.tiled import ID, KEY
@@ -70,7 +71,7 @@ class Target:
     def deal(self, kind: str, batch: pa.RecordBatch) -> Iterator[Message]:
         """`ROWS` are to be added. Of the rows that are `GONE`, keys and identities are enough."""
         for suffix, cells, rows in _placed(self.table, self.tiling, batch):
-            sent = packing.packed(rows) if kind == ROWS else rows
+            sent = wide_rows.packed(rows) if kind == ROWS else rows
             yield from messaging.addressed("cells", kind + suffix, cells * self.count + self.number, sent)
 
 
@@ -162,7 +163,7 @@ def _content(
             kept = kept.join(doomed, target.identity, join_type="left anti", use_threads=False)
         yield batch.take(arrays.whole(kept["row"]))
     for batch in inbox[ROWS + suffix].chunks(block_bytes):
-        yield packing.unpacked(batch, target.table.schema)
+        yield wide_rows.unpacked(batch, target.table.schema)
 
 
 def _split(job: Job, target: Target, keys: tuple[int, int], inbox: Inbox) -> HealpixTiling | None:

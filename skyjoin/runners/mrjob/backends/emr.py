@@ -25,7 +25,7 @@ _KILL_TAGGED = (
 )
 
 
-class Runner(ForAnyPath, EMRJobRunner):  # type: ignore[misc]
+class EmrRunner(ForAnyPath, EMRJobRunner):  # type: ignore[misc]
     def get_hadoop_version(self) -> str:
         """A step with no reducer needs one, and a cluster's description may not have it."""
         return str(super().get_hadoop_version() or "3")
@@ -69,7 +69,7 @@ class Runner(ForAnyPath, EMRJobRunner):  # type: ignore[misc]
 
 
 class Emr(Backend):
-    runner_classes: ClassVar = {"emr": Runner}
+    runner_classes: ClassVar = {"emr": EmrRunner}
     _DEFAULTS = Backend._DEFAULTS | {
         # Otherwise mrjob adds steps one at a time, to a cluster that ends after the first.
         "add_steps_in_batch": True,

@@ -14,7 +14,7 @@ from mrjob.sim import SimMRJobRunner
 from skyjoin.runners.mrjob.backends import shuffle
 from skyjoin.runners.mrjob.backends.backend import Backend
 from skyjoin.runners.mrjob.bundles import REDUCERS
-from skyjoin.runners.mrjob.tasks.task import Container, Task
+from skyjoin.runners.mrjob.tasks.task import Container, StreamingTask
 
 Invocation = Callable[[IO[bytes], IO[bytes], IO[bytes], str, dict[str, str]], None]
 # Only a file's first split may start within its first line's end.
@@ -65,7 +65,9 @@ class Inline(Simulated, InlineMRJobRunner):  # type: ignore[misc]
         def invoke(
             stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes], wd: str, env: dict[str, str]
         ) -> None:
-            Task(Container(Path(wd), env, stdin, stdout, stderr), step_num + (task_type == "reducer")).run()
+            StreamingTask(
+                Container(Path(wd), env, stdin, stdout, stderr), step_num + (task_type == "reducer")
+            ).run()
 
         return invoke
 

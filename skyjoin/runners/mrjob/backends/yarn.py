@@ -32,7 +32,7 @@ _TASK_FAILED = "Exception running child"
 _NOT_THE_TASKS = ("reporter:", "log4j:", "SLF4J:", "WARNING: ")
 
 
-class Runner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
+class YarnRunner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
     def _upload_local_files(self) -> None:
         """mrjob would make folders for its uploads even when there are none."""
         files = [*self._working_dir_mgr.paths(), *self._upload_mgr.path_to_uri()]
@@ -113,7 +113,7 @@ class Runner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
 class Hadoop(Backend):
     """Without WebHDFS each request starts a JVM, so then a folder is written and read with one."""
 
-    runner_classes: ClassVar = {"hadoop": Runner}
+    runner_classes: ClassVar = {"hadoop": YarnRunner}
     # mrjob cannot read the logs as YARN gathers them.
     _DEFAULTS = Backend._DEFAULTS | {"read_logs": False}
 

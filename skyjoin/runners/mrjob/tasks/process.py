@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skyjoin.runners import startup
 from skyjoin.runners.mrjob.tasks.lines import BUFFER_BYTES
-from skyjoin.runners.mrjob.tasks.task import Container, Task
+from skyjoin.runners.mrjob.tasks.task import Container, StreamingTask
 
 
 def main() -> None:
@@ -26,4 +26,4 @@ def main() -> None:
         # What a library or a user's function prints goes to the log, and not among the messages.
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         container = Container(Path.cwd(), os.environ, stdin, stdout, sys.stderr.buffer)
-        Task(container, given.step_num + given.reducer).run()
+        StreamingTask(container, given.step_num + given.reducer).run()

@@ -45,7 +45,7 @@ class Container(NamedTuple):
         self.stderr.flush()
 
 
-class Task:
+class StreamingTask:
     def __init__(self, container: Container, stage: int) -> None:
         self._container, self._stage = container, stage
         self._config = msgspec.json.decode((container.folder / CONFIG_FILE).read_bytes(), type=JobConfig)

@@ -2,7 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from skyjoin.engine.shuffle import coding, packing
+from skyjoin.engine.shuffle import coding
+from skyjoin.store.writes import wide_rows
 
 
 @pytest.mark.parametrize("rows", [0, 1, 50])
@@ -16,7 +17,7 @@ def test_packed_rows_come_back_as_they_were(rows, columns):
         for n in range(columns)
     }
     batch = pa.record_batch(arrays)[3:]
-    sent = coding.decode(b"".join(coding.encode(packing.packed(batch))))
+    sent = coding.decode(b"".join(coding.encode(wide_rows.packed(batch))))
     assert (sent.num_columns < columns / 2) == (columns == 90)
-    assert packing.unpacked(sent, batch.schema).equals(batch)
-    assert packing.unpacked(sent[rows // 2 :], batch.schema).equals(batch[rows // 2 :])
+    assert wide_rows.unpacked(sent, batch.schema).equals(batch)
+    assert wide_rows.unpacked(sent[rows // 2 :], batch.schema).equals(batch[rows // 2 :])
