@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.parquet
 from astropy.io import fits
 
-from benchmarks import cliffs, comparisons, memory, remote, task_loads
+from benchmarks import cliffs, comparisons, memory, overlays, remote, task_loads
 from benchmarks.comparisons import Command, Comparison
 from benchmarks.inputs import REPOSITORY, Inputs
 from benchmarks.measuring import Measured, measure
@@ -29,6 +29,8 @@ _PACKAGES = (
     "duckdb",
     "lsdb",
     "nway",
+    "geopandas",
+    "tobler",
     "pyspark",
 )
 _QUICK_CHECKS = ("task-loads", "cone")
@@ -102,7 +104,8 @@ def main(
     names: tuple[str, ...], everything: bool, rounds: int, scale: float, folder: Path, chart: Path | None
 ) -> None:
     inputs = Inputs(folder, scale)
-    known = {comparison.name: comparison for comparison in comparisons.all_of(inputs)}
+    every = [*comparisons.all_of(inputs), *overlays.all_of(inputs)]
+    known = {comparison.name: comparison for comparison in every}
     if unknown := set(names) - {*known, *_CHECKS}:
         raise click.UsageError(f"{unknown.pop()!r} is none of {', '.join([*known, *_CHECKS])}.")
     quick = (*(name for name in known if not known[name].is_slow), *_QUICK_CHECKS)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from joiner.boxes import runs_within
 from joiner.pairs import LEFT
+from skyjoin import arrays
 from skyjoin.engine import locating
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
@@ -16,16 +18,21 @@ from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import UsageError
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.nowhere import NoColumns
+from skyjoin.geometry.plane import columns as plane_columns
+from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources import cuts
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.typed_json import plan_value
+from skyjoin.operations import reprojecting
 from skyjoin.operations.contract import Operation
 from skyjoin.operations.positions import positions_of
 from skyjoin.results import choosing
 from skyjoin.results import stages as results
 from skyjoin.results.aggregates import groups
+from skyjoin.results.columns import ADDED
+from skyjoin.results.description import Description
 from skyjoin.settings import combinations
 from skyjoin.wording import count_of
 
@@ -40,7 +47,12 @@ class Selection(Stages):
 class Select(Operation):
     def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         settings, [source], position = self.settings, sources, self._position(sources[0])
-        output = choosing.output_of(settings, choosing.of_side(settings, source, LEFT))
+        columns = choosing.of_side(settings, source, LEFT)
+        if settings.to_crs:
+            assert isinstance(position, PlaneColumns)
+            position = reprojecting.position_in(settings.to_crs, position, source)
+            columns = reprojecting.with_new_shapes(columns, position)
+        output = choosing.output_of(settings, columns)
         output = choosing.with_points(settings, output, sources, [position], LEFT)
         sides, reason = (Side(0, position, choosing.carried(source, LEFT, output)),), "Rows need no partner."
         keeps_every_row = not (
@@ -52,7 +64,17 @@ class Select(Operation):
         return Plan(Selection(), ("select",), (source,), sides, budget, output, reason=reason)
 
     def _position(self, source: Source) -> Position:
-        """Only a region and a format of shapes need one."""
+        """Only a region, a format of shapes, and the options about shapes need one."""
+        settings, given = self.settings, self.settings.inputs[0]
+        if settings.to_crs or settings.planar or given.edges:
+            if given.in_ is not None or given.ra or given.position or given.frame:
+                raise UsageError(
+                    "--to-crs, --planar and --edges are for shapes on a map, and go with no --in, --ra, "
+                    "--position or --frame. Select the rows first, and then reproject or measure those."
+                )
+            [own] = plane_columns.resolve([source], settings, [""])
+            plane_columns.refuse_curved_edges(source, own, given.edges, "")
+            return own
         if combinations.first_given(self.settings, combinations.SKY_POSITION):
             return positions_of(self.settings, [source], [""], on_sky=True)[0]
         if combinations.first_given(self.settings, ["geom", *combinations.PLANE_POSITION]):
@@ -75,16 +97,29 @@ class Select(Operation):
 
 
 def select(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]:
-    def sent(read: locating.SideRows) -> Iterator[Message]:
+    own = job.plan.sides[LEFT].position
+    reprojects = any(
+        column.field == reprojecting.FIELD and column.origin == ADDED
+        for column in job.output(Description).result_columns
+    )
+
+    def sent(block: Block, read: locating.SideRows) -> Iterator[Message]:
         rows = read.placed
         if len(read.unplaced):
             rows = Rows.joined([rows.batch, read.unplaced.batch])
             rows = rows.take(np.argsort(rows.ids))
-        for run in runs_within(rows.payload_bytes + 16, job.plan.budget.batch_bytes):
-            ids = rows.ids[run]
-            yield from results.finish(
-                job, pa.record_batch({"left_id": ids, "right_id": ids, "left": rows.payload[run]})
+        batch = pa.record_batch({"left_id": rows.ids, "right_id": rows.ids, "left": rows.payload})
+        row_bytes = rows.payload_bytes + 16
+        if reprojects:
+            assert isinstance(own, PlaneColumns)
+            shapes = reprojecting.shapes_of(rows, np.isin(rows.ids, read.placed.ids), block, own)
+            batch, row_bytes = (
+                batch.append_column(reprojecting.FIELD, shapes),
+                row_bytes + arrays.row_bytes(shapes),
             )
+        for run in runs_within(row_bytes, job.plan.budget.batch_bytes):
+            yield from results.finish(job, batch[run])
 
     yield from groups.of_no_rows(job)
-    yield from locating.each_side(job, split, blocks, sent)
+    for block in blocks:
+        yield from locating.each_side(job, split, iter([block]), partial(sent, block))

@@ -10,6 +10,7 @@ from skyjoin.engine.plan import Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.nowhere import NoColumns
+from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.columns.tags import (
     CRS,
     DECIMAL,
@@ -38,7 +39,7 @@ class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
     """Its name in that side's input, or in a batch of results. Of a point or row number, its side."""
     unit: str | None = None
     kind: str = "double"
-    """Of an added column: one of `TYPES`."""
+    """Of an added column: one of `TYPES`. Computed shapes have `shape`, once their type is known."""
     formula: Formula | None = None
     """Of a computed column."""
     declared: bytes | None = None
@@ -92,7 +93,10 @@ def _compared_crs(plan: Plan) -> str | None:
 
 def _crs_of(plan: Plan, side: int) -> str | None:
     """Positions that declare no CRS were compared as they are, and so are in the CRS of the comparison."""
-    return plan.sides[side].position.crs or _compared_crs(plan)
+    own = plan.sides[side].position
+    if isinstance(own, SkyColumns) and own.map_crs:
+        return own.map_crs
+    return own.crs or _compared_crs(plan)
 
 
 def _of_shapes(name: str, system: str | None) -> pa.Field:
@@ -130,11 +134,15 @@ def _with_chosen_edges(field: pa.Field, position: Position) -> pa.Field:
 
 
 def schema_of(plan: Plan, columns: Sequence[OutputColumn]) -> pa.Schema:
-    """The result's columns. A shape that the run has made is its geometry, in place of the joined ones."""
+    """The result's columns. A shape that the run has made is its geometry, in place of the joined ones.
+
+    Of several, it is the one that is named `geometry`, or else the first.
+    """
     fields = [written_field(plan, column) for column in columns]
     made = [column.name for column in columns if column.kind == "shape"]
     if made:
+        primary = "geometry" if "geometry" in made else made[0]
         for place, field in enumerate(fields):
             if tag(field, GEOMETRY):
-                fields[place] = tagged(field, ROLE, "geometry" if field.name == made[0] else None)
+                fields[place] = tagged(field, ROLE, "geometry" if field.name == primary else None)
     return pa.schema(fields)

@@ -59,7 +59,7 @@ class InputPositionOptions:
     )
     edges: str | None = choice(
         POSITIONS,
-        MATCHES + GROUP,
+        MATCHES + GROUP + SELECT,
         ("planar", "spherical"),
         "Whether edges are straight in longitude and latitude, or great circles. Default: as the file says.",
     )
@@ -117,13 +117,19 @@ class InputPositionOptions:
 class PositionOptions:
     to_crs: str | None = option(
         POSITIONS,
-        ON_PLANE,
+        ON_PLANE + SELECT,
         "CRS",
         "Compare in this CRS. Default: the projected side's.",
         values.CRS,
-        help_for={"group": "Measure distances in this CRS.", "density": "The CRS of the map and its extent."},
+        help_for={
+            "group": "Measure distances in this CRS.",
+            "density": "The CRS of the map and its extent.",
+            "select": "Write the shapes in this CRS.",
+        },
     )
-    planar: bool = flag(POSITIONS, ON_PLANE, "Take longitudes and latitudes as plain numbers, not as places.")
+    planar: bool = flag(
+        POSITIONS, ON_PLANE + SELECT, "Take longitudes and latitudes as plain numbers, not as places."
+    )
     make_valid: bool = flag(
         POSITIONS, JOIN + GROUP, "Repair invalid shapes (the default), or take them as malformed.", True
     )

@@ -123,7 +123,7 @@ def test_every_row_s_srid_counts(cli, as_hex):
         )
         return cli.file(f"{'-'.join(map(str, srids))}.csv", "n,geometry\n" + "".join(rows))
 
-    cli("xmatch", table(3857), "--radius", 1).fails(2, "not in degrees")
+    assert "reprojected from EPSG:3857" in cli("xmatch", table(3857), "--radius", "1m").err
     assert "from EPSG:4326 to EPSG:3857" in cli("join", table(None, 3857), table(4326)).err
     for command in (("join",), ("xmatch", "--radius", "1m")):
         cli(*command, table(4326, 3857)).fails(1, "line 3", "SRID 3857")
@@ -139,8 +139,8 @@ def test_a_sky_coord_is_an_input_in_any_frame():
 
 def test_points_on_the_earth_are_compared_in_one_datum_and_in_degrees():
     assert skyjoin.xmatch(LONDON, LONDON.to_crs(4277), radius="1km")["sep_m"][0].as_py() < 0.1
-    with pytest.raises(skyjoin.UsageError, match="not in degrees"):
-        skyjoin.xmatch(HERE, LONDON.to_crs(4807), radius="1km")
+    for system in (4807, 27700):
+        assert skyjoin.xmatch(LONDON, LONDON.to_crs(system), radius="1km")["sep_m"][0].as_py() < 0.1
 
 
 def test_longitudes_meet_a_projected_layer_once_their_system_is_named():

@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from skyjoin import angles, arrays
 from skyjoin.errors import UsageError
-from skyjoin.expressions import evaluation, members, operations
+from skyjoin.expressions import evaluation, members, operations, shapes
 from skyjoin.expressions.conversions import Conversion
 from skyjoin.expressions.evaluation import Expression
 from skyjoin.expressions.syntax import Node
+from skyjoin.geometry.functions import reading
+from skyjoin.geometry.functions.evaluator import ShapesOfColumns
 from skyjoin.geometry.sky import bodies
 from skyjoin.geometry.sky.columns import Finder, Measure
 from skyjoin.geometry.sky.positions import Reader
@@ -80,7 +82,7 @@ class RowAmount(msgspec.Struct, frozen=True, dict=True):
                 return column
             return pa.array(reader.degrees(Measure(name, None, 1), np.nan), from_pandas=True)
 
-        found = self._expression.values(operand, len(block), block.has_commas)
+        found = _with_shapes(self._expression, block.schema).values(operand, len(block), block.has_commas)
         values = arrays.numbers(found.cast(pa.float64(), safe=False))
         self.reject(reader, np.isinf(values), "is not finite")
         return np.where(np.isinf(values), np.nan, values / self.per_degree)
@@ -114,10 +116,16 @@ def _checked_columns(finder: Finder, text: str, flag: str) -> tuple[str, ...]:
         kind = schema.field(name).type
         return pa.array([], pa.float64() if arrays.is_text(kind) and name not in kept_as_text else kind)
 
-    kind = expression.values(no_rows, 0).type
+    kind = _with_shapes(expression, schema).values(no_rows, 0).type
     if not any(test(kind) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_null)):
         raise UsageError(f"{flag}: {text!r} gives values of type {kind}, and no numbers.")
     return tuple(expression.columns)
+
+
+def _with_shapes(expression: Expression, schema: pa.Schema) -> Expression:
+    return expression.with_shapes(
+        ShapesOfColumns(schema.names, lambda name: reading.of_field(schema.field(name)))
+    )
 
 
 def _read_as_text(expression: Expression) -> set[str]:
@@ -134,6 +142,7 @@ def _read_as_text(expression: Expression) -> set[str]:
 def _takes_text(node: Node) -> bool:
     if node.kind == "call":
         name = evaluation.plain_name(node)
-        return name in operations.TEXT_FUNCTIONS or isinstance(operations.FUNCTIONS.get(name), Conversion)
+        is_conversion = isinstance(operations.FUNCTIONS.get(name), Conversion)
+        return is_conversion or name in operations.TEXT_FUNCTIONS or name in shapes.FUNCTIONS
     has_text = any(one.kind == "constant" and isinstance(one.value, str) for one in node.operands)
     return has_text and (node.kind == "comparison" or node.value == "in")

@@ -89,8 +89,8 @@ def _matched_on_sphere(own: SkyColumns, positions: Sequence[Position]) -> Readin
         surface = Surface(next(filter(None, systems), crs.LONGITUDE_LATITUDE), on_globe=True, has_seam=False)
     return Reading(
         surface,
-        own_crs=own.crs,
-        declared_crs=own.crs,
+        own_crs=own.map_crs or own.crs,
+        declared_crs=own.map_crs or own.crs,
         has_curved_edges=not own.edges.are_straight,
         make_valid=own.make_valid,
         holds_shapes=True,

@@ -58,6 +58,8 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     """Of a column of shapes, or of those that a stored table was made from."""
     to_crs: str | None = None
     """The other side's, if that has another datum."""
+    map_crs: str | None = None
+    """That of shapes which are not in degrees east and north. They are read into `crs`, on the same datum."""
     points_only: bool = True
     edges: Edges = Edges()
     make_valid: bool = True
@@ -88,9 +90,9 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     def __str__(self) -> str:
         converted = f", converted from {self.frame}" if self.frame else ""
         if isinstance(self.position, str):
-            converted += (
-                f", {crs.describe_conversion(self.crs, self.to_crs)}" if self.crs and self.to_crs else ""
-            )
+            source, target = self.map_crs or self.crs, self.to_crs or self.crs
+            if source and target and source != target:
+                converted += f", {crs.describe_conversion(source, target)}"
             return f"{'points' if self.points_only else 'shapes'} in {self.position}{converted}"
         each = (" ".join(one.names) + f" ({one.unit})" * bool(one.unit) for one in self.position)
         where = ", ".join(dict.fromkeys(each))
@@ -335,11 +337,7 @@ class Finder(NamedTuple):
         column = column_names.holding_shapes(column, self.source.schema, self.source.name)
         system = glance.crs_of(self.source, column)
         if system and crs.is_not_in_degrees(system):
-            advice = "Use join --distance" if self.given.in_ is None else "For a region, join it to a shape"
-            raise UsageError(
-                f"{self.source.name} is in {crs.name(system)}, not in degrees east and north. {advice}, "
-                f"or name columns of degrees with --lon{self.digit} and --lat{self.digit}."
-            )
+            return self._on_map(column, system)
         if self.given.ra_unit and angles.units_per_degree(self.given.ra_unit) != 1:
             raise UsageError(
                 f"{self.source.name}: the shapes in {column!r} must be in degrees, and take no --ra-unit. "
@@ -349,6 +347,22 @@ class Finder(NamedTuple):
         own_edges = edges.of_column(self.source.schema.field(column), self.given.edges, has_crs=bool(system))
         frame = _GIVEN_FRAMES.get(self.given.frame or "")
         return _in_frame(column, frame, crs=system, edges=own_edges, body="sky" if self.given.frame else body)
+
+    def _on_map(self, column: str, system: str) -> SkyColumns:
+        """Shapes that are reprojected to longitude and latitude as they are read."""
+        given, digit = self.given, self.digit
+        if not (crs.is_projected(system) or crs.is_geographic(system)):
+            raise UsageError(
+                f"{self.source.name} is in {crs.name(system)}, which is neither geographic nor projected. "
+                f"Use join, or name columns of degrees with --lon{digit} and --lat{digit}."
+            )
+        if given.frame or given.ra_unit or given.edges == "spherical":
+            raise UsageError(
+                f"{self.source.name} is in {crs.name(system)}, whose shapes take no --frame, --ra-unit or "
+                "--edges spherical. If that is for another input, append its number, as in --edges1."
+            )
+        straight = Edges(are_straight=True, are_chosen=True)
+        return SkyColumns(column, crs=crs.in_degrees(system), map_crs=system, edges=straight, body="ground")
 
     def _frame(self, ra: str) -> str | None:
         """The option comes first, then the column's name, then what the file declares."""

@@ -1,7 +1,7 @@
 """A block's positions on the sky, read from its columns."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,9 @@ from skyjoin.geometry.sky import sexagesimal
 from skyjoin.geometry.sky.columns import Measure, SkyColumns
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.text import numbers as text_numbers
+
+if TYPE_CHECKING:
+    from skyjoin.io.columns.wkt import Parsed
 
 # Galactic to ICRS, as astropy defines it.
 _TO_ICRS = np.array(
@@ -62,6 +65,20 @@ def to_galactic(ra_deg: np.ndarray, dec_deg: np.ndarray) -> tuple[np.ndarray, np
     return sphere.ra_dec_deg(_TO_ICRS.T @ sphere.unit_vectors(ra_deg, dec_deg))
 
 
+def _in_degrees(shapes: "Parsed", column: str, system: str, make_valid: bool) -> tuple["Parsed", np.ndarray]:
+    """The same ground in longitude and latitude, and which shapes were repaired on their own map first."""
+    from skyjoin.geometry.plane import reprojection, validation
+    from skyjoin.io.columns import crs
+
+    shapes, were_repaired = validation.validated(shapes, make_valid)
+    new = reprojection.reprojected(shapes.bounds, shapes.wkb, system, crs.in_degrees(system))
+    problem = f"{column} has no longitude and latitude in {crs.name(system)}"
+    faults = dict.fromkeys(np.flatnonzero(new.are_broken).tolist(), problem) | shapes.faults
+    # Edges that all but touched may now cross, which is no fault of the input.
+    reprojected = shapes._replace(bounds=new.bounds, wkb=new.wkb, faults=faults)
+    return validation.validated(reprojected, make_valid=True).shapes, were_repaired
+
+
 class Reader:
     """Reads a block's columns, and notes in `faults` the first thing that is wrong with each row."""
 
@@ -90,10 +107,14 @@ class Reader:
         from skyjoin.geometry.sky import shapes
         from skyjoin.io.columns import wkt
 
+        system = columns.map_crs or columns.crs
         if text := self.block.spans(column):
-            parsed = wkt.parse_text(text, lambda rows: self.block.column(column).take(rows), columns.crs)
+            parsed = wkt.parse_text(text, lambda rows: self.block.column(column).take(rows), system)
         else:
-            parsed = wkt.parse(self.block.column(column), system=columns.crs)
+            parsed = wkt.parse(self.block.column(column), system=system)
+        were_repaired = np.zeros(len(self.block), bool)
+        if columns.map_crs:
+            parsed, were_repaired = _in_degrees(parsed, column, columns.map_crs, columns.make_valid)
         bounds, wkb, self.faults = parsed
         is_other = wkt.other_than_points(bounds, wkb)
         if columns.points_only:
@@ -116,8 +137,8 @@ class Reader:
             valid, is_repaired = validation.validated(
                 wkt.Parsed(bounds, wkb, self.faults), columns.make_valid
             )
-            self.faults, self.remarks[validation.REPAIRED] = valid.faults, is_repaired
-            self.remarks[REPAIRED_TO_NOTHING] = is_repaired & np.isnan(valid.bounds[0])
+            self.faults, self.remarks[validation.REPAIRED] = valid.faults, is_repaired | were_repaired
+            self.remarks[REPAIRED_TO_NOTHING] = (is_repaired | were_repaired) & np.isnan(valid.bounds[0])
             if is_repaired.any():
                 caps = shapes.in_caps(valid.bounds[0], valid.bounds[1], valid.wkb, columns.edges)
         return caps.ra_deg, caps.dec_deg, caps.columns
