@@ -67,11 +67,6 @@ class Select(Operation):
         """Only a region, a format of shapes, and the options about shapes need one."""
         settings, given = self.settings, self.settings.inputs[0]
         if settings.to_crs or settings.planar or given.edges:
-            if given.in_ is not None or given.ra or given.position or given.frame:
-                raise UsageError(
-                    "--to-crs, --planar and --edges are for shapes on a map, and go with no --in, --ra, "
-                    "--position or --frame. Select the rows first, and then reproject or measure those."
-                )
             [own] = plane_columns.resolve([source], settings, [""])
             plane_columns.refuse_curved_edges(source, own, given.edges, "")
             return own

@@ -34,6 +34,10 @@ def refuse_unused(settings: Settings) -> None:
             f"{on_sky} is for groups on the sky, and --distance groups on the plane. Give --radius instead, "
             f"or leave out {on_sky}. On the plane, --x and --y name the columns of points."
         )
+    if settings.command == "select" and first_given(settings, ["to_crs", "planar", "edges"]):
+        # These take positions on the plane, where --lon and --lat name points too.
+        on_sky = first_given(settings, (name for name in SKY_POSITION if name not in ("lon", "lat")))
+        on_plane = on_plane or "--edges"
     if settings.command == "select" and on_sky and on_plane:
         raise UsageError(
             f"{on_sky} takes positions on the sky, and {on_plane} takes them on the plane. Leave out one."

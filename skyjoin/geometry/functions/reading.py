@@ -54,8 +54,8 @@ def of_input(field: pa.Field, positions: Sequence[Position], side: int) -> Readi
     surface = _surface(own.compared_crs, positions)
     if own.on_globe and not own.compared_crs:
         surface = Surface(crs.LONGITUDE_LATITUDE, on_globe=True)
-    # A join refuses curved edges, unless it is told to take them as straight.
-    return Reading(surface, own.crs, own.declared_crs, make_valid=own.make_valid, holds_shapes=True)
+    has_curved_edges = tag(field, EDGES) is not None and not own.edges.are_chosen
+    return Reading(surface, own.crs, own.declared_crs, has_curved_edges, own.make_valid, holds_shapes=True)
 
 
 def of_field(field: pa.Field, positions: Sequence[Position] = ()) -> Reading:
@@ -65,7 +65,7 @@ def of_field(field: pa.Field, positions: Sequence[Position] = ()) -> Reading:
         _surface(system, positions),
         own_crs=system,
         declared_crs=system,
-        has_curved_edges=tag(field, EDGES) is not None and not _are_planar(positions),
+        has_curved_edges=tag(field, EDGES) is not None,
         make_valid=all(own.make_valid for own in positions if isinstance(own, PlaneColumns | SkyColumns)),
         holds_shapes=tag(field, GEOMETRY) is not None,
     )

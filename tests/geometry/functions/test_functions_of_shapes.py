@@ -249,3 +249,29 @@ def test_queries_have_them(tmp_path):
     assert hull.crs == shapes.crs and hull.geometry[0].equals(shapes.union_all().convex_hull)
     with pytest.raises(skyjoin.InputError, match=r"row \d of places: st_x"):
         db.query("SELECT st_x(coalesce('LINESTRING (0 0, 1 1)', geometry)) AS x FROM places").fetch()
+
+
+def test_great_circles_are_not_measured_as_straight_edges(cli):
+    cli.table("a.tsv", "geometry", [["SRID=4326;LINESTRING (0 0, 1 0)"]])
+    cli(
+        "xmatch",
+        "a.tsv",
+        "a.tsv",
+        "--edges",
+        "spherical",
+        "--columns",
+        "geometry_1",
+        "-o",
+        "curved.geoparquet",
+    )
+    measure = ("select", "curved.geoparquet", "--columns", "round(st_length(geometry_1)) as m")
+    for naming in ((), ("--geom", "geometry_1")):
+        cli(*measure, *naming, "-o", "out.tsv").fails(1, "row 1", "--edges planar")
+    assert cli(*measure, "--edges", "planar").column("m") == ["111319"]
+
+
+def test_a_size_on_the_earth_may_come_from_a_shape():
+    plots = frame(4326, geometry=[shapely.box(0, 0, 0.001, 0.001)]).assign(lon=[0.0], lat=[0.0])
+    places = pa.table({"lon": [0.0009, 0.0011], "lat": [0.0, 0.0]})
+    found = skyjoin.xmatch(plots, places, lon="lon", lat="lat", semiaxes1="sqrt(st_area(geometry)):m")
+    assert found["lon_2"].to_pylist() == [0.0009]
