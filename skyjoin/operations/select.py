@@ -19,6 +19,7 @@ from skyjoin.errors import UsageError
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.nowhere import NoColumns
 from skyjoin.geometry.plane import columns as plane_columns
+from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources import cuts
@@ -66,6 +67,10 @@ class Select(Operation):
     def _position(self, source: Source) -> Position:
         """Only a region, a format of shapes, and the options about shapes need one."""
         settings, given = self.settings, self.settings.inputs[0]
+        if settings.planar and not comparison.calls_shape_function(settings):
+            raise UsageError(
+                "--planar says how functions such as st_area measure, and there are none. Leave it out."
+            )
         if settings.to_crs or settings.planar or given.edges:
             [own] = plane_columns.resolve([source], settings, [""])
             plane_columns.refuse_curved_edges(source, own, given.edges, "")

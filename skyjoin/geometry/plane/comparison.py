@@ -66,7 +66,7 @@ class _Question(NamedTuple):
         limit = settings.radius if settings.command == "density" else settings.distance
         ranks_by_distance = settings.find != "all" and not settings.by and predicate in ("", "disjoint")
         has_distances = limit is not None or ranks_by_distance
-        has_sizes = has_distances or bool(settings.measures or settings.by) or _calls_shape_function(settings)
+        has_sizes = has_distances or bool(settings.measures or settings.by) or calls_shape_function(settings)
         return cls(predicate, has_distances, has_sizes, None if limit is None else lengths.parse(limit))
 
     @property
@@ -74,7 +74,8 @@ class _Question(NamedTuple):
         return self.limit is not None and self.limit.unit_m is not None
 
 
-def _calls_shape_function(settings: Settings) -> bool:
+def calls_shape_function(settings: Settings) -> bool:
+    """Whether any option has an expression that measures or cuts shapes."""
     lists = (settings.columns, settings.aggregate, settings.group_by, settings.order_by)
     texts = [settings.where, settings.where1, settings.where2, *(",".join(items or ()) for items in lists)]
     return any(shape_functions.are_called_in(text) for text in texts if text)
