@@ -165,6 +165,25 @@ def _beyond_pairs(inputs: Inputs) -> Iterator[Comparison]:
     )
 
 
+def _from_wkb(inputs: Inputs) -> Iterator[Comparison]:
+    def script(name: str, folder: Path) -> Command:
+        return [sys.executable, HERE / "wkb_peers.py", name, *_sides(folder)]
+
+    def files(name: str) -> tuple[Command, Command]:
+        folder = inputs.geoparquet(name)
+        return _skyjoin(folder), script("sedonadb", folder)
+
+    def frames() -> tuple[Command, Command]:
+        folder = inputs.points_and_circles()
+        return script("skyjoin_frames", folder), script("sjoin", folder)
+
+    for name, goal in (("regions", 4), ("nuclei", 2)):
+        yield Comparison(
+            f"{name}-wkb", "sedonadb", goal, partial(files, name), suffixes=(".parquet", ".parquet")
+        )
+    yield Comparison("geodataframes", "sjoin", 1.5, frames, suffixes=(".npy", ".npy"))
+
+
 def all_of(inputs: Inputs) -> Iterator[Comparison]:
     def sky(*options: object, scale: float = 1) -> Command:
         return _skyjoin(inputs.standard("sky", scale), *options)
@@ -198,6 +217,7 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
     yield Comparison("5-nearest", "cKDTree", 1, lambda: _nearest(inputs.standard("sky")), is_slow=True)
     yield from workload("regions", "sedonadb", 6, wide_scale=1)
     yield from workload("nuclei", "sedonadb", 3, wide_scale=1)
+    yield from _from_wkb(inputs)
     yield from _beyond_pairs(inputs)
     yield Comparison("density", "cKDTree", 1, lambda: _density(inputs.rays()), suffixes=(".npy", ".npy"))
     yield Comparison(

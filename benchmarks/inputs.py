@@ -18,6 +18,7 @@ REPOSITORY = Path(__file__).parents[1]
 SKYJOIN = Path(sys.executable).with_name("skyjoin")
 SIDES = ("left.tsv", "right.tsv")
 _WIDE_COLUMNS = 50
+_ROW_GROUP_ROWS = 122_880
 
 
 class Inputs:
@@ -42,6 +43,29 @@ class Inputs:
                 pyarrow.parquet.write_table(table, new / Path(side).with_suffix(".parquet"))
 
         return self.made(f"{self.standard(name).name}-parquet", write)
+
+    def geoparquet(self, name: str) -> Path:
+        """A planar workload with its shapes as WKB."""
+
+        def write(new: Path) -> None:
+            for side in SIDES:
+                table = _read_tsv(self.standard(name) / side)
+                shapes = shapely.from_wkt(table["geometry"].to_numpy())
+                _write_geoparquet(table.drop_columns("geometry"), shapes, new / side)
+
+        return self.made(f"{self.standard(name).name}-geoparquet", write)
+
+    def points_and_circles(self) -> Path:
+        """1M points and 2,000 circles, with about one pair for each point, as GeoParquet."""
+
+        def write(new: Path) -> None:
+            rng = np.random.default_rng(0)
+            points = shapely.points(rng.uniform(0, 100, (int(10**6 * self.scale), 2)))
+            circles = shapely.buffer(shapely.points(rng.uniform(0, 100, (2000, 2))), 1.25, quad_segs=16)
+            for side, shapes in zip(SIDES, (points, circles), strict=True):
+                _write_geoparquet(pa.table({"id": np.arange(len(shapes))}), shapes, new / side)
+
+        return self.made(f"circles-{self.scale:g}", write)
 
     def on_sphere(self) -> Path:
         """`regions`, moved so that its coordinates are longitudes and latitudes."""
@@ -110,6 +134,14 @@ def _read_tsv(path: Path) -> pa.Table:
 def write_tsv(table: pa.Table, path: Path) -> None:
     options = pyarrow.csv.WriteOptions(delimiter="\t", quoting_style="none", quoting_header="none")
     pyarrow.csv.write_csv(table, path, options)
+
+
+def _write_geoparquet(table: pa.Table, shapes: np.ndarray, path: Path) -> None:
+    """Small row groups let every tool share one file among its threads."""
+    import geopandas
+
+    frame = geopandas.GeoDataFrame(table.to_pandas(), geometry=shapes)
+    frame.to_parquet(path.with_suffix(".parquet"), row_group_size=_ROW_GROUP_ROWS)
 
 
 def _by_position(table: pa.Table) -> pa.Table:

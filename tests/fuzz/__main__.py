@@ -5,7 +5,7 @@ from pathlib import Path
 
 import atheris
 
-from tests.fuzz import scanners
+from tests.fuzz import scanners, wkb
 
 SEEDS = {
     "fields": [b"\x03a\tb\n1\t2", b'\x04x,"y"\r\n#,3\n , \n', b"\x88" + b"12.5;3;abc\n" * 30],
@@ -14,6 +14,8 @@ SEEDS = {
         b"POINT (1.5 -2)\nLINESTRING (0 0, 1 1,2 0.25)\nMULTILINESTRING((0 0,1 1),(2 2,3 3))",
         b"POLYGON ((0 0, 9 0, 9 9, 0 0), (5 1, 6 1, 6 2, 5 1))\nMULTIPOLYGON(((0 0,4e1 0,4 4,0 0)))\n" * 3,
     ],
+    "wkb": wkb.SEEDS,
+    "validity": wkb.SEEDS,
 }
 
 name, corpus = sys.argv[1], Path(sys.argv[2])

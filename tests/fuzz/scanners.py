@@ -11,6 +11,7 @@ from skyjoin.arrays import Spans
 from skyjoin.io.columns import plain_wkt, wkt
 from skyjoin.io.text import records, scan
 from skyjoin.io.text.scan import Holds, Kind
+from tests.fuzz.wkb import check_validity, check_wkb
 
 DECIMAL = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -98,4 +99,10 @@ def check_wkt(data):
     return len(read)
 
 
-CHECKS = {"fields": check_fields, "numbers": check_numbers, "wkt": check_wkt}
+CHECKS = {
+    "fields": check_fields,
+    "numbers": check_numbers,
+    "wkt": check_wkt,
+    "wkb": check_wkb,
+    "validity": check_validity,
+}

@@ -13,7 +13,7 @@ from joiner.shapes import Shapes
 from skyjoin import arrays
 from skyjoin.arrays import Spans
 from skyjoin.errors import OutputError, excerpt
-from skyjoin.io.columns import crs, plain_wkt, wkb_nesting
+from skyjoin.io.columns import crs, plain_wkb, plain_wkt, wkb_nesting
 from skyjoin.io.columns.tags import GEOMETRY, tag
 
 MAX_NESTING = 100
@@ -36,20 +36,29 @@ class Parsed(NamedTuple):
 
 def parse(column: pa.Array, system: str | None = ANY_SYSTEM) -> Parsed:
     """A row whose SRID is not that of the column's coordinate `system` is a fault."""
-    if not arrays.is_text(column.type):
+    if arrays.is_text(column.type):
+        return parse_text(Spans.of(column), column.take, system)
+    if not arrays.is_binary(column.type):
         return parse_with_geos(column, system)
-    return parse_text(Spans.of(column), column.take, system)
+    bounds, data, offsets, srids = plain_wkb.parse(*Spans.of(column))
+    faults = {} if system == ANY_SYSTEM else _in_other_systems(srids, system)
+    return _completed_by_geos(Parsed(bounds, arrays.from_bytes(data, offsets), faults), column.take, system)
 
 
 def parse_text(text: Spans, take: Callable[[np.ndarray], pa.Array], system: str | None) -> Parsed:
     """`take` gives the rows that the scan leaves to GEOS."""
     bounds, *buffers = plain_wkt.parse(*text)
-    wkb, is_left = arrays.from_bytes(*buffers), np.isnan(bounds[0])
+    return _completed_by_geos(Parsed(bounds, arrays.from_bytes(*buffers), {}), take, system)
+
+
+def _completed_by_geos(scanned: Parsed, take: Callable[[np.ndarray], pa.Array], system: str | None) -> Parsed:
+    """Fill in the rows to which a scan kernel gave no bounds."""
+    bounds, is_left = scanned.bounds, np.isnan(scanned.bounds[0])
     if not len(rest := np.flatnonzero(is_left)):
-        return Parsed(bounds, wkb, {})
+        return scanned
     bounds[:, rest], others, faults = parse_with_geos(take(rest), system=system)
-    wkb = pc.replace_with_mask(wkb, is_left, others.fill_null(b""))
-    return Parsed(bounds, wkb, {int(rest[row]): reason for row, reason in faults.items()})
+    wkb = pc.replace_with_mask(scanned.wkb, is_left, others.fill_null(b""))
+    return Parsed(bounds, wkb, scanned.faults | {int(rest[row]): reason for row, reason in faults.items()})
 
 
 def no_wkb(rows: int) -> pa.Array:
