@@ -11,6 +11,7 @@ from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import PAIR_KINDS
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.batches import every_nth
 
 Portion = tuple[Rows | None, Rows | None]
 """Left and right rows, flagged as a tile's would be. None where a side has no rows."""
@@ -39,8 +40,11 @@ def portions(job: Job, inbox: Inbox) -> Iterator[Portion]:
 
 def _sample(spilled: Spilled, chunk_bytes: int) -> tuple[Rows, np.ndarray]:
     """Some of the rows, each weighted by the bytes that it stands for."""
-    step = max(1, spilled.nbytes // _SAMPLE_BYTES)
-    rows = Rows.joined([batch.take(np.arange(0, len(batch), step)) for batch in spilled.chunks(chunk_bytes)])
+    sampled = []
+    for batch in spilled.chunks(chunk_bytes):
+        places, _ = every_nth(len(batch), spilled.nbytes // _SAMPLE_BYTES)
+        sampled.append(batch.take(places))
+    rows = Rows.joined(sampled)
     return rows, rows.row_bytes * (spilled.nbytes / rows.row_bytes.sum())
 
 

@@ -1,4 +1,4 @@
-"""Record batches cut and joined to a size in bytes, however unequal their rows are."""
+"""Record batches cut and joined to a size in bytes, and sampled."""
 
 from collections.abc import Iterable, Iterator
 
@@ -29,6 +29,27 @@ def cut(batch: pa.RecordBatch, max_bytes: int) -> Iterator[pa.RecordBatch]:
     row_bytes = np.broadcast_to(sum(map(decoded_row_bytes, batch.columns)), len(batch))
     for run in runs_within(row_bytes, max_bytes):
         yield batch[run]
+
+
+def cut_evenly(batch: pa.RecordBatch, max_bytes: float, row_bytes: float) -> Iterator[pa.RecordBatch]:
+    """Slices of about `max_bytes`, with no row measured, for rows that each count as `row_bytes`.
+
+    >>> [len(part) for part in cut_evenly(pa.record_batch({"n": range(5)}), max_bytes=16, row_bytes=8)]
+    [2, 2, 1]
+    """
+    rows = max(1, int(max_bytes // max(row_bytes, 1)))
+    return (batch.slice(start, rows) for start in range(0, len(batch), rows))
+
+
+def every_nth(row_count: int, step: int) -> tuple[np.ndarray, float]:
+    """The places of an evenly spaced sample of some rows, and how many rows each of them stands for.
+
+    >>> places, stands_for = every_nth(5, 3)
+    >>> places.tolist(), stands_for
+    ([0, 3], 2.5)
+    """
+    places = np.arange(0, row_count, max(step, 1))
+    return places, row_count / max(len(places), 1)
 
 
 def gathered(batches: Iterable[pa.RecordBatch], max_bytes: int) -> Iterator[list[pa.RecordBatch]]:

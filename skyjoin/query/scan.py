@@ -10,6 +10,7 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.io.batches import cut_evenly
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.query import joins
@@ -55,8 +56,7 @@ def joined(job: Job, split: Split) -> Iterator[pa.RecordBatch]:
     # A query may make its rows many times as wide as they were read.
     least_row_bytes = 8 * len(job.output(Description).result_columns) + 1
     for batch in batches:
-        step = max(1, batch_bytes // max(batch.nbytes // len(batch), least_row_bytes))
-        yield from (batch.slice(start, step) for start in range(0, len(batch), step))
+        yield from cut_evenly(batch, batch_bytes, max(batch.nbytes / len(batch), least_row_bytes))
 
 
 def _filtered(job: Job, member: Member, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

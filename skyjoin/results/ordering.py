@@ -15,6 +15,7 @@ from skyjoin.engine.plan import Plan, Stage
 from skyjoin.engine.shuffle import messaging, sorting
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message
 from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.io.batches import cut_evenly
 from skyjoin.io.sources.source import Split
 from skyjoin.results.description import NO_ROW, PAIR_ORDER, Description, Sorting
 from skyjoin.results.sort_keys import sortable
@@ -163,9 +164,8 @@ def order(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     for batch in sorting.sorted_batches(inbox[RESULT], directions, budget.held_bytes, job.scratch):
         rows = batch.select(["row"])[:room]
         yield messaging.count(written=len(rows))
-        step = max(1, len(batch) * budget.batch_bytes // batch.nbytes)
-        for start in range(0, len(rows), step):
-            yield Message(DRIVER, 0, RESULT, rows.slice(start, step))
+        for part in cut_evenly(rows, budget.batch_bytes, batch.nbytes / max(len(batch), 1)):
+            yield Message(DRIVER, 0, RESULT, part)
         if room is not None:
             room -= len(rows)
             if not room:

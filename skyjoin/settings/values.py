@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from skyjoin.expressions import lists
+
 _WHOLE_SKY_DEG2 = 41_253
 MEASURES = ("overlap", "jaccard", "dice", "intersection")
 
@@ -69,14 +71,11 @@ def size_bytes(value: Any) -> int:
 
 
 def pieces(value: Any) -> tuple[str, ...]:
-    """Cut at each comma outside backticks."""
-    return tuple(
-        re.split(r",(?=[^`]*(?:`[^`]*`[^`]*)*$)", value) if isinstance(value, str) else map(str, value)
-    )
+    return lists.pieces(value) if isinstance(value, str) else tuple(map(str, value))
 
 
 def items(value: Any) -> tuple[str, ...]:
-    return tuple(piece.strip().strip("`") if isinstance(value, str) else piece for piece in pieces(value))
+    return lists.names_in(value) if isinstance(value, str) else tuple(map(str, value))
 
 
 def measures(value: Any) -> tuple[str, ...]:
@@ -132,22 +131,6 @@ def one_of(choices: Sequence[str]) -> ValueType:
     return ValueType(f"Literal[{', '.join(map(repr, choices))}]", convert)
 
 
-def _arguments(value: str) -> tuple[str, ...]:
-    """Cut at each comma outside backticks and brackets. A name that is wholly in backticks loses them.
-
-    >>> _arguments("hypot(a, b):mas, `B-V`, 2*`a b`")
-    ('hypot(a, b):mas', 'B-V', '2*`a b`')
-    """
-    found: list[str] = []
-    for piece in pieces(value):
-        so_far = re.sub(r"`[^`]*`", "", found[-1]) if found else ""
-        if so_far.count("(") > so_far.count(")"):
-            found[-1] += f",{piece}"
-        else:
-            found.append(piece)
-    return tuple(re.sub(r"^`([^`]*)`(?=$|:)", r"\1", item.strip()) for item in found)
-
-
 def some(least: int, most: int) -> ValueType:
     """A list of columns, expressions or constants, which in Python may be quantities."""
 
@@ -155,7 +138,7 @@ def some(least: int, most: int) -> ValueType:
         is_list = (
             isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "shape", None) != ()
         )
-        found = tuple(map(text, value)) if is_list else _arguments(text(value))
+        found = tuple(map(text, value)) if is_list else lists.arguments_in(text(value))
         if not least <= len(found) <= most or not all(found):
             raise ValueError(f"{least if least == most else f'{least} to {most}'} values, parted by commas")
         return found

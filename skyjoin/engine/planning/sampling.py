@@ -15,6 +15,7 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.planning.thinning import Thinner
 from skyjoin.geometry.rows import Rows
 from skyjoin.io import storage
+from skyjoin.io.batches import every_nth
 from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock
 from skyjoin.io.sources.cuts import splits_of
 from skyjoin.io.sources.reading import fields_of, read_split
@@ -225,6 +226,6 @@ def _typed_blocks(
     stands_for, step = rows / max(_row_count(splits), 1), max(-(-_row_count(splits) // most_rows), 1)
     for _, block in _blocks_of(job, source, splits):
         assert isinstance(block, TypedBlock)
-        kept = np.arange(0, len(block), step)
+        kept, rows_per_kept = every_nth(len(block), step)
         few = replace(block, ids=block.ids[kept], lines=block.lines[kept], batch=block.batch.take(kept))
-        yield few, stands_for * len(block) / max(len(kept), 1)
+        yield few, stands_for * rows_per_kept

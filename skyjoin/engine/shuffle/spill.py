@@ -18,6 +18,7 @@ from skyjoin.engine.shuffle import coding, page_cache
 from skyjoin.engine.shuffle.messaging import Message, gathered
 from skyjoin.errors import TaskError
 from skyjoin.io import storage
+from skyjoin.io.batches import cut_evenly
 
 FRAME = np.dtype(
     [
@@ -108,8 +109,7 @@ class Spilled:
             size = int(self.frames["bytes"][first])
             if size > limit_bytes:
                 batch, first = self._joined(self.frames[first : first + 1]), first + 1
-                step = max(1, int(len(batch) * limit_bytes / size))
-                yield from (batch.slice(start, step) for start in range(0, len(batch), step))
+                yield from cut_evenly(batch, limit_bytes, size / max(len(batch), 1))
                 continue
             stop = int(np.searchsorted(ends, ends[first] - size + limit_bytes, side="right"))
             yield self._joined(self.frames[first:stop])

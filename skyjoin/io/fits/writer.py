@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.errors import OutputError
+from skyjoin.io.batches import cut_evenly
 from skyjoin.io.columns import plain_types
 from skyjoin.io.fits import header
 from skyjoin.io.fits.header import ITEM_TYPES, RECORD_BYTES
@@ -189,13 +190,12 @@ def _write_table(
     }
     for number, (naming, encoder) in enumerate(zip(header.naming_cards(schema), encoders, strict=True), 1):
         cards |= {f"{key}{number}": value for key, value in (naming | encoder.cards()).items()}
-    step = max(_BLOCK_BYTES // max(row_bytes, 1), 1)
     with path.open("wb") as table, path.open("r+b") as heap, ThreadPoolExecutor(1) as thread:
         table.write(header.header_bytes(_PRIMARY) + header.header_bytes(cards))
         heap_offset = heap.seek(table.tell() + rows * row_bytes)
         # The tasks are done, so another core is free to write one block while the next is encoded.
         written = thread.submit(int)
-        for part in (batch.slice(start, step) for batch in batches for start in range(0, len(batch), step)):
+        for part in (part for batch in batches for part in cut_evenly(batch, _BLOCK_BYTES, row_bytes)):
             pairs = zip(encoders, part.columns, strict=True)
             block = _side_by_side([encoder.cells(column, heap, heap_offset) for encoder, column in pairs])
             written.result()

@@ -24,6 +24,7 @@ from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.batches import cut_evenly
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
@@ -69,9 +70,8 @@ def labelled(job: Job, rows: pa.RecordBatch, first_ids: np.ndarray, sizes: np.nd
     columns = {"left_id": rows["id"], "right_id": rows["id"], "left": rows["payload"]}
     batch = pa.record_batch(columns | {"group_id": first_ids + 1, "group_size": sizes})
     batch = batch.filter(is_first) if job.operation(Grouping).keeps_only_first else batch
-    step = max(1, len(batch) * job.plan.budget.batch_bytes // max(batch.nbytes, 1))
-    for start in range(0, len(batch), step):
-        yield from results.finish(job, batch.slice(start, step))
+    for part in cut_evenly(batch, job.plan.budget.batch_bytes, batch.nbytes / max(len(batch), 1)):
+        yield from results.finish(job, part)
 
 
 def connect(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:

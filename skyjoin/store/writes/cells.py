@@ -22,6 +22,7 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
+from skyjoin.io.batches import every_nth
 from skyjoin.io.typed_json import plan_value
 from skyjoin.store.layout import hats_files
 from skyjoin.store.layout.manifest import DISTANCE, OTHER_ID, PAIRS, Leaf, Table
@@ -171,9 +172,9 @@ def _split(job: Job, target: Target, keys: tuple[int, int], inbox: Inbox) -> Hea
     sampled, fills = [ranges.NOTHING], [np.zeros(0)]
     for batch in filter(len, _content(job, target, keys, inbox, "")):
         fill = fill_of(target.table, batch.nbytes / len(batch))
-        step = max(1, int(0.001 / fill))
-        sampled.append(arrays.numbers(batch[KEY])[::step].copy())
-        fills.append(np.full(len(sampled[-1]), fill * len(batch) / len(sampled[-1])))
+        places, stands_for = every_nth(len(batch), int(0.001 / fill))
+        sampled.append(arrays.numbers(batch[KEY])[places])
+        fills.append(np.full(len(places), fill * stands_for))
     is_overfull = sum(map(np.sum, fills)) > _OVERFULL
     return divided(target.table, np.concatenate(sampled), np.concatenate(fills)) if is_overfull else None
 
