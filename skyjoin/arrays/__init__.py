@@ -86,7 +86,7 @@ def taken(column: pa.Array, rows: np.ndarray, places: np.ndarray | None = None) 
     return _selected(column, partition.Selection(len(column), rows, places))
 
 
-def referred(column: pa.Array, rows: np.ndarray) -> pa.Array:
+def refer_to_rows(column: pa.Array, rows: np.ndarray) -> pa.Array:
     """As `taken`, but bytes become a dictionary array, and are not copied until they are used."""
     if column.type != pa.large_binary() or column.null_count:
         return taken(column, rows)
@@ -94,7 +94,7 @@ def referred(column: pa.Array, rows: np.ndarray) -> pa.Array:
 
 
 def decoded(column: pa.Array) -> pa.Array:
-    """What `taken` would have given in place of `referred`."""
+    """What `taken` would have given in place of `refer_to_rows`."""
     return (
         taken(column.dictionary, numbers(column.indices)) if pa.types.is_dictionary(column.type) else column
     )

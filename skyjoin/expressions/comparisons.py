@@ -126,7 +126,7 @@ def _with_typed_times(name: str, a: Value, b: Value) -> Value:
 
 
 def _times(
-    name: str, a: tuple[Value, times.Times], b: tuple[Value, times.Times], rows: np.ndarray
+    name: str, a: tuple[Value, times.ParsedTimes], b: tuple[Value, times.ParsedTimes], rows: np.ndarray
 ) -> np.ndarray:
     """A time with no zone may be in UTC or in the other's zone. It is an error where that would matter."""
     (_, first), (_, second) = a, b
@@ -159,7 +159,7 @@ def _equal_texts(name: str, a: Value, b: Value) -> Value:
     return _replaced(result, are_times, _times(name, (a, first), (b, second), are_times))
 
 
-def _refuse_if_either_reading_equals(value: Value, rows: np.ndarray, other: times.Times) -> None:
+def _refuse_if_either_reading_equals(value: Value, rows: np.ndarray, other: times.ParsedTimes) -> None:
     for order in times.ORDERS:
         own = times.read(text_column(value), order)
         on_the_same_clock = own.seconds + own.offset_s == other.seconds + other.offset_s

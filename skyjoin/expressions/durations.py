@@ -120,14 +120,14 @@ def from_ticks(ticks: pa.Array, unit: str) -> pa.Array:
     return ticks.cast(pa.int64()).view(pa.duration(unit))
 
 
-def time_ticks(found: times.Times, unit: str) -> pa.Array:
+def time_ticks(found: times.ParsedTimes, unit: str) -> pa.Array:
     """Times as integers of that unit since 1970, and null where there is none."""
     seconds = pa.array(found.seconds, mask=~found.is_time)
     whole = _exact(np.multiply, seconds, 10**9 // NS_PER_TICK[unit])
     return _exact(np.add, whole, pa.array(found.nanoseconds // NS_PER_TICK[unit]))
 
 
-def _instant_ticks(value: Value, found: times.Times, unit: str) -> Value:
+def _instant_ticks(value: Value, found: times.ParsedTimes, unit: str) -> Value:
     ticks = time_ticks(found, unit)
     return ticks if isinstance(value, pa.Array) else ticks[0].as_py()
 

@@ -33,7 +33,7 @@ class ParsedText(NamedTuple):
 
     value: Value
     numerals: numerals.Numerals
-    times: times.Times
+    times: times.ParsedTimes
     is_almost_a_number: np.ndarray
 
     @classmethod
@@ -131,7 +131,7 @@ def all_numbers(value: Value, has_decimal_commas: bool = False) -> pa.Array:
     return pa.array(found.values, from_pandas=True)
 
 
-def all_times(value: Value, refuses_numbers: bool = False) -> times.Times:
+def all_times(value: Value, refuses_numbers: bool = False) -> times.ParsedTimes:
     """Typed times, or text as times. Any value that is neither a time nor blank is an `OperandError`.
 
     `refuses_numbers` where `2019` might as well be meant as a number.

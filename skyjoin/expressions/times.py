@@ -53,7 +53,7 @@ _LOOKS_LIKE_A_DATE = (
 )
 
 
-class Times(NamedTuple):
+class ParsedTimes(NamedTuple):
     is_time: np.ndarray
     seconds: np.ndarray
     """Since 1970, in UTC if the row has a zone."""
@@ -67,7 +67,7 @@ class Times(NamedTuple):
     """The row looks like a date, and is none: 30 February, a year of two digits, a zone such as CST."""
 
     @classmethod
-    def none(cls, rows: int) -> "Times":
+    def none(cls, rows: int) -> "ParsedTimes":
         kinds = (bool, np.int64, np.int64, bool, np.int64, bool, bool)
         return cls(*(np.zeros(rows, kind) for kind in kinds))
 
@@ -81,13 +81,13 @@ def is_instant(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
-def of_typed(column: pa.Array) -> Times:
+def of_typed(column: pa.Array) -> ParsedTimes:
     """The times of a column of timestamps or dates."""
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     ticks_per_s = _TICKS_PER_S[column.type.unit]
     seconds, ticks = np.divmod(arrays.numbers(column.cast(pa.int64()).fill_null(0)), ticks_per_s)
-    return Times.none(len(column))._replace(
+    return ParsedTimes.none(len(column))._replace(
         is_time=arrays.numbers(column.is_valid()),
         seconds=seconds,
         nanoseconds=ticks * (_NS_PER_S // ticks_per_s),
@@ -95,7 +95,7 @@ def of_typed(column: pa.Array) -> Times:
     )
 
 
-def in_zone(times: Times, zone: str) -> Times:
+def in_zone(times: ParsedTimes, zone: str) -> ParsedTimes:
     """The times, where those with no zone are taken to be in that one."""
     on_the_clock = pa.array(times.seconds, pa.timestamp("s"), mask=times.has_zone | ~times.is_time)
     try:
@@ -108,7 +108,7 @@ def in_zone(times: Times, zone: str) -> Times:
     return times._replace(seconds=seconds, has_zone=times.is_time)
 
 
-def read(text: pa.Array, order: str | None = None) -> Times:
+def read(text: pa.Array, order: str | None = None) -> ParsedTimes:
     """Read ISO 8601, and every other spelling that can mean one thing. `order` settles `12/11/2020`.
 
     >>> read(pa.array(["1970-01-01T02:00+01", "2 Jan 1970", "1970-W01-6"])).seconds.tolist()
@@ -118,10 +118,10 @@ def read(text: pa.Array, order: str | None = None) -> Times:
         return usual
     may_be_time = matches(text, _START_OF_A_DATE)
     if not may_be_time.any():
-        return Times.none(len(text))
+        return ParsedTimes.none(len(text))
     coded = pc.if_else(may_be_time, text, "").dictionary_encode()
     distinct = pc.replace_substring(pc.ascii_upper(pc.utf8_trim_whitespace(coded.dictionary)), "−", "-")
-    times = Times.none(len(distinct))
+    times = ParsedTimes.none(len(distinct))
     waiting = np.flatnonzero(matches(distinct, r"\d{4}"))
     for spelling in _SPELLINGS:
         fits = matches(distinct.take(waiting), f"^{spelling}$")
@@ -131,10 +131,10 @@ def read(text: pa.Array, order: str | None = None) -> Times:
                 whole[waiting[fits]] = found
             waiting = waiting[~fits]
     times.is_unreadable[:] = ~(times.is_time | times.is_ambiguous) & matches(distinct, _LOOKS_LIKE_A_DATE)
-    return Times(*(field[arrays.numbers(coded.indices)] for field in times))
+    return ParsedTimes(*(field[arrays.numbers(coded.indices)] for field in times))
 
 
-def _read_by_arrow(text: pa.Array) -> Times | None:
+def _read_by_arrow(text: pa.Array) -> ParsedTimes | None:
     """Most columns are all in one of ISO 8601's usual spellings, which Arrow reads faster."""
     for zone_length in (0, len("Z"), len("+01:00")):
         with suppress(pa.ArrowInvalid):
@@ -173,13 +173,13 @@ class _Parts:
         return arrays.numbers(digits.cast(pa.int64()).fill_null(default))
 
 
-def _times_of(parts: _Parts, order: str | None) -> Times:
+def _times_of(parts: _Parts, order: str | None) -> ParsedTimes:
     days, is_date, is_ambiguous = _days_of(parts, order)
     seconds, nanoseconds, is_clock = _clocks_of(parts)
     zone_hours, zone_minutes = parts.number("zone_hours"), parts.number("zone_minutes")
     offset_s = (zone_hours * 3600 + zone_minutes * 60) * np.where(parts.equals("sign", "-"), -1, 1)
     is_valid = is_date & is_clock & (zone_hours < 24) & (zone_minutes < 60)
-    return Times(
+    return ParsedTimes(
         is_time=is_valid & ~is_ambiguous,
         seconds=days * _DAY_S + seconds - offset_s,
         nanoseconds=nanoseconds,

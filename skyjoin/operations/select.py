@@ -39,7 +39,7 @@ from skyjoin.wording import count_of
 
 
 @plan_value
-class Selection(Stages):
+class SelectStages(Stages):
     @property
     def stages(self) -> Mapping[str, Stage]:
         return {"select": Stage(select)}
@@ -62,7 +62,7 @@ class Select(Operation):
         if output.limit is not None and keeps_every_row and not output.order_by:
             # Finding the types of its columns would otherwise take a pass over all the text.
             source = cuts.head_of(source, output.limit)
-        return Plan(Selection(), ("select",), (source,), sides, budget, output, reason=reason)
+        return Plan(SelectStages(), ("select",), (source,), sides, budget, output, reason=reason)
 
     def _position(self, source: Source) -> Position:
         """Only a region, a format of shapes, and the options about shapes need one."""

@@ -123,7 +123,7 @@ def _with_evident_doubles(plan: Plan, aggregation: Aggregation, wanted: list[lis
 def _starting_with_fractions(source: Source, names: Sequence[str]) -> list[str]:
     found = []
     for name, text in glance.first_values(source, names).items():
-        seen = text_numbers.survey(Spans.of(text), has_decimal_comma(source.schema.field(name)))
+        seen = text_numbers.kinds_seen(Spans.of(text), has_decimal_comma(source.schema.field(name)))
         if text_numbers.type_for(seen) == pa.float64():
             found.append(name)
     return found

@@ -119,7 +119,7 @@ def _time_reading(kinds: Sequence[pa.DataType]) -> Reading | None:
     return partial(_instants, unit, zones[0])
 
 
-def times_of(values: pa.Array, zone: str | None) -> times.Times:
+def times_of(values: pa.Array, zone: str | None) -> times.ParsedTimes:
     """Text that gives no zone is in the `zone` of the times that it is compared with."""
     found = text_order.all_times(values)
     return times.in_zone(found, zone) if zone and is_text(values) else found

@@ -67,7 +67,7 @@ def prescan(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message
             if Seen.TEXT not in kinds:
                 assert isinstance(block, TextBlock)
                 text = block.spans(name).take(well_formed)
-                seen[name] |= text_numbers.survey(text, has_decimal_comma(block.schema.field(name)))
+                seen[name] |= text_numbers.kinds_seen(text, has_decimal_comma(block.schema.field(name)))
     yield messaging.report("rows", source=[split.source], first_id=[split.first_id], rows=[rows])
     if seen:
         yield messaging.report(

@@ -24,7 +24,7 @@ _PLAIN_TIMES = dict.fromkeys(("m", "min", "minute", "minutes", "mm"), 60) | dict
 )
 
 
-class Reading(NamedTuple):
+class AngleInput(NamedTuple):
     """The input whose columns are read."""
 
     name: str
@@ -37,7 +37,7 @@ def _written_unit(field: pa.Field) -> str | None:
     return (tag(field, UNIT) or "").strip('"- ') or column_names.unit_in_name(field.name)
 
 
-def declared(field: pa.Field, reading: Reading) -> str | None:
+def declared(field: pa.Field, reading: AngleInput) -> str | None:
     """The unit of angle that the file gives a column, in its metadata or in brackets after its name."""
     unit = _written_unit(field)
     unit = _SEXAGESIMAL_UNITS.get((unit or "").lower(), unit)
@@ -51,7 +51,7 @@ def declared(field: pa.Field, reading: Reading) -> str | None:
     )
 
 
-def in_ending(field: pa.Field, reading: Reading) -> str | None:
+def in_ending(field: pa.Field, reading: AngleInput) -> str | None:
     """`ra_hours` says its unit. `ra_h` and `ra_rad` may as well be of the H band, or of radio sources."""
     ending = _UNIT_ENDING.fullmatch(field.name)
     if not ending or reading.is_stated or tag(field, ROLE):
@@ -64,7 +64,7 @@ def in_ending(field: pa.Field, reading: Reading) -> str | None:
     return "rad" if ending[1].lower() == "radian" else "hour"
 
 
-def per_whole(field: pa.Field, place: int, whole_unit: str, reading: Reading) -> float:
+def per_whole(field: pa.Field, place: int, whole_unit: str, reading: AngleInput) -> float:
     """How many of a part make one hour or degree. `place` is 1 for minutes and 2 for seconds.
 
     A declared unit decides, then the name, and then the place.

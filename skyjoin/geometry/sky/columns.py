@@ -410,7 +410,7 @@ class Finder(NamedTuple):
                 f"{self.source.name}: --null - would erase the signs in {angle.sign!r}. Leave it out."
             )
         field, *parts = map(self._numeric_field, (column, *angle.fractions))
-        reading = angle_units.Reading(self.source.name, self.digit, is_stated=bool(self.given.ra_unit))
+        reading = angle_units.AngleInput(self.source.name, self.digit, is_stated=bool(self.given.ra_unit))
         unit = angle_units.declared(field, reading) or stated
         if not unit and not parts:
             unit = angle_units.in_ending(field, reading)

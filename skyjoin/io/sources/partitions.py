@@ -25,7 +25,7 @@ def with_folder_columns(source: Source, inner_paths: Sequence[str]) -> Source:
     values = [{name: unquote(own[name]) for name in names if own.get(name, _NULL) != _NULL} for own in found]
     schema = source.schema
     for name in names:
-        seen = text_numbers.survey(
+        seen = text_numbers.kinds_seen(
             Spans.of(pa.array([own.get(name, "") for own in values], pa.string())), False
         )
         is_whole = seen == text_numbers.Seen.INTEGER and not source.is_text

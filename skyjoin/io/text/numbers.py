@@ -53,9 +53,9 @@ def floats(text: Spans, decimal_comma: bool = False) -> tuple[np.ndarray, np.nda
     return values, rest[arrays.flags(pc.invert(readable))]
 
 
-def survey(text: Spans, decimal_comma: bool) -> Seen:
+def kinds_seen(text: Spans, decimal_comma: bool) -> Seen:
     """What a block of a column holds. Zeros in front make a whole number text, as in `007`."""
-    if len(text.starts) > 64 and survey(text.take(slice(64)), decimal_comma) == Seen.TEXT:
+    if len(text.starts) > 64 and kinds_seen(text.take(slice(64)), decimal_comma) == Seen.TEXT:
         return Seen.TEXT
     kinds = scan.numbers(*text, as_integers=True)[1]
     found = int(np.bitwise_or.reduce(kinds))

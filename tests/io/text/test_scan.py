@@ -45,7 +45,7 @@ def test_a_column_gets_the_type_and_values_that_arrow_alone_gives():
     rng, words = np.random.default_rng(3), [*HARD.split(), *["1", "2.5", "", " 3 ", "null", "1,5"] * 8]
     for _ in range(400):
         column, comma = pa.array(rng.choice(words, 3).tolist(), pa.large_string()), bool(rng.integers(2))
-        seen = numbers.survey(Spans.of(column), comma)
+        seen = numbers.kinds_seen(Spans.of(column), comma)
         assert seen == numbers._survey_any(column, comma), column
         if (kind := numbers.type_for(seen)) in (pa.int64(), pa.float64()):
             expected = numbers.tidied(column, comma).cast(kind)

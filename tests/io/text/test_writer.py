@@ -63,8 +63,10 @@ def test_rows_that_are_referred_to_print_as_their_copies_do():
     rng = np.random.default_rng(2)
     texts = [b"%d" % n * (n % 30) + b"\t" for n in range(200)]
     column, rows = pa.array(texts, pa.large_binary())[7:], np.r_[rng.integers(193, size=500), 192]
-    found = text_writer.lines([arrays.referred(column, rows), arrays.referred(column, rows[::-1])], "\t")
+    found = text_writer.lines(
+        [arrays.refer_to_rows(column, rows), arrays.refer_to_rows(column, rows[::-1])], "\t"
+    )
     expected = [texts[7 + a] + texts[7 + b][:-1] + b"\n" for a, b in zip(rows, rows[::-1], strict=True)]
     assert found.to_pylist() == expected
     with pytest.raises(IndexError):
-        text_writer.lines([arrays.referred(column, np.array([193]))], "\t")
+        text_writer.lines([arrays.refer_to_rows(column, np.array([193]))], "\t")
