@@ -183,7 +183,8 @@ def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
         into = options.pop("into", None)
         with_index = isinstance(options.get("index"), bool) and options.pop("index")
     is_stream = isinstance(into, str) and into == "stream"
-    converted = libraries.converter(None if is_stream else into)
+    held = libraries.shapes_to_share(into, inputs)
+    converted = libraries.converter(None if is_stream else into, held)
     if owner := next(filter(None, map(runner_of, inputs)), None):
         options["runner"] = options.get("runner") or owner
         if into:
@@ -191,7 +192,9 @@ def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
     elif command != "density" and options.get("output") is None:
         # An order would keep a stream waiting, and a limit from ending the run early.
         options.setdefault("ordered", not is_stream and options.get("limit") is None)
-    settings = replace(Settings.of(command, options), into=into, with_index=with_index)
+    settings = replace(
+        Settings.of(command, options), into=into, with_index=with_index, held_shapes=tuple(held)
+    )
     streams.check_destination(settings)
     if is_stream:
         return streams.arrow_reader(settings, inputs, shows)

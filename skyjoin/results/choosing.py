@@ -11,6 +11,7 @@ from skyjoin.errors import UsageError
 from skyjoin.expressions import lists, shapes
 from skyjoin.geometry.choice import Position
 from skyjoin.io import registry
+from skyjoin.io.columns import held_shapes
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import GEOMETRY, ROLE, tag
 from skyjoin.io.sources.source import Source
@@ -53,11 +54,21 @@ def output_of(
     `left_columns` are a left row's, if results are pairs. With no --group-by, each such row is then a group.
     """
     if settings.aggregate is None and settings.group_by is None:
-        return _finishing(settings, columns, [], settings.where)
+        output = _finishing(settings, columns, [], settings.where)
+        return replace(output, columns=tuple(_by_row_if_held(settings, one) for one in output.columns))
     grouped = aggregate_options.grouped(settings, columns, left_columns)
     refuse_repeats(grouped.columns, "Give it another name with `as`.")
     output = _finishing(settings, grouped.columns, grouped.hidden, grouped.having)
     return replace(output, aggregation=grouped.aggregation)
+
+
+def _by_row_if_held(settings: Settings, column: OutputColumn) -> OutputColumn:
+    """A column of shapes that the caller still holds need not travel: its row numbers are written."""
+    if column.origin not in SIDE_KINDS:
+        return column
+    if held_shapes.key_of(SIDE_KINDS.index(column.origin), column.field) not in settings.held_shapes:
+        return column
+    return OutputColumn(column.name, ROW_NUMBER, column.origin, kind="integer", stands_for=column.field)
 
 
 def _finishing(
@@ -153,7 +164,7 @@ def with_points(
         if output.aggregation and column.origin == ADDED and column.field.startswith("@"):
             return output.aggregation.functions[int(column.field[1:])] == calls.UNION
         if column.origin not in SIDE_KINDS:
-            return column.kind == "shape"
+            return column.kind == "shape" or column.stands_for is not None
         own = SIDE_KINDS.index(column.origin)
         is_tagged = bool(tag(sources[own].schema.field(column.field), GEOMETRY))
         return is_tagged or column.field == positions[own].position

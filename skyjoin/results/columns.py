@@ -11,11 +11,13 @@ from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.nowhere import NoColumns
 from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.io.columns import held_shapes
 from skyjoin.io.columns.tags import (
     CRS,
     DECIMAL,
     EDGES,
     GEOMETRY,
+    HELD,
     ORIENTATION,
     ROLE,
     STRAIGHT,
@@ -44,6 +46,8 @@ class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
     """Of a computed column."""
     declared: bytes | None = None
     """Its Arrow field, where neither an input nor `kind` tells that."""
+    stands_for: str | None = None
+    """Of a row number that is written in place of a shape that the caller holds: that side's column."""
 
     def named(self, name: str) -> "OutputColumn":
         return msgspec.structs.replace(self, name=name)
@@ -105,6 +109,10 @@ def _of_shapes(name: str, system: str | None) -> pa.Field:
 
 def written_field(plan: Plan, column: OutputColumn) -> pa.Field:
     """The column as the result has it. Shapes that were joined are marked as a geometry."""
+    if column.stands_for is not None:
+        shapes = written_field(plan, OutputColumn(column.name, column.field, column.stands_for))
+        key = held_shapes.key_of(SIDE_KINDS.index(column.field), column.stands_for)
+        return tagged(shapes.with_type(TYPES[column.kind]), HELD, key)
     field = field_of(plan, column).with_name(column.name)
     if column.origin in SIDE_KINDS:
         side = SIDE_KINDS.index(column.origin)

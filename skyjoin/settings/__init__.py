@@ -61,6 +61,8 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
     with_index: bool = False
     """Python's `index=True`."""
     into: str | None = None
+    held_shapes: tuple[str, ...] = ()
+    """The keys of the inputs' columns of shapely objects that the result may share."""
     numbered: tuple[str, ...] = field(default=(), compare=False)
     """The names of the options that were given for one input."""
 

@@ -31,6 +31,8 @@ MOTION = b"motion"
 """`pmra`, `pmdec`, `ref_epoch` or `epoch`, where the column's UCD says that it holds one of those."""
 BROUGHT = b"brought"
 """`pmra`, `pmdec` or `epoch`, on a column that a `SkyCoord` brought. It is in no result."""
+HELD = b"held"
+"""Which of the caller's columns of shapes a result's column of row numbers stands for."""
 EPOCH = b"epoch"
 """The Julian year, on such a column of epochs if all its rows have the same."""
 

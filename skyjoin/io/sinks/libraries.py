@@ -1,6 +1,7 @@
 """A result as a table of the library that `into=` names, with nothing lost on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,15 +10,27 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import OutputError, UsageError
-from skyjoin.io.columns import geoarrow, plain_types
+from skyjoin.io.columns import geoarrow, held_shapes, plain_types
+from skyjoin.io.columns.held_shapes import HeldShapes
 from skyjoin.io.columns.primary_shapes import primary_shapes
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, HELD, ROLE, UNIT, tag, tagged
 
 
-def converter(into: object) -> Callable[[pa.Table], Any]:
+def shapes_to_share(into: object, inputs: Sequence[object]) -> HeldShapes:
+    """The inputs' shapely objects, if the result is to have such objects too."""
+    has_objects = isinstance(into, str) and into in ("pandas", "geopandas", "astropy")
+    return held_shapes.of_inputs(inputs) if has_objects else {}
+
+
+def converter(into: object, held: HeldShapes | None = None) -> Callable[[pa.Table], Any]:
     if into is None:
         return _arrow
-    known = {"pandas": _pandas, "geopandas": _geopandas, "astropy": _astropy, "polars": _polars}
+    known: dict[str, Callable[[pa.Table], Any]] = {
+        "pandas": partial(_pandas, held=held or {}),
+        "geopandas": partial(_geopandas, held=held or {}),
+        "astropy": partial(_astropy, held=held or {}),
+        "polars": _polars,
+    }
     if not isinstance(into, str) or into not in known:
         raise UsageError(f"into={into!r:.80} must be one of {', '.join(known)}, stream.")
     if not find_spec(into):
@@ -29,16 +42,20 @@ def _arrow(table: pa.Table) -> pa.Table:
     return pa.Table.from_arrays(table.columns, schema=geoarrow.with_declared_shapes(table.schema))
 
 
-def _shapes(column: pa.ChunkedArray, field: pa.Field) -> np.ndarray:
+def _shapes(column: pa.Array | pa.ChunkedArray, field: pa.Field, held: HeldShapes) -> np.ndarray:
+    """Shapely objects. Rows with the same shape share one, which is safe since it cannot be changed."""
     from skyjoin.io.columns import wkt
 
-    shapes, faults = wkt.to_geometries(arrays.whole(column))
+    if tag(field, HELD):
+        return held_shapes.shared(arrays.whole(column), field, held)
+    encoded = arrays.whole(column.dictionary_encode(null_encoding="encode"))
+    shapes, faults = wkt.to_geometries(encoded.dictionary)
     if faults:
         raise wkt.unwritable(field, faults)
-    return shapes
+    return np.asarray(shapes[arrays.numbers(encoded.indices)])
 
 
-def _pandas(table: pa.Table) -> Any:
+def _pandas(table: pa.Table, held: HeldShapes) -> Any:
     """Whole numbers and flags that have a missing value get pandas's types for that."""
     import pandas as pd
 
@@ -47,9 +64,9 @@ def _pandas(table: pa.Table) -> Any:
         if tag(field, GEOMETRY) and find_spec("geopandas"):
             import geopandas
 
-            columns[field.name] = geopandas.GeoSeries(_shapes(column, field), crs=tag(field, CRS))
+            columns[field.name] = geopandas.GeoSeries(_shapes(column, field, held), crs=tag(field, CRS))
         elif tag(field, GEOMETRY):
-            columns[field.name] = pd.Series(_shapes(column, field))
+            columns[field.name] = pd.Series(_shapes(column, field, held))
         elif np.ma.isMaskedArray(values := plain_types.to_numpy(arrays.whole(column))) and values.ndim == 1:
             kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
             columns[field.name] = kind(np.ma.getdata(values).copy(), np.ma.getmaskarray(values).copy())
@@ -61,10 +78,10 @@ def _pandas(table: pa.Table) -> Any:
     return frame
 
 
-def _geopandas(table: pa.Table) -> Any:
+def _geopandas(table: pa.Table, held: HeldShapes) -> Any:
     import geopandas
 
-    frame, shapes = _pandas(table), primary_shapes(table.schema)
+    frame, shapes = _pandas(table, held), primary_shapes(table.schema)
     if shapes is None:
         roles = {tag(field, ROLE): field.name for field in table.schema}
         if not {"ra", "dec"} <= roles.keys():
@@ -75,20 +92,25 @@ def _geopandas(table: pa.Table) -> Any:
     return found
 
 
-def _astropy(table: pa.Table) -> Any:
+def _astropy(table: pa.Table, held: HeldShapes) -> Any:
     """Not a QTable, whose quantities would turn whole numbers into doubles."""
     from astropy.table import Column, MaskedColumn, Table
 
     columns = []
     for field, column in zip(table.schema, map(arrays.whole, table.columns), strict=True):
+        is_null = arrays.numbers(column.is_null())
         if tag(field, GEOMETRY):
-            values = _shapes(column, field)
+            import shapely
+
+            values = _shapes(column, field, held)
+            if tag(field, HELD):
+                is_null = shapely.is_missing(values)
         elif arrays.is_text(field.type):
             values = arrays.numbers(column.fill_null("")).astype(str)
         else:
             values = plain_types.to_numpy(column)
-        missing = arrays.numbers(column.is_null()).reshape(-1, *[1] * (values.ndim - 1))
-        if column.null_count:
+        missing = is_null.reshape(-1, *[1] * (values.ndim - 1))
+        if is_null.any():
             values = np.ma.MaskedArray(values, np.ma.getmaskarray(values) | missing)
         kind = MaskedColumn if np.ma.isMaskedArray(values) else Column
         meta = {"crs": tag(field, CRS)} if tag(field, CRS) else None

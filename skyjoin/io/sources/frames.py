@@ -150,7 +150,7 @@ def _from_pandas(frame: Any) -> pa.Table:
     fields, columns = [], []
     for name, series in [*named, *frame.items()]:
         if series.dtype.name == "geometry":
-            values = pa.array(_wkb(series), pa.large_binary())
+            values = _wkb(np.asarray(series.array))
             system = series.array.crs
             field = tagged(pa.field(str(name), values.type), GEOMETRY, "wkb")
             field = tagged(field, CRS, system.to_json() if system else None)
@@ -163,10 +163,19 @@ def _from_pandas(frame: Any) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
-def _wkb(series: Any) -> Any:
+def _wkb(shapes: np.ndarray) -> pa.Array:
     import shapely
 
-    return shapely.to_wkb(series.to_numpy(), flavor="iso")
+    from skyjoin.io.columns import wkt
+
+    # GEOS takes ten times as long to write a point as to give its coordinates.
+    are_points = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
+    if are_points.all() and (shapely.get_coordinate_dimension(shapes) == 2).all():
+        x, y = shapely.get_coordinates(shapes).T
+        points = wkt.of_points(x, y)
+        if len(points) == len(shapes) and not points.null_count:
+            return points
+    return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.large_binary())
 
 
 def _pandas_values(name: object, series: Any) -> pa.Array:
