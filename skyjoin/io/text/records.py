@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from joiner.boxes import expand_ranges
 from skyjoin import arrays
-from skyjoin.io.text import scan
+from skyjoin.io.text import quotes, scan
 from skyjoin.io.text.fields import NEWLINE, STAND_INS, TAB, Fields, escaped, unescaped
 from skyjoin.wording import count_of
 
@@ -59,20 +59,41 @@ class Records(NamedTuple):
 def split(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
     """Split whole lines, which are overwritten."""
     text, crowded = _without_crowded_lines(text, dialect)
-    plain, (lines, holds) = text, scan.census(np.frombuffer(text, np.uint8))
+    found = split_by_kernels(text, dialect, ends_file) or split_by_numpy(text, dialect, ends_file)
+    if dialect.totals:
+        found = _without_totals(found, dialect)
+    return found._replace(faults=sorted(found.faults + crowded)) if crowded else found
+
+
+def split_by_kernels(text: bytearray, dialect: Dialect, ends_file: bool) -> Records | None:
+    """The fast paths, for a block in which every record is a row. The text is intact if they give None."""
+    if dialect.padded or dialect.delimiter == SPACES:
+        return None
+    lines, holds = scan.census(np.frombuffer(text, np.uint8))
+    if not lines or (holds & scan.Holds.NOT_ASCII and _undecodable(text)):
+        return None
+    if not holds & (scan.Holds.QUOTE | scan.Holds.RETURN):
+        return _split_clean(text, dialect, lines, holds) or _split_quoted(text, dialect, lines, ends_file)
+    if found := _split_quoted(text, dialect, lines, ends_file):
+        return found
+    # In TSV, quotes may all be text, as in a declination's seconds.
     if holds & scan.Holds.RETURN:
-        plain = text.replace(b"\r\n", b"\n")
-        lines, holds = scan.census(np.frombuffer(plain, np.uint8))
-    found = _split_clean(plain, dialect, lines, holds) or split_any(plain, dialect, ends_file)
+        text = text.replace(b"\r\n", b"\n")
+        lines, holds = scan.census(np.frombuffer(text, np.uint8))
+    return _split_clean(text, dialect, lines, holds)
+
+
+def split_by_numpy(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
+    """Split any block, with its comments, blank lines and faults. The kernels must agree with this."""
+    plain = text.replace(b"\r\n", b"\n") if b"\r" in text else text
+    found = split_any(plain, dialect, ends_file)
     if (
         len(plain) < len(text)
         and b'"' in text
         and (found.unfinished or STAND_INS[b"\n"][0] in found.fields.data)
     ):
-        found = split_any(_with_quoted_returns(text, plain, dialect, ends_file), dialect, ends_file)
-    if dialect.totals:
-        found = _without_totals(found, dialect)
-    return found._replace(faults=sorted(found.faults + crowded)) if crowded else found
+        return split_any(_with_quoted_returns(text, plain, dialect, ends_file), dialect, ends_file)
+    return found
 
 
 def _without_totals(records: Records, dialect: Dialect) -> Records:
@@ -143,11 +164,9 @@ def _undecodable(text: bytes | bytearray) -> bool:
 
 
 def _split_clean(text: bytearray, dialect: Dialect, lines: int, holds: int) -> Records | None:
-    """The fast path, for a block in which every line is a row and no field is quoted."""
+    """For a block in which every line is a row and no field is quoted."""
     delimiter, width = ord(dialect.delimiter), dialect.width
-    if dialect.padded or dialect.delimiter == SPACES or width == 1 or not lines or holds & scan.Holds.RETURN:
-        return None
-    if (delimiter != TAB and holds & scan.Holds.TAB) or (holds & scan.Holds.NOT_ASCII and _undecodable(text)):
+    if width == 1 or holds & scan.Holds.RETURN or (delimiter != TAB and holds & scan.Holds.TAB):
         return None
     data = np.frombuffer(text, np.uint8)
     if not (found := scan.field_ends(data, delimiter, NEWLINE, lines, width)):
@@ -159,12 +178,28 @@ def _split_clean(text: bytearray, dialect: Dialect, lines: int, holds: int) -> R
         (first_bytes == _QUOTE).any() or (data[tabs[:, :-1] + 1] == _QUOTE).any()
     ):
         return None
-    if len(maybe_blank := np.flatnonzero((first_bytes == delimiter) | (first_bytes == _SPACE))):
+    if len(maybe_blank := np.flatnonzero((first_bytes == delimiter) | (first_bytes <= _SPACE))):
         starts = np.append(0, tabs[:, -1] + 1)[maybe_blank]
         if _blank(arrays.slices(data, starts, tabs[maybe_blank, -1]), dialect).any():
             return None
     scan.end_fields_with_tabs(data, delimiter)
     return Records(Fields(data, tabs), np.arange(lines), [], lines)
+
+
+def _split_quoted(text: bytearray, dialect: Dialect, line_count: int, ends_file: bool) -> Records | None:
+    """For a block of well-formed rows, of which the last may go on in the next block."""
+    stops_at_hash = bool(dialect.comments or dialect.doubtful_start)
+    data, tabs, lines, used_bytes = quotes.split(
+        np.frombuffer(text, np.uint8), ord(dialect.delimiter), dialect.width, line_count, stops_at_hash
+    )
+    found = Records(Fields(data, tabs), lines[:-1], [], int(lines[-1]))
+    if used_bytes == len(text):
+        return found
+    # A longer rest is seldom one record, and would be split twice.
+    if 2 * used_bytes < len(text):
+        return None
+    rest = split_by_numpy(text[used_bytes:], dialect, ends_file)
+    return None if rest.line_count else found._replace(unfinished=rest.unfinished)
 
 
 def split_any(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
@@ -230,10 +265,10 @@ def _in_quotes(
     Only a run of an odd number of quotes matters. At the start of a field it opens or closes one;
     anywhere else it closes one or is plain text, and leaves us outside either way.
     """
-    quotes = np.flatnonzero(data == _QUOTE)
-    run_starts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
-    lengths = np.diff(run_starts, append=len(quotes))
-    runs, lengths = quotes[run_starts[lengths % 2 == 1]], lengths[lengths % 2 == 1]
+    places = np.flatnonzero(data == _QUOTE)
+    run_starts = np.flatnonzero(np.diff(places, prepend=-2) > 1)
+    lengths = np.diff(run_starts, append=len(places))
+    runs, lengths = places[run_starts[lengths % 2 == 1]], lengths[lengths % 2 == 1]
     before = runs - 1
     while dialect.padded and (spaced := (data[before] == _SPACE) & ~is_mark[before]).any():
         before -= spaced

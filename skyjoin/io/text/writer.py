@@ -10,11 +10,8 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.io.columns import plain_types
 from skyjoin.io.text import fields as text_fields
-from skyjoin.io.text import printing
-from skyjoin.io.text.fields import FIRST_STAND_IN, NEWLINE, TAB
-
-# TSV is often read with no thought of quotes, so it quotes only what a reader would otherwise change.
-_NEEDS_QUOTES = {"\t": r'[\t\r\n]|^"([^"]|"")*"?$', ",": r'[,"\r\n]'}
+from skyjoin.io.text import printing, quotes
+from skyjoin.io.text.fields import FIRST_STAND_IN
 
 
 def printable(column: pa.Array, field: pa.Field) -> pa.Array:
@@ -49,7 +46,7 @@ def lines(parts: Sequence[pa.Array], delimiter: str) -> pa.Array:
     data, offsets = printing.side_by_side(list(map(_buffers, parts)), len(parts[0]))
     if printing.finish_plainly(data, offsets, ord(delimiter), FIRST_STAND_IN):
         return arrays.from_bytes(data, offsets)
-    return _quoted_lines(data, offsets, delimiter)
+    return arrays.from_bytes(*quotes.lines(data, offsets, ord(delimiter)))
 
 
 def _buffers(part: pa.Array) -> tuple[np.ndarray | None, ...]:
@@ -66,15 +63,3 @@ def header_line(names: Sequence[str], delimiter: str) -> bytes:
     fields = arrays.joined(text_fields.escaped(pa.array(names, pa.large_string())), b"\t")
     data, _ = arrays.bytes_and_offsets(fields)
     return bytes(lines([arrays.from_bytes(data, np.array([0, len(data)]))], delimiter)[0].as_py())
-
-
-def _quoted_lines(data: np.ndarray, offsets: np.ndarray, delimiter: str) -> pa.Array:
-    tabs = np.flatnonzero(data == TAB)
-    values = text_fields.unescaped(arrays.slices(data, np.concatenate([[0], tabs[:-1] + 1]), tabs))
-    risky = pc.match_substring_regex(values, _NEEDS_QUOTES[delimiter])
-    inner = pc.replace_substring(values.filter(risky), '"', '""').view(pa.large_binary())
-    values = pc.replace_with_mask(values.view(pa.large_binary()), risky, arrays.joined(b'"', inner, b'"'))
-    data, field_offsets = arrays.bytes_and_offsets(arrays.joined(values, delimiter.encode()))
-    data, offsets = data.copy(), field_offsets[np.searchsorted(tabs, offsets)]
-    data[offsets[1:] - 1] = NEWLINE
-    return arrays.from_bytes(data, offsets)
