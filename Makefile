@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal --ignore tests/cluster
 
 KERNELS := kernels.h $(shell find skyjoin tiler joiner dedup -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
-SCANNERS := fields numbers wkt wkb validity
+SCANNERS := fields quotes numbers wkt wkb validity
 FUZZ_SECONDS ?= 600
 FUZZ := $(CURDIR)/.venv/fuzz
 

@@ -58,6 +58,11 @@ def _beside(peer: str, folder: Path, radius_arcsec: float = 1) -> tuple[Command,
     return _skyjoin(folder, radius_arcsec=radius_arcsec), _peer(peer, folder, radius_arcsec)
 
 
+def _quoted_and_plain(inputs: Inputs, style: str) -> tuple[Command, Command]:
+    """Their results have the same pairs, but not as many lines, since some quoted names hold a line break."""
+    return _skyjoin(inputs.named(style)), _skyjoin(inputs.named("plain"))
+
+
 def _nearest(folder: Path) -> tuple[Command, Command]:
     """RA and Dec are taken as a plane, where a search needs no cap."""
     options = [
@@ -214,6 +219,13 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
         lambda: _beside("kdtree", inputs.parquet("sky")),
         suffixes=(".parquet", ".parquet"),
     )
+    for name, style, suffix in (
+        ("sky-quoted", "text", ".tsv"),
+        ("sky-quoted-to-csv", "text", ".csv"),
+        ("sky-all-quoted", "all", ".csv"),
+    ):
+        commands = partial(_quoted_and_plain, inputs, style)
+        yield Comparison(name, "skyjoin, plain TSV", 1 / 1.6, commands, False, (suffix, ".tsv"))
     yield Comparison("5-nearest", "cKDTree", 1, lambda: _nearest(inputs.standard("sky")), is_slow=True)
     yield from workload("regions", "sedonadb", 6, wide_scale=1)
     yield from workload("nuclei", "sedonadb", 3, wide_scale=1)

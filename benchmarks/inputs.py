@@ -67,6 +67,32 @@ class Inputs:
 
         return self.made(f"circles-{self.scale:g}", write)
 
+    def named(self, style: str) -> Path:
+        """`sky` with a column of names: as `plain` TSV, or as CSV with quotes on its `text` or on `all`.
+
+        The quoted names have commas, and a few have quotes and line breaks. `all` also ends lines with CRLF.
+        """
+
+        prefixes = ["NGC  ", "NGC x ", "NGC  "] if style == "plain" else ["NGC, ", 'NGC "x" ', "NGC\n "]
+
+        def write(new: Path) -> None:
+            for side in SIDES:
+                table = _read_tsv(self.standard("sky") / side)
+                numbers = np.arange(len(table))
+                kinds = np.select([numbers % 100 == 1, numbers % 10_000 == 2], [1, 2])
+                prefix = pa.array(prefixes).take(kinds)
+                names = pc.binary_join_element_wise(prefix, pa.array(numbers).cast(pa.string()), "")
+                table = table.add_column(1, "name", names)
+                if style == "plain":
+                    write_tsv(table, new / side)
+                    continue
+                options = pyarrow.csv.WriteOptions()
+                if style == "all":
+                    options = pyarrow.csv.WriteOptions(quoting_style="all_valid", eol="\r\n")
+                pyarrow.csv.write_csv(table, new / Path(side).with_suffix(".csv"), options)
+
+        return self.made(f"{self.standard('sky').name}-names-{style}", write)
+
     def on_sphere(self) -> Path:
         """`regions`, moved so that its coordinates are longitudes and latitudes."""
 

@@ -11,6 +11,7 @@ from skyjoin.arrays import Spans
 from skyjoin.io.columns import plain_wkt, wkt
 from skyjoin.io.text import records, scan
 from skyjoin.io.text.scan import Holds, Kind
+from tests.fuzz.quoted import check_quotes
 from tests.fuzz.wkb import check_validity, check_wkb
 
 DECIMAL = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -101,6 +102,7 @@ def check_wkt(data):
 
 CHECKS = {
     "fields": check_fields,
+    "quotes": check_quotes,
     "numbers": check_numbers,
     "wkt": check_wkt,
     "wkb": check_wkb,
