@@ -3,6 +3,8 @@
 import numpy as np
 import shapely
 
+from joiner import paths
+
 # For fewer, trying one way before the other saves nothing.
 _LEAST_MEMBERS_OF_COVERAGE = 8
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
@@ -21,6 +23,16 @@ def united(collections: np.ndarray) -> np.ndarray:
     rest = shapely.is_missing(unions)
     unions[rest] = shapely.union_all(collections[rest, np.newaxis], axis=1)
     return unions
+
+
+def merged(a: shapely.Geometry, b: shapely.Geometry) -> shapely.Geometry:
+    """The union of two unions. Only the parts that come near a part of the other are overlaid again."""
+    parts = [paths.parts_of(np.array([one]))[0] for one in (a, b)]
+    near = list(map(np.unique, shapely.STRtree(parts[1]).query(parts[0])))
+    overlaid = shapely.union_all(np.concatenate([own[rows] for own, rows in zip(parts, near, strict=True)]))
+    pieces = np.concatenate([*map(np.delete, parts, near), [overlaid]])
+    [union] = paths.assembled(pieces, np.zeros(len(pieces), np.int64), 1)
+    return shapely.GeometryCollection() if union is None else union
 
 
 def _of_coverage(collection: shapely.Geometry) -> shapely.Geometry | None:

@@ -55,7 +55,7 @@ def positions_and_criterion(
     if not WithConditions.is_wanted(settings, has_shapes):
         return positions, kind.of(settings, sides, digits, search)
     WithConditions.check(settings)
-    return positions, WithConditions.around(kind, settings, sides, digits, search)
+    return positions, WithConditions.around(kind, settings, sides, digits, search, positions)
 
 
 def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Sequence[str]) -> Settings:

@@ -78,5 +78,12 @@ def test_a_group_larger_than_memory_is_united_unless_its_union_is_too_large():
     small = {"aggregate": "st_union(g) as u", "memory": "400MB", "into": "pandas"}
     [found] = skyjoin.select(pa.table({"g": shapely.to_wkb(shapely.box(x, y, x + 1, y + 1))}), **small).u
     assert_same_ground(found, shapely.box(0, 0, 400, 400))
-    with pytest.raises(skyjoin.InputError, match=r"st_union.*--memory"):
+    with pytest.raises(skyjoin.InputError, match=r"st_union.*memory="):
         skyjoin.select(pa.table({"g": shapely.to_wkb(shapely.box(x, y, x + 0.5, y + 0.5))}), **small)
+
+
+def test_merging_two_unions_leaves_their_distant_parts_alone():
+    discs = shapely.buffer(shapely.points(np.random.default_rng(0).uniform(0, 30, (200, 2))), 1)
+    shapes = np.append(discs, shapely.from_wkt(["POINT (50 50)", "LINESTRING (0 0, 40 40)"]))
+    found = unions.merged(shapely.union_all(shapes[::2]), shapely.union_all(shapes[1::2]))
+    assert_same_ground(found, shapely.union_all(shapes))

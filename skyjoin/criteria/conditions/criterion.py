@@ -17,9 +17,11 @@ from joiner.pairs import LEFT, RIGHT, Pairs
 from skyjoin import arrays
 from skyjoin.criteria.conditions.layers import NO_LAYER, Layering
 from skyjoin.criteria.conditions.rules import MATCH_IF, Rules
-from skyjoin.criteria.contract import SCORE, AddedColumn, Attributes, Criterion, Search
+from skyjoin.criteria.contract import SCORE, AddedColumn, Attributes, Criterion, Search, UnusableRowsError
 from skyjoin.errors import UsageError
 from skyjoin.expressions.evaluation import Expression
+from skyjoin.expressions.shapes import UnusableShapeError
+from skyjoin.geometry.choice import Position
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import LAYER, Rows
 from skyjoin.io.sources.blocks import Block, has_decimal_comma
@@ -74,10 +76,11 @@ class WithConditions(Criterion):
         sources: Sequence[Source],
         digits: Sequence[str],
         search: Search,
+        positions: Sequence[Position],
     ) -> Self:
         inner = kind.of(settings, sources, digits, search)
         added = tuple(inner.added_columns())
-        rules = Rules.of(settings, sources, added, in_either_order=search.only_connects)
+        rules = Rules.of(settings, sources, added, search.only_connects, positions)
         if rules.condition and (search.depth or search.only_connects):
             # The nearest row may fail the condition, and so no pair may be spared.
             every_pair = msgspec.structs.replace(search, depth=None, only_connects=False)
@@ -123,9 +126,13 @@ class WithConditions(Criterion):
             # The prescan that finds the types reads rows too.
             return None
         rows = np.flatnonzero(chosen)
-        if not self.rules.tries_both_orders:
-            return self._attributes_as(side, block, rows)
-        as_left, as_right = (self._attributes_as(role, block, rows) for role in (LEFT, RIGHT))
+        try:
+            if not self.rules.tries_both_orders:
+                return self._attributes_as(side, block, rows)
+            as_left, as_right = (self._attributes_as(role, block, rows) for role in (LEFT, RIGHT))
+        except UnusableShapeError as error:
+            row_id = int(block.ids[rows[error.args[1]]])
+            raise UnusableRowsError(f"<{side}>: {error}", row_id, row_id) from None
         columns = as_left.columns | as_right.columns
         for role, own in enumerate((as_left, as_right)):
             columns[f"{role} can pair"] = own.can_pair.astype(np.uint8)
@@ -232,7 +239,11 @@ class WithConditions(Criterion):
 
     def _where_true(self, condition: Expression, left: Rows, right: Rows, pairs: Pairs) -> np.ndarray:
         values = self._operands(condition, left, right, pairs)
-        return condition.keeps(values.__getitem__, len(pairs.left), self._has_commas)
+        try:
+            return condition.keeps(values.__getitem__, len(pairs.left), self._has_commas)
+        except UnusableShapeError as error:
+            ids = int(left.ids[pairs.left[error.args[1]]]), int(right.ids[pairs.right[error.args[1]]])
+            raise UnusableRowsError(f"<0> and <1>: {error}", *ids) from None
 
     def _operands(self, expression: Expression, left: Rows, right: Rows, pairs: Pairs) -> dict[str, pa.Array]:
         values, added = {}, {SCORE: pairs.score}

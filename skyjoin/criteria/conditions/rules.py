@@ -20,6 +20,9 @@ from skyjoin.errors import UsageError
 from skyjoin.expressions import lists
 from skyjoin.expressions.evaluation import Expression
 from skyjoin.expressions.syntax import Node
+from skyjoin.geometry.choice import Position
+from skyjoin.geometry.functions import reading
+from skyjoin.geometry.functions.evaluator import ShapesOfColumns
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
@@ -52,6 +55,8 @@ class Rules:
     columns: tuple[tuple[str, ...], ...]
     """All that is read of each side."""
     in_either_order: bool
+    positions: tuple[Position, ...]
+    """Each side's, which say how functions of shapes read its columns."""
     schemas: tuple[bytes, ...] = ()
     """Of those columns, once their types are known."""
 
@@ -62,6 +67,7 @@ class Rules:
         sources: Sequence[Source],
         added: Sequence[AddedColumn],
         in_either_order: bool,
+        positions: Sequence[Position],
     ) -> Self:
         names = [source.visible.schema.names for source in sources]
         on = tuple(
@@ -74,7 +80,9 @@ class Rules:
             read = [name for key in on for name in _key_term(key[side], names[side]).columns_read]
             read += [operand.field for operand in operands.values() if operand.side == side]
             columns.append(tuple(dict.fromkeys(read)))
-        return cls(on, settings.match_if, operands, tuple(columns), in_either_order)
+        return cls(
+            on, settings.match_if, operands, tuple(columns), in_either_order, (positions[0], positions[-1])
+        )
 
     def with_types(self, sources: Sequence[Source], added: Sequence[AddedColumn]) -> Self:
         """The rules are tried on no rows, so that a wrong type fails before any work."""
@@ -114,14 +122,32 @@ class Rules:
 
     @cached_property
     def expression(self) -> Expression | None:
-        return Expression(self.condition, MATCH_IF, self.operands) if self.condition else None
+        if not self.condition:
+            return None
+        return Expression(self.condition, MATCH_IF, self.operands).with_shapes(self._shapes_of_operands)
+
+    @cached_property
+    def _shapes_of_operands(self) -> ShapesOfColumns:
+        def reading_of(name: str) -> reading.Reading:
+            operand = self.operands[name]
+            if operand.side is None:
+                return reading.of_measure(self.positions)
+            return reading.of_input(
+                self.schema(operand.side).field(operand.field), self.positions, operand.side
+            )
+
+        return ShapesOfColumns(self.operands, reading_of)
+
+    def _on_term(self, text: str, side: int) -> Term:
+        of_shapes = ShapesOfColumns.of_side(self.schema(side), self.positions, side)
+        return replace(_key_term(text, self.columns[side]), of_shapes=of_shapes)
 
     @cached_property
     def keys(self) -> list[Key]:
         """Those of `--on`, and then the condition's equalities."""
         keys = []
         for left, right in self.on:
-            terms = _key_term(left, self.columns[LEFT]), _key_term(right, self.columns[RIGHT])
+            terms = self._on_term(left, LEFT), self._on_term(right, RIGHT)
             keys.append(Key.exact(terms, self._types_of(terms)))
         for terms in map(self._terms_of, self._conjuncts.equalities if self._conjuncts else ()):
             if key := Key.for_equality(terms, self._types_of(terms)):
@@ -154,7 +180,9 @@ class Rules:
 
     def _terms_of(self, halves: Halves) -> tuple[Term, Term]:
         columns = {name: operand.field for name, operand in self.operands.items()}
-        left, right = (Term(str(self.condition), MATCH_IF, half, columns) for half in halves)
+        left, right = (
+            Term(str(self.condition), MATCH_IF, half, columns, self._shapes_of_operands) for half in halves
+        )
         return left, right
 
     def _types_of(self, terms: tuple[Term, Term]) -> list[pa.DataType]:

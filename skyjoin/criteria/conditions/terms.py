@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from skyjoin.expressions.evaluation import Expression, columns_in
 from skyjoin.expressions.operations import FUNCTIONS
+from skyjoin.expressions.shapes import ShapeEvaluator
 from skyjoin.expressions.syntax import Node
 from skyjoin.io.sources.blocks import has_decimal_comma
 
@@ -22,6 +23,7 @@ class Term:
     """The part of the option's text that is this term."""
     columns: Mapping[str, str]
     """The input's column for each name that may stand in the tree."""
+    of_shapes: ShapeEvaluator | None = None
 
     @property
     def columns_read(self) -> list[str]:
@@ -37,6 +39,8 @@ class Term:
         return self._evaluated(Expression(self.text, self.option, self.columns, call, functions), table)
 
     def _evaluated(self, expression: Expression, table: pa.RecordBatch) -> pa.Array:
+        if self.of_shapes:
+            expression = expression.with_shapes(self.of_shapes)
         return expression.values(
             lambda name: table[self.columns[name]],
             len(table),

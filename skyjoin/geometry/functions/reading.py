@@ -71,6 +71,12 @@ def of_field(field: pa.Field, positions: Sequence[Position] = ()) -> Reading:
     )
 
 
+def of_measure(positions: Sequence[Position]) -> Reading:
+    """A shape that a criterion makes of a pair, which is in the system of the comparison."""
+    system = next(filter(None, (own.to_crs or own.crs for own in positions)), None)
+    return Reading(_surface(system, positions), own_crs=system, holds_shapes=True)
+
+
 def _are_planar(positions: Sequence[Position]) -> bool:
     return any(isinstance(own, PlaneColumns) and own.is_planar for own in positions)
 

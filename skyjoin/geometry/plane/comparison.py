@@ -76,8 +76,9 @@ class _Question(NamedTuple):
 
 def calls_shape_function(settings: Settings) -> bool:
     """Whether any option has an expression that measures or cuts shapes."""
-    lists = (settings.columns, settings.aggregate, settings.group_by, settings.order_by)
-    texts = [settings.where, settings.where1, settings.where2, *(",".join(items or ()) for items in lists)]
+    lists = (settings.columns, settings.aggregate, settings.group_by, settings.order_by, settings.on)
+    conditions = (settings.where, settings.where1, settings.where2, settings.match_if)
+    texts = [*conditions, *(",".join(items or ()) for items in lists)]
     return any(shape_functions.are_called_in(text) for text in texts if text)
 
 

@@ -3,7 +3,9 @@
 They are always taken in one order, so that the result does not depend on which task met which.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -61,7 +63,8 @@ def _of_small_groups(wkb: pa.Array, counts: np.ndarray) -> pa.Array:
     is_one_point = ~have_others & (counts == 1)
     found = pc.replace_with_mask(found, is_one_point, wkb.filter(is_one_point[owners]))
     if have_others.any():
-        united = _united(shapely.from_wkb(arrays.numbers(found.filter(have_others))))
+        with _explaining_failure():
+            united = unions.united(shapely.from_wkb(arrays.numbers(found.filter(have_others))))
         found = pc.replace_with_mask(found, have_others, _as_wkb(united))
     return found
 
@@ -115,16 +118,16 @@ def _merged(pieces: list[pa.Array], held_bytes: int) -> pa.Array:
             "shapes, which are too many to unite within --memory. Give more --memory or fewer --workers, or "
             "make smaller groups with --group-by."
         )
-    data, _ = wkb_records.collected(
-        *arrays.bytes_and_offsets(pa.concat_arrays(pieces)), np.array([len(pieces)])
-    )
-    return _as_wkb(_united(shapely.from_wkb([data.tobytes()])))
+    shapes = shapely.from_wkb(arrays.numbers(pa.concat_arrays(pieces)))
+    with _explaining_failure():
+        return _as_wkb(np.array([reduce(unions.merged, shapes[::-1])]))
 
 
-def _united(collections: np.ndarray) -> np.ndarray:
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
-            return unions.united(collections)
+            yield
     except shapely.errors.GEOSException as error:
         raise InputError(f"GEOS cannot unite one group's shapes for st_union: {error}") from None
 

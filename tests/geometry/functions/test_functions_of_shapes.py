@@ -275,3 +275,28 @@ def test_a_size_on_the_earth_may_come_from_a_shape():
     places = pa.table({"lon": [0.0009, 0.0011], "lat": [0.0, 0.0]})
     found = skyjoin.xmatch(plots, places, lon="lon", lat="lat", semiaxes1="sqrt(st_area(geometry)):m")
     assert found["lon_2"].to_pylist() == [0.0009]
+
+
+@pytest.mark.parametrize("tile_rows", [None, 20])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "st_area(intersection) > 0.3 * st_area(geometry_2)",
+        "abs(st_area(geometry_1) - st_area(geometry_2)) <= 2e7",
+        "st_area(geometry_1) // 5e7 == st_area(geometry_2) // 5e7",
+    ],
+)
+def test_a_condition_on_pairs_measures_as_a_filter_does(condition, tile_rows):
+    left, right = (
+        frame(4326, geometry=assorted(seed, 40, (9, 50), 0.05)).assign(n=range(40)) for seed in (7, 8)
+    )
+    options = {"measures": "intersection", "columns": "n_1,n_2", "ordered": True, "tile_rows": tile_rows}
+    found = skyjoin.join(left, right.to_crs(32632), match_if=condition, **options)
+    assert found == skyjoin.join(left, right.to_crs(32632), where=condition, **options)
+    assert 10 < len(found) < len(skyjoin.join(left, right))
+
+
+def test_a_condition_on_pairs_names_the_row_of_a_wrong_shape(cli):
+    cli.table("a.tsv", "geometry", [["POINT (0 0)"], [LINE]])
+    for option in (("--match-if", "st_x(geometry_1) > -1"), ("--on", "st_x(geometry)")):
+        cli("join", "a.tsv", "a.tsv", *option, "-o", "out.tsv").fails(1, "line 3", "is not a point")
