@@ -80,23 +80,25 @@ def slices(data: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
     return from_bytes(*partition.gathered(data, np.ascontiguousarray(starts), np.ascontiguousarray(stops)))
 
 
-def taken(column: pa.Array, rows: np.ndarray, places: np.ndarray | None = None) -> pa.Array:
+def copy_rows(column: pa.Array, rows: np.ndarray, places: np.ndarray | None = None) -> pa.Array:
     """As `column.take`, but quicker. With `places`, each row goes to its own."""
     rows = np.ascontiguousarray(rows, np.int64)
     return _selected(column, partition.Selection(len(column), rows, places))
 
 
 def refer_to_rows(column: pa.Array, rows: np.ndarray) -> pa.Array:
-    """As `taken`, but bytes become a dictionary array, and are not copied until they are used."""
+    """As `copy_rows`, but bytes become a dictionary array, and are not copied until they are used."""
     if column.type != pa.large_binary() or column.null_count:
-        return taken(column, rows)
+        return copy_rows(column, rows)
     return pa.DictionaryArray.from_arrays(np.ascontiguousarray(rows, np.int64), column, safe=False)
 
 
 def decoded(column: pa.Array) -> pa.Array:
-    """What `taken` would have given in place of `refer_to_rows`."""
+    """What `copy_rows` would have given in place of `refer_to_rows`."""
     return (
-        taken(column.dictionary, numbers(column.indices)) if pa.types.is_dictionary(column.type) else column
+        copy_rows(column.dictionary, numbers(column.indices))
+        if pa.types.is_dictionary(column.type)
+        else column
     )
 
 
@@ -118,8 +120,8 @@ def _selected(column: pa.Array, selection: partition.Selection) -> pa.Array:
 
 
 def rows_of(batch: pa.RecordBatch, rows: np.ndarray, places: np.ndarray | None = None) -> pa.RecordBatch:
-    """`taken`, for all the columns."""
-    return pa.RecordBatch.from_struct_array(taken(batch.to_struct_array(), rows, places))
+    """`copy_rows`, for all the columns."""
+    return pa.RecordBatch.from_struct_array(copy_rows(batch.to_struct_array(), rows, places))
 
 
 def joined(*parts: pa.Array | bytes) -> pa.Array:

@@ -11,7 +11,7 @@ from skyjoin.errors import UsageError
 from skyjoin.expressions.evaluation import Expression
 from skyjoin.geometry.functions import reading
 from skyjoin.geometry.functions.evaluator import ShapesOfColumns
-from skyjoin.geometry.functions.reading import Reading, Surface
+from skyjoin.geometry.functions.reading import ShapeReading, Surface
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.results.columns import ADDED, OutputColumn, field_of
 from skyjoin.results.description import Description
@@ -70,12 +70,12 @@ class Evaluator:
         inputs = dict(zip(formula.names, formula.inputs, strict=True))
         return ShapesOfColumns(inputs, lambda name: self._reading_of(self._inputs[inputs[name]]))
 
-    def _reading_of(self, column: OutputColumn) -> Reading:
+    def _reading_of(self, column: OutputColumn) -> ShapeReading:
         plan = self._plan
         positions = [side.position for side in plan.sides]
         if column.formula and not column.declared:
             surface = self.surface_of(column.formula)
-            return Reading(surface, surface.crs, holds_shapes=True) if surface else Reading()
+            return ShapeReading(surface, surface.crs, holds_shapes=True) if surface else ShapeReading()
         if (
             column.origin == ADDED
             and column.field.startswith("key ")

@@ -12,6 +12,6 @@ def test_taken_rows_are_those_that_arrow_takes(shortest, with_null):
     values = [rng.bytes(length) for length in rng.integers(shortest, shortest + 9, 200)]
     column = pa.array(values + [None] * with_null, pa.large_binary())[7:]
     for rows in (rng.integers(len(column), size=500), np.zeros(0, int)):
-        found = arrays.taken(column, rows)
+        found = arrays.copy_rows(column, rows)
         found.validate(full=True)
         assert found.equals(column.take(rows))

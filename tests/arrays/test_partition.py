@@ -33,7 +33,7 @@ def test_taken_rows_are_those_of_arrow(count, has_places):
     ]
     rows, places = rng.integers(50, size=count), rng.permutation(count) if has_places else None
     for column in columns:
-        found = arrays.taken(column[7:57], rows, places)
+        found = arrays.copy_rows(column[7:57], rows, places)
         found.validate(full=True)
         assert found.equals(column[7:57].take(rows[np.argsort(places)] if has_places else rows))
 
@@ -43,7 +43,7 @@ def test_taken_rows_are_those_of_arrow(count, has_places):
 )
 def test_a_row_or_place_outside_the_column_is_refused(rows, places):
     with pytest.raises(IndexError):
-        arrays.taken(pa.array([1, 2, 3]), np.array(rows), places and np.array(places))
+        arrays.copy_rows(pa.array([1, 2, 3]), np.array(rows), places and np.array(places))
 
 
 @pytest.mark.parametrize("size", [0, 1, 300])

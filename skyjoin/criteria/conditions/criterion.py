@@ -251,7 +251,7 @@ class WithConditions(Criterion):
             operand = self.rules.operands[name]
             if operand.side is not None:
                 column = (left, right)[operand.side].batch[f"{operand.side} column {operand.field}"]
-                values[name] = arrays.taken(column, pairs[operand.side])
+                values[name] = arrays.copy_rows(column, pairs[operand.side])
                 continue
             if operand.field not in added:
                 added |= self.inner.measure(left, right, pairs)

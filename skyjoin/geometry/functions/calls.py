@@ -14,7 +14,7 @@ from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.expressions.values import Value, is_condition
 from skyjoin.geometry.functions import constructions, measures, parsing
 from skyjoin.geometry.functions.column import ShapeColumn, WrongShapeError
-from skyjoin.geometry.functions.reading import Reading, common_surface
+from skyjoin.geometry.functions.reading import ShapeReading, common_surface
 from skyjoin.geometry.plane.columns import cannot_be_degrees
 from skyjoin.io.columns import crs
 from skyjoin.wording import count_of
@@ -41,7 +41,7 @@ class Calls:
 
     def __init__(
         self,
-        reading_at: Callable[[Node], Reading],
+        reading_at: Callable[[Node], ShapeReading],
         value_of: Callable[[Node], Value],
         rows: int,
     ) -> None:

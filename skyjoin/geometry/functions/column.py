@@ -103,7 +103,7 @@ class ShapeColumn:
         return self.replaced(are_beyond, antimeridian.wrapped(self.geometries[are_beyond]))
 
     def wkb_by_row(self) -> pa.Array:
-        return arrays.taken(self.wkb, self.places)
+        return arrays.copy_rows(self.wkb, self.places)
 
     def by_row(self, numbers: np.ndarray) -> pa.Array:
         """A number for each shape, as a column. It is missing for a missing shape, and for NaN."""

@@ -9,14 +9,14 @@ from skyjoin.expressions.syntax import Node
 from skyjoin.expressions.values import Value
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.functions import reading
-from skyjoin.geometry.functions.reading import Reading, Surface
+from skyjoin.geometry.functions.reading import ShapeReading, Surface
 from skyjoin.io.columns.tags import CRS, tagged
 
 
 class ShapesOfColumns:
     """A `ShapeEvaluator` for those `columns`. `reading_of` is asked only of one that may hold shapes."""
 
-    def __init__(self, columns: Collection[str], reading_of: Callable[[str], Reading]) -> None:
+    def __init__(self, columns: Collection[str], reading_of: Callable[[str], ShapeReading]) -> None:
         self._columns, self._reading_of = columns, reading_of
 
     @classmethod
@@ -32,7 +32,7 @@ class ShapesOfColumns:
 
         return Calls(self.reading_at, value_of, rows).value(node)
 
-    def reading_at(self, node: Node) -> Reading:
+    def reading_at(self, node: Node) -> ShapeReading:
         """How the values of a node that makes no shapes itself are read as shapes."""
         if node.kind == "name" and node.value in self._columns:
             return self._reading_of(str(node.value))
@@ -41,7 +41,7 @@ class ShapesOfColumns:
 
             if srid := wkt.declared_srid(pa.array([node.value])):
                 return reading.of_field(tagged(pa.field("constant", pa.string()), CRS, f"EPSG:{srid}"))
-        return Reading()
+        return ShapeReading()
 
     def surface_of(self, node: Node) -> Surface:
         """What the shapes that a node gives are drawn on. It is known without any rows."""

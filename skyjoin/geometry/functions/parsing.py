@@ -9,7 +9,7 @@ from joiner import unions, wkb_records
 from joiner.kernels import validity
 from skyjoin import arrays
 from skyjoin.geometry.functions.column import ShapeColumn, WrongShapeError
-from skyjoin.geometry.functions.reading import Reading, Surface
+from skyjoin.geometry.functions.reading import ShapeReading, Surface
 from skyjoin.geometry.plane import reprojection, validation
 from skyjoin.geometry.plane.columns import cannot_be_degrees
 from skyjoin.io.columns import crs, wkt
@@ -18,7 +18,7 @@ from skyjoin.io.columns import crs, wkt
 _LEAST_BYTES_SHARED = 48
 
 
-def read(values: pa.Array, reading: Reading, places: np.ndarray | None = None) -> ShapeColumn:
+def read(values: pa.Array, reading: ShapeReading, places: np.ndarray | None = None) -> ShapeColumn:
     """The shapes of text or bytes. With `places`, each row has the value at its place."""
     if places is None:
         values, places = _distinct(values)
@@ -44,7 +44,7 @@ def _distinct(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return coded.dictionary, arrays.numbers(coded.indices).astype(np.int64)
 
 
-def _valid_wkb(values: pa.Array, reading: Reading) -> tuple[pa.Array, dict[int, str]]:
+def _valid_wkb(values: pa.Array, reading: ShapeReading) -> tuple[pa.Array, dict[int, str]]:
     """Most WKB is fit for use as it is. The rest is read and repaired as a join would."""
     if arrays.is_text(values.type):
         return _parsed(values.cast(pa.large_string()), reading)
@@ -60,7 +60,7 @@ def _valid_wkb(values: pa.Array, reading: Reading) -> tuple[pa.Array, dict[int, 
     return pc.replace_with_mask(values, is_doubtful, wkb), renumbered
 
 
-def _parsed(values: pa.Array, reading: Reading) -> tuple[pa.Array, dict[int, str]]:
+def _parsed(values: pa.Array, reading: ShapeReading) -> tuple[pa.Array, dict[int, str]]:
     bounds, wkb, faults = validation.validated(wkt.parse(values, reading.declared_crs), reading.make_valid)[0]
     wkb = _with_points(bounds, wkb)
     # A join need not tell an empty shape from a missing one, but only an empty one has an area.

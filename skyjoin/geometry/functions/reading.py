@@ -24,7 +24,7 @@ class Surface(NamedTuple):
     """Whether the globe is cut at the antimeridian for distances, as `join` cuts it and `xmatch` does not."""
 
 
-class Reading(NamedTuple):
+class ShapeReading(NamedTuple):
     surface: Surface = Surface()
     own_crs: str | None = None
     """That of the column itself. If it is not the surface's, the shapes are reprojected."""
@@ -43,7 +43,7 @@ def common_surface(surfaces: Sequence[Surface]) -> Surface:
     return (projected or declared or surfaces)[0]
 
 
-def of_input(field: pa.Field, positions: Sequence[Position], side: int) -> Reading:
+def of_input(field: pa.Field, positions: Sequence[Position], side: int) -> ShapeReading:
     """A column of one side. That side's matched shapes are read as the match reads them."""
     own = positions[side]
     if own.position != field.name:
@@ -55,13 +55,15 @@ def of_input(field: pa.Field, positions: Sequence[Position], side: int) -> Readi
     if own.on_globe and not own.compared_crs:
         surface = Surface(crs.LONGITUDE_LATITUDE, on_globe=True)
     has_curved_edges = tag(field, EDGES) is not None and not own.edges.are_chosen
-    return Reading(surface, own.crs, own.declared_crs, has_curved_edges, own.make_valid, holds_shapes=True)
+    return ShapeReading(
+        surface, own.crs, own.declared_crs, has_curved_edges, own.make_valid, holds_shapes=True
+    )
 
 
-def of_field(field: pa.Field, positions: Sequence[Position] = ()) -> Reading:
+def of_field(field: pa.Field, positions: Sequence[Position] = ()) -> ShapeReading:
     """Any other column, which is in the system that its tags give."""
     system = tag(field, CRS)
-    return Reading(
+    return ShapeReading(
         _surface(system, positions),
         own_crs=system,
         declared_crs=system,
@@ -71,10 +73,10 @@ def of_field(field: pa.Field, positions: Sequence[Position] = ()) -> Reading:
     )
 
 
-def of_measure(positions: Sequence[Position]) -> Reading:
+def of_measure(positions: Sequence[Position]) -> ShapeReading:
     """A shape that a criterion makes of a pair, which is in the system of the comparison."""
     system = next(filter(None, (own.to_crs or own.crs for own in positions)), None)
-    return Reading(_surface(system, positions), own_crs=system, holds_shapes=True)
+    return ShapeReading(_surface(system, positions), own_crs=system, holds_shapes=True)
 
 
 def _are_planar(positions: Sequence[Position]) -> bool:
@@ -87,13 +89,13 @@ def _surface(system: str | None, positions: Sequence[Position]) -> Surface:
     return Surface(system)
 
 
-def _matched_on_sphere(own: SkyColumns, positions: Sequence[Position]) -> Reading:
+def _matched_on_sphere(own: SkyColumns, positions: Sequence[Position]) -> ShapeReading:
     on_ground = [one for one in positions if isinstance(one, SkyColumns) and one.body == "ground"]
     surface = Surface(has_no_unit=True)
     if on_ground:
         systems = (one.to_crs or one.crs for one in (own, *on_ground))
         surface = Surface(next(filter(None, systems), crs.LONGITUDE_LATITUDE), on_globe=True, has_seam=False)
-    return Reading(
+    return ShapeReading(
         surface,
         own_crs=own.map_crs or own.crs,
         declared_crs=own.map_crs or own.crs,

@@ -145,7 +145,7 @@ def _results(
         columns = {
             "left_id": ids,
             "right_id": ids,
-            PRIMARY: arrays.taken(sides[LEFT].payload, members[LEFT, run]),
+            PRIMARY: arrays.copy_rows(sides[LEFT].payload, members[LEFT, run]),
         }
         for side in range(1, len(sides)):
             places = members[side, run]

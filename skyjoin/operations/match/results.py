@@ -27,7 +27,7 @@ def paired(
     job: Job, left: Rows, right: Rows, pairs: Pairs, ranks: np.ndarray | None = None, is_final: bool = False
 ) -> Iterator[pa.RecordBatch]:
     """Pairs with their payloads, in bounded batches. Final ones stay in this task, and so need no copy."""
-    take = arrays.refer_to_rows if is_final else arrays.taken
+    take = arrays.refer_to_rows if is_final else arrays.copy_rows
     # Pairs that are aggregated never become lines, and so more of them fit.
     limit_bytes = job.plan.budget.batch_bytes * (4 if is_final and job.output(Description).aggregation else 1)
     for run in _runs(left, right, pairs, limit_bytes):
