@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.errors import InputError
-from skyjoin.io.columns import crs
+from skyjoin.io.columns import crs, ragged_wkb
 from skyjoin.io.columns.tags import CRS, EDGES, GEOMETRY, STRAIGHT, tag, tagged
 
 EXTENSION_NAME = b"ARROW:extension:name"
@@ -62,8 +62,6 @@ def with_tags(field: pa.Field) -> pa.Field:
 
 def to_wkb(column: pa.Array, encoding: str) -> pa.Array:
     """A column in one of the `NATIVE` encodings, as WKB."""
-    import shapely
-
     given = column.drop_null()
     offsets: list[np.ndarray] = []
     while pa.types.is_list(given.type) or pa.types.is_large_list(given.type):
@@ -77,10 +75,22 @@ def to_wkb(column: pa.Array, encoding: str) -> pa.Array:
         vertices = arrays.numbers(given.flatten()).reshape(-1, given.type.list_size)
     if axes in ("xym", "xyzm"):
         raise InputError("GeoArrow coordinates with M values are not supported. Save the shapes as WKB.")
-    shapes = np.full(len(column), None, object)
-    if column.null_count < len(column):
-        kind = shapely.GeometryType[encoding.upper()]
-        with np.errstate(invalid="ignore"):
-            built = shapely.from_ragged_array(kind, np.array(vertices), tuple(offsets) or None)
-        shapes[arrays.flags(column.is_valid())] = built
+    if column.null_count == len(column):
+        return pa.nulls(len(column), pa.large_binary())
+    if ragged_wkb.are_plain(encoding, vertices, offsets):
+        wkb = ragged_wkb.encoded(encoding, vertices, offsets)
+    else:
+        wkb = _encoded_by_geos(encoding, vertices, offsets)
+    if not column.null_count:
+        return wkb
+    is_given = arrays.flags(column.is_valid())
+    return wkb.take(pa.array(np.cumsum(is_given) - 1, mask=~is_given))
+
+
+def _encoded_by_geos(encoding: str, vertices: np.ndarray, offsets: list[np.ndarray]) -> pa.Array:
+    import shapely
+
+    kind = shapely.GeometryType[encoding.upper()]
+    with np.errstate(invalid="ignore"):
+        shapes = shapely.from_ragged_array(kind, np.array(vertices), tuple(offsets) or None)
     return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.large_binary())
