@@ -128,7 +128,7 @@ class Rules:
 
     @cached_property
     def _shapes_of_operands(self) -> ShapesOfColumns:
-        def reading_of(name: str) -> reading.Reading:
+        def reading_of(name: str) -> reading.ShapeReading:
             operand = self.operands[name]
             if operand.side is None:
                 return reading.of_measure(self.positions)
