@@ -54,6 +54,7 @@ def _strtree(left: Boxes, right: Boxes) -> Candidates:
 
 
 INDEXES: dict[str, Callable[[Boxes, Boxes], Candidates]] = {
+    # The default is a grid, since that needs no sort. It has a tree for boxes of odd size.
     "auto": overlaps.overlapping,
     "rtree": _rtree,
     "strtree": _strtree,

@@ -1,4 +1,7 @@
-"""Mixed-order HEALPix cells that cover the sphere."""
+"""Mixed-order HEALPix cells that cover the sphere.
+
+Pixels come from the key kernel, and not from healpy, which would take each task over a second to import.
+"""
 
 from collections.abc import Iterator
 from typing import Self

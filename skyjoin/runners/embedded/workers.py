@@ -66,7 +66,10 @@ def _stop_signals_held() -> Iterator[None]:
 
 
 def _can_fork() -> bool:
-    """A fork has its libraries loaded. But it inherits memory, and any lock that another thread holds."""
+    """Whether workers may be forked, which starts them 0.4 s sooner, with their libraries loaded.
+
+    A fork inherits memory, and any lock that another thread holds.
+    """
     if not (startup.is_command_line and _STATUS.exists()):
         return False
     status = dict(re.findall(rb"(\w+):\s+(\d+)", _STATUS.read_bytes()))
