@@ -67,6 +67,10 @@ class Operation(Runnable):
         """What the summary says of an input, after its position."""
         return []
 
+    def hints(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
+        """What the result suggests that the user meant to ask."""
+        return []
+
     def findings(self, plan: Plan) -> list[tuple[str, str]]:
         """The summary's last lines, each with a label."""
         return []

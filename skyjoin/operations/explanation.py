@@ -110,6 +110,9 @@ def summary(operation: Operation, result: Result, seconds: float) -> Summary:
         ):
             lines.append(("hint", f"{plan.sources[side.source].name}: {hint}"))
             warnings.append(lines[-1][1])
+    for hint in operation.hints(plan, counts):
+        lines.append(("hint", hint))
+        warnings.append(hint)
     facts = operation.facts(plan, counts)
     if counts.get(STOPPED_AT_LIMIT):
         facts.append("stopped at the limit")

@@ -14,6 +14,8 @@ from skyjoin.results.formulas import Formula
 NO_ROW = 1 << 62
 """The identity of a missing partner. It sorts after every row."""
 IS_UNMATCHED = "is_unmatched"
+FILTERED_OUT = "filtered_out"
+"""Counts the results that the condition removes, other than unmatched rows."""
 """A column that results may have: true for a row that an outer join adds, which `count()` does not count."""
 PAIR_ORDER = ("left_id", SCORE, "right_id")
 

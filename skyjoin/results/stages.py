@@ -34,7 +34,10 @@ def aggregate(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
 
 def _printed(job: Job, table: ResultTable, row_order: tuple[str, ...]) -> Iterator[Message]:
     output = job.output(Description)
-    table = table.filtered(output.where)
+    if output.where and not output.aggregation:
+        table = yield from table.filtered_and_counted(output.where)
+    else:
+        table = table.filtered(output.where)
     if not len(table):
         return
     if output.is_sorted:

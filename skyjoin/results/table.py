@@ -1,6 +1,6 @@
 """A batch of results, seen by output column."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.criteria.contract import SCORE, UnusableRowsError
 from skyjoin.engine.job import Job
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.engine.shuffle import messaging
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.errors import InputError, excerpt
 from skyjoin.expressions.shapes import UnusableShapeError
 from skyjoin.io.sources.blocks import TypedBlock, parsed
@@ -18,7 +19,7 @@ from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import writer as text_writer
 from skyjoin.io.text.fields import Fields
 from skyjoin.results.columns import POINT, ROW_NUMBER, OutputColumn, field_of
-from skyjoin.results.description import NO_ROW, Description
+from skyjoin.results.description import FILTERED_OUT, IS_UNMATCHED, NO_ROW, Description
 from skyjoin.results.evaluation import Evaluator
 from skyjoin.results.formulas import Formula
 
@@ -54,6 +55,13 @@ class ResultTable:
         with self._naming_rows():
             kept = pa.array(self._evaluator().keeps(condition))
         return self._selected(lambda rows: rows.filter(kept))
+
+    def filtered_and_counted(self, condition: Formula | None) -> Generator[Message, None, "ResultTable"]:
+        """Return the `filtered` table, and yield the count of `FILTERED_OUT`."""
+        kept = self.filtered(condition)
+        if len(kept) < len(self) and IS_UNMATCHED not in self.batch.schema.names:
+            yield messaging.count(**{FILTERED_OUT: len(self) - len(kept)})
+        return kept
 
     def take(self, places: np.ndarray) -> "ResultTable":
         return self._selected(lambda rows: rows.take(places))

@@ -214,3 +214,17 @@ def test_stilts_agrees(rng, tmp_path, matcher, parameters, column, options):
 def test_conditions_reach_the_tasks_of_another_runner(cli):
     command = (*runs.SKY, "--match-if", "abs(dec_1 - dec_2) < 0.002", "--on", "floor(dec)", "--how", "outer")
     runs.assert_same_rows(cli, command, "--runner", "inline", "--tile-rows", 500)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_hinted"),
+    [
+        (["--find", "nearest", "--where", "mag_1 < mag_2"], True),
+        (["--find", "one-to-one", "--where", "mag_1 < mag_2", "--aggregate", "count() as n"], True),
+        (["--find", "all", "--where", "mag_1 < mag_2"], False),
+        (["--find", "nearest", "--where", "mag_1 < 20"], False),
+        (["--find", "nearest", "--where", "mag_1 < mag_2 + 99", "--how", "left"], False),
+    ],
+)
+def test_a_filter_on_chosen_pairs_gets_a_hint(cli, options, is_hinted):
+    assert ("--match-if" in cli(*runs.SKY, *options).err) == is_hinted

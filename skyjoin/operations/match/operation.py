@@ -13,6 +13,7 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
+from skyjoin.engine.shuffle.messaging import PAIR_KINDS
 from skyjoin.errors import UsageError
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.contract import Operation, sides_of
@@ -22,10 +23,18 @@ from skyjoin.operations.match.stored import plan as stored_plan
 from skyjoin.operations.positions import positions_and_criterion
 from skyjoin.results import choosing
 from skyjoin.results.columns import ADDED, OutputColumn
+from skyjoin.results.description import FILTERED_OUT, Description
 from skyjoin.settings import Settings
 from skyjoin.wording import count_of
 
 _ROWS_PLOTTED_BYTES = 16_000_000
+
+
+def _filters_by_both_sides(plan: Plan) -> bool:
+    assert isinstance(plan.output, Description)
+    filtering = plan.output.aggregation or plan.output
+    names = filtering.where.inputs if filtering.where else ()
+    return {column.origin for column in filtering.inputs if column.name in names} >= set(PAIR_KINDS)
 
 
 class Match(Operation):
@@ -94,6 +103,15 @@ class Match(Operation):
             count_of(counts.get("pairs", 0), "pair"),
             *[several] * self._mode.allows_several,
             f"{count_of(counts.get('written', 0), 'row')} written",
+        ]
+
+    def hints(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
+        removed = counts.get(FILTERED_OUT, 0)
+        if not removed or self._mode.find == "all" or not _filters_by_both_sides(plan):
+            return []
+        return [
+            f"--where removed {count_of(removed, 'pair')} that --find {self._mode.find} had chosen. "
+            "To choose among the pairs that meet the condition, give it to --match-if."
         ]
 
     def found_nothing(self, counts: Mapping[str, int]) -> bool:

@@ -54,7 +54,7 @@ def columns_of(aggregation: Aggregation, groups: Groups) -> dict[str, pa.Array]:
 def of_results(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     """Add up a batch of results, and send each of its groups' states to the group's bucket."""
     aggregation = _aggregation_of(job)
-    table = ResultTable(job, batch, aggregation.inputs).filtered(aggregation.where)
+    table = yield from ResultTable(job, batch, aggregation.inputs).filtered_and_counted(aggregation.where)
     batch, functions = table.batch, aggregation.functions
     if not len(batch):
         return
