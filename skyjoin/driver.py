@@ -27,7 +27,7 @@ from skyjoin.engine.reports import Reports
 from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import RESULT, Message
 from skyjoin.errors import SkyjoinError, TaskError
-from skyjoin.io import workspace
+from skyjoin.io import threads, workspace
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources import listing
 from skyjoin.io.sources.source import Split
@@ -194,7 +194,7 @@ def write(
 ) -> tuple[object, Result]:
     """Run an operation to its end. Gives what the sink made of the results, and the finished run."""
     sink.begin(session.space.scratch)
-    with run(operation, inputs, session, sink) as result:
+    with run(operation, inputs, session, sink) as result, threads.allowing(session.budget.workers):
         return sink.write(result.schema, result.batches, session.space), result
 
 

@@ -1,12 +1,16 @@
-"""Writing a FITS binary table in two passes: the first learns what the header must say."""
+"""Writing a FITS binary table in two passes: the first learns what the header must say.
+
+In each, threads work on several batches at once. Between them, every batch waits in a file of its own.
+"""
 
 import math
 import tempfile
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +18,16 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.errors import OutputError
-from skyjoin.io.batches import cut_evenly
+from skyjoin.io import batches as batch_sizes
+from skyjoin.io import threads
 from skyjoin.io.columns import plain_types
 from skyjoin.io.fits import header
 from skyjoin.io.fits.header import ITEM_TYPES, RECORD_BYTES
 
 MAX_COLUMNS = 999
 _BLOCK_BYTES = 1 << 20
+_SPILL_BYTES = 4 << 20
+_MOST_BATCHES_AHEAD = 8
 _CODES = {"bool": "L", "uint8": "B", "float32": "E", "float64": "D"}
 _CODES |= {f"{sign}int{bits}": code for sign in ("", "u") for bits, code in ((16, "I"), (32, "J"), (64, "K"))}
 _NULL_CANDIDATES = 256
@@ -36,20 +43,39 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
             f"FITS holds at most {MAX_COLUMNS} columns, and the result has {len(schema)}. "
             "Write Parquet, or choose fewer with --columns."
         )
-    prescans, rows = [_ColumnPrescan(field) for field in schema], 0
-    with tempfile.TemporaryFile(dir=scratch) as spill:
-        with pa.ipc.new_stream(spill, schema) as stream:
-            for batch in batches:
+    prescans, spills = [_ColumnPrescan(field) for field in schema], []
+    parts = (part for batch in batches for part in batch_sizes.cut(batch, _SPILL_BYTES))
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        numbered = enumerate(batch_sizes.joined(parts, _SPILL_BYTES))
+        first_pass = threads.in_order(partial(_spilled, Path(folder)), numbered, _MOST_BATCHES_AHEAD)
+        with closing(first_pass):
+            for spill, own_prescans in first_pass:
                 # The header needs it. It is slow to import, and now the tasks have work in the meantime.
                 import_module("astropy.io.fits")
-                stream.write_batch(batch)
-                rows += len(batch)
-                for prescan, column in zip(prescans, batch.columns, strict=True):
-                    prescan.add(column)
-        spill.seek(0)
-        _write_table(
-            schema, [_Encoder(prescan, rows) for prescan in prescans], rows, pa.ipc.open_stream(spill), path
-        )
+                spills.append(spill)
+                for prescan, own in zip(prescans, own_prescans, strict=True):
+                    prescan.merge(own)
+        _write_table(schema, prescans, spills, path)
+
+
+class _Spill(NamedTuple):
+    """A batch that waits for the second pass."""
+
+    path: Path
+    rows: int
+    items: np.ndarray
+    """How many each column has that may go to the heap."""
+
+
+def _spilled(folder: Path, numbered: tuple[int, pa.RecordBatch]) -> tuple[_Spill, list["_ColumnPrescan"]]:
+    number, batch = numbered
+    prescans = [_ColumnPrescan(field) for field in batch.schema]
+    for prescan, column in zip(prescans, batch.columns, strict=True):
+        prescan.add(column)
+    path = folder / str(number)
+    with path.open("wb") as file, pa.ipc.new_stream(file, batch.schema) as stream:
+        stream.write_batch(batch)
+    return _Spill(path, len(batch), np.array([prescan.total for prescan in prescans], np.int64)), prescans
 
 
 class _ColumnPrescan:
@@ -84,6 +110,12 @@ class _ColumnPrescan:
                 self.free[values[values < limits.min + _NULL_CANDIDATES].astype(np.int64) - limits.min] = (
                     False
                 )
+
+    def merge(self, other: "_ColumnPrescan") -> None:
+        self.longest, self.greatest = max(self.longest, other.longest), max(self.greatest, other.greatest)
+        self.total += other.total
+        self.has_nulls |= other.has_nulls
+        self.free &= other.free
 
     def stored(self) -> tuple[np.dtype[Any], int | None]:
         """The type to write, and the value of it that stands for null."""
@@ -172,9 +204,9 @@ def _side_by_side(cells: list[np.ndarray]) -> memoryview:
     return np.rec.fromarrays(items).view(np.ndarray).view(np.uint8).data if items else memoryview(b"")
 
 
-def _write_table(
-    schema: pa.Schema, encoders: list[_Encoder], rows: int, batches: Iterable[pa.RecordBatch], path: Path
-) -> None:
+def _write_table(schema: pa.Schema, prescans: list[_ColumnPrescan], spills: list[_Spill], path: Path) -> None:
+    rows = sum(spill.rows for spill in spills)
+    encoders = [_Encoder(prescan, rows) for prescan in prescans]
     row_bytes = sum(encoder.cell_bytes for encoder in encoders)
     cards: dict[str, Any] = {
         "XTENSION": "BINTABLE",
@@ -190,15 +222,39 @@ def _write_table(
     }
     for number, (naming, encoder) in enumerate(zip(header.naming_cards(schema), encoders, strict=True), 1):
         cards |= {f"{key}{number}": value for key, value in (naming | encoder.cards()).items()}
-    with path.open("wb") as table, path.open("r+b") as heap, ThreadPoolExecutor(1) as thread:
+    with path.open("wb") as table:
         table.write(header.header_bytes(_PRIMARY) + header.header_bytes(cards))
-        heap_offset = heap.seek(table.tell() + rows * row_bytes)
-        # The tasks are done, so another core is free to write one block while the next is encoded.
-        written = thread.submit(int)
-        for part in (part for batch in batches for part in cut_evenly(batch, _BLOCK_BYTES, row_bytes)):
+        row_start = table.tell()
+        heap_offset = heap_start = row_start + rows * row_bytes
+        heap_item_bytes = np.array([one.dtype.itemsize if one.in_heap else 0 for one in encoders], np.int64)
+        places = []
+        for spill in spills:
+            places.append(_Place(spill.path, row_start, heap_start))
+            row_start += spill.rows * row_bytes
+            heap_start += int(spill.items @ heap_item_bytes)
+        write_batch = partial(_write_batch, encoders, path, heap_offset)
+        list(threads.in_order(write_batch, places, _MOST_BATCHES_AHEAD))
+        table.seek(heap_start)
+        table.write(bytes(-heap_start % RECORD_BYTES))
+
+
+class _Place(NamedTuple):
+    """Where in the file a spilled batch's rows and its part of the heap begin."""
+
+    spill: Path
+    row_start: int
+    heap_start: int
+
+
+def _write_batch(encoders: list[_Encoder], path: Path, heap_offset: int, place: _Place) -> None:
+    batch = pa.ipc.open_stream(place.spill.read_bytes()).read_next_batch()
+    place.spill.unlink()
+    row_bytes = sum(encoder.cell_bytes for encoder in encoders)
+    with path.open("r+b") as table, path.open("r+b") as heap:
+        table.seek(place.row_start)
+        heap.seek(place.heap_start)
+        for part in batch_sizes.cut_evenly(batch, _BLOCK_BYTES, row_bytes):
             pairs = zip(encoders, part.columns, strict=True)
-            block = _side_by_side([encoder.cells(column, heap, heap_offset) for encoder, column in pairs])
-            written.result()
-            written = thread.submit(table.write, block)
-        written.result()
-        heap.write(bytes(-heap.tell() % RECORD_BYTES))
+            table.write(
+                _side_by_side([encoder.cells(column, heap, heap_offset) for encoder, column in pairs])
+            )

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,14 +14,17 @@ import pyarrow.parquet as pq
 from skyjoin import arrays
 from skyjoin.errors import InputError, OutputError
 from skyjoin.io import batches as batch_sizes
-from skyjoin.io import faults, storage
+from skyjoin.io import faults, storage, threads
 from skyjoin.io.columns import uniform_types
 from skyjoin.io.contract import ReadOptions, TableDescription
 from skyjoin.io.parquet import metadata as parquet_metadata
 from skyjoin.io.parquet import pages
 from skyjoin.io.parquet.sizes import RowGroupSizes
+from skyjoin.io.parquet.splicing import Splicer
 
 ROW_GROUP_BYTES = 32 << 20
+_MOST_ROWS_IN_GROUP = 1 << 20
+_PIECES_PER_THREAD = 4
 _ENOUGH_SPLITS = 4
 """Only a file with fewer row groups is cut inside them, since a split must decode the rows before it."""
 # A column of distinct values outgrows this soon, and wastes little time on a dictionary.
@@ -67,26 +72,63 @@ def read(
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
+    """Threads share the columns of one row group while the next is gathered, so more need no more memory."""
     schema = schema.with_metadata(parquet_metadata.file_metadata(schema))
+    empty = pa.BufferOutputStream()
     try:
         # Asking for the first rows starts the run.
-        pq.ParquetWriter(pa.BufferOutputStream(), schema).close()
+        pq.ParquetWriter(empty, schema).close()
     except pa.ArrowNotImplementedError as error:
         raise OutputError(f"Parquet cannot hold one of the columns: {error}") from None
-    pieces = (piece for batch in batches for piece in batch_sizes.cut(batch, ROW_GROUP_BYTES))
-    groups = (pa.Table.from_batches(run, schema) for run in batch_sizes.gathered(pieces, ROW_GROUP_BYTES))
-    group = next(groups, None)
-    with pq.ParquetWriter(
-        path,
-        schema,
-        use_dictionary=group is None or _worth_a_dictionary(group),
+    pieces_per_group = min(len(schema), _PIECES_PER_THREAD * threads.allowed())
+    pieces = _pieces(_row_groups(schema, batches), pieces_per_group)
+    with open(path, "wb") as file, closing(threads.in_order(_encoded, pieces, pieces_per_group)) as encoded:
+        splicer = Splicer(file, empty.getvalue())
+        for count, piece in enumerate(encoded, 1):
+            splicer.add(piece)
+            if count % pieces_per_group == 0:
+                splicer.end_row_group()
+        splicer.end_file()
+
+
+class _Piece(NamedTuple):
+    columns: pa.Table
+    use_dictionary: list[str] | bool
+
+
+def _row_groups(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    small = (part for batch in batches for part in batch_sizes.cut(batch, ROW_GROUP_BYTES))
+    for run in batch_sizes.gathered(small, ROW_GROUP_BYTES):
+        table = pa.Table.from_batches(run, schema)
+        for start in range(0, len(table), _MOST_ROWS_IN_GROUP):
+            yield table.slice(start, _MOST_ROWS_IN_GROUP)
+        del run, table
+
+
+def _pieces(groups: Iterable[pa.Table], pieces_per_group: int) -> Iterator[_Piece]:
+    use_dictionary = None
+    for group in groups:
+        if use_dictionary is None:
+            use_dictionary = _worth_a_dictionary(group)
+        for number in range(pieces_per_group):
+            start, stop = (group.num_columns * edge // pieces_per_group for edge in (number, number + 1))
+            yield _Piece(group.select(range(start, stop)), use_dictionary)
+        del group
+
+
+def _encoded(piece: _Piece) -> pa.Buffer:
+    file = pa.BufferOutputStream()
+    pq.write_table(
+        piece.columns,
+        file,
+        row_group_size=_MOST_ROWS_IN_GROUP,
+        use_dictionary=piece.use_dictionary,
         dictionary_pagesize_limit=_DICTIONARY_BYTES,
         write_page_checksum=True,
-    ) as writer:
-        while group is not None:
-            writer.write_table(group)
-            del group
-            group = next(groups, None)
+        write_page_index=False,
+        store_schema=False,
+    )
+    return file.getvalue()
 
 
 def _worth_a_dictionary(table: pa.Table) -> list[str] | bool:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from skyjoin.io.parquet import thrift
+
 _FIRST_READ_BYTES = 1 << 10
-# Thrift's types.
-_STOP, _TRUE, _FALSE, _I16, _I32, _I64, _BINARY, _STRUCT = 0, 1, 2, 4, 5, 6, 8, 12
 # The numbers of PageHeader's fields.
 _UNPACKED_SIZE, _STORED_SIZE, _DATA_V1, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8
 _DICTIONARY_ENCODINGS = (2, 8)
@@ -73,41 +73,8 @@ def _header_at(source: pa.NativeFile, position: int, stop: int) -> tuple[dict[in
     while True:
         stream = io.BytesIO(source.read_at(min(read_bytes, stop - position), position))
         try:
-            return _struct(stream), stream.tell()
+            return thrift.read_struct(stream), stream.tell()
         except IndexError:
             if position + read_bytes >= stop:
                 raise ValueError("a page's header is damaged") from None
             read_bytes *= 16
-
-
-def _struct(stream: io.BytesIO) -> dict[int, Any]:
-    """The integers and structs among a struct's fields."""
-    fields: dict[int, Any] = {}
-    number = 0
-    while (byte := stream.read(1)[0]) != _STOP:
-        step, kind = divmod(byte, 16)
-        number = number + step if step else _signed(stream)
-        if kind in (_I16, _I32, _I64):
-            fields[number] = _signed(stream)
-        elif kind == _STRUCT:
-            fields[number] = _struct(stream)
-        elif kind == _BINARY:
-            stream.seek(_unsigned(stream), io.SEEK_CUR)
-        elif kind not in (_TRUE, _FALSE):
-            raise ValueError("a page's header is damaged")
-    return fields
-
-
-def _unsigned(stream: io.BytesIO) -> int:
-    value = shift = 0
-    while True:
-        byte = stream.read(1)[0]
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            return value
-        shift += 7
-
-
-def _signed(stream: io.BytesIO) -> int:
-    zigzag = _unsigned(stream)
-    return (zigzag >> 1) ^ -(zigzag & 1)
