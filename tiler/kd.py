@@ -1,4 +1,4 @@
-"""k-d splits of the whole plane. Boxes are arrays of shape (2, rows): `low` and `high` corners."""
+"""k-d splits of the plane or of space. Boxes are `low` and `high` corners of shape (2 or 3, rows)."""
 
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -26,9 +26,9 @@ class KdTiling:
         self._cell = np.cumsum(self._is_leaf) - 1
         # A leaf is its own branch, so that a descent can run on for all rows alike.
         self._branches = np.repeat(np.arange(len(nodes)), 2)
-        self._high = np.empty((2, len(nodes)))
+        self._high = np.empty((3, len(nodes)))
         self._depth = 0
-        self._link(0, np.full(2, np.inf), 0)
+        self._link(0, np.full(3, np.inf), 0)
 
     def __len__(self) -> int:
         return int(self._cell[-1]) + 1
@@ -41,7 +41,7 @@ class KdTiling:
     def place(self, low: np.ndarray, high: np.ndarray) -> Placement:
         """Place closed boxes. A box's own cell is that of its low corner."""
         node = key.kd_leaves(low, self._axis, self._cut, self._branches)
-        crossing = np.flatnonzero((high[0] >= self._high[0, node]) | (high[1] >= self._high[1, node]))
+        crossing = np.flatnonzero((high >= self._high[: len(high)].take(node, axis=1)).any(axis=0))
         copies = (self._cells_touched(rows, low, high) for rows in bounded_batches(crossing, len(self)))
         return Placement(self._cell[node], copies)
 
@@ -78,7 +78,7 @@ def _split_all(low: np.ndarray, high: np.ndarray, weights: np.ndarray, target: f
 
 
 def _best_split(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> Split:
-    """The median of the longer axis, or of the other if that divides nothing."""
+    """The median of the longest axis, or of the next if that divides nothing."""
     bounded = np.isfinite(low).all(axis=0) & np.isfinite(high).all(axis=0)
     if not bounded.any():
         return LEAF

@@ -3,7 +3,6 @@
 import pkgutil
 
 from skyjoin.criteria.contract import Criterion
-from skyjoin.errors import UsageError
 from skyjoin.settings import Settings
 
 # The first that is wanted is taken.
@@ -16,6 +15,7 @@ ON_SKY = [
     "skyjoin.criteria.sky.radius:WithinRadius",
 ]
 ON_PLANE = [
+    "skyjoin.criteria.plane.volume:WithinDistanceInVolume",
     "skyjoin.criteria.plane.overlap:ByOverlap",
     "skyjoin.criteria.plane.predicate:ByPredicate",
     "skyjoin.criteria.plane.distance:WithinDistance",
@@ -23,8 +23,6 @@ ON_PLANE = [
 
 
 def chosen(settings: Settings, on_sky: bool, has_shapes: bool) -> type[Criterion]:
-    if not on_sky and (settings.cosmology or any(side.redshift for side in settings.inputs)):
-        raise UsageError("--redshift and --cosmology go with a radius such as --radius 50kpc.")
     kinds: map[type[Criterion]] = map(pkgutil.resolve_name, ON_SKY if on_sky else ON_PLANE)
     found = next(kind for kind in kinds if kind.is_wanted(settings, has_shapes))
     found.check(settings)

@@ -23,6 +23,10 @@ def geometry_of(positions: Sequence[Position]) -> Geometry[Any]:
         from skyjoin.geometry.globe import Globe
 
         return Globe(on_plane)
+    if on_plane[0].height:
+        from skyjoin.geometry.plane.volume import Volume
+
+        return Volume(on_plane)
     from skyjoin.geometry.plane.geometry import Plane
 
     return Plane(on_plane)

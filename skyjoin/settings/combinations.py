@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from skyjoin.errors import UsageError
 from skyjoin.settings import InputSettings, Settings, flag_of
 
-SKY_POSITION = ("ra", "dec", "lon", "lat", "position", "frame", "ra_unit", "in_")
+SKY_POSITION = ("ra", "dec", "lon", "lat", "position", "frame", "ra_unit", "in_", "redshift", "cosmology")
 """The options that only a position on the sky has a use for."""
-PLANE_POSITION = ("x", "y", "crs", "to_crs", "planar")
+PLANE_POSITION = ("x", "y", "z", "crs", "to_crs", "planar")
 
 
 def first_given(settings: Settings, names: Iterable[str]) -> str | None:

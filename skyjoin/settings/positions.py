@@ -47,6 +47,13 @@ class InputPositionOptions:
         POSITIONS, ON_PLANE + SELECT, "COLUMN", "The x of points given as two columns.", values.COLUMN
     )
     y: str | None = option(POSITIONS, ON_PLANE + SELECT, "COLUMN", "The y of those points.", values.COLUMN)
+    z: str | None = option(
+        POSITIONS,
+        JOIN + GROUP,
+        "COLUMN[:UNIT]",
+        "The z of points, for distances in three dimensions. Default unit: that of x and y.",
+        values.COLUMN,
+    )
     redshift: str | None = option(
         POSITIONS,
         _AT_REDSHIFTS,

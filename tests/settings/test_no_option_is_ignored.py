@@ -85,6 +85,7 @@ PROBES = {
     **dict.fromkeys(["no_motion", "no_position", "planar", "header", "make_valid", "append", "replace"]),
     "comments": None,
     "match_if": "absent > 1",
+    "z": "absent",
     "redshift": "absent",
     "cosmology": "nonsense",
     "err_ellipse": "absent,absent,absent",

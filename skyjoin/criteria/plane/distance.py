@@ -53,6 +53,10 @@ class WithinDistance(Criterion):
     def note(self, side: int) -> str:
         return f"; distances are in the system's unit, {self.unit}" if self.unit and side == LEFT else ""
 
+    def anchors(self, rows: Rows) -> np.ndarray:
+        """A point on each row."""
+        return rows.derived(shapes_of).anchors()
+
     def landmark_side(self) -> int | None:
         """A row's nearest partners are no farther than its nearest in any sample of them."""
         return None if self.search.depth is None else 1 - self.search.owner
@@ -65,9 +69,7 @@ class WithinDistance(Criterion):
         if not landmarks:
             return np.full(len(rows), self._limit)
         tree, _ = landmarks.derived(self._index_of)
-        return tree.kth_distances(
-            rows.derived(shapes_of).anchors(), self.search.depth, self._limit, rows.layers
-        )
+        return tree.kth_distances(self.anchors(rows), self.search.depth, self._limit, rows.layers)
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides, owner = (left, right), self.search.owner
@@ -100,7 +102,7 @@ class WithinDistance(Criterion):
         return (batch.renumbered(1 - owner, kept) for batch in found)
 
     def _index_of(self, rows: Rows) -> crowds.Index:
-        anchors = rows.derived(shapes_of).anchors()
+        anchors = self.anchors(rows)
         return crowds.index_of(anchors, anchors, rows, self.search.depth)
 
     def _without_repeats(self, points: Rows) -> tuple[np.ndarray, Rows]:

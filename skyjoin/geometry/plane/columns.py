@@ -29,6 +29,14 @@ class OffMap(StrEnum):
     """A row that lies wholly off the map matches nothing."""
 
 
+class Height(msgspec.Struct, frozen=True):
+    """The third coordinate of points."""
+
+    column: str
+    scale: float
+    """What brings its values to the unit in which x and y are compared."""
+
+
 class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     position: tuple[str, str] | str
     """The x and y of points, or a column of shapes."""
@@ -50,6 +58,7 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     is_planar: bool = False
     """Whether `--planar` has all longitudes and latitudes taken as plain numbers, in other columns too."""
     edges: Edges = Edges(are_straight=True)
+    height: Height | None = None
 
     @property
     def compared_crs(self) -> str | None:
@@ -67,7 +76,8 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
 
     @property
     def names(self) -> list[str]:
-        return [self.position] if isinstance(self.position, str) else list(self.position)
+        names = [self.position] if isinstance(self.position, str) else list(self.position)
+        return [*names, self.height.column] if self.height else names
 
     def doubt(self, counts: Mapping[str, int], digit: str) -> str | None:
         return None

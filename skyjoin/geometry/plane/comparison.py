@@ -10,6 +10,7 @@ from skyjoin.errors import UsageError
 from skyjoin.expressions import shapes as shape_functions
 from skyjoin.geometry import glance
 from skyjoin.geometry.plane import columns as plane_columns
+from skyjoin.geometry.plane import heights
 from skyjoin.geometry.plane.columns import OffMap, PlaneColumns
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
@@ -86,6 +87,16 @@ def resolve(
     sources: Sequence[Source], settings: Settings, digits: Sequence[str], points_only: bool = False
 ) -> list[PlaneColumns]:
     """Each side's columns, with how they are brought to the system of the comparison."""
+    sides = _compared(sources, settings, digits, points_only)
+    given_heights = [given.z for given in settings.inputs]
+    if any(given_heights):
+        return list(map(heights.with_height, sides, sources, given_heights, digits))
+    return sides
+
+
+def _compared(
+    sources: Sequence[Source], settings: Settings, digits: Sequence[str], points_only: bool
+) -> list[PlaneColumns]:
     question = _Question.of(settings)
     sides = list(map(_Side, plane_columns.resolve(sources, settings, digits, points_only), sources, digits))
     if any(side.columns.is_in_longitudes for side in sides):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from joiner import plane
+from joiner.boxes import Boxes
 from joiner.shapes import Shapes
 from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located, Reach
@@ -57,13 +58,17 @@ class Plane:
         return _within_one_turn(located, own) if own.on_globe else located
 
     def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        x, y = (block.floats(name)[0] for name in self._sides[side].names)
+        x, y = (block.floats(name)[0] for name in self._sides[side].position)
         return x, y
+
+    def boxes(self, rows: Rows) -> Boxes:
+        """What the rows are placed in cells by."""
+        return rows.derived(shapes_of).boxes
 
     def divide(self, samples: Sequence[tuple[Rows, Reach]], weights: np.ndarray, target: float) -> bytes:
         if any(isinstance(reach, float) and reach == np.inf for _, reach in samples):
             return msgspec.json.encode([kd.LEAF])
-        boxes = [plane.in_reach(rows.derived(shapes_of).boxes, reach) for rows, reach in samples]
+        boxes = [plane.in_reach(self.boxes(rows), reach) for rows, reach in samples]
         low, high = (np.concatenate(corners, axis=1) for corners in zip(*boxes, strict=True))
         return msgspec.json.encode(kd.KdTiling.balanced(low, high, weights, target).nodes)
 
@@ -71,7 +76,7 @@ class Plane:
         return kd.KdTiling(msgspec.json.decode(cells, type=list[kd.Split]))
 
     def place(self, tiling: kd.KdTiling, rows: Rows, reach: Reach) -> Placement:
-        return tiling.place(*plane.in_reach(rows.derived(shapes_of).boxes, reach))
+        return tiling.place(*plane.in_reach(self.boxes(rows), reach))
 
     def counts(self, rows: Rows) -> dict[str, int]:
         return {}
@@ -146,14 +151,16 @@ def _shapes(block: Block, name: str, columns: PlaneColumns) -> wkt.Parsed:
 
 
 def _points(block: Block, names: tuple[str, str]) -> tuple[np.ndarray, pa.Array, dict[int, str]]:
-    coordinates, faults = [], {}
-    for name in names:
-        values, unread = block.floats(name)
-        coordinates.append(values)
-        if len(bad := np.union1d(unread, np.flatnonzero(np.isinf(values)))):
-            for row, value in zip(
-                bad.tolist(), map(str, block.column(name).take(bad).to_pylist()), strict=True
-            ):
-                hint = _SEPARATOR_HINT * ("," in value)
-                faults[row] = f"{name} {excerpt(value)} is not a finite number{hint}"
-    return np.stack(coordinates * 2), wkt.no_wkb(len(block)), faults
+    (x, x_faults), (y, y_faults) = (coordinate_of(block, name) for name in names)
+    return np.stack([x, y, x, y]), wkt.no_wkb(len(block)), x_faults | y_faults
+
+
+def coordinate_of(block: Block, name: str) -> tuple[np.ndarray, dict[int, str]]:
+    """A column's values, with NaN for a blank, and why each malformed row is so."""
+    values, unread = block.floats(name)
+    faults = {}
+    if len(bad := np.union1d(unread, np.flatnonzero(np.isinf(values)))):
+        for row, value in zip(bad.tolist(), map(str, block.column(name).take(bad).to_pylist()), strict=True):
+            hint = _SEPARATOR_HINT if "," in value else ""
+            faults[row] = f"{name} {excerpt(value)} is not a finite number{hint}"
+    return values, faults
