@@ -52,18 +52,20 @@ def candidates(
     return found if search.owner == LEFT else overlaps.swapped(found)
 
 
-def index_of(points: np.ndarray, positions: np.ndarray, rows: Rows, depth: int | None) -> Index:
+def index_of(points: np.ndarray, positions: np.ndarray, rows: Rows, search: Search) -> Index:
     """Of rows at one of the `positions`, only the first few can be anyone's nearest."""
-    kept = without_repeats(positions, rows, depth) if depth else np.arange(len(rows))
+    kept = without_repeats(positions, rows, search)
     points = points.take(kept, axis=1)
     return Tree(points, points, None if rows.layers is None else rows.layers.take(kept)), kept
 
 
-def without_repeats(positions: np.ndarray, rows: Rows, depth: int) -> np.ndarray:
-    """The rows that are among the first `depth` at their position, in their layer."""
+def without_repeats(positions: np.ndarray, rows: Rows, search: Search) -> np.ndarray:
+    """The rows that are among the first `search.depth` at their position, in their layer. Ties need all."""
+    if search.depth is None or search.keeps_ties:
+        return np.arange(len(rows))
     if rows.layers is not None:
         positions = np.vstack([positions, rows.layers])
-    return first_of_equals(positions, rows.ids, depth)
+    return first_of_equals(positions, rows.ids, search.depth)
 
 
 def first_of_equals(points: np.ndarray, priority: np.ndarray, k: int) -> np.ndarray:

@@ -110,6 +110,13 @@ class MatchingOptions:
     neighbors: int | None = option(
         MAIN, MATCHES + LINK, "K", "Keep up to K nearest, and add a rank column.", values.COUNT
     )
+    ties: str = choice(
+        MAIN,
+        MATCHES,
+        ("first", "all"),
+        "Of partners that are as close as the last nearest one, which to keep.",
+        "first",
+    )
     by: str | None = choice(MAIN, JOIN, values.MEASURES[:3], "Let --find rank by this, largest first.")
 
     completeness: tuple[float, ...] = option(

@@ -95,6 +95,7 @@ PROBES = {
     "find": {"associate": "best", "link": "one-to-one", None: "nearest"},
     "how": {"join": "left-only", None: "right-only"},
     "neighbors": "2",
+    "ties": "all",
     "by": "dice",
     "sigma": "2",
     "completeness": "0.1",

@@ -103,11 +103,11 @@ class WithinDistance(Criterion):
 
     def _index_of(self, rows: Rows) -> crowds.Index:
         anchors = self.anchors(rows)
-        return crowds.index_of(anchors, anchors, rows, self.search.depth)
+        return crowds.index_of(anchors, anchors, rows, self.search)
 
     def _without_repeats(self, points: Rows) -> tuple[np.ndarray, Rows]:
         """Of points at one position, only the first few can be anyone's nearest."""
-        kept = crowds.without_repeats(points.derived(shapes_of).boxes.low, points, self.search.depth or 1)
+        kept = crowds.without_repeats(points.derived(shapes_of).boxes.low, points, self.search)
         return kept, points.take(kept)
 
 

@@ -85,9 +85,7 @@ class WithinRadius(SkyCriterion):
         return np.asarray(np.minimum(bounds_deg, self.separation.limit_deg) + PLACEMENT_SLACK_DEG)
 
     def _index_of(self, rows: Rows) -> crowds.Index:
-        return crowds.index_of(
-            self.anchors(rows), np.stack([rows["ra"], rows["dec"]]), rows, self.search.depth
-        )
+        return crowds.index_of(self.anchors(rows), np.stack([rows["ra"], rows["dec"]]), rows, self.search)
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides, limit_deg = (left, right), self.separation.limit_deg

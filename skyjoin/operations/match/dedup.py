@@ -21,7 +21,7 @@ def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     mode, budget = job.operation(Mode), job.plan.budget
     owner, partner = (f"{SIDE_KINDS[side]}_id" for side in (mode.owner, 1 - mode.owner))
     # The last pair of the batch before, since one row's pairs may run over several batches.
-    last_owner, last_partner, last_rank = -1, -1, 0
+    last_owner, last_partner, last_place, last_rank, last_score = -1, -1, 0, 0, 0.0
     for batch in sorting.sorted_batches(
         inbox["pairs"], (owner, SCORE, partner), budget.held_bytes, job.scratch
     ):
@@ -29,9 +29,17 @@ def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
         kept = np.flatnonzero(
             ranks.starts_of_runs(np.append(last_owner, owners), np.append(last_partner, partners))[1:]
         )
-        rank = ranks.ranks_in_runs(owners[kept]) + last_rank * (owners[kept] == last_owner)
+        rank = place = ranks.ranks_in_runs(owners[kept]) + last_place * (owners[kept] == last_owner)
+        scores = arrays.numbers(batch[SCORE])
+        if mode.keeps_ties:
+            rank = ranks.shared_by_ties(
+                np.append(last_rank, place),
+                np.append(last_owner, owners[kept]),
+                np.append(last_score, scores[kept]),
+            )[1:]
         if len(kept):
-            last_owner, last_partner, last_rank = owners[-1], partners[-1], rank[-1]
+            last_owner, last_partner, last_score = owners[-1], partners[-1], scores[-1]
+            last_place, last_rank = place[-1], rank[-1]
         if mode.wants_nearest:
             kept, rank = kept[rank <= mode.neighbors], rank[rank <= mode.neighbors]
         sizes = np.broadcast_to(arrays.row_bytes(batch.to_struct_array()), len(batch))[kept]

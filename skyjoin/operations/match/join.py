@@ -45,11 +45,15 @@ def join_rows(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
 
 def _join_at_once(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
     ledger = Ledger(job, left, right)
+    yield from _FINDS[job.operation(Mode).find](ledger, _pairs_of(job, left, right))
+    yield from ledger.closing()
+
+
+def _pairs_of(job: Job, left: Rows, right: Rows) -> Iterator[Pairs]:
     pairs = job.criterion.pairs(left, right) if len(left) and len(right) else iter(())
     if job.operation(Mode).is_self:
         pairs = (batch.where(left.ids[batch.left] != right.ids[batch.right]) for batch in pairs)
-    yield from _FINDS[job.operation(Mode).find](ledger, pairs)
-    yield from ledger.closing()
+    return pairs
 
 
 def _all(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
@@ -65,12 +69,22 @@ def _nearest(ledger: Ledger, pairs: Iterator[Pairs]) -> Iterator[Message]:
     """A row that is not copied has seen all its partners."""
     mode = ledger.job.operation(Mode)
     owners, partners = ledger.sides[mode.owner], ledger.sides[1 - mode.owner]
-    best, rank = nearest.best(
-        pairs, mode.owner, partners.ids, mode.neighbors, ledger.job.plan.budget.pairs_held
+    wanted = mode.owner, partners.ids, mode.neighbors, ledger.job.plan.budget.pairs_held
+
+    def search_again(rows: np.ndarray) -> Iterator[Pairs]:
+        sides = list(ledger.sides)
+        sides[mode.owner] = owners.take(rows)
+        return (batch.renumbered(mode.owner, rows) for batch in _pairs_of(ledger.job, *sides))
+
+    found = (
+        nearest.best_with_ties(pairs, *wanted, search_again)
+        if mode.keeps_ties
+        else [nearest.best(pairs, *wanted)]
     )
-    decided = ~owners.copied[best[mode.owner]]
-    yield from ledger.finish(best.where(decided), rank[decided])
-    yield from _to_dedup(ledger, best.where(~decided))
+    for best, rank in found:
+        decided = ~owners.copied[best[mode.owner]]
+        yield from ledger.finish(best.where(decided), rank[decided])
+        yield from _to_dedup(ledger, best.where(~decided))
 
 
 def _to_dedup(ledger: Ledger, pairs: Pairs) -> Iterator[Message]:

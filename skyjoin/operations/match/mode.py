@@ -20,6 +20,8 @@ class Mode(Stages):
     """The share of rows that is reported for a picture."""
     search_deg: float = 0.0
     """With a stored side, how far apart the rows of a pair can be stored."""
+    keeps_ties: bool = False
+    """Whether every partner is kept that is as close as the last of the nearest."""
 
     @property
     def owner(self) -> int:
@@ -33,7 +35,7 @@ class Mode(Stages):
     @property
     def allows_several(self) -> bool:
         """Whether a left row can be in more than one pair."""
-        return self.find in ("all", "nearest-right") or self.neighbors > 1
+        return self.find in ("all", "nearest-right") or self.neighbors > 1 or self.keeps_ties
 
     @property
     def writes_pairs(self) -> bool:
@@ -45,7 +47,7 @@ class Mode(Stages):
     def search(self, index: str) -> Search:
         """In a self-join, one of the nearest rows is the row itself."""
         depth = self.neighbors + self.is_self if self.wants_nearest else None
-        return Search(self.owner, depth, self.find != "all", index)
+        return Search(self.owner, depth, self.find != "all", index, keeps_ties=self.keeps_ties)
 
     def later_steps(self, broadcast: int | None = None) -> tuple[str, ...]:
         """A broadcast needs none unless the small side's best matches or unmatched rows are wanted."""

@@ -42,7 +42,12 @@ class Match(Operation):
         super().__init__(settings, input_count)
         if settings.neighbors and not settings.find.startswith("nearest"):
             raise UsageError("--neighbors needs --find nearest or nearest-right.")
-        self._mode = Matching(settings.find, settings.neighbors or 1, settings.how, input_count == 1)
+        keeps_ties = settings.ties == "all"
+        if keeps_ties and not settings.find.startswith("nearest"):
+            raise UsageError("--ties all needs --find nearest or nearest-right.")
+        self._mode = Matching(
+            settings.find, settings.neighbors or 1, settings.how, input_count == 1, keeps_ties=keeps_ties
+        )
         self._on_sky = settings.command == "xmatch"
         registry.chosen(settings, self._on_sky, has_shapes=True)
 
