@@ -43,12 +43,18 @@ def span_of(leaf: pq.ColumnChunkMetaData) -> tuple[int, int]:
     return start, start + leaf.total_compressed_size
 
 
-def mean_entry_bytes(source: pa.NativeFile, leaf: pq.ColumnChunkMetaData) -> float:
-    """The mean size of the entries of a chunk's dictionary, or 0 if it has none."""
+def dictionary_size(source: pa.NativeFile, leaf: pq.ColumnChunkMetaData) -> tuple[int, int]:
+    """The number of entries in a chunk's dictionary, and their bytes. Both are 0 if it has none."""
     header, _ = _header_at(source, *span_of(leaf))
     if _DICTIONARY not in header:
-        return 0
-    return float(header[_UNPACKED_SIZE] / max(header[_DICTIONARY][1], 1))
+        return 0, 0
+    return header[_DICTIONARY][1], header[_UNPACKED_SIZE]
+
+
+def mean_entry_bytes(source: pa.NativeFile, leaf: pq.ColumnChunkMetaData) -> float:
+    """The mean size of the entries of a chunk's dictionary, or 0 if it has none."""
+    entries, size_bytes = dictionary_size(source, leaf)
+    return size_bytes / max(entries, 1)
 
 
 def data_pages(source: pa.NativeFile, leaf: pq.ColumnChunkMetaData) -> Iterator[Page]:

@@ -4,7 +4,9 @@ Stored sizes can understate rows by any factor, and the rows so far say nothing 
 be null for a million rows, and then repeat one long value from its dictionary.
 """
 
+import math
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +58,8 @@ class RowGroupSizes:
                 total += self._least_bytes(group, leaf)
             elif (value_bytes := self._short_value_bytes(chunk)) is not None:
                 total += max(chunk.num_values * (8 + value_bytes), chunk.total_uncompressed_size)
+            elif self._repeats_no_entry(chunk):
+                total += self._least_bytes(group, leaf)
             else:
                 total += int(self._of_pages(group, leaf).bytes_before[-1])
         return total
@@ -131,7 +135,9 @@ class RowGroupSizes:
         if chunk.physical_type == "BYTE_ARRAY":
             page_bytes += values * [_PREFIXED_VALUE_BYTES if one.shares_prefixes else 0 for one in data_pages]
             is_coded = np.array([page.uses_dictionary for page in data_pages], bool)
-            if is_coded.any():
+            if is_coded.any() and self._repeats_no_entry(chunk):
+                page_bytes += values * is_coded * math.ceil(pages.mean_entry_bytes(self._source, chunk))
+            elif is_coded.any():
                 longest_bytes = self._longest_entry_bytes(group, leaf)
                 if longest_bytes > _SHORT_VALUE_BYTES and self._is_plain_column(leaf):
                     coded_pages = np.flatnonzero(is_coded)[-1] + 1
@@ -143,6 +149,18 @@ class RowGroupSizes:
                     )
                 page_bytes += values * is_coded * longest_bytes
         return Profile(rows, np.append(0, np.cumsum(page_bytes)))
+
+    def _repeats_no_entry(self, chunk: pq.ColumnChunkMetaData) -> bool:
+        """Whether a chunk's dictionary filled up with no value repeated, and gave way to plain pages.
+
+        That is usual for shapes. Such a dictionary is as large as its rows, and so need not be decoded.
+        """
+        if "DELTA_BYTE_ARRAY" in chunk.encodings:
+            return False
+        coded_pages = takewhile(lambda page: page.uses_dictionary, pages.data_pages(self._source, chunk))
+        coded_values = sum(page.values for page in coded_pages)
+        entries, _ = pages.dictionary_size(self._source, chunk)
+        return bool(entries == coded_values < chunk.num_values)
 
     def _is_plain_column(self, leaf: int) -> bool:
         column = self._metadata.schema.column(leaf)

@@ -42,6 +42,16 @@ def test_the_size_of_a_repeated_long_value_is_known_before_reading(name, tmp_pat
     assert parquet.describe(str(path), ReadOptions()).memory_bytes == pytest.approx(3e7, rel=0.1)
 
 
+def test_distinct_values_are_sized_with_no_dictionary_decoded(tmp_path, monkeypatch):
+    table = pa.table({"text": [f"{number}{LONG}" for number in range(1000)]})
+    pq.write_table(table, path := tmp_path / "distinct.parquet", write_batch_size=64)
+    monkeypatch.delattr(parquet.RowGroupSizes, "_coded_reader")
+    assert parquet.describe(str(path), ReadOptions()).memory_bytes == pytest.approx(1e7, rel=0.1)
+    blocks = list(parquet.read(str(path), 0, range(1000), ["text"], 1 << 19))
+    assert max(block.nbytes for block in blocks) < 1.1 * (1 << 20)
+    assert pa.Table.from_batches(blocks).equals(table)
+
+
 def test_skewed_rows_are_written_in_even_row_groups(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "ROW_GROUP_BYTES", 1 << 20)
     batch = pa.record_batch({"text": LATE})
