@@ -6,14 +6,16 @@ They need coordinate systems, which lie a layer above. So whoever works out an e
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 from skyjoin.errors import UsageError
 from skyjoin.expressions.syntax import Node
 from skyjoin.expressions.values import Value
 
 
-class ShapeFunction(NamedTuple):
+@dataclass(frozen=True)
+class ShapeFunction:
     arguments: int
     """How many it takes. All are shapes."""
     gives_shapes: bool

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from skyjoin import arrays
+from skyjoin.expressions import shapes
 from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import Node
 from skyjoin.io.columns.tags import GEOMETRY, ROLE, UNIT, tag, tagged
@@ -109,7 +110,9 @@ def with_points(
     """Give a result that needs shapes, and has none, the first table's positions as points."""
     known = slot_columns(binding)
     selected = (binding.fields.get(column.field) for column in output.columns)
-    if output.aggregation or any(field and tag(field, GEOMETRY) for field in selected):
+    trees = (column.formula.expression.tree for column in output.columns if column.formula)
+    makes_shapes = any(shapes.gives_shapes(tree, lambda name: False) for tree in trees)
+    if output.aggregation or makes_shapes or any(field and tag(field, GEOMETRY) for field in selected):
         return output
     tree = Node("call", "points", 0, tuple(Node("name", slot, 0) for slot in position_slots))
     column = formulas._replace(functions={"points": _points}).column("geometry", tree, known)

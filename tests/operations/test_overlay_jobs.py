@@ -157,3 +157,20 @@ def test_real_countries_are_weighted_cut_and_dissolved(run, countries, way):
     assert_same_ground(
         run(skyjoin.select, countries, **DISSOLVE).geometry, countries.dissolve("county").geometry
     )
+
+
+def test_the_areas_of_real_countries_are_as_geod_says(run, countries):
+    countries = countries[countries.is_valid]
+    found = run(skyjoin.select, countries, columns="st_area(geometry) as m2", into="pandas").m2
+    # Geod joins vertices by geodesics, so it needs more of them to follow a straight edge.
+    followed = shapely.orient_polygons(shapely.segmentize(countries.geometry.to_numpy(), 0.05))
+    expected = [pyproj.Geod(ellps="WGS84").geometry_area_perimeter(shape)[0] for shape in followed]
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
+def test_a_tract_that_lies_within_one_zone_gives_it_exactly_all(run, zones, tracts):
+    share = "id_1, id_2, overlap / st_area(geometry_2) as share"
+    found = run(skyjoin.join, zones, tracts, measures="overlap", columns=share, into="pandas")
+    is_within = shapely.within(tracts.geometry.to_numpy()[found.id_2], zones.geometry.to_numpy()[found.id_1])
+    assert is_within.sum() > 50 and (found.share[~is_within] < 1).all()
+    np.testing.assert_allclose(found.share[is_within], 1, rtol=1e-14)

@@ -247,6 +247,8 @@ def test_queries_have_them(tmp_path):
     np.testing.assert_allclose(found.m, [0, 111_195], atol=1)
     hull = db.query("SELECT st_convexhull(st_union(geometry)) AS hull FROM places").fetch(into="geopandas")
     assert hull.crs == shapes.crs and hull.geometry[0].equals(shapes.union_all().convex_hull)
+    centres = db.query("SELECT st_centroid(geometry) AS geometry FROM places").fetch(into="geopandas")
+    assert list(centres) == ["geometry"] and centres.union_all().equals(shapes.union_all())
     with pytest.raises(skyjoin.InputError, match=r"row \d of places: st_x"):
         db.query("SELECT st_x(coalesce('LINESTRING (0 0, 1 1)', geometry)) AS x FROM places").fetch()
 
