@@ -1,6 +1,7 @@
 """The runner for one machine: all its cores, with messages spilled to the work folder."""
 
 import shlex
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
@@ -31,6 +32,10 @@ from skyjoin.version import __version__
 
 # Less input than this is done before workers could start.
 _LEAST_BYTES_FOR_WORKERS = 12_000_000
+# Workers that cannot be forked take most of a second to start, which doubles the time to join a million
+# points from Python. So up to this many times that input, they start only once tasks have proved slow.
+_MOST_TIMES_THAT_FOR_TRIAL = 5
+_TRIAL_S = 1.0
 _LEAST_TASK_BYTES = 1_000_000
 _TASKS_AHEAD_PER_WORKER = 3
 _FILES_REMOVED_AT_ONCE = 8
@@ -44,7 +49,10 @@ class EmbeddedRunner:
     ) -> None:
         self._workspace, self._progress, self._workers = workspace, progress, plan.budget.workers
         self._pool: Executor | None = None
-        if plan.input_bytes >= _LEAST_BYTES_FOR_WORKERS:
+        self._seconds_without_workers = 0.0
+        self._may_start_workers = plan.input_bytes >= _LEAST_BYTES_FOR_WORKERS
+        is_large = plan.input_bytes >= _MOST_TIMES_THAT_FOR_TRIAL * _LEAST_BYTES_FOR_WORKERS
+        if is_large or (self._may_start_workers and workers.can_fork()):
             self._pool = workers.start(self._workers, plan)
 
     def close(self) -> None:
@@ -104,7 +112,7 @@ class EmbeddedRunner:
         started: deque[tuple[Task, Callable[[], None]]] = deque()
         for task in todo:
             started.append((task, self._start(job, task)))
-            if len(started) > _TASKS_AHEAD_PER_WORKER * self._workers:
+            if self._pool is None or len(started) > _TASKS_AHEAD_PER_WORKER * self._workers:
                 yield self._finish(*started.popleft())
         while started:
             yield self._finish(*started.popleft())
@@ -113,14 +121,21 @@ class EmbeddedRunner:
         """What to call to see the task done."""
         if task.path("spill").exists():
             return lambda: None
+        if self._pool is None and self._may_start_workers and self._seconds_without_workers >= _TRIAL_S:
+            self._pool = workers.start(self._workers, job.plan)
         if self._pool is None:
-            return partial(tasks.run, task, job)
+            return partial(self._run_here, task, job)
         try:
             return self._pool.submit(tasks.run, task, job.scratch).result
         except BrokenExecutor as error:
             broken: Future[None] = Future()
             broken.set_exception(error)
             return broken.result
+
+    def _run_here(self, task: Task, job: Job) -> None:
+        started = time.perf_counter()
+        tasks.run(task, job)
+        self._seconds_without_workers += time.perf_counter() - started
 
     def _finish(self, task: Task, wait: Callable[[], None]) -> Task:
         try:

@@ -29,7 +29,7 @@ def start(count: int, plan: Plan) -> Executor:
     import loky
 
     modules = _modules_for(plan)
-    context = multiprocessing.get_context("fork") if _can_fork() else None
+    context = multiprocessing.get_context("fork") if can_fork() else None
     for module in modules if context else ():
         import_module(module)
     pool: Executor = loky.ProcessPoolExecutor(
@@ -65,7 +65,7 @@ def _stop_signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _can_fork() -> bool:
+def can_fork() -> bool:
     """Whether workers may be forked, which starts them 0.4 s sooner, with their libraries loaded.
 
     A fork inherits memory, and any lock that another thread holds.

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+import skyjoin
 from skyjoin.engine.shuffle import page_cache
 from skyjoin.runners.embedded import erasing, large_runs, runner
 
@@ -59,3 +60,16 @@ def test_what_was_read_is_erased_but_no_message_of_a_later_task_or_of_a_kept_run
     assert cli(*command, *mode, "-o", "erased.tsv").code == 0
     assert 512 * sum(freed_blocks) > Path("stars.csv").stat().st_size
     assert Path("erased.tsv").read_bytes() == Path("kept.tsv").read_bytes()
+
+
+@pytest.mark.parametrize(("trial_s", "starts"), [(1e9, 0), (1e-9, 1)])
+def test_a_caller_with_a_modest_input_gets_workers_only_if_tasks_are_slow(trial_s, starts, monkeypatch):
+    table = {"x": np.arange(1000.0), "y": np.zeros(1000)}
+    pools, start = [], runner.workers.start
+    monkeypatch.setattr(runner.workers, "start", lambda *given: pools.append(start(*given)) or pools[-1])
+    monkeypatch.setattr(runner.workers, "can_fork", lambda: False)
+    monkeypatch.setattr(runner, "_LEAST_BYTES_FOR_WORKERS", 10_000)
+    monkeypatch.setattr(runner, "_TRIAL_S", trial_s)
+    found = skyjoin.join(table, dict(table), workers=1)
+    assert found["x_1"].to_pylist() == found["x_2"].to_pylist() == table["x"].tolist()
+    assert len(pools) == starts
