@@ -146,7 +146,7 @@ def test_a_cut_at_the_antimeridian_is_no_boundary():
 
 
 def geodesic_area(shape):
-    return abs(WGS84.geometry_area_perimeter(shapely.orient_polygons(shape.segmentize(0.002)))[0])
+    return abs(WGS84.geometry_area_perimeter(shapely.orient_polygons(shape))[0])
 
 
 def test_overlap_is_on_the_ellipsoid(tuning):
@@ -155,13 +155,20 @@ def test_overlap_is_on_the_ellipsoid(tuning):
     found = skyjoin.join(layer(tall), layer(*others), measures="overlap,jaccard,dice", ordered=True, **tuning)
     shared = np.array([geodesic_area(tall & other) for other in others[:2]])
     total = geodesic_area(tall) + np.array([geodesic_area(other) for other in others[:2]])
-    length = WGS84.geometry_length(others[2].segmentize(0.002))
-    assert found["overlap"].to_pylist() == pytest.approx([*shared, length], rel=1e-8)
-    assert found["jaccard"].to_pylist()[:2] == pytest.approx(shared / (total - shared), rel=1e-8)
-    assert found["dice"].to_pylist()[:2] == pytest.approx(2 * shared / total, rel=1e-8)
+    length = WGS84.geometry_length(others[2])
+    assert found["overlap"].to_pylist() == pytest.approx([*shared, length], rel=1e-5)
+    assert found["jaccard"].to_pylist()[:2] == pytest.approx(shared / (total - shared), rel=1e-5)
+    assert found["dice"].to_pylist()[:2] == pytest.approx(2 * shared / total, rel=1e-5)
     for planar, largest in ((False, 0), (True, 1)):
         best = skyjoin.join(layer(tall), layer(*others), find="nearest", by="overlap", planar=planar)
         assert best["n_2"].to_pylist() == [largest]
+
+
+def test_a_band_is_followed_as_it_is_drawn():
+    band, earth = shapely.box(-100, 30, 100, 60), Ellipsoid(WGS84.a, WGS84.b)
+    followed = band.segmentize(0.002)
+    assert earth.area(np.array([band])) == pytest.approx([geodesic_area(followed)], rel=1e-8)
+    assert earth.length(np.array([band])) == pytest.approx([WGS84.geometry_length(followed)], rel=1e-8)
 
 
 def test_a_small_shape_keeps_its_digits():

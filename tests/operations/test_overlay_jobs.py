@@ -162,10 +162,9 @@ def test_real_countries_are_weighted_cut_and_dissolved(run, countries, way):
 def test_the_areas_of_real_countries_are_as_geod_says(run, countries):
     countries = countries[countries.is_valid]
     found = run(skyjoin.select, countries, columns="st_area(geometry) as m2", into="pandas").m2
-    # Geod joins vertices by geodesics, so it needs more of them to follow a straight edge.
-    followed = shapely.orient_polygons(shapely.segmentize(countries.geometry.to_numpy(), 0.05))
-    expected = [pyproj.Geod(ellps="WGS84").geometry_area_perimeter(shape)[0] for shape in followed]
-    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    oriented = shapely.orient_polygons(countries.geometry.to_numpy())
+    expected = [pyproj.Geod(ellps="WGS84").geometry_area_perimeter(shape)[0] for shape in oriented]
+    np.testing.assert_allclose(found, expected, rtol=1e-7)
 
 
 def test_a_tract_that_lies_within_one_zone_gives_it_exactly_all(run, zones, tracts):

@@ -52,7 +52,7 @@ class ByOverlap(Criterion):
         search = msgspec.structs.replace(search, depth=None, needs_scores=False) if settings.by else search
         measures = dict.fromkeys(filter(None, [*settings.measures, settings.by]))
         columns = comparison.resolve(sources, settings, digits)[LEFT]
-        semi_axes_m = crs.semi_axes_m(columns.compared_crs) if columns.on_globe else None
+        semi_axes_m = crs.geodesic_semi_axes_m(columns.compared_crs) if columns.on_globe else None
         return cls(kind.of(for_inner, sources, digits, search), tuple(measures), settings.by, semi_axes_m)
 
     @property

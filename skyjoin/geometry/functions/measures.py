@@ -43,7 +43,7 @@ def _lengths(shapes: ShapeColumn, geometries: np.ndarray) -> np.ndarray:
 
 
 def _ellipsoid_of(shapes: ShapeColumn) -> Ellipsoid:
-    return Ellipsoid(*crs.semi_axes_m(shapes.surface.crs))
+    return Ellipsoid(*crs.geodesic_semi_axes_m(shapes.surface.crs))
 
 
 def coordinate(axis: int, shapes: ShapeColumn) -> pa.Array:

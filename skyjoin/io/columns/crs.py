@@ -220,6 +220,12 @@ def semi_axes_m(crs: str | None) -> tuple[float, float]:
     return (ellipsoid.semi_major_metre, ellipsoid.semi_minor_metre) if ellipsoid else _WGS84_SEMI_AXES_M
 
 
+def geodesic_semi_axes_m(crs: str | None) -> tuple[float, float]:
+    """As `semi_axes_m`, for areas and lengths, whose geodesics take pyproj."""
+    _library("Measuring on the ellipsoid")
+    return semi_axes_m(crs)
+
+
 def radius_m(crs: str | None) -> float:
     """The mean radius of the body. The Earth has one, whatever the datum."""
     major, minor = semi_axes_m(crs)

@@ -75,8 +75,9 @@ def test_on_the_plane_they_equal_shapely(encode):
 
 
 @pytest.mark.parametrize("centre", [(10, 60), (180, -40), (300, 0)])
-def test_on_longitudes_areas_and_lengths_equal_geod(centre):
-    shapes = shapely.orient_polygons(shapely.segmentize(assorted(3, centre=centre, size=0.01), 0.001))
+@pytest.mark.parametrize("size_deg", [0.001, 0.1, 3])
+def test_on_longitudes_areas_and_lengths_equal_geod(centre, size_deg):
+    shapes = shapely.orient_polygons(assorted(3, centre=centre, size=size_deg))
     polygons, lines = (shapes[shapely.get_dimensions(shapes) == dimension] for dimension in (2, 1))
     areas = [GEOD.geometry_area_perimeter(polygon)[0] for polygon in polygons]
     np.testing.assert_allclose(computed(frame(4326, g=polygons), "st_area(g)"), areas, rtol=1e-6)
