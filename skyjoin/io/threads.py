@@ -1,4 +1,4 @@
-"""Threads that share the encoding of one file. Arrow and numpy let go of the GIL while they work."""
+"""Threads that share the driver's work on a result. Arrow and numpy let go of the GIL while they work."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -15,7 +15,7 @@ _allowed = ContextVar("allowed_threads", default=1)
 
 @contextmanager
 def allowing(count: int) -> Iterator[None]:
-    """Let writers use so many threads within the block. Elsewhere, as in a task, they have one."""
+    """Let `in_order` use so many threads within the block. Elsewhere, as in a task, they have one."""
     token = _allowed.set(count)
     try:
         yield

@@ -22,7 +22,8 @@ from skyjoin.io.parquet import pages
 from skyjoin.io.parquet.sizes import RowGroupSizes
 from skyjoin.io.parquet.splicing import Splicer
 
-ROW_GROUP_BYTES = 32 << 20
+ROW_GROUP_BYTES = 24 << 20
+"""The driver holds two row groups, and the encoded pieces of one."""
 _MOST_ROWS_IN_GROUP = 1 << 20
 _PIECES_PER_THREAD = 4
 _ENOUGH_SPLITS = 4

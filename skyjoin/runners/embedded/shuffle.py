@@ -1,13 +1,19 @@
 """The spill files of an embedded run, and the messages in them that wait for a later step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import DRIVER, Message
 from skyjoin.engine.shuffle.spill import Inbox
+from skyjoin.io import threads
+
+_LEAST_BYTES_FOR_THREADS = 1 << 20
+_MOST_BATCHES_AHEAD = 4
 
 
 class Shuffle:
@@ -26,10 +32,19 @@ class Shuffle:
         for step, held in self._waiting.items():
             held.append(index[index["step"] == spill.label_of(step)])
         own = index[index["step"] == spill.label_of(DRIVER)]
-        for kind, batch in zip(own["kind"], spill.Spilled(self.paths, own), strict=True):
-            yield Message(DRIVER, 0, kind.decode(), batch)
+        with closing(self._batches(own)) as batches:
+            for kind, batch in zip(own["kind"], batches, strict=True):
+                yield Message(DRIVER, 0, kind.decode(), batch)
         if len(own) == len(index) and not self._kept:
             path.unlink()
+
+    def _batches(self, frames: np.ndarray) -> Generator[pa.RecordBatch, None, None]:
+        """Threads read and unpack large results, which would be half the work of the driver's own thread."""
+        if frames["bytes"].sum() < _LEAST_BYTES_FOR_THREADS:
+            yield from spill.Spilled(self.paths, frames)
+            return
+        each = (spill.Spilled(self.paths, frames[number : number + 1]) for number in range(len(frames)))
+        yield from threads.in_order(spill.Spilled.whole, each, min(threads.allowed(), _MOST_BATCHES_AHEAD))
 
     def inboxes(self, step: str) -> Iterator[tuple[int, Inbox]]:
         return spill.inboxes(self.paths, np.concatenate(self._waiting.pop(step)))

@@ -1,0 +1,34 @@
+"""Large results are unpacked by threads, and still come in order and checked."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from skyjoin.engine.shuffle import spill
+from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message
+from skyjoin.io import threads
+from skyjoin.runners.embedded.shuffle import Shuffle
+
+VALUES = np.arange(2_000_000)
+
+
+@pytest.fixture
+def path(tmp_path):
+    batches = (pa.record_batch({"row": some}) for some in np.split(VALUES, 8))
+    spill.write((Message(DRIVER, 0, RESULT, batch) for batch in batches), tmp_path / "spill")
+    return tmp_path / "spill"
+
+
+def test_they_come_whole_and_in_order(path):
+    with threads.allowing(3):
+        found = [message.batch["row"] for message in Shuffle([], kept=False).collect(path)]
+    assert len(found) > 1
+    assert np.array_equal(np.concatenate(found), VALUES)
+
+
+def test_damage_is_reported(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with threads.allowing(3), pytest.raises(spill.DamagedSpillError):
+        list(Shuffle([], kept=False).collect(path))
