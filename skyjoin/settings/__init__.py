@@ -4,8 +4,9 @@ To add an option, add a field to the module of its topic: `matching`, `positions
 `running`. A field of a class named `Input...` describes one input, and also has numbered forms.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Self
 
 from skyjoin.errors import UsageError, suggestion
@@ -81,15 +82,18 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
         return cls(command, inputs, mrjob_args=mrjob_args, numbered=numbered, **of_command)
 
 
-def options_of(command: str) -> Iterator[tuple[str, Option]]:
+@cache
+def options_of(command: str) -> tuple[tuple[str, Option], ...]:
     """A command's options by their Python names, numbered forms included, in the order of its help."""
+    options: list[tuple[str, Option]] = []
     for section in Section:
         # In the main section an input's options are the rarer ones, and elsewhere the more common.
         owners = (Settings, InputSettings) if section is Section.MAIN else (InputSettings, Settings)
         for owner in owners:
             for name, option in _declared(owner, command):
                 if option.section is section:
-                    yield from ((form, option) for form in (name, *numbered_forms(command, name)))
+                    options += [(form, option) for form in (name, *numbered_forms(command, name))]
+    return tuple(options)
 
 
 def numbered_forms(command: str, name: str) -> list[str]:

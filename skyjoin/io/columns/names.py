@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -53,10 +54,13 @@ def is_usual(role: str, name: str) -> bool:
     return _is_plainly(role, name) or (role in _EARTH_ROLES and _qualifier(role, name) is not None)
 
 
+# Every role is tried on every name many times over, which is felt in a call on a few rows.
+@lru_cache(maxsize=4096)
 def _is_plainly(role: str, name: str) -> bool:
     return len(name) < 100 and re.fullmatch(f"({_USUAL[role]}){_JOIN_SUFFIX}", _bare(name)) is not None
 
 
+@lru_cache(maxsize=4096)
 def _qualifier(role: str, name: str) -> tuple[str, ...] | None:
     """The other words of a name such as `pickup_longitude`. None if it names no longitude, or no latitude."""
     spaced = re.sub(r"(?i)(longitude|latitude)", r" \1 ", _UNIT_IN_NAME.sub("", name[:100]))
