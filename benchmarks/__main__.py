@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.parquet
 from astropy.io import fits
 
-from benchmarks import cliffs, comparisons, memory, overlays, remote, task_loads
+from benchmarks import catalogs, cliffs, comparisons, memory, overlays, remote, task_loads
 from benchmarks.comparisons import Command, Comparison
 from benchmarks.inputs import REPOSITORY, Inputs
 from benchmarks.measuring import Measured, measure
@@ -29,12 +29,14 @@ _PACKAGES = (
     "duckdb",
     "lsdb",
     "nway",
+    "fitsio",
+    "pykdtree",
     "geopandas",
     "tobler",
     "pyspark",
 )
-_QUICK_CHECKS = ("task-loads", "cone")
-_CHECKS = (*_QUICK_CHECKS, "cliffs", "memory", "storage", "yarn", "spark")
+_QUICK_CHECKS = ("task-loads", "cone", "small-call")
+_CHECKS = (*_QUICK_CHECKS, "serial-share", "cliffs", "memory", "storage", "yarn", "spark")
 
 
 def _run(command: Command, output: Path) -> tuple[Measured, int]:
@@ -104,7 +106,7 @@ def main(
     names: tuple[str, ...], everything: bool, rounds: int, scale: float, folder: Path, chart: Path | None
 ) -> None:
     inputs = Inputs(folder, scale)
-    every = [*comparisons.all_of(inputs), *overlays.all_of(inputs)]
+    every = [*comparisons.all_of(inputs), *catalogs.all_of(inputs), *overlays.all_of(inputs)]
     known = {comparison.name: comparison for comparison in every}
     if unknown := set(names) - {*known, *_CHECKS}:
         raise click.UsageError(f"{unknown.pop()!r} is none of {', '.join([*known, *_CHECKS])}.")
@@ -125,6 +127,10 @@ def main(
         )
         share = found["cone_s"] / found["scan_s"]
         click.echo(f"\nA cone takes {found['cone_s']:.3f} s, {share:.3f} of a full scan. Goal: under 0.1.")
+    if "small-call" in names:
+        catalogs.report_small_call()
+    if "serial-share" in names:
+        catalogs.report_serial_share(inputs)
     if "cliffs" in names:
         cliffs.report(inputs)
     if "memory" in names:

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
 import shapely
 
 from benchmarks.inputs import SKYJOIN, Inputs, write_tsv
@@ -14,6 +15,7 @@ from benchmarks.measuring import measure
 
 Tables = dict[str, pa.Table]
 _GROWTH = 4
+_ROWS_IN_GROUP = 1000
 
 
 def _coasts(rng: np.random.Generator, size: float) -> Tables:
@@ -43,6 +45,10 @@ def _two_skies(rng: np.random.Generator, size: float) -> Tables:
         return pa.table({"id": np.arange(len(ra)), "ra": ra, "dec": np.degrees(np.arcsin(height))})
 
     return {"points": sky(), "others": sky()}
+
+
+def _small_row_groups(rng: np.random.Generator, size: float) -> Tables:
+    return {"points.parquet": _points(rng, 200_000 * size), "shapes.parquet": _points(rng, 50_000 * size)}
 
 
 def _sexagesimal(rng: np.random.Generator, size: float) -> Tables:
@@ -84,6 +90,11 @@ _CASES = {
         _two_skies,
         f"{_XMATCH} --radius 180deg --find nearest --neighbors 5",
     ),
+    "200,000 points in row groups of 1,000, near 50,000": (
+        "groups",
+        _small_row_groups,
+        f"{_JOIN} --distance 0.01",
+    ),
     "500,000 sexagesimal positions": ("clock", _sexagesimal, "xmatch {points} --radius 1 -o {out}.tsv"),
     "import of 100,000 rows × 500 columns": ("wide", _catalog(500), "import t {points} --db {out}"),
     "import of 5M rows × 10 columns": ("narrow", _catalog(10), "import t {points} --db {out}"),
@@ -93,7 +104,10 @@ _CASES = {
 def _timed(inputs: Inputs, label: str, make: Callable[..., Tables], command: str, size: float) -> str:
     def write(new: Path) -> None:
         for name, table in make(np.random.default_rng(0), size).items():
-            write_tsv(table, new / f"{name}.tsv")
+            if name.endswith(".parquet"):
+                pyarrow.parquet.write_table(table, new / name, row_group_size=_ROWS_IN_GROUP)
+            else:
+                write_tsv(table, new / f"{name}.tsv")
 
     files = {path.stem: path for path in inputs.made(f"{label}-{size:g}", write).iterdir()}
     with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:

@@ -44,6 +44,13 @@ def test_wide_rows_that_encode_to_little_still_come_in_small_blocks(path):
     assert parquet.describe(str(path), ReadOptions()).memory_bytes == pytest.approx(1e7, rel=0.1)
 
 
+def test_small_row_groups_are_joined_into_blocks_of_the_usual_size(path):
+    pq.write_table(pa.table({"a": np.arange(100_000)}), path, row_group_size=1000)
+    blocks = list(parquet.read(str(path), 0, range(100_000), ["a"], 400_000))
+    assert len(blocks) <= 4
+    assert pa.Table.from_batches(blocks)["a"].to_pylist() == list(range(100_000))
+
+
 def test_a_huge_row_group_is_never_held_whole(path):
     pq.write_table(
         pa.table({"a": np.random.default_rng(0).random(4_000_000)}), path, row_group_size=4_000_000
