@@ -26,6 +26,7 @@ from skyjoin.operations.associate.candidates import NONE, Candidates
 from skyjoin.operations.associate.criterion import Nearby, prior_column
 from skyjoin.operations.associate.priors import Prior
 from skyjoin.results import stages as results
+from skyjoin.results.description import NO_ROW
 from tiler.healpix import finest_pixels
 
 PRIMARY, CONTROL = SIDE_KINDS[LEFT], "control"
@@ -141,14 +142,13 @@ def _results(
 ) -> Iterator[Message]:
     sizes = sum(np.append(rows.payload_bytes, 0)[places] for rows, places in zip(sides, members, strict=True))
     for run in runs_within(np.asarray(sizes) + _ADDED_BYTES, job.plan.budget.batch_bytes):
-        ids = sides[LEFT].ids[members[LEFT, run]]
         columns = {
-            "left_id": ids,
-            "right_id": ids,
+            "left_id": sides[LEFT].ids[members[LEFT, run]],
             PRIMARY: arrays.copy_rows(sides[LEFT].payload, members[LEFT, run]),
         }
         for side in range(1, len(sides)):
             places = members[side, run]
+            columns[f"{SIDE_KINDS[side]}_id"] = np.append(sides[side].ids, NO_ROW)[places]
             columns[SIDE_KINDS[side]] = sides[side].payload.take(pa.array(places, mask=places == NONE))
         columns |= {name: pa.array(values[run], from_pandas=True) for name, values in added.items()}
         yield from results.finish(job, pa.record_batch(columns))

@@ -67,6 +67,18 @@ def test_a_shape_from_a_file_is_one_object_however_often_it_repeats(points, zone
     assert list(found.geometry_2) == list(zones.geometry[found.id_2])
 
 
+def test_each_catalog_of_an_association_gives_its_own_shapes_and_row_numbers():
+    stars = geopandas.GeoDataFrame({"id": [0, 1, 2]}, geometry=shapely.points([1, 2, 3], 0), crs=4326)
+    catalogs = [stars.take(order).assign(id=[0, 1, 2]) for order in ([0, 1, 2], [2, 0, 1], [1, 2, 0])]
+    options = {"radius": "5arcsec", "err": "1arcsec", "area": 1, "into": "geopandas"}
+    found = skyjoin.associate(*catalogs, **options)
+    numbered = skyjoin.associate(*map(frames.to_arrow, catalogs), index=True, **options)
+    for digit in "123":
+        assert list(found[f"geometry_{digit}"]) == list(numbered[f"geometry_{digit}"])
+        assert numbered[f"index_{digit}"].tolist() == numbered[f"id_{digit}"].tolist()
+    assert found.geometry_3.isna().any()
+
+
 def test_astropy_masks_a_missing_shape(points):
     assert np.flatnonzero(skyjoin.select(points, into="astropy")["geometry"].mask).tolist() == [3]
 
