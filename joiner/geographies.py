@@ -1,11 +1,13 @@
 """Points, lines and polygons on the sphere. `Edges` says how edges run, and what a ring encloses."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from joiner import sphere
+from joiner import oriented_boxes, sphere
+from joiner.boxes import Candidates
 from joiner.kernels import arcs
 from joiner.kernels.arcs import Arcs, Coverage, Edges
 
@@ -19,6 +21,9 @@ PREDICATES = {
 """For each, whether the right is the outer shape, and how it must at least cover the other."""
 # Covers the rounding of a centre on its way to degrees and back.
 _CAP_SLACK_DEG = 1e-11
+_SAMPLED_ROWS = 128
+# With fewer candidates for each row, testing them all costs less than a tree.
+_MANY_PER_ROW = 16
 
 
 class Caps(NamedTuple):
@@ -59,6 +64,11 @@ class Geographies:
         radii_deg = sphere.angles_deg(chords) + _CAP_SLACK_DEG * ~self.are_points
         return Caps(ra % 360, dec, radii_deg, flaws)
 
+    @cached_property
+    def boxes_along(self) -> np.ndarray:
+        """The oriented boxes of the shapes, in space."""
+        return arcs.oriented_boxes(self._arcs)
+
     def oriented_wkb(self) -> tuple[np.ndarray, np.ndarray]:
         """The bytes and offsets of the same shapes with `Edges.ORIENTED`, which hold in any frame."""
         return self._arcs.oriented_wkb()
@@ -80,3 +90,39 @@ class Geographies:
         swaps, least = rule
         sides = (right._arcs, self._arcs, j, i) if swaps else (self._arcs, right._arcs, i, j)
         return np.asarray(arcs.coverages(*sides) >= least.value)
+
+
+def candidate_pairs(
+    shapes: Sequence[Geographies],
+    caps: Sequence[sphere.Sources],
+    reaches_deg: Sequence[np.ndarray | float],
+    index: str,
+) -> Candidates:
+    """At least the pairs of two sides that are in reach. Each of the `caps` holds a shape and its reach."""
+    has_layers = all(side.layers is not None for side in caps)
+    if index != "auto" or has_layers or not _are_crowded(caps):
+        return sphere.candidate_pairs(caps[0], caps[1], index)
+    boxes = (
+        oriented_boxes.grown(side.boxes_along, np.radians(np.minimum(reach_deg, 180)))
+        for side, reach_deg in zip(shapes, reaches_deg, strict=True)
+    )
+    return oriented_boxes.overlapping(*boxes)
+
+
+def _are_crowded(caps: Sequence[sphere.Sources]) -> bool:
+    """Whether a sample says that the overlaps of the caps far outnumber them."""
+    left_rows, right_rows = (len(side.ra_deg) for side in caps)
+    if min(left_rows, right_rows) <= _MANY_PER_ROW:
+        return False
+    samples = []
+    for side in caps:
+        rows = slice(None, None, len(side.ra_deg) // _SAMPLED_ROWS + 1)
+        radii_deg = np.broadcast_to(side.reach_deg, len(side.ra_deg))[rows]
+        samples.append((sphere.unit_vectors(side.ra_deg[rows], side.dec_deg[rows]), np.radians(radii_deg)))
+    (left, left_radii), (right, right_radii) = samples
+    chords = np.linalg.norm(left[:, :, None] - right[:, None], axis=0)
+    overlap = chords <= left_radii[:, None] + right_radii
+    # In a self-join each sampled row meets itself, which says nothing of the others.
+    np.fill_diagonal(overlap, False)
+    share = overlap.mean()
+    return bool(share * left_rows * right_rows > _MANY_PER_ROW * (left_rows + right_rows))

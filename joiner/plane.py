@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from joiner import overlaps
+from joiner import oriented_boxes, overlaps
 from joiner.boxes import Boxes, Candidates, Layers, all_pairs
 from joiner.indexes import candidates
 from joiner.pairs import LEFT, RIGHT
@@ -12,6 +12,10 @@ from joiner.predicates import PREDICATES, distances, holds
 from joiner.shapes import Shapes
 
 PREDICATE_NAMES = (*PREDICATES, "st_dwithin")
+_SAMPLED_ROWS = 32
+_LEAST_SLENDER_SHARE = 0.1
+# Sums of oriented boxes' coordinates must stay finite.
+_LARGEST_ORIENTED = 1e100
 
 
 def predicate_named(text: str) -> str | None:
@@ -60,8 +64,36 @@ def _candidates(
     if layers and own == RIGHT:
         layers = layers.swapped()
     reach = _padded(shapes.boxes, reaches[own])
-    found = overlaps.along_outlines(boxes[own], shapes.outlines, reach, items, layers)
+    found = None if layers else _side_by_side(shapes, (left, right)[1 - own], reaches[own], reaches[1 - own])
+    found = found or overlaps.along_outlines(boxes[own], shapes.outlines, reach, items, layers)
     return overlaps.swapped(found) if own == RIGHT else found
+
+
+def _side_by_side(
+    larger: Shapes, smaller: Shapes, larger_reach: np.ndarray | float, smaller_reach: np.ndarray | float
+) -> Candidates | None:
+    """Candidates by oriented boxes, if the smaller shapes are long too and a sample says that this pays."""
+    if smaller.all_points:
+        return None
+    queries, items = in_reach(larger.boxes, larger_reach), in_reach(smaller.boxes, smaller_reach)
+    if not all(np.abs(corners).max() < _LARGEST_ORIENTED for corners in (*queries, *items)):
+        return None
+    sample = np.arange(0, len(smaller), len(smaller) // _SAMPLED_ROWS + 1)
+    if oriented_boxes.slender_share(smaller.boxes_along(sample)) < _LEAST_SLENDER_SHARE:
+        return None
+    long_queries = oriented_boxes.grown(larger.boxes_along(np.arange(len(larger))), larger_reach)
+    sample_reach = np.broadcast_to(smaller_reach, len(smaller))[sample]
+    long_sample = oriented_boxes.grown(smaller.boxes_along(sample), sample_reach)
+    reach = _padded(larger.boxes, larger_reach)
+    by_outlines = _count(overlaps.along_outlines(queries, larger.outlines, reach, items.take(sample)))
+    if 2 * _count(oriented_boxes.overlapping(long_queries, long_sample)) >= by_outlines:
+        return None
+    long_items = oriented_boxes.grown(smaller.boxes_along(np.arange(len(smaller))), smaller_reach)
+    return oriented_boxes.overlapping(long_queries, long_items)
+
+
+def _count(found: Candidates) -> int:
+    return sum(len(i) for i, _ in found)
 
 
 def _everywhere(left: Shapes, right: Shapes) -> Candidates:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
+from joiner import oriented_boxes
 from joiner.boxes import Boxes
 from joiner.kernels.outlines import Outlines
 
@@ -57,6 +58,10 @@ class Shapes:
             shapely.prepare(self._geometries[others[self.are_prepared(others)]])
             self._built[new] = True
         return np.asarray(self._geometries[rows])
+
+    def boxes_along(self, rows: np.ndarray) -> np.ndarray:
+        """The oriented boxes of some rows."""
+        return oriented_boxes.on_plane(*shapely.get_coordinates(self.geometries(rows), return_index=True))
 
     def anchors(self) -> np.ndarray:
         """One point on each shape, of shape (2, rows). Shapes are no farther apart than their anchors."""

@@ -40,4 +40,7 @@ def chords(
 ) -> np.ndarray:
     """Between the nearest points of each pair. Beyond its limit one may be infinite."""
 
+def oriented_boxes(arcs: Arcs) -> np.ndarray:
+    """A box that holds each shape and lies along it, as `joiner.oriented_boxes` has them."""
+
 def coverages(outers: Arcs, inners: Arcs, outer_rows: np.ndarray, inner_rows: np.ndarray) -> np.ndarray: ...

@@ -436,6 +436,7 @@ cdef class Arcs:
 
 
 include "covering.pxi"
+include "orienting.pxi"
 
 
 cdef bint _starts_inside(Arcs owners, int32_t number, Arcs others, const Shape *other) noexcept nogil:

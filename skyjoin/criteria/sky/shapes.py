@@ -92,11 +92,11 @@ class NearShapes(WithinRadius):
             reaches[owner] = super().reach(owner, sides[owner], sides[1 - owner])
         elif np.any(shapes.radii_deg(sides[1 - owner])):
             reaches[owner], reaches[1 - owner] = 0.0, limit_deg + PLACEMENT_SLACK_DEG
-        left_caps, right_caps = (
+        caps = [
             sphere.Sources(rows["ra"], rows["dec"], reach + shapes.radii_deg(rows), rows.layers)
             for rows, reach in zip(sides, reaches, strict=True)
-        )
-        for i, j in sphere.candidate_pairs(left_caps, right_caps, self.search.index):
+        ]
+        for i, j in geographies.candidate_pairs((a, b), caps, reaches, self.search.index):
             if self.predicate:
                 yield Pairs(i, j, np.zeros(len(i))).where(a.holds(self.predicate, b, i, j))
                 continue
