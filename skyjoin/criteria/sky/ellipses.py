@@ -24,7 +24,7 @@ class WithinEllipses(Scored, WithinErrors):
         return "sigmas"
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
-        return self.rescored((left, right), WithinErrors.pairs(self, left, right), self.sigma)
+        return self.rescored((left, right), self.within_circles(left, right), self.sigma)
 
     def scores(self, sides: Sequence[Rows], pairs: Pairs, ends: Sequence[np.ndarray]) -> np.ndarray:
         """Each covariance is taken along and across the line between the two, which holds at a pole."""

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from joiner.pairs import Pairs
+from joiner import sphere
+from joiner.pairs import LEFT, Pairs
+from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import Search
 from skyjoin.criteria.sky import axes
 from skyjoin.criteria.sky.axes import Axes
@@ -60,6 +62,40 @@ class WithinErrors(SkyCriterion):
         return min(math.hypot(*reaches_deg), self.separation.limit_deg)
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
+        found = self.within_circles(left, right)
+        if self.search.depth is None or any("speed" in rows for rows in (left, right)):
+            return found
+        return crowds.unless_crowded(self.search, (left, right), found, lambda: self._in_crowd(left, right))
+
+    def _in_crowd(self, left: Rows, right: Rows) -> Iterator[Pairs]:
+        """If a row's nearest few would match it whatever their errors, they are the ones that it wants."""
+        assert self.search.depth
+        owner, cap_deg = self.search.owner, self.separation.limit_deg
+        owners, partners = (left, right)[owner], (left, right)[1 - owner]
+        least_reach_deg = np.min(self.reach_deg(1 - owner, partners))
+        sure_deg = np.minimum(np.hypot(self.reach_deg(owner, owners), least_reach_deg), cap_deg)
+        vectors, slack = sphere.unit_vectors(owners["ra"], owners["dec"]), sphere.VECTOR_ERROR[np.float64]
+        tree, _ = partners.derived(self._index_of)
+        chords = tree.kth_distances(vectors, self.search.depth, np.inf, owners.layers)
+        is_sure = sphere.angles_deg(chords * (1 + 1e-6) + 2 * slack) < sure_deg
+
+        def sides_with(rows: np.ndarray) -> tuple[Rows, Rows]:
+            return (owners.take(rows), partners) if owner == LEFT else (partners, owners.take(rows))
+
+        if len(sure := np.flatnonzero(is_sure)):
+            sides, points = sides_with(sure), vectors.take(sure, axis=1)
+            a, b = (sphere.Sources(rows["ra"], rows["dec"]) for rows in sides)
+            for i, j in crowds.candidates(self.search, sides, self._index_of, points, np.inf, slack):
+                yield self.kept(i, j, sphere.separations_of(a, b, i, j), cap_deg).renumbered(owner, sure)
+        if len(others := np.flatnonzero(~is_sure)):
+            yield from (batch.renumbered(owner, others) for batch in self.within_circles(*sides_with(others)))
+
+    def _index_of(self, rows: Rows) -> crowds.Index:
+        vectors = sphere.unit_vectors(rows["ra"], rows["dec"])
+        return crowds.index_of(vectors, np.stack([rows["ra"], rows["dec"]]), rows, self.search)
+
+    def within_circles(self, left: Rows, right: Rows) -> Iterator[Pairs]:
+        """Every pair that is within its errors, each taken as a circle of its major axis."""
         reaches, cap_deg = (
             [self.reach_deg(*side) for side in enumerate((left, right))],
             self.separation.limit_deg,

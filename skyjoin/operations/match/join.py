@@ -1,10 +1,11 @@
 """The reduce step of a tile: find its pairs, finish those that it can decide, and pass on the rest."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from joiner.pairs import Pairs
+from joiner.pairs import LEFT, RIGHT, Pairs
 from skyjoin import arrays
 from skyjoin.criteria import nearest
 from skyjoin.engine import chunks
@@ -13,7 +14,7 @@ from skyjoin.engine.shuffle import messaging
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
-from skyjoin.operations.match import one_to_one, results, unmatched
+from skyjoin.operations.match import any_partner, one_to_one, results, unmatched
 from skyjoin.operations.match.ledger import Ledger
 from skyjoin.operations.match.mode import Mode
 
@@ -44,8 +45,13 @@ def join_rows(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
 
 
 def _join_at_once(job: Job, left: Rows, right: Rows) -> Iterator[Message]:
-    ledger = Ledger(job, left, right)
-    yield from _FINDS[job.operation(Mode).find](ledger, _pairs_of(job, left, right))
+    mode, ledger = job.operation(Mode), Ledger(job, left, right)
+    if mode.wants_any_partner and not mode.plot_share:
+        written_side = LEFT if mode.keeps_unmatched(LEFT) else RIGHT
+        pairs = any_partner.enough_pairs(partial(_pairs_of, job), ledger.sides, written_side)
+    else:
+        pairs = _pairs_of(job, left, right)
+    yield from _FINDS[mode.find](ledger, pairs)
     yield from ledger.closing()
 
 

@@ -41,6 +41,11 @@ class Mode(Stages):
     def writes_pairs(self) -> bool:
         return not self.how.endswith("-only")
 
+    @property
+    def wants_any_partner(self) -> bool:
+        """Whether it matters only that a row has a partner, so that pairs need not all be found."""
+        return self.find == "all" and not self.writes_pairs
+
     def keeps_unmatched(self, side: int) -> bool:
         return self.how == "outer" or self.how.startswith(SIDE_KINDS[side])
 

@@ -103,11 +103,14 @@ class Match(Operation):
         return Picture(job, self.settings.plot)
 
     def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
+        written = f"{count_of(counts.get('written', 0), 'row')} written"
+        if self._mode.wants_any_partner:
+            return [written]
         several = f"{count_of(counts.get('several', 0), 'left row')} with several matches"
         return [
             count_of(counts.get("pairs", 0), "pair"),
             *[several] * self._mode.allows_several,
-            f"{count_of(counts.get('written', 0), 'row')} written",
+            written,
         ]
 
     def hints(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
