@@ -30,6 +30,41 @@ def _diagonals(rng: np.random.Generator, size: float) -> Tables:
     return {"points": _points(rng, 200_000 * size), "shapes": _shapes(shapely.linestrings(ends))}
 
 
+def _parallels(rng: np.random.Generator, size: float) -> Tables:
+    """The lines of the two sides take turns, and none meet."""
+    x = np.linspace(0, 10, 2 * int(25_000 * size))
+    ends = np.stack([x, 0 * x, x + 100, 0 * x + 70], axis=1).reshape(-1, 2, 2)
+    lines = shapely.linestrings(ends)
+    return {"shapes": _shapes(rng.permutation(lines[::2])), "others": _shapes(rng.permutation(lines[1::2]))}
+
+
+def _arcs(rng: np.random.Generator, size: float) -> Tables:
+    ra, dec = rng.uniform([[0], [-20]], [[40], [20]], (2, int(10_000 * size)))
+    starts = rng.uniform([-5, -20], [5, 20], (len(ra), 2))
+    arcs = shapely.linestrings(np.stack([starts, starts * [1, -0.2] + [40, 0]], axis=1))
+    return {"points": pa.table({"id": np.arange(len(ra)), "ra": ra, "dec": dec}), "others": _shapes(arcs)}
+
+
+def _boxes_on_coast(rng: np.random.Generator, size: float) -> Tables:
+    """Half of the boxes lie across the polygon's outline."""
+    turn = np.linspace(0, 2 * np.pi, int(160_000 * size), endpoint=False)
+    ring = np.column_stack([np.cos(turn), np.sin(turn)]) * (20 + np.sin(99 * turn))[:, None]
+    middles = rng.choice(ring, int(4000 * size))
+    middles[::2] *= rng.random((len(middles[::2]), 1))
+    half = 0.02 / size
+    boxes = shapely.box(*(middles - half).T, *(middles + half).T)
+    return {"shapes": _shapes(boxes), "others": _shapes(shapely.polygons([ring]))}
+
+
+def _one_position(rng: np.random.Generator, size: float) -> Tables:
+    def pile() -> pa.Table:
+        errors = rng.uniform(0.1, 1, int(25_000 * size)).round(3)
+        ra, dec = np.full((2, len(errors)), 10.0)
+        return pa.table({"id": np.arange(len(errors)), "ra": ra, "dec": dec, "error": errors})
+
+    return {"points": pile(), "others": pile()}
+
+
 def _crowd(rng: np.random.Generator, size: float) -> Tables:
     ra, dec = 10 + rng.uniform(0, 0.36 / 3600, (2, int(20_000 * size)))
     return {"points": pa.table({"ra": ra, "dec": dec})}
@@ -83,6 +118,27 @@ _XMATCH = "xmatch {points} {others} --columns id_1,id_2 -o {out}.tsv"
 _CASES = {
     "20,000 points near 4 polygons of 200,000 vertices": ("coasts", _coasts, f"{_JOIN} --distance 1"),
     "200,000 points near 1,000 diagonal lines": ("diagonals", _diagonals, f"{_JOIN} --distance 0.001"),
+    "25,000 parallel diagonal lines on each side": (
+        "parallels",
+        _parallels,
+        "join {shapes} {others} -o {out}.tsv",
+    ),
+    "10,000 points near as many arcs of 40°": ("arcs", _arcs, f"{_XMATCH} --radius 1mas"),
+    "the overlap of 4,000 boxes with a polygon of 160,000 vertices": (
+        "boxes-on-coast",
+        _boxes_on_coast,
+        "join {shapes} {others} --measures overlap --columns id_1,overlap -o {out}.tsv",
+    ),
+    "the unmatched of 25,000 × 25,000 rows at one position": (
+        "one-position",
+        _one_position,
+        "xmatch {points} {others} --radius 1 --how left-only -o {out}.tsv",
+    ),
+    "the nearest within errors, of the same rows": (
+        "one-position",
+        _one_position,
+        f"{_XMATCH} --err error:arcsec --find nearest",
+    ),
     "a group of 20,000 positions in 0.36″": ("crowd", _crowd, "group {points} --radius 1 -o {out}.tsv"),
     "the 5 nearest of 4,000 to 1M points": ("fields", _two_fields, f"{_JOIN} --find nearest --neighbors 5"),
     "the 5 nearest within 180°, 500,000 × 500,000": (
