@@ -7,6 +7,7 @@ import statistics
 import sys
 import tempfile
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ import numpy as np
 import pyarrow.parquet
 from astropy.io import fits
 
-from benchmarks import catalogs, cliffs, comparisons, memory, overlays, remote, task_loads
+from benchmarks import catalogs, cliffs, comparisons, conditions, memory, overlays, remote, task_loads
 from benchmarks.comparisons import Command, Comparison
 from benchmarks.inputs import REPOSITORY, Inputs
 from benchmarks.measuring import Measured, measure
@@ -88,7 +89,7 @@ def _compare(comparison: Comparison, folder: Path, rounds: int) -> tuple[float, 
 
 def _strain_memory(inputs: Inputs) -> None:
     click.echo("\n| Run | Time | Peak |\n|---|--:|--:|")
-    for name, (*command, output) in memory.cases(inputs):
+    for name, (*command, output) in chain(memory.cases(inputs), conditions.memory_cases(inputs)):
         with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
             seconds, peak_bytes, _ = measure([*command, Path(folder, str(output))])
         is_over = peak_bytes > (4e8 if "400MB" in command else 1e9)
@@ -106,7 +107,11 @@ def main(
     names: tuple[str, ...], everything: bool, rounds: int, scale: float, folder: Path, chart: Path | None
 ) -> None:
     inputs = Inputs(folder, scale)
-    every = [*comparisons.all_of(inputs), *catalogs.all_of(inputs), *overlays.all_of(inputs)]
+    every = [
+        *chain(comparisons.all_of(inputs), conditions.comparisons_of(inputs)),
+        *catalogs.all_of(inputs),
+        *overlays.all_of(inputs),
+    ]
     known = {comparison.name: comparison for comparison in every}
     if unknown := set(names) - {*known, *_CHECKS}:
         raise click.UsageError(f"{unknown.pop()!r} is none of {', '.join([*known, *_CHECKS])}.")

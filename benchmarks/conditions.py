@@ -73,16 +73,23 @@ def _detections(inputs: Inputs) -> Path:
 
 
 def _sky_with_keys(inputs: Inputs) -> list[Path]:
-    """`sky` with three keys: 100 values, one value in 99.9% of the rows, and a value for each row."""
+    """`sky`, with a key of 100 values."""
+    rng = np.random.default_rng(0)
+    return _changed(
+        inputs, "sky", "key", lambda table: table.append_column("key", [rng.integers(100, size=len(table))])
+    )
+
+
+def _sky_with_awkward_keys(inputs: Inputs) -> list[Path]:
+    """`sky`, with a key that has one value in 99.9% of the rows, and a key with a value for each row."""
     rng = np.random.default_rng(0)
 
     def keyed(table: pa.Table) -> pa.Table:
         rows = len(table)
         lopsided = np.where(rng.random(rows) < 0.999, 0, rng.integers(1000, size=rows))
-        table = table.append_column("key", [rng.integers(100, size=rows)])
         return table.append_column("lopsided", [lopsided]).append_column("serial", [rng.permutation(rows)])
 
-    return _changed(inputs, "sky", "keys", keyed)
+    return _changed(inputs, "sky", "awkward-keys", keyed)
 
 
 def _run(command: str, *words: object) -> Command:
@@ -113,4 +120,7 @@ def comparisons_of(inputs: Inputs) -> Iterator[Comparison]:
 def memory_cases(inputs: Inputs) -> Iterator[tuple[str, list[object]]]:
     """As `memory.cases` gives them."""
     for name, key in (("one key in nearly all rows", "lopsided"), ("as many keys as rows", "serial")):
-        yield name, [*_run("xmatch", *_sky_with_keys(inputs), "--on", key, "--find", "nearest"), "out.tsv"]
+        yield (
+            name,
+            [*_run("xmatch", *_sky_with_awkward_keys(inputs), "--on", key, "--find", "nearest"), "out.tsv"],
+        )
