@@ -57,9 +57,13 @@ class Slabs:
         rows, slabs = np.arange(row_count), np.zeros(row_count, np.int64)
         for cuts, (low, high) in zip(self._cuts, spans, strict=True):
             first = cuts.parts_at(slabs, low.take(rows))
-            last = first if high is low else cuts.parts_at(slabs, high.take(rows))
-            crossing = np.flatnonzero(last != first)
-            rows, slabs = np.append(rows, rows[crossing]), np.append(first, last[crossing])
+            if high is low:
+                slabs = first
+                continue
+            may_cross = np.flatnonzero((_rounded_down(high) > low).take(rows))
+            last = cuts.parts_at(slabs[may_cross], high[rows[may_cross]])
+            crosses = last != first[may_cross]
+            rows, slabs = np.append(rows, rows[may_cross[crosses]]), np.append(first, last[crosses])
         return Entries(rows, slabs)
 
 
@@ -68,16 +72,24 @@ class _Cuts:
 
     def __init__(self, slabs: list[int], places: list[float]) -> None:
         self._places, ranks = np.unique(places, return_inverse=True)
+        self._cuts_only_the_first = not any(slabs)
         self._stride = len(self._places) + 1
         self._numbers = np.array(slabs, np.int64) * self._stride + ranks
 
     def parts_at(self, slabs: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The number that the part of each slab with that value has in the next level."""
         places_passed = np.searchsorted(self._places, values, side="right")
+        if self._cuts_only_the_first and not slabs.any():
+            return places_passed
         return np.asarray(slabs + np.searchsorted(self._numbers, slabs * self._stride + places_passed))
 
 
+def _rounded_down(values: np.ndarray) -> np.ndarray:
+    """To where a cut may be."""
+    return np.asarray(np.floor(values / _LEAST_THICKNESS) * _LEAST_THICKNESS)
+
+
 def _cuts_between(values: np.ndarray, weights: np.ndarray, target: float) -> list[float]:
-    starts, start_of = np.unique(values // _LEAST_THICKNESS * _LEAST_THICKNESS, return_inverse=True)
+    starts, start_of = np.unique(_rounded_down(values), return_inverse=True)
     parts = pack_cells(np.bincount(start_of, weights), target)
     return list(starts[1:][np.diff(parts) > 0].tolist())

@@ -259,6 +259,8 @@ cdef class Tree:
             if square <= self._outer:
                 self._search(near)
             return self._search(far) if far_square <= self._outer else 0
+        if self._wanted == 1:
+            return self._search_leaf_for_one(node)
         for place in range(node.start, node.stop):
             square = _least_square(&self._items[place].box, self._query.low)
             if square <= self._outer:
@@ -268,6 +270,23 @@ cdef class Tree:
                     self._best.pop()
                 if self._best.size() == self._wanted:
                     self._outer = min(self._outer, _widened(sqrt(self._best.top()), self._slack))
+        return 0
+
+    cdef inline int _search_leaf_for_one(self, const Node *node) except -1 nogil:
+        """With no queue, and no branch that is hard to foresee."""
+        cdef double[LEAF_ROWS] squares
+        cdef double least = INFINITY
+        cdef const Item *items = self._items.data() + node.start
+        cdef int32_t place
+        for place in range(node.stop - node.start):
+            squares[place] = _least_square(&items[place].box, self._query.low)
+            least = min(least, squares[place])
+        if least > self._outer:
+            return 0
+        self._outer = min(self._outer, _widened(sqrt(least), self._slack))
+        for place in range(node.stop - node.start):
+            if squares[place] <= self._outer:
+                self._near.push_back(pair[double, int64_t](squares[place], items[place].row))
         return 0
 
     # Links between points

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from joiner import overlaps
+from joiner import ordering, overlaps
 from joiner.boxes import Candidates
 from joiner.kernels.tree import Tree
 from joiner.pairs import LEFT, Pairs
@@ -44,11 +44,14 @@ def candidates(
     """At least the wanted pairs within `limit` of the owner's `points`. Distances may be off by `slack`."""
     tree, kept = sides[1 - search.owner].derived(index)
     layers = sides[search.owner].layers
+    # Searches take half the time if each starts near the last.
+    order = ordering.along_z_curve(points, layers)
+    points, layers = points.take(order, axis=1), None if layers is None else layers.take(order)
     if search.depth:
         wanted = partial(tree.nearest, points, search.depth, limit, slack, layers=layers)
     else:
         wanted = partial(tree.links, points, limit, slack, layers=layers)
-    found = ((i, kept.take(j)) for i, j in overlaps.in_batches(wanted, points.shape[1]))
+    found = ((order.take(i), kept.take(j)) for i, j in overlaps.in_batches(wanted, points.shape[1]))
     return found if search.owner == LEFT else overlaps.swapped(found)
 
 

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from joiner.kernels.tree import Tree
 from joiner.overlaps import in_batches
 from skyjoin.criteria import crowds
+from skyjoin.criteria.contract import Search
 from skyjoin.geometry.rows import Rows
 
 
@@ -44,7 +45,7 @@ def test_the_nearest_and_their_ties_are_those_of_brute_force(seed):
 def test_two_piles_give_few_candidates():
     piles = np.stack([np.tile([3.3, 1.1 + 2.2], 25_000), np.zeros(50_000)])
     rows = Rows.of(np.arange(50_000)[::-1], pa.nulls(50_000), {})
-    tree, kept = crowds.index_of(piles, piles, rows, 1)
+    tree, kept = crowds.index_of(piles, piles, rows, Search(depth=1))
     assert sorted(kept[tree.nearest(np.zeros((2, 1)), 1, np.inf, 0, 0, 100)[2]]) == [49_998, 49_999]
 
 

@@ -228,3 +228,18 @@ def test_conditions_reach_the_tasks_of_another_runner(cli):
 )
 def test_a_filter_on_chosen_pairs_gets_a_hint(cli, options, is_hinted):
     assert ("--match-if" in cli(*runs.SKY, *options).err) == is_hinted
+
+
+@every_tuning
+def test_three_dimensions_and_ties(rng, tuning):
+    points = rng.integers(0, 8, (2, 3, 100))
+    left, right = (
+        with_attributes(rng, pa.table({"n": np.arange(100), "x": x, "y": y, "z": z})) for x, y, z in points
+    )
+    apart = np.linalg.norm(points[0][:, :, None] - points[1][:, None], axis=0)
+    for name, distance in (("a heavy key", None), ("a window", 4)):
+        matches = (apart <= (distance or np.inf)) & allowed(name, left, right)
+        are_nearest = matches & (apart == np.where(matches, apart, np.inf).min(axis=1, keepdims=True))
+        options = {"z": "z", "distance": distance, "planar": True, **CONDITIONS[name][0], **tuning}
+        found = skyjoin.join(left, right, find="nearest", ties="all", **options)
+        assert [list(row[:2]) for row in brute_force.rows_of(found)] == np.argwhere(are_nearest).tolist()

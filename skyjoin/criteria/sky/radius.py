@@ -106,4 +106,6 @@ class WithinRadius(SkyCriterion):
             return self.pairs_within(sides, reaches, lambda i, j: limit_deg)
 
         some_move = np.any(motion.drift_deg(left, right)) or np.any(motion.drift_deg(right, left))
+        if limit_deg >= 180 and self.search.depth and not some_move:
+            return in_crowd()
         return crowds.unless_crowded(self.search, sides, found, in_moving_crowd if some_move else in_crowd)
