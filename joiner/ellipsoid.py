@@ -31,15 +31,17 @@ class _Edges(NamedTuple):
 
     @property
     def lon_span_rad(self) -> np.ndarray:
-        return np.radians(self.end_lon_deg - self.lon_deg)
+        return np.asarray(np.radians(self.end_lon_deg - self.lon_deg))
 
     @property
     def are_wide(self) -> np.ndarray:
-        return np.abs(self.end_lon_deg - self.lon_deg) > _WIDEST_GEODESIC_DEG
+        return np.asarray(np.abs(self.end_lon_deg - self.lon_deg) > _WIDEST_GEODESIC_DEG)
 
     @property
     def are_short(self) -> np.ndarray:
-        return np.hypot(self.end_lon_deg - self.lon_deg, self.end_lat_deg - self.lat_deg) < _SHORT_EDGE_DEG
+        return np.asarray(
+            np.hypot(self.end_lon_deg - self.lon_deg, self.end_lat_deg - self.lat_deg) < _SHORT_EDGE_DEG
+        )
 
 
 class Ellipsoid(NamedTuple):
