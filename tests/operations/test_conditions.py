@@ -189,7 +189,7 @@ def test_the_epochs_of_one_star_make_few_pairs_in_vain(monkeypatch, cli, tmp_pat
 @pytest.mark.parametrize(
     ("matcher", "parameters", "column", "options"),
     [
-        ("sky+exact", "20", "k", {"on": "k"}),
+        ("sky+1d", "20 0.5", "k", {"on": "k"}),
         ("sky+1d", "20 0.7", "t", {"match_if": "abs(t_1 - t_2) <= 0.7"}),
     ],
 )
@@ -243,3 +243,18 @@ def test_three_dimensions_and_ties(rng, tuning):
         options = {"z": "z", "distance": distance, "planar": True, **CONDITIONS[name][0], **tuning}
         found = skyjoin.join(left, right, find="nearest", ties="all", **options)
         assert [list(row[:2]) for row in brute_force.rows_of(found)] == np.argwhere(are_nearest).tolist()
+
+
+@pytest.mark.slow
+def test_stilts_finds_the_same_groups_with_an_exact_key(rng, tmp_path):
+    """Debian's STILTS crashes on `sky+exact` in `tmatch2`, but not in `tmatch1`."""
+    require(shutil.which("stilts"), "needs STILTS")
+    ra, dec = rng.uniform([[10], [20]], [[10.2], [20.2]], (2, 3000))
+    path = tmp_path / "stars.csv"
+    pyarrow.csv.write_csv(pa.table({"ra": ra, "dec": dec, "k": rng.integers(5, size=3000)}), path)
+    options = ["matcher=sky+exact", "params=20", "values=ra dec k", "action=identify", "progress=none"]
+    command = ["stilts", "tmatch1", f"in={path}", "ifmt=csv", *options, "ofmt=csv"]
+    printed = subprocess.run(command, capture_output=True, check=True).stdout
+    theirs = pyarrow.csv.read_csv(pa.py_buffer(printed))["GroupSize"].fill_null(1).to_pylist()
+    assert skyjoin.group(path, radius=20, on="k", tile_rows=500)["group_size"].to_pylist() == theirs
+    assert max(theirs) > 5

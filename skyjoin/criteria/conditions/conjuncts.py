@@ -71,8 +71,8 @@ class Conjuncts:
         sides = self._sides_in(minuend), self._sides_in(subtrahend)
         if sides not in (({LEFT}, {RIGHT}), ({RIGHT}, {LEFT})):
             return
-        is_right_first = sides[0] == {RIGHT}
-        halves = (subtrahend, minuend) if is_right_first else (minuend, subtrahend)
+        is_right_first: bool = sides[0] == {RIGHT}
+        halves: Halves = (subtrahend, minuend) if is_right_first else (minuend, subtrahend)
         bounds = self.bounds.setdefault(halves, Bounds())
         bounds.difference = node
         if is_absolute:
