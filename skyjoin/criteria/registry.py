@@ -22,7 +22,7 @@ ON_PLANE = [
 ]
 
 
-def chosen(settings: Settings, on_sky: bool, has_shapes: bool) -> type[Criterion]:
+def criterion_class(settings: Settings, on_sky: bool, has_shapes: bool) -> type[Criterion]:
     kinds: map[type[Criterion]] = map(pkgutil.resolve_name, ON_SKY if on_sky else ON_PLANE)
     found = next(kind for kind in kinds if kind.is_wanted(settings, has_shapes))
     found.check(settings)

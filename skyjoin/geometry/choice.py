@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from skyjoin.geometry.contract import Geometry
-from skyjoin.geometry.nowhere import NoColumns, NoGeometry
+from skyjoin.geometry.no_position import NoColumns, NoGeometry
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.sky.columns import SkyColumns
 

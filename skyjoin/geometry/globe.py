@@ -6,7 +6,7 @@ import numpy as np
 
 from joiner.geographies import Geographies
 from skyjoin.geometry.contract import Located
-from skyjoin.geometry.edges import Edges
+from skyjoin.geometry.edges import EdgeRule
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.plane.geometry import Plane
 from skyjoin.geometry.rows import Rows
@@ -14,7 +14,7 @@ from skyjoin.geometry.sky import shapes
 from skyjoin.geometry.sky.geometry import Sky
 from skyjoin.io.sources.blocks import Block
 
-_STRAIGHT = Edges(are_straight=True, are_chosen=True)
+_STRAIGHT = EdgeRule(are_straight=True, are_chosen=True)
 
 
 class Globe(Sky):

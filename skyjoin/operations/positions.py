@@ -43,7 +43,7 @@ def positions_and_criterion(
         # Proper motions apply to a column of points, which must then hold nothing else.
         finders = list(map(sky_columns.Finder, sides, settings.inputs, digits))
         has_shapes = not motion_choice.applies_motions(settings, finders)
-    kind = registry.chosen(settings, on_sky, has_shapes)
+    kind = registry.criterion_class(settings, on_sky, has_shapes)
     for side, own in enumerate(positions):
         if (
             on_sky
@@ -63,6 +63,10 @@ def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Seq
     inputs = list(settings.inputs)
     for side, finder in enumerate(map(sky_columns.Finder, sides, settings.inputs, digits)):
         shapes = finder.position().unused_shapes
-        if shapes and finder.given.in_ is None and registry.chosen(settings, True, True).takes_shapes:
+        if (
+            shapes
+            and finder.given.in_ is None
+            and registry.criterion_class(settings, True, True).takes_shapes
+        ):
             inputs[side] = replace(finder.given, geom=shapes)
     return replace(settings, inputs=tuple(inputs))

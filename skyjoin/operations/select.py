@@ -17,7 +17,7 @@ from skyjoin.engine.plan import Plan, Side, Stage, Stages
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import UsageError
 from skyjoin.geometry.choice import Position
-from skyjoin.geometry.nowhere import NoColumns
+from skyjoin.geometry.no_position import NoColumns
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.plane.columns import PlaneColumns

@@ -16,7 +16,7 @@ from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.errors import UsageError
 from skyjoin.expressions import shapes
-from skyjoin.geometry import glance
+from skyjoin.geometry import peek
 from skyjoin.io.columns.tags import CRS, GEOMETRY, UNIT, tag, tagged
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.source import Source, Split
@@ -71,7 +71,7 @@ def _with_srids(job: Job, number: int) -> Source:
     for name in job.columns_read(number):
         field = schema.field(name)
         if arrays.is_text(field.type) or arrays.is_binary(field.type):
-            schema = schema.set(schema.get_field_index(name), tagged(field, CRS, glance.crs_of(source, name)))
+            schema = schema.set(schema.get_field_index(name), tagged(field, CRS, peek.crs_of(source, name)))
     return source.with_schema(schema)
 
 
@@ -122,7 +122,7 @@ def _with_evident_doubles(plan: Plan, aggregation: Aggregation, wanted: list[lis
 
 def _starting_with_fractions(source: Source, names: Sequence[str]) -> list[str]:
     found = []
-    for name, text in glance.first_values(source, names).items():
+    for name, text in peek.first_values(source, names).items():
         seen = text_numbers.kinds_seen(Spans.of(text), has_decimal_comma(source.schema.field(name)))
         if text_numbers.type_for(seen) == pa.float64():
             found.append(name)

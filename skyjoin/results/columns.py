@@ -9,7 +9,7 @@ from skyjoin import arrays
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.choice import Position
-from skyjoin.geometry.nowhere import NoColumns
+from skyjoin.geometry.no_position import NoColumns
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.columns import held_shapes
 from skyjoin.io.columns.tags import (

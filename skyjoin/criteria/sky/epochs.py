@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from skyjoin import angles, arrays
 from skyjoin.criteria.sky import motion_columns
 from skyjoin.errors import UsageError
-from skyjoin.geometry import glance
+from skyjoin.geometry import peek
 from skyjoin.geometry.sky.columns import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.columns import names as column_names
@@ -125,7 +125,7 @@ def _numbers_visits(finder: Finder, column: str) -> bool:
         return True
     if tag(field, MOTION) or column.lower().startswith("ref") or pa.types.is_temporal(field.type):
         return False
-    first = glance.first_values(finder.source, [column]).get(column, pa.nulls(0))
+    first = peek.first_values(finder.source, [column]).get(column, pa.nulls(0))
     texts = [str(value).replace(",", ".") for value in first.drop_null().unique().to_pylist()]
     texts = [text for text in texts if text.strip().lower() not in ("", "nan", "null")]
     years = _of_any_scale(np.array([angles.parse_epoch(text) for text in texts], float))

@@ -9,7 +9,7 @@ from skyjoin import angles
 from skyjoin.criteria.sky import epochs, motion, motion_columns
 from skyjoin.criteria.sky.motion import Motion, Speeds
 from skyjoin.errors import UsageError
-from skyjoin.geometry import glance
+from skyjoin.geometry import peek
 from skyjoin.geometry.sky.columns import Finder
 from skyjoin.io.columns import celestial_frames
 from skyjoin.io.columns import names as column_names
@@ -75,7 +75,7 @@ def _obstacle(
 
 def _has_only_points(finder: Finder) -> bool:
     column = finder.position().position
-    return not isinstance(column, str) or glance.shows_only_points(finder.source, column)
+    return not isinstance(column, str) or peek.shows_only_points(finder.source, column)
 
 
 def _with_epochs(motions: Sequence[Motion], finders: Sequence[Finder]) -> list[Motion]:

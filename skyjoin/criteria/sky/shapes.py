@@ -12,7 +12,7 @@ from skyjoin.criteria.contract import AddedColumn, Search
 from skyjoin.criteria.sky.base import PLACEMENT_SLACK_DEG
 from skyjoin.criteria.sky.radius import NO_RADIUS, WithinRadius
 from skyjoin.errors import UsageError
-from skyjoin.geometry import glance
+from skyjoin.geometry import peek
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import shapes
@@ -44,14 +44,14 @@ class NearShapes(WithinRadius):
         positions = [finder.position() for finder in map(Finder, sources, settings.inputs, digits)]
         columns = {side: own.position for side, own in enumerate(positions) if isinstance(own.position, str)}
         for source, own, digit in zip(sources, positions, digits, strict=True):
-            if predicate and own.unused_shapes and not glance.shows_only_points(source, own.unused_shapes):
+            if predicate and own.unused_shapes and not peek.shows_only_points(source, own.unused_shapes):
                 raise UsageError(
                     f"{source.name} has both shapes and a position. Choose with --geom{digit} "
                     f"{own.unused_shapes}, or with --ra{digit} and --dec{digit}."
                 )
 
         def are_points() -> bool:
-            return all(glance.shows_only_points(sources[side], name) for side, name in columns.items())
+            return all(peek.shows_only_points(sources[side], name) for side, name in columns.items())
 
         if predicate and not settings.predicate and are_points():
             raise UsageError(f"{NO_RADIUS} If later rows are no points, --predicate will do too.")

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from skyjoin.errors import UsageError
-from skyjoin.geometry import glance
-from skyjoin.geometry.edges import Edges
+from skyjoin.geometry import peek
+from skyjoin.geometry.edges import EdgeRule
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import EDGES, tag
@@ -57,7 +57,7 @@ class PlaneColumns(msgspec.Struct, frozen=True, tag=True):
     """Whether rows on the sphere also carry what a planar intersection needs."""
     is_planar: bool = False
     """Whether `--planar` has all longitudes and latitudes taken as plain numbers, in other columns too."""
-    edges: Edges = Edges(are_straight=True)
+    edges: EdgeRule = EdgeRule(are_straight=True)
     height: Height | None = None
 
     @property
@@ -96,11 +96,11 @@ def resolve(
     columns = []
     for source, given, digit in zip(sources, settings.inputs, digits, strict=False):
         position = _position(source, given, digit)
-        declared = glance.crs_of(source, position) if isinstance(position, str) else None
+        declared = peek.crs_of(source, position) if isinstance(position, str) else None
         system = crs.checked(given.crs, f"--crs{digit}") if given.crs else declared
         if given.lon and not system:
             system = crs.LONGITUDE_LATITUDE
-        edges = Edges(are_straight=True, are_chosen=given.edges == "planar")
+        edges = EdgeRule(are_straight=True, are_chosen=given.edges == "planar")
         own = PlaneColumns(position, system, settings.make_valid, points_only, None, declared or system)
         columns.append(msgspec.structs.replace(own, is_planar=settings.planar, edges=edges))
     return columns
@@ -153,7 +153,7 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
     if given.geom:
         return column_names.holding_shapes(named(given.geom, "geom"), schema, table)
     column = column_names.usual("geometry", schema, f"--geom{digit}", table)
-    candidates = [column] if column else glance.columns_of_shapes(source)
+    candidates = [column] if column else peek.columns_of_shapes(source)
     if len(candidates) > 1:
         raise UsageError(
             f"{table} has several columns of shapes: {', '.join(candidates)}. Choose with --geom{digit}."

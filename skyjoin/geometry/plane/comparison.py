@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from skyjoin.errors import UsageError
 from skyjoin.expressions import shapes as shape_functions
-from skyjoin.geometry import glance
+from skyjoin.geometry import peek
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.plane import heights
 from skyjoin.geometry.plane.columns import OffMap, PlaneColumns
@@ -30,7 +30,7 @@ class _Side(NamedTuple):
 
     def share_like_degrees(self) -> float | None:
         """Of the first rows with a position, those that could be longitude and latitude."""
-        bounds = glance.first_bounds(self.source, self.columns.position)
+        bounds = peek.first_bounds(self.source, self.columns.position)
         return float(np.mean(~plane_columns.cannot_be_degrees(bounds))) if bounds.size else None
 
     @property
@@ -47,7 +47,7 @@ class _Side(NamedTuple):
     @property
     def shows_only_points(self) -> bool:
         position = self.columns.position
-        return not isinstance(position, str) or glance.shows_only_points(self.source, position)
+        return not isinstance(position, str) or peek.shows_only_points(self.source, position)
 
 
 class _Question(NamedTuple):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from skyjoin.errors import UsageError
-from skyjoin.geometry import glance
+from skyjoin.geometry import peek
 from skyjoin.geometry.plane.columns import Height, PlaneColumns
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
@@ -22,7 +22,7 @@ def with_height(columns: PlaneColumns, source: Source, given: str | None, digit:
             f"--z needs straight axes, and {source.name} is compared as longitudes and latitudes. Give "
             "--to-crs with a local projection, such as a UTM zone, or --planar to take them as plain numbers."
         )
-    if isinstance(columns.position, str) and not glance.shows_only_points(source, columns.position):
+    if isinstance(columns.position, str) and not peek.shows_only_points(source, columns.position):
         raise UsageError(f"--z is for points, and {source.name} has other shapes.")
     name, colon, unit = given.rpartition(":")
     if not colon or given in source.schema.names:

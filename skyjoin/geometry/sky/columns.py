@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from skyjoin import angles, arrays
 from skyjoin.errors import UsageError
-from skyjoin.geometry import edges, glance
-from skyjoin.geometry.edges import Edges
+from skyjoin.geometry import edges, peek
+from skyjoin.geometry.edges import EdgeRule
 from skyjoin.geometry.sky import angle_units, bodies
 from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.columns import names as column_names
@@ -61,7 +61,7 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
     map_crs: str | None = None
     """That of shapes which are not in degrees east and north. They are read into `crs`, on the same datum."""
     points_only: bool = True
-    edges: Edges = Edges()
+    edges: EdgeRule = EdgeRule()
     make_valid: bool = True
     """Whether an invalid shape with straight edges is repaired, and not malformed."""
     body: bodies.Body = "sky"
@@ -169,16 +169,16 @@ class Finder(NamedTuple):
         names = [field.name for field in source.schema if tag(field, GEOMETRY)]
         named = [name for name in source.schema.names if column_names.is_usual("geometry", name)]
         if not names and (named or found.body == "ground"):
-            in_text = glance.columns_of_shapes(source)
+            in_text = peek.columns_of_shapes(source)
             in_bytes = [name for name in named if arrays.is_binary(source.schema.field(name).type)]
             names = in_bytes + [name for name in in_text if name in named or found.body == "ground"]
         # The file's own geometry comes first.
         for name in sorted(
             names, key=lambda name: not (tag(source.schema.field(name), ROLE) or name in named)
         ):
-            system = glance.crs_of(source, name)
+            system = peek.crs_of(source, name)
             takes_points = found.body == "ground" and not (system and crs.is_not_in_degrees(system))
-            if takes_points or not glance.shows_only_points(source, name):
+            if takes_points or not peek.shows_only_points(source, name):
                 return str(name)
         return None
 
@@ -230,14 +230,14 @@ class Finder(NamedTuple):
         if not (given.ra or given.dec or given.frame) and (points := self._usual("geometry", "geom")):
             return self._points(points)
         if not (given.ra or given.dec) and (both := self._usual("position", "position")):
-            first = glance.first_values(self.source, [both]).get(both, pa.nulls(0))
+            first = peek.first_values(self.source, [both]).get(both, pa.nulls(0))
             if "ra" not in both.lower() and any(re.fullmatch(_TWO_DECIMALS, str(one)) for one in first[:9]):
                 raise UsageError(
                     f"{self.source.name}: {both!r} may have either angle first. If RA or longitude comes "
                     f"first, give --position{self.digit} {both}."
                 )
             return self._in_one(both)
-        if not (given.ra or given.dec) and len(shapes := glance.columns_of_shapes(self.source)) == 1:
+        if not (given.ra or given.dec) and len(shapes := peek.columns_of_shapes(self.source)) == 1:
             return self._points(shapes[0])
         names, digit = self.source.schema.names, self.digit
         has_galactic = not given.frame and any(column_names.is_usual("glon", name) for name in names)
@@ -335,7 +335,7 @@ class Finder(NamedTuple):
 
     def _points(self, column: str) -> SkyColumns:
         column = column_names.holding_shapes(column, self.source.schema, self.source.name)
-        system = glance.crs_of(self.source, column)
+        system = peek.crs_of(self.source, column)
         if system and crs.is_not_in_degrees(system):
             return self._on_map(column, system)
         if self.given.ra_unit and angles.units_per_degree(self.given.ra_unit) != 1:
@@ -361,7 +361,7 @@ class Finder(NamedTuple):
                 f"{self.source.name} is in {crs.name(system)}, whose shapes take no --frame, --ra-unit or "
                 "--edges spherical. If that is for another input, append its number, as in --edges1."
             )
-        straight = Edges(are_straight=True, are_chosen=True)
+        straight = EdgeRule(are_straight=True, are_chosen=True)
         return SkyColumns(column, crs=crs.in_degrees(system), map_crs=system, edges=straight, body="ground")
 
     def _frame(self, ra: str) -> str | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from joiner.geographies import Geographies
 from joiner.kernels import arcs
 from skyjoin import arrays
-from skyjoin.geometry.edges import Edges
+from skyjoin.geometry.edges import EdgeRule
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.columns import crs
 
@@ -51,7 +51,7 @@ def radii_deg(rows: Rows) -> np.ndarray | float:
     return rows["cap_deg"] if "cap_deg" in rows and rows["cap_deg"].any() else 0.0
 
 
-def in_caps(ra: np.ndarray, dec: np.ndarray, wkb: pa.Array, edges: Edges) -> InCaps:
+def in_caps(ra: np.ndarray, dec: np.ndarray, wkb: pa.Array, edges: EdgeRule) -> InCaps:
     """Find a cap around each shape. `ra` and `dec` give the points, and are NaN where a row has none."""
     kind = arcs.Edges.ORIENTED if edges.are_oriented else arcs.Edges.GREAT_CIRCLES
     kinds = np.full(len(ra), arcs.Edges.STRAIGHT if edges.are_straight else kind, np.uint8)
@@ -76,5 +76,5 @@ def converted(given: dict[str, Any], convert: crs.Conversion) -> dict[str, Any]:
         *_geographies(given["ra"], given["dec"], given["wkb"], given["edges"]).oriented_wkb()
     )
     bounds, wkb, *_ = wkt.converted(np.stack([given["ra"], given["dec"]] * 2), wkb, convert)
-    caps = in_caps(bounds[0], bounds[1], wkb, Edges(are_oriented=True))
+    caps = in_caps(bounds[0], bounds[1], wkb, EdgeRule(are_oriented=True))
     return {"ra": caps.ra_deg, "dec": caps.dec_deg, **caps.columns}

@@ -42,7 +42,7 @@ def as_json(column: pa.Array) -> pa.Array:
 
 
 def lines(parts: Sequence[pa.Array], delimiter: str) -> pa.Array:
-    """Lines from parts side by side: 64-bit numbers, or rows of `text_fields`, perhaps `referred` to."""
+    """Lines from parts side by side: 64-bit numbers, or rows of `text_fields`, perhaps referred to."""
     data, offsets = printing.side_by_side(list(map(_buffers, parts)), len(parts[0]))
     if printing.finish_plainly(data, offsets, ord(delimiter), FIRST_STAND_IN):
         return arrays.from_bytes(data, offsets)

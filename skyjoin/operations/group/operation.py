@@ -30,7 +30,7 @@ class Group(Operation):
                 "Give either --radius, to group on the sky, or --distance, to group on the plane."
             )
         self._on_sky = settings.radius is not None
-        registry.chosen(settings, self._on_sky, has_shapes=True)
+        registry.criterion_class(settings, self._on_sky, has_shapes=True)
 
     def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         settings, [source], digits = self.settings, sources, ["", ""]

@@ -49,7 +49,7 @@ class Match(Operation):
             settings.find, settings.neighbors or 1, settings.how, input_count == 1, keeps_ties=keeps_ties
         )
         self._on_sky = settings.command == "xmatch"
-        registry.chosen(settings, self._on_sky, has_shapes=True)
+        registry.criterion_class(settings, self._on_sky, has_shapes=True)
 
     def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         settings, own, sizes = self.settings, [sources[0], sources[-1]], [one.memory_bytes for one in sources]

@@ -7,7 +7,7 @@ from skyjoin.criteria import registry
 from skyjoin.criteria.conditions.criterion import WithConditions
 from skyjoin.criteria.conditions.rules import Rules, key_pairs
 from skyjoin.criteria.contract import Search
-from skyjoin.geometry.nowhere import NoColumns
+from skyjoin.geometry.no_position import NoColumns
 from skyjoin.settings import Settings
 from skyjoin.store.layout.manifest import Link
 from skyjoin.store.layout.snapshots import Snapshot
@@ -27,7 +27,7 @@ def rules_of(snapshot: Snapshot, link: Link) -> Rules | None:
     sources = [snapshot.source(snapshot.table(name)) for name in names]
     options = {"radius": f"{link.radius_deg!r}deg", **link.match_options(), **options_of(link)}
     settings = Settings.of("xmatch", options)
-    kind = registry.chosen(settings, on_sky=True, has_shapes=False)
+    kind = registry.criterion_class(settings, on_sky=True, has_shapes=False)
     criterion = WithConditions.around(kind, settings, sources, "12", Search(), [NoColumns()])
     return criterion.with_types(sources).rules
 

@@ -76,7 +76,9 @@ def unused_motions(snapshot: Snapshot, link: Link) -> list[str]:
 def _criterion_of(snapshot: Snapshot, link: Link) -> SkyCriterion:
     settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **link.match_options()})
     sources = [snapshot.source(snapshot.table(name)) for name in link.tables]
-    criterion = registry.chosen(settings, on_sky=True, has_shapes=False).of(settings, sources, "12", Search())
+    criterion = registry.criterion_class(settings, on_sky=True, has_shapes=False).of(
+        settings, sources, "12", Search()
+    )
     assert isinstance(criterion, SkyCriterion)
     return criterion
 

@@ -34,7 +34,7 @@ def test_only_a_large_run_gives_up_the_pages_that_it_has_read(cli, command, monk
     assert not given_up
     monkeypatch.setattr(large_runs, "_LEAST_SHARE_OF_MEMORY", 0)
     cli(*command, "-o", "large.tsv")
-    assert given_up == {".csv", ".spill", ".partial"}
+    assert given_up == {".csv", ".spill"}
     assert Path("large.tsv").read_bytes() == Path("small.tsv").read_bytes()
 
 
