@@ -1,7 +1,11 @@
-"""Keys and conditions around ties, a third dimension, radii in kpc and sizes that are expressions."""
+"""Keys and conditions around ties, a third dimension, radii in kpc, ellipses and proper motions."""
+
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from astropy.cosmology import Planck18
 
@@ -76,3 +80,115 @@ def test_nearest_at_a_redshift_and_within_a_computed_size(rng, tuning):
     dlr = brute_force.separations_arcsec(left, right) / (20 * np.array(right["redshift"]))
     result = skyjoin.xmatch(left, right, semiaxes2="20*redshift:arcsec", match_if=WINDOW, **options)
     assert brute_force.rows_of(result) == brute_force.rows(may_pair & (dlr <= 1), dlr, "nearest")
+
+
+def with_columns(table, **columns):
+    return pa.table(dict(zip(table.schema.names, table.columns, strict=True)) | columns)
+
+
+def offsets_arcsec(left, right):
+    """East and north, in the last axis. The field is small and on the equator, so it is as good as flat."""
+    return np.stack([gaps(left, right, "ra"), gaps(left, right, "dec")], axis=-1) * 3600
+
+
+def with_ellipses(rng, table):
+    major = rng.uniform(2, 9, len(table))
+    return with_columns(table, a=major, b=major * rng.uniform(0.2, 1), pa=rng.uniform(0, 180, len(table)))
+
+
+def covariances(table):
+    angle = np.radians(table["pa"])
+    major = np.array(table["a"]) * np.array([np.sin(angle), np.cos(angle)])
+    minor = np.array(table["b"]) * np.array([np.cos(angle), -np.sin(angle)])
+    return sum(np.einsum("in,jn->nij", axis, axis) for axis in (major, minor))
+
+
+def mahalanobis(offsets, covariance):
+    return np.sqrt((offsets * np.linalg.solve(covariance, offsets[..., None])[..., 0]).sum(axis=-1))
+
+
+def within_semiaxes(rng, left, right):
+    left = with_ellipses(rng, left)
+    dlr = mahalanobis(offsets_arcsec(left, right), covariances(left)[:, None])
+    return left, right, {"semiaxes1": "a:arcsec,b:arcsec,pa"}, "dlr", dlr, 1
+
+
+def within_error_ellipses(rng, left, right):
+    left, right = with_ellipses(rng, left), with_ellipses(rng, right)
+    sigmas = mahalanobis(offsets_arcsec(left, right), covariances(left)[:, None] + covariances(right))
+    return left, right, {"err_ellipse": "a:arcsec,b:arcsec,pa", "sigma": 2}, "sigmas", sigmas, 2
+
+
+def after_proper_motion(rng, left, right):
+    east, north = rng.normal(0, 1000, (2, len(right)))
+    right = with_columns(right, east=east, north=north)
+    moved_arcsec = np.column_stack([east, north]) * 20 / 1000
+    apart = np.linalg.norm(offsets_arcsec(left, right) - moved_arcsec, axis=-1)
+    options = {"radius": 12, "pmra2": "east", "pmdec2": "north", "epoch1": 2020, "epoch2": 2000}
+    return left, right, options, "sep_arcsec", apart, 12
+
+
+def at_a_redshift(rng, left, right):
+    return (
+        left,
+        right,
+        {"radius": "80kpc", "redshift2": "redshift"},
+        "sep_kpc",
+        projected_kpc(left, right),
+        80,
+    )
+
+
+@pytest.mark.parametrize("case", [within_semiaxes, within_error_ellipses, after_proper_motion, at_a_redshift])
+@pytest.mark.parametrize("tuning", ["broadcast", "tiles"], indirect=True)
+def test_every_mode_of_each_criterion_on_the_sky(rng, tuning, case):
+    left, right, options, score_name, scores, limit = case(rng, rows_of(rng, 80), rows_of(rng, 70))
+    for find in ("all", "nearest", "nearest-right", "one-to-one"):
+        for match_if in (None, f"{WINDOW} and {score_name} > {limit / 4}"):
+            matches = allowed(left, right, match_if) & (scores <= limit)
+            if match_if:
+                matches &= scores > limit / 4
+            assert matches.sum() > 10
+            result = skyjoin.xmatch(
+                left, right, on="key", match_if=match_if, find=find, how="outer", **options, **tuning
+            )
+            assert brute_force.rows_of(result) == brute_force.rows(matches, scores, find, how="outer")
+
+
+@pytest.mark.parametrize("inputs", [("db:a", "db:b"), ("a.parquet", "db:b"), ("db:a", "b.parquet")])
+def test_stored_sides_in_three_dimensions(rng, cli, inputs):
+    """The tables are stored by their places on the sky, which say nothing of x, y and z."""
+    left, right = rows_of(rng, 80), rows_of(rng, 70)
+    for name, table in {"a": left, "b": right}.items():
+        pq.write_table(table, f"{name}.parquet")
+        assert cli("import", name, f"{name}.parquet", "--db", "db").code == 0
+    options = {
+        "x": "x",
+        "y": "y",
+        "z": "z",
+        "on": "key",
+        "match_if": WINDOW,
+        "find": "nearest",
+        "how": "left",
+    }
+    result = skyjoin.join(*inputs, db="db", distance=1.5, **options)
+    apart = distances(left, right)
+    matches = allowed(left, right, WINDOW) & (apart <= 1.5)
+    assert brute_force.rows_of(result) == brute_force.rows(matches, apart, "nearest", how="left")
+
+
+@pytest.mark.slow
+def test_spark_runs_a_key_a_window_and_ties(rng, tmp_path):
+    left, right = rows_of(rng, 80), rows_of(rng, 70)
+    paths = [tmp_path / f"{name}.parquet" for name in ("left", "right", "pairs")]
+    pq.write_table(left, paths[0])
+    pq.write_table(right, paths[1])
+    command = [sys.executable, "-m", "skyjoin", "join", *paths[:2], "-o", paths[2], "--ordered"]
+    command += ["--x", "x", "--y", "y", "--z", "z", "--distance", "2", "--find", "nearest", "--ties", "all"]
+    command += ["--on", "key", "--match-if", f"{WINDOW} and distance > 0", "--tile-rows", "40"]
+    subprocess.run([*command, "-r", "spark", "--master", "local[1]"], check=True)
+    apart = distances(left, right)
+    apart[~allowed(left, right, WINDOW) | (apart == 0)] = np.inf
+    is_nearest = (apart == apart.min(axis=1, keepdims=True)) & (apart <= 2)
+    assert is_nearest.sum(axis=1).max() > 1
+    assert brute_force.rows_of(pq.read_table(paths[2])) == brute_force.rows(is_nearest, apart)

@@ -65,6 +65,27 @@ def test_on_the_sky(rng, tuning, find, neighbors, is_self):
     )
 
 
+@pytest.mark.parametrize(("find", "neighbors"), MODES)
+@pytest.mark.parametrize("tuning", ["broadcast", "tiles"], indirect=True)
+def test_with_polygons_on_the_sphere(rng, tuning, find, neighbors):
+    """Octants overlap only as copies, and a point's distance from one is known in closed form."""
+    stars = repeated_stars(rng, 50)
+    east, north = rng.integers(0, 2, 16), rng.choice([-1, 1], 16)
+    west_edges = np.where(east, 0, -90)
+    octants = [
+        f"POLYGON (({west} 0, {west + 90} 0, {west} {90 * pole}, {west} 0))"
+        for west, pole in zip(west_edges, north, strict=True)
+    ]
+    fields = pa.table({"n": np.arange(16), "geometry": octants})
+    ra, dec = (np.radians(stars[name])[:, None] for name in ("ra", "dec"))
+    beyond_meridian = np.maximum(0, np.cos(dec) * np.sin(ra) * np.where(east, -1, 1))
+    beyond_equator = np.maximum(0, -north * np.sin(dec))
+    apart = np.degrees(np.arcsin(np.hypot(beyond_meridian, beyond_equator))) * 3600
+    mode = {"find": find, "neighbors": neighbors, "ties": "all"}
+    result = skyjoin.xmatch(stars, fields, radius=9000, **mode, **tuning)
+    assert sorted(brute_force.rows_of(result)) == expected_pairs(apart, 9000, find, neighbors)
+
+
 def test_in_three_dimensions(rng, tuning):
     left, right = (rng.integers(0, 5, (3, 60)) for _ in range(2))
     tables = (pa.table([np.arange(60), *points], list("nxyz")) for points in (left, right))
