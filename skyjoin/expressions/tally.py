@@ -32,9 +32,11 @@ class Tally(msgspec.Struct):
     """How many values `to_number` and its like could not read, by the call."""
     examples: dict[str, dict[TextKind, str]] = {}
     """For each text column that is put in order, one value of each kind that it holds."""
+    compared_times: dict[str, dict[TextKind, str]] = {}
+    """For each comparison that guides a search, one time of each kind that either side holds."""
 
     def __bool__(self) -> bool:
-        return bool(self.unread or self.examples)
+        return bool(self.unread or self.examples or self.compared_times)
 
     def add(self, other: "Tally") -> None:
         """Take in another's findings. A column that then holds kinds with no common order is an error."""
@@ -42,6 +44,9 @@ class Tally(msgspec.Struct):
         for name, examples in other.examples.items():
             self.examples[name] = examples | self.examples.get(name, {})
             _refuse_mixed(name, self.examples[name])
+        for comparison, examples in other.compared_times.items():
+            self.compared_times[comparison] = examples | self.compared_times.get(comparison, {})
+            _refuse_one_zone(self.compared_times[comparison])
 
     def notes(self) -> list[str]:
         """Sentences for the summary."""
@@ -69,6 +74,15 @@ def report(findings: Tally) -> None:
     """Add findings to the tally that is being collected. With none, they are only checked."""
     current = _CURRENT.get()
     (Tally() if current is None else current).add(findings)
+
+
+def _refuse_one_zone(examples: dict[TextKind, str]) -> None:
+    if TextKind.TIME in examples and TextKind.OFFSET_TIME in examples:
+        raise UsageError(
+            f"The condition on a pair compares times with no zone, such as {examples[TextKind.TIME]!r}, and "
+            f"times that have one, such as {examples[TextKind.OFFSET_TIME]!r}. Give a zone to all or to "
+            "none; to_time(column) gives times in UTC, and takes a time with no zone as UTC."
+        )
 
 
 def _refuse_mixed(name: str, examples: dict[TextKind, str]) -> None:

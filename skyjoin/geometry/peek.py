@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.io.columns.tags import CRS, GEOMETRY, tag
+from skyjoin.io.columns.tags import CRS, GEOMETRY, tag, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Source, Split
@@ -40,6 +40,14 @@ def crs_of(source: Source, column: str) -> str | None:
     values = {} if declared else first_values(source, [column])
     srid = wkt.declared_srid(values[column]) if values else None
     return f"EPSG:{srid}" if srid else declared
+
+
+def field_with_crs(source: Source, column: str) -> pa.Field:
+    """The column's field, tagged with its coordinate system if it may hold shapes."""
+    field = source.schema.field(column)
+    if arrays.is_text(field.type) or arrays.is_binary(field.type):
+        return tagged(field, CRS, crs_of(source, column))
+    return field
 
 
 def columns_of_shapes(source: Source) -> list[str]:

@@ -105,6 +105,28 @@ def test_text_with_no_zone_is_in_the_zone_of_typed_times():
         pairs(["2020-03-04 12:01"], ["2020-03-04T12:00+09:00"], match_if="abs(k_1 - k_2) < '5min'")
 
 
+@pytest.mark.parametrize("tile_rows", [None, 2])
+@pytest.mark.parametrize("condition", ["{0} == {1}", "abs({0} - {1}) < '5min'"])
+def test_times_with_and_without_an_offset_are_refused_though_the_search_parts_them(condition, tile_rows):
+    left = ["2020-01-01T00:00Z", "2020-03-04T12:00", "2020-03-04T03:00"]
+    right = ["2020-01-01T00:00Z", "2020-03-04T12:00+09:00"]
+    with pytest.raises(UsageError, match=r"no zone.*to_time\(column\)"):
+        pairs(left[:2], right, match_if=condition.format("k_1", "k_2"), tile_rows=tile_rows)
+    as_advised = condition.format("to_time(k_1)", "to_time(k_2)")
+    assert sorted(pairs(left, right, match_if=as_advised, tile_rows=tile_rows)) == [(0, 0), (2, 1)]
+    in_utc = ["2020-03-04T03:00Z"]
+    assert pairs(left, in_utc, match_if=condition.format("k_1", "k_2"), tile_rows=tile_rows) == [(2, 0)]
+
+
+@pytest.mark.parametrize(
+    "options", [{"match_if": "st_length(k_1) > st_length(k_2) - 1000"}, {"on": "floor(st_length(k) / 2000)"}]
+)
+def test_an_srid_in_the_rows_is_the_system_of_a_column_of_shapes(options):
+    """A degree along the equator is 111.3 km, and along the 60th parallel 55.8 km."""
+    left = ["SRID=4326;LINESTRING (0 60, 1 60)", "SRID=4326;LINESTRING (0 0, 1 0)"]
+    assert pairs(left, ["SRID=4326;LINESTRING (5 0, 6 0)"], **options) == [(1, 0)]
+
+
 def test_rows_that_a_filter_leaves_out_need_no_readable_time():
     left, options = ["2020-03-04 12:01", "soon"], {"match_if": "abs(k_1 - k_2) < '5min'"}
     assert pairs(left, [NOON], where1="n == 0", **options) == [(0, 0)]

@@ -24,8 +24,8 @@ class Bounds:
 
     least: float = -math.inf
     greatest: float = math.inf
-    difference: Node | None = None
-    """Where the condition subtracts the halves, if it does."""
+    is_subtracted: bool = False
+    """Whether the condition takes one half from the other. If it only compares them, they may be words."""
 
     def narrow(self, symbol: str, value: float) -> None:
         if symbol in (">", ">=", "=="):
@@ -74,7 +74,7 @@ class Conjuncts:
         is_right_first: bool = sides[0] == {RIGHT}
         halves: Halves = (subtrahend, minuend) if is_right_first else (minuend, subtrahend)
         bounds = self.bounds.setdefault(halves, Bounds())
-        bounds.difference = node
+        bounds.is_subtracted = True
         if is_absolute:
             if symbol in ("<", "<=", "=="):
                 bounds.narrow("<=", value)

@@ -200,7 +200,6 @@ class WithConditions(Criterion):
     def _in_order(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         if not (len(left) and len(right)):
             return
-        self._refuse_unlike_times(left, right)
         for found in self._candidates(left, right):
             if self.rules.expression and len(found.left):
                 found = found.where(self._where_true(self.rules.expression, left, right, found))
@@ -263,13 +262,3 @@ class WithConditions(Criterion):
         return operand.side is not None and has_decimal_comma(
             self.rules.schema(operand.side).field(operand.field)
         )
-
-    def _refuse_unlike_times(self, left: Rows, right: Rows) -> None:
-        """Times with and without a zone may never meet in a window, which must not pass for no match."""
-        first_rows = Pairs(np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1))
-        for window in self.rules.windows:
-            if window.holds_times:
-                difference = Expression(
-                    str(self.rules.condition), MATCH_IF, self.rules.operands, window.difference
-                )
-                difference.values(self._operands(difference, left, right, first_rows).__getitem__, 1)

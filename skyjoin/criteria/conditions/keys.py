@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
-from skyjoin.criteria.conditions.terms import Reading, Term
+from skyjoin.criteria.conditions import zones
+from skyjoin.criteria.conditions.terms import Conversion, Term
 from skyjoin.errors import UsageError
 from skyjoin.expressions import arithmetic, durations, text_order, times
 from skyjoin.expressions.values import is_text, missing
@@ -19,23 +20,23 @@ _DAY_S = 86_400
 
 class Key(NamedTuple):
     terms: tuple[Term, Term]
-    reading: Reading
+    conversion: Conversion
 
     @classmethod
     def exact(cls, terms: tuple[Term, Term], kinds: Sequence[pa.DataType]) -> "Key":
         """For `--on`: the keys are equal exactly if the values are."""
-        reading = _exact_reading(kinds)
-        if reading is None:
+        conversion = _exact_conversion(kinds)
+        if conversion is None:
             raise UsageError(_unlike_types(terms, kinds))
-        return cls(terms, reading)
+        return cls(terms, conversion)
 
     @classmethod
     def for_equality(cls, terms: tuple[Term, Term], kinds: Sequence[pa.DataType]) -> "Key | None":
         """For `==` in a condition: the keys are equal at least if `==` is true. None if there are none."""
         if all(map(arrays.is_text, kinds)):
-            return cls(terms, _texts_or_their_times)
-        reading = _number_reading(kinds) or _exact_reading(kinds)
-        return cls(terms, reading) if reading else None
+            return cls(terms, partial(_texts_or_their_times, terms))
+        conversion = _number_conversion(kinds) or _exact_conversion(kinds)
+        return cls(terms, conversion) if conversion else None
 
     @property
     def is_symmetric(self) -> bool:
@@ -43,10 +44,10 @@ class Key(NamedTuple):
 
     def values(self, side: int, table: pa.RecordBatch) -> pa.Array:
         """Null for a row that can equal none of the other side."""
-        return self.terms[side].read(table, "==", self.reading)
+        return self.terms[side].converted(table, "==", self.conversion)
 
 
-def _exact_reading(kinds: Sequence[pa.DataType]) -> Reading | None:
+def _exact_conversion(kinds: Sequence[pa.DataType]) -> Conversion | None:
     types = pa.types
     if any(map(types.is_nested, kinds)):
         return None
@@ -58,7 +59,7 @@ def _exact_reading(kinds: Sequence[pa.DataType]) -> Reading | None:
     if decimals and all(types.is_decimal(kind) or types.is_integer(kind) for kind in kinds):
         common = pa.decimal256(76, max(0, *(kind.scale for kind in decimals)))
         return lambda values: _bytes(values.cast(common).cast(pa.large_string()))
-    return _number_reading(kinds) or _time_reading(kinds)
+    return _number_conversion(kinds) or _time_conversion(kinds)
 
 
 def _holds_bytes(kind: pa.DataType) -> bool:
@@ -79,7 +80,7 @@ def _is_whole(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_boolean(kind) or is_whole_decimal)
 
 
-def _number_reading(kinds: Sequence[pa.DataType]) -> Reading | None:
+def _number_conversion(kinds: Sequence[pa.DataType]) -> Conversion | None:
     if not all(map(is_number, kinds)):
         return None
     if not any(map(_is_whole, kinds)):
@@ -107,16 +108,18 @@ def _integers(common: np.dtype[np.integer], values: pa.Array) -> pa.Array:
     return pa.array(bits, mask=~fits | missing(values))
 
 
-def _time_reading(kinds: Sequence[pa.DataType]) -> Reading | None:
+def _time_conversion(kinds: Sequence[pa.DataType]) -> Conversion | None:
     unit = "ns" if any(getattr(kind, "unit", None) == "ns" for kind in kinds) else "us"
     if all(map(pa.types.is_duration, kinds)):
         return lambda values: values.cast(pa.duration(unit)).view(pa.int64())
     if all(map(pa.types.is_time, kinds)):
         return lambda values: values.cast(pa.time64("ns")).view(pa.int64())
-    zones = [getattr(kind, "tz", None) for kind in kinds if times.is_instant(kind)]
-    if len(zones) + sum(map(arrays.is_text, kinds)) < len(kinds) or any(zones) != all(zones):
+    typed_zones = [getattr(kind, "tz", None) for kind in kinds if times.is_instant(kind)]
+    if len(typed_zones) + sum(map(arrays.is_text, kinds)) < len(kinds) or any(typed_zones) != all(
+        typed_zones
+    ):
         return None
-    return partial(_instants, unit, zones[0])
+    return partial(_instants, unit, typed_zones[0])
 
 
 def times_of(values: pa.Array, zone: str | None) -> times.ParsedTimes:
@@ -133,7 +136,7 @@ def _instants(unit: str, zone: str | None, values: pa.Array) -> pa.Array:
     return durations.time_ticks(found._replace(is_time=found.is_time & fits_unit), unit)
 
 
-def _texts_or_their_times(values: pa.Array) -> pa.Array:
+def _texts_or_their_times(terms: tuple[Term, Term], values: pa.Array) -> pa.Array:
     """`==` takes two spellings of one time for equal, and refuses 3/4/2020 beside 3 April or 4 March.
 
     So a time gets a key that does not tell its day from its month.
@@ -145,6 +148,10 @@ def _texts_or_their_times(values: pa.Array) -> pa.Array:
     is_time, seconds = found.is_time | either.is_time, np.where(found.is_time, found.seconds, either.seconds)
     if not is_time.any():
         return _bytes(text)
+    # A code such as `2019` is seldom meant as a time.
+    is_code = arrays.flags(pc.ascii_is_decimal(text))
+    for parsed in (found, either):
+        zones.report(terms, text, parsed, parsed.is_time & ~is_code)
     moments = pa.array(seconds, pa.timestamp("s"))
     year, month, day = (arrays.numbers(part(moments)) for part in (pc.year, pc.month, pc.day))
     codes = (year * 1000 + month * day) * _DAY_S + seconds % _DAY_S

@@ -17,9 +17,10 @@ from skyjoin.criteria.conditions.terms import Term
 from skyjoin.criteria.conditions.windows import Window
 from skyjoin.criteria.contract import AddedColumn
 from skyjoin.errors import UsageError
-from skyjoin.expressions import lists
+from skyjoin.expressions import lists, shapes
 from skyjoin.expressions.evaluation import Expression
 from skyjoin.expressions.syntax import Node
+from skyjoin.geometry import peek
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.functions import reading
 from skyjoin.geometry.functions.evaluator import ShapesOfColumns
@@ -86,10 +87,7 @@ class Rules:
 
     def with_types(self, sources: Sequence[Source], added: Sequence[AddedColumn]) -> Self:
         """The rules are tried on no rows, so that a wrong type fails before any work."""
-        schemas = (
-            pa.schema(map(source.schema.field, names))
-            for source, names in zip(sources, self.columns, strict=True)
-        )
+        schemas = map(self._schema_read, sources, self.columns)
         typed = replace(self, schemas=tuple(schema.serialize().to_pybytes() for schema in schemas))
         if typed.expression:
             added_types = {column.field: _ADDED_TYPES[column.kind] for column in added}
@@ -104,6 +102,13 @@ class Rules:
             for side in _SIDES:
                 key.values(side, typed._no_rows(side))
         return typed
+
+    def _schema_read(self, source: Source, names: Sequence[str]) -> pa.Schema:
+        """Functions of shapes need each column's coordinate system, which only its rows may declare."""
+        texts = [self.condition or "", *(half for key in self.on for half in key)]
+        if any(map(shapes.are_called_in, texts)):
+            return pa.schema(peek.field_with_crs(source, name) for name in names)
+        return pa.schema(map(source.schema.field, names))
 
     def spelled_keys(self) -> tuple[str, ...]:
         """The keys as `--on` takes them, with each column under its own name."""
@@ -158,10 +163,10 @@ class Rules:
     def windows(self) -> list[Window]:
         windows = []
         for halves, bounds in self._conjuncts.bounds.items() if self._conjuncts else ():
-            if bounds.difference is None or math.isinf(bounds.least) or math.isinf(bounds.greatest):
+            if not bounds.is_subtracted or math.isinf(bounds.least) or math.isinf(bounds.greatest):
                 continue
             terms = self._terms_of(halves)
-            window = Window.of(terms, bounds.difference, bounds.least, bounds.greatest, self._types_of(terms))
+            window = Window.of(terms, bounds.least, bounds.greatest, self._types_of(terms))
             if window:
                 windows.append(window.in_either_order() if self.in_either_order else window)
         return windows[:_MOST_WINDOWS]

@@ -11,7 +11,7 @@ from skyjoin.expressions.shapes import ShapeEvaluator
 from skyjoin.expressions.syntax import Node
 from skyjoin.io.sources.blocks import has_decimal_comma
 
-Reading = Callable[[pa.Array], pa.Array]
+Conversion = Callable[[pa.Array], pa.Array]
 """Turns a term's values into the form in which they are searched."""
 
 
@@ -32,10 +32,10 @@ class Term:
     def values(self, table: pa.RecordBatch) -> pa.Array:
         return self._evaluated(Expression(self.text, self.option, self.columns, self.tree), table)
 
-    def read(self, table: pa.RecordBatch, operator: str, reading: Reading) -> pa.Array:
-        """What `reading` makes of the values. Its errors are shown as those of the `operator`."""
+    def converted(self, table: pa.RecordBatch, operator: str, conversion: Conversion) -> pa.Array:
+        """What `conversion` makes of the values. Its errors are shown as those of the `operator`."""
         call = Node("call", operator, self.tree.position, (self.tree,))
-        functions = {**FUNCTIONS, operator: reading}
+        functions = {**FUNCTIONS, operator: conversion}
         return self._evaluated(Expression(self.text, self.option, self.columns, call, functions), table)
 
     def _evaluated(self, expression: Expression, table: pa.RecordBatch) -> pa.Array:

@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from joiner.pairs import RIGHT
 from skyjoin import arrays
-from skyjoin.criteria.conditions import keys
-from skyjoin.criteria.conditions.terms import Reading, Term
+from skyjoin.criteria.conditions import keys, zones
+from skyjoin.criteria.conditions.terms import Conversion, Term
 from skyjoin.expressions import arithmetic, durations, times
-from skyjoin.expressions.syntax import Node
 from skyjoin.expressions.values import missing
 
 # A window is searched this much wider than it is. Up to `_FARTHEST` widths from zero, that covers the
@@ -26,45 +25,34 @@ _LEAST_WIDTH_S = 1e-3
 
 class Window(NamedTuple):
     terms: tuple[Term, Term]
-    difference: Node
-    """Where the condition subtracts them."""
     least: float
     greatest: float
     """Of the right term less the left one. For times they are in seconds."""
-    reading: Reading
+    conversion: Conversion
     least_width: float = 0.0
 
     @classmethod
     def of(
-        cls,
-        terms: tuple[Term, Term],
-        difference: Node,
-        least: float,
-        greatest: float,
-        kinds: Sequence[pa.DataType],
+        cls, terms: tuple[Term, Term], least: float, greatest: float, kinds: Sequence[pa.DataType]
     ) -> "Window | None":
         """None for types that have no place along an axis."""
         if all(map(keys.is_number, kinds)):
-            return cls(terms, difference, least, greatest, _numbers)
-        reading: Reading
+            return cls(terms, least, greatest, _numbers)
+        conversion: Conversion
         if all(map(pa.types.is_duration, kinds)):
-            reading = durations.seconds
+            conversion = durations.seconds
         elif all(map(pa.types.is_time, kinds)):
-            reading = _seconds_of_day
+            conversion = _seconds_of_day
         elif all(times.is_instant(kind) or arrays.is_text(kind) for kind in kinds):
-            zones = (kind.tz for kind in kinds if pa.types.is_timestamp(kind))
-            reading = partial(_seconds_since_1970, next(zones, None))
+            typed_zones = (kind.tz for kind in kinds if pa.types.is_timestamp(kind))
+            conversion = partial(_seconds_since_1970, terms, next(typed_zones, None))
         else:
             return None
-        return cls(terms, difference, least, greatest, reading, _LEAST_WIDTH_S)
+        return cls(terms, least, greatest, conversion, _LEAST_WIDTH_S)
 
     @property
     def is_symmetric(self) -> bool:
         return self.terms[0].is_like(self.terms[1])
-
-    @property
-    def holds_times(self) -> bool:
-        return self.reading is not _numbers
 
     def in_either_order(self) -> "Window":
         """A window that also holds this one's pairs with their sides swapped, if its terms are alike."""
@@ -73,7 +61,7 @@ class Window(NamedTuple):
 
     def places(self, side: int, table: pa.RecordBatch) -> np.ndarray:
         """A number for each row, or NaN. Those of a pair in the window are less than a half apart."""
-        values = arrays.numbers(self.terms[side].read(table, "-", self.reading))
+        values = arrays.numbers(self.terms[side].converted(table, "-", self.conversion))
         size = max(abs(self.least), abs(self.greatest))
         width = max(self.greatest - self.least, size * _LEAST_SHARE_OF_BOUNDS, self.least_width) or 1.0
         shift = self.least / 2 + self.greatest / 2 if side == RIGHT else 0.0
@@ -90,6 +78,7 @@ def _seconds_of_day(values: pa.Array) -> pa.Array:
     return durations.seconds(values.cast(pa.time64("ns")).view(pa.duration("ns")))
 
 
-def _seconds_since_1970(zone: str | None, values: pa.Array) -> pa.Array:
+def _seconds_since_1970(terms: tuple[Term, Term], zone: str | None, values: pa.Array) -> pa.Array:
     found = keys.times_of(values, zone)
+    zones.report(terms, values, found, found.is_time)
     return pa.array(np.where(found.is_time, found.seconds + found.nanoseconds / 1e9, np.nan))
