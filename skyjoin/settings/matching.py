@@ -112,7 +112,7 @@ class MatchingOptions:
     )
     ties: str = choice(
         MAIN,
-        MATCHES,
+        MATCHES + LINK,
         ("first", "all"),
         "Of partners that are as close as the last nearest one, which to keep.",
         "first",

@@ -56,11 +56,13 @@ def link(session: Session, left: str, right: str) -> list[str]:
         )
     if settings.neighbors and not find.startswith("nearest"):
         raise UsageError("--neighbors needs --radius, with --find nearest or nearest-right.")
+    if settings.ties == "all" and not find.startswith("nearest"):
+        raise UsageError("--ties all needs --radius, with --find nearest or nearest-right.")
     new = Link("key", (left, right))
     if not is_by_key:
         usual_deg = 180.0 if links.needs_no_radius(settings) else _USUAL_RADIUS_DEG
         radius_deg = _radius_deg(settings) if settings.radius and "radius" not in criterion else usual_deg
-        new = Link("position", (left, right), radius_deg, find, settings.neighbors)
+        new = Link("position", (left, right), radius_deg, find, settings.neighbors, ties=settings.ties)
         new = new.but(finds_motions=not settings.no_motion)
         new = new.but(kind="criterion", criterion=criterion) if criterion else new
     with _writing(session) as commit:
@@ -191,7 +193,8 @@ def _link_line(snapshot: Snapshot, link: Link) -> str:
         options
     )
     pairs = count_of(snapshot.pairs(link, 0).rows, "pair")
-    return f"link {' - '.join(link.tables)}: {how[link.kind]}{conditions.in_words(link)}; {pairs}"
+    ties = " --ties all" if link.ties == "all" else ""
+    return f"link {' - '.join(link.tables)}: {how[link.kind]}{ties}{conditions.in_words(link)}; {pairs}"
 
 
 BY_NAME: dict[str, Callable[..., list[str]]] = {

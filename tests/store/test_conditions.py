@@ -65,6 +65,21 @@ def test_a_link_follows_appends_to_either_table(db, cli, find, name):
     assert f"within 60 arcsec --on {CONDITIONS[name][0]['on']}" in cli("tables", "--db", db.root).out
 
 
+def test_a_link_keeps_tied_partners_through_an_append(db, cli):
+    def on_the_equator(first_n, ras):
+        return pa.table({"n": first_n + np.arange(len(ras)), "ra": ras, "dec": np.zeros(len(ras))})
+
+    db.add("a", on_the_equator(0, [10.0, 50.0]))
+    db.add("b", on_the_equator(0, [10.001, 10.002, 10.001, 50.002, 50.002]))
+    db.run("link", "a", "b", "--radius", 60, "--ties", "all")
+    assert db.rows("a.n, b.n FROM a, b") == [(0, 0), (0, 2), (1, 3), (1, 4)]
+    db.add("b", on_the_equator(5, [10.001, 50.001]), "--append")
+    assert db.rows("a.n, b.n FROM b, a") == [(0, 0), (0, 2), (0, 5), (1, 6)]
+    assert format_version(db) == 2
+    assert "nearest within 60 arcsec --ties all; 4 pairs" in cli("tables", "--db", db.root).out
+    cli("link", "a", "b", "--on", "n", "--ties", "all", "--db", db.root).fails(2, "--ties all needs --radius")
+
+
 def test_objects_follow_appends(db):
     det, _ = catalogs(2)
     db.add("det", det[:150], "--tile-rows", 60)

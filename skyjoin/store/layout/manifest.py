@@ -98,10 +98,16 @@ class Link(msgspec.Struct, frozen=True):
     """With `on`, the conditions of a link by position or of objects. Since version 2."""
     more_key_columns: tuple[tuple[str, str], ...] = ()
     """The keys of a link by key, after the first. Since version 2."""
+    ties: str = "first"
+    """As `--ties` gives it. Since version 2."""
 
     @property
     def all_key_columns(self) -> tuple[tuple[str, str], ...]:
         return (self.key_columns, *self.more_key_columns) if self.key_columns else ()
+
+    @property
+    def needs_version_2(self) -> bool:
+        return bool(self.on or self.match_if or self.more_key_columns or self.ties == "all")
 
     def match_options(self) -> dict[str, Any]:
         """The options of `xmatch`, besides the radius and the conditions, that give the link's pairs."""
@@ -119,8 +125,8 @@ class Manifest(msgspec.Struct):
     links: list[Link] = []
 
     def version_needed(self) -> int:
-        """A reader of version 1 would take no notice of a condition, and update its link without it."""
-        return 2 if any(link.on or link.match_if or link.more_key_columns for link in self.links) else 1
+        """A reader of version 1 would take no notice of newer options, and update a link without them."""
+        return 2 if any(link.needs_version_2 for link in self.links) else 1
 
     def folders(self) -> set[str]:
         return {*self.tables.values(), *(folder for link in self.links for folder in link.folders or ())}

@@ -127,6 +127,7 @@ def update(commit: Commit, session: Session, link: Link, touched: Sequence[Cells
         options,
         find=link.find,
         neighbors=link.neighbors,
+        ties=link.ties,
         columns=columns,
     )
     stale = [region if side == owner else ranges.NOTHING for side in (0, 1)]
