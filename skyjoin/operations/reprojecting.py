@@ -37,8 +37,12 @@ def position_in(to_crs: str, own: PlaneColumns, source: Source) -> PlaneColumns:
 def with_new_shapes(columns: list[OutputColumn], own: PlaneColumns) -> list[OutputColumn]:
     """The new shapes take the place of the old. Columns of x and y stay as they are, beside new points."""
     if isinstance(own.position, str):
-        new = OutputColumn(own.position, ADDED, FIELD, kind="shape")
-        return [new if own.to_crs and column.field == own.position else column for column in columns]
+        return [
+            OutputColumn(column.name, ADDED, FIELD, kind="shape", synonym=column.synonym)
+            if own.to_crs and column.field == own.position
+            else column
+            for column in columns
+        ]
     columns = [*columns, OutputColumn("geometry", ADDED, FIELD, kind="shape")]
     choosing.refuse_repeats(columns, "To reproject that column, name it with --geom.")
     return columns

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+
 from joiner.pairs import LEFT
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.errors import UsageError
@@ -17,7 +19,7 @@ from skyjoin.io.columns.tags import GEOMETRY, ROLE, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.results.aggregates import calls
 from skyjoin.results.aggregates import options as aggregate_options
-from skyjoin.results.columns import ADDED, POINT, ROW_NUMBER, OutputColumn, column_for, inputs_of
+from skyjoin.results.columns import ADDED, POINT, ROW_NUMBER, OutputColumn, by_name, column_for, inputs_of
 from skyjoin.results.description import SortKey
 from skyjoin.results.formulas import Formula
 from skyjoin.results.output import Output
@@ -29,12 +31,23 @@ _DIRECTION = re.compile(r"(?is)(.*\S)\s+(asc|desc)")
 def of_side(settings: Settings, source: Source, side: int, suffix: str = "") -> list[OutputColumn]:
     """The columns that one input gives to the result."""
     schema = source.visible.schema
-    columns = [OutputColumn(name + suffix, SIDE_KINDS[side], name) for name in schema.names]
+    main_shapes, synonym = _main_shapes(schema), f"geometry{suffix}"
+    columns = [
+        OutputColumn(name + suffix, SIDE_KINDS[side], name, synonym=synonym if name == main_shapes else None)
+        for name in schema.names
+    ]
     if not settings.with_index or any(tag(field, ROLE) == "index" for field in schema):
         return columns
     if "index" in schema.names:
         raise UsageError(f"{source.name} has a column 'index', which index=True would add. Rename it.")
     return [OutputColumn(f"index{suffix}", ROW_NUMBER, SIDE_KINDS[side], kind="integer"), *columns]
+
+
+def _main_shapes(schema: pa.Schema) -> str | None:
+    """The column that a file marks as its geometry, unless another is called that."""
+    marked = next((field.name for field in schema if tag(field, ROLE) == "geometry"), None)
+    is_name_taken = any(name.lower() == "geometry" for name in schema.names if name != marked)
+    return None if is_name_taken else marked
 
 
 def _repeated(columns: Sequence[OutputColumn]) -> list[str]:
@@ -75,8 +88,8 @@ def _finishing(
     settings: Settings, columns: list[OutputColumn], hidden: list[OutputColumn], condition: str | None
 ) -> Output:
     """What --columns, the condition, --order-by and --limit say. Only formulas read the `hidden` columns."""
-    known = {column.name: column for column in columns}
-    written = columns if settings.columns is None else _listed(settings.columns, known)
+    known = by_name(columns)
+    written = columns if settings.columns is None else _listed(settings.columns, columns, known)
     if (twice := _repeated(written)) or not written:
         which = f" It has {twice[0]!r} more than once." if twice else ""
         raise UsageError(f"--columns must name at least one column, and none twice.{which}")
@@ -116,7 +129,9 @@ def _sort_key(
     return SortKey(column_for(text, formula, known), descends)
 
 
-def _listed(pieces: Sequence[str], known: dict[str, OutputColumn]) -> list[OutputColumn]:
+def _listed(
+    pieces: Sequence[str], columns: list[OutputColumn], known: dict[str, OutputColumn]
+) -> list[OutputColumn]:
     """The columns of --columns. `known` gains the computed ones, unless their names are taken."""
     names, written = list(known), []
     plain = {name.lower() for name in names}
@@ -129,10 +144,11 @@ def _listed(pieces: Sequence[str], known: dict[str, OutputColumn]) -> list[Outpu
                 written.append(column_for(alias, Formula.of(text, "--columns", known), known))
             known.setdefault(alias, written[-1])
         elif item == "*" and item not in plain:
-            written += [known[name] for name in names if known[name] not in written]
+            written += [column for column in columns if column not in written]
         elif item.startswith("-") and item.lower() not in plain:
             unwanted = column_names.named(item[1:].strip(" `"), list(known), "--columns", "the result")
-            written = [column for column in (written if place else known.values()) if column.name != unwanted]
+            so_far = written if place else columns
+            written = [column for column in so_far if unwanted not in (column.name, column.synonym)]
         else:
             try:
                 written.append(known[column_names.named(item.strip("`"), names, "--columns", "the result")])

@@ -48,12 +48,23 @@ class OutputColumn(msgspec.Struct, frozen=True, array_like=True):
     """Its Arrow field, where neither an input nor `kind` tells that."""
     stands_for: str | None = None
     """Of a row number that is written in place of a shape that the caller holds: that side's column."""
+    synonym: str | None = None
+    """Another name that options may use for it, as `geometry` is for a GeoPackage's `geom`."""
 
     def named(self, name: str) -> "OutputColumn":
-        return msgspec.structs.replace(self, name=name)
+        return msgspec.structs.replace(self, name=name, synonym=None)
 
     def declaring(self, field: pa.Field) -> "OutputColumn":
         return msgspec.structs.replace(self, declared=pa.schema([field]).serialize().to_pybytes())
+
+
+def by_name(columns: Sequence[OutputColumn]) -> dict[str, OutputColumn]:
+    """The columns under their names, and then under those of their synonyms that are free."""
+    known = {column.name: column for column in columns}
+    for column in columns:
+        if column.synonym:
+            known.setdefault(column.synonym, column.named(column.synonym))
+    return known
 
 
 def column_for(name: str, formula: Formula, known: Mapping[str, OutputColumn]) -> OutputColumn:

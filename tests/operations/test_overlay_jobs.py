@@ -173,3 +173,26 @@ def test_a_tract_that_lies_within_one_zone_gives_it_exactly_all(run, zones, trac
     is_within = shapely.within(tracts.geometry.to_numpy()[found.id_2], zones.geometry.to_numpy()[found.id_1])
     assert is_within.sum() > 50 and (found.share[~is_within] < 1).all()
     np.testing.assert_allclose(found.share[is_within], 1, rtol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["geom", "SHAPE"])
+def test_the_jobs_are_typed_alike_whatever_a_geopackage_calls_its_geometry(zones, tracts, tmp_path, name):
+    paths = [tmp_path / "zones.gpkg", tmp_path / "tracts.gpkg"]
+    for path, one in zip(paths, (zones, tracts), strict=True):
+        one.to_file(path, GEOMETRY_NAME=name)
+    centres = {
+        "columns": "st_centroid(geometry) as geometry, st_area(geometry) as area",
+        "to_crs": "EPSG:6933",
+    }
+    for command, side_count, job in (
+        (skyjoin.join, 2, WEIGHTS),
+        (skyjoin.join, 2, DIFFERENCE),
+        (skyjoin.select, 1, DISSOLVE),
+        (skyjoin.select, 1, centres),
+    ):
+        found, expected = (
+            command(*inputs[-side_count:], **job).to_pydict() for inputs in (paths, (zones, tracts))
+        )
+        assert found == expected
+    assert skyjoin.select(paths[0], columns="*").column_names == ["fid", "id", name]
+    assert skyjoin.select(paths[0], columns="-geometry").column_names == ["fid", "id"]

@@ -8,7 +8,7 @@ from skyjoin.expressions import lists, syntax
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.columns import names as column_names
 from skyjoin.results.aggregates import calls, states
-from skyjoin.results.columns import ADDED, OutputColumn, column_for, inputs_of
+from skyjoin.results.columns import ADDED, OutputColumn, by_name, column_for, inputs_of
 from skyjoin.results.description import Aggregate, Aggregation
 from skyjoin.results.formulas import Formula
 from skyjoin.settings import Settings
@@ -29,7 +29,7 @@ def grouped(
 ) -> Grouped:
     """Plan the groups of results with those `columns`. With no keys, each left row is one, or all are."""
     states.load_kernels()
-    known = {column.name: column for column in columns}
+    known = by_name(columns)
     keys = [_key(item, known) for item in lists.rejoined(settings.group_by or (), known)]
     of_group = {key.name: OutputColumn(key.name, ADDED, f"key {number}") for number, key in enumerate(keys)}
     shown = [OutputColumn(key.name, ADDED, f"key {number}") for number, key in enumerate(keys)]
