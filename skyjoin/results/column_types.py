@@ -236,10 +236,13 @@ def _tried_groups(
         name = f"key {number}"
         fields[name] = written_field(plan, trial.declared(key)).with_type(fields[name].type)
     for number, (function, operand) in enumerate(aggregation.aggregates):
-        if operand and function == calls.UNION:
-            fields[f"@{number}"] = field_of(plan, trial.declared(operand))
-        elif operand and not operand.formula and not function.startswith("count"):
-            fields[f"@{number}"] = tagged(fields[f"@{number}"], UNIT, tag(field_of(plan, operand), UNIT))
+        if operand is None or function.startswith("count"):
+            continue
+        name, source = f"@{number}", written_field(plan, trial.declared(operand))
+        if function == calls.UNION:
+            fields[name] = field_of(plan, trial.declared(operand))
+        else:
+            fields[name] = tagged(tagged(fields[name], UNIT, tag(source, UNIT)), CRS, tag(source, CRS))
 
     types = pa.schema((str(number), values.type) for number, values in enumerate(keys + operands))
     inputs = tuple(map(trial.declared, aggregation.inputs))

@@ -34,8 +34,11 @@ class ShapesOfColumns:
 
     def reading_at(self, node: Node) -> ShapeReading:
         """How the values of a node that makes no shapes itself are read as shapes."""
-        if node.kind == "name" and node.value in self._columns:
+        # An item of a list of shapes, as in `parts(0)` or `list(geometry)(0)`, is in the list's system.
+        if node.kind in ("name", "call") and node.value in self._columns:
             return self._reading_of(str(node.value))
+        if (node.kind, node.value) == ("operator", "item"):
+            return self.reading_at(node.operands[0])
         if node.kind == "constant" and isinstance(node.value, str):
             from skyjoin.io.columns import wkt
 

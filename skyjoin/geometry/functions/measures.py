@@ -23,7 +23,8 @@ def length(shapes: ShapeColumn) -> pa.Array:
     # PostGIS gives a polygon no length, and GeoPandas gives it its perimeter.
     shapes.refuse(
         shapely.area(shapes.geometries) > 0,
-        "has an area, and so no length. For the length of its outline, write st_perimeter",
+        "has an area, and so no length. For the length of its outline, write st_perimeter. To skip such "
+        "shapes, write st_length(where(st_area(SHAPE) == 0, SHAPE, nan))",
     )
     return shapes.by_row(_lengths(shapes, shapes.geometries))
 

@@ -303,3 +303,22 @@ def test_a_condition_on_pairs_names_the_row_of_a_wrong_shape(cli):
     cli.table("a.tsv", "geometry", [["POINT (0 0)"], [LINE]])
     for option in (("--match-if", "st_x(geometry_1) > -1"), ("--on", "st_x(geometry)")):
         cli("join", "a.tsv", "a.tsv", *option, "-o", "out.tsv").fails(1, "line 3", "is not a point")
+
+
+def test_an_item_of_a_list_of_shapes_keeps_its_system(tmp_path):
+    table = frame(4326, geometry=[shapely.box(0, 0, 0.01, 0.01)])
+    area = pytest.approx(GEOD.geometry_area_perimeter(table.geometry[0])[0])
+    for operand in ("geometry", "st_convexhull(geometry)"):
+        listing = {"aggregate": f"list({operand}) as parts"}
+        skyjoin.select(table, output=tmp_path / "lists.parquet", **listing)
+        assert computed(table, "st_area(parts(0))", **listing)[0] == area
+        assert computed(tmp_path / "lists.parquet", "st_area(parts(0))")[0] == area
+        assert computed(table, "first", aggregate=f"st_area(list({operand})(0)) as first")[0] == area
+
+
+def test_the_advice_on_lengths_of_mixed_shapes_skips_the_polygons():
+    table = frame(g=shapely.from_wkt([LINE, SQUARE, "POINT (0 0)"]))
+    with pytest.raises(skyjoin.InputError) as refusal:
+        computed(table, "st_length(g)")
+    advice = str(refusal.value).rpartition("write ")[2].rstrip(".").replace("SHAPE", "g")
+    np.testing.assert_array_equal(computed(table, advice), [5, np.nan, 0])
