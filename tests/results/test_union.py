@@ -87,3 +87,15 @@ def test_merging_two_unions_leaves_their_distant_parts_alone():
     shapes = np.append(discs, shapely.from_wkt(["POINT (50 50)", "LINESTRING (0 0, 40 40)"]))
     found = unions.merged(shapely.union_all(shapes[::2]), shapely.union_all(shapes[1::2]))
     assert_same_ground(found, shapely.union_all(shapes))
+
+
+@pytest.mark.parametrize("others", [[], ["POINT (3.9 3.9)", "LINESTRING (2 0, 3 30)"]])
+def test_parts_that_are_finished_take_little_of_the_memory(monkeypatch, others):
+    monkeypatch.setattr(aggregate, "BYTES_AT_ONCE", 3000)
+    x, y = np.divmod(np.arange(1500), 10)
+    shapes = np.append(shapely.box(x, y, x + np.where(x % 3, 0.5, 1.2), y + 0.5), shapely.from_wkt(others))
+    wkb = pa.array(sorted(shapely.to_wkb(shapes)), pa.large_binary())
+    [found] = aggregate.of_groups(wkb, np.array([len(wkb)]), 3 * wkb.nbytes).to_pylist()
+    assert_same_ground(shapely.from_wkb(found), shapely.union_all(shapes))
+    with pytest.raises(skyjoin.InputError, match="st_union has grown"):
+        aggregate.of_groups(wkb, np.array([len(wkb)]), wkb.nbytes)

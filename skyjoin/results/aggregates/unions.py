@@ -5,22 +5,26 @@ They are always taken in one order, so that the result does not depend on which 
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from joiner import unions, wkb_records
+from joiner import paths, unions, wkb_records
 from joiner.boxes import runs_within
 from skyjoin import arrays
 from skyjoin.errors import InputError
 
 # GEOS needs some forty times the size of the WKB that it unites. A task of the least memory has that room.
 BYTES_AT_ONCE = 1_000_000
-# A task may use five times the bytes that it holds, and a union that grows needs twenty times its own.
-_HELD_PER_BYTE_OF_UNION = 5
+# A task may use five times the bytes that it holds.
+_PEAK_PER_BYTE_HELD = 5
+# What an overlay by GEOS was measured to need, for each byte of WKB, and for each ring, line or point.
+_OVERLAY_BYTES_PER_BYTE, _OVERLAY_BYTES_PER_PATH = 24, 1200
+# The finished union is still to be copied, parsed and written.
+_HELD_PER_BYTE_OF_UNION = 2
 
 
 def of_groups(wkb: pa.Array, counts: np.ndarray, held_bytes: int) -> pa.Array:
@@ -79,15 +83,18 @@ def western_edges(wkb: pa.Array) -> np.ndarray:
 
 def of_large_group(from_west: Iterable[pa.Array], held_bytes: int) -> pa.Array:
     """The one union of some batches of shapes."""
-    pieces: list[pa.Array] = []
+    pieces: list[_Piece] = []
     for wkb in _even_batches(from_west):
-        pieces.append(_of_small_groups(wkb, np.array([len(wkb)])))
+        [union] = shapely.from_wkb(arrays.numbers(_of_small_groups(wkb, np.array([len(wkb)]))))
+        pieces.append(_Piece.of(union))
         # Merging pieces of like size keeps a growing union from being overlaid again for each batch.
         while len(pieces) > 1 and (
             pieces[-2].nbytes <= 2 * pieces[-1].nbytes or _are_too_large(pieces, held_bytes)
         ):
-            pieces[-2:] = [_merged(pieces[-2:], held_bytes)]
-    return _merged(pieces, held_bytes)
+            pieces[-2:] = [_merged(pieces[-2], pieces[-1], held_bytes)]
+    while len(pieces) > 1:
+        pieces[-2:] = [_merged(pieces[-2], pieces[-1], held_bytes)]
+    return pieces[0].as_wkb()
 
 
 def _even_batches(batches: Iterable[pa.Array]) -> Iterable[pa.Array]:
@@ -105,22 +112,73 @@ def _even_batches(batches: Iterable[pa.Array]) -> Iterable[pa.Array]:
     yield held
 
 
-def _are_too_large(pieces: list[pa.Array], held_bytes: int) -> bool:
+class _Piece(NamedTuple):
+    """A union as its single points, lines and polygons. They stay WKB, which is far smaller than GEOS's."""
+
+    parts: pa.RecordBatch
+
+    @classmethod
+    def of(cls, union: shapely.Geometry) -> "_Piece":
+        parts = paths.parts_of(np.array([union]))[0]
+        west, _, east, _ = shapely.bounds(parts).T
+        columns = {
+            "wkb": _as_wkb(parts),
+            "west": west,
+            "east": east,
+            "dimension": shapely.get_dimensions(parts).astype(np.int8),
+            "paths": 1 + shapely.get_num_interior_rings(parts),
+        }
+        return cls(pa.record_batch(columns))
+
+    def values(self, name: str) -> np.ndarray:
+        return arrays.numbers(self.parts[name])
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.parts.nbytes)
+
+    @property
+    def overlay_bytes(self) -> int:
+        """The memory that GEOS needs to overlay it."""
+        path_count = self.values("paths").sum()
+        return int(_OVERLAY_BYTES_PER_BYTE * self.parts["wkb"].nbytes + _OVERLAY_BYTES_PER_PATH * path_count)
+
+    def as_wkb(self) -> pa.Array:
+        """The simplest one shape that holds the parts."""
+        if len(self.parts) == 1:
+            return self.parts["wkb"]
+        dimensions = np.unique(self.values("dimension"))
+        # WKB numbers the multipoint, the multilinestring and the multipolygon in turn.
+        kind = wkb_records.MULTIPOINT + int(dimensions[0]) if len(dimensions) == 1 else wkb_records.COLLECTION
+        data, offsets = arrays.bytes_and_offsets(self.parts["wkb"])
+        counts, kinds = np.array([len(self.parts)]), np.array([kind])
+        return arrays.from_bytes(*wkb_records.collected(data, offsets, counts, kinds))
+
+
+def _are_too_large(pieces: list[_Piece], held_bytes: int) -> bool:
     return sum(piece.nbytes for piece in pieces) * _HELD_PER_BYTE_OF_UNION > held_bytes
 
 
-def _merged(pieces: list[pa.Array], held_bytes: int) -> pa.Array:
-    if len(pieces) == 1:
-        return pieces[0]
-    if _are_too_large(pieces, held_bytes):
+def _merged(western: _Piece, eastern: _Piece, held_bytes: int) -> _Piece:
+    """The union of two pieces. Only the parts along the seam between them are given to GEOS."""
+    pieces = [western, eastern]
+    are_at_seam = [
+        western.values("east") >= eastern.values("west").min(initial=np.inf),
+        eastern.values("west") <= western.values("east").max(initial=-np.inf),
+    ]
+    seams = [_Piece(piece.parts.filter(flags)) for piece, flags in zip(pieces, are_at_seam, strict=True)]
+    size_bytes = western.nbytes + eastern.nbytes
+    peak_bytes = size_bytes + sum(seam.overlay_bytes for seam in seams)
+    if _are_too_large(pieces, held_bytes) or peak_bytes > _PEAK_PER_BYTE_HELD * held_bytes:
         raise InputError(
-            f"One group's st_union has grown to {sum(piece.nbytes for piece in pieces) / 1e6:,.0f} MB of "
-            "shapes, which are too many to unite within --memory. Give more --memory or fewer --workers, or "
-            "make smaller groups with --group-by."
+            f"One group's st_union has grown to {size_bytes / 1e6:,.0f} MB of shapes, which are too many to "
+            "unite within --memory. Give more --memory or fewer --workers, or make smaller groups with "
+            "--group-by."
         )
-    shapes = shapely.from_wkb(arrays.numbers(pa.concat_arrays(pieces)))
     with _explaining_failure():
-        return _as_wkb(np.array([reduce(unions.merged, shapes[::-1])]))
+        joined = _Piece.of(unions.merged(*(shapely.from_wkb(seam.as_wkb()[0].as_py()) for seam in seams)))
+    untouched = [piece.parts.filter(~flags) for piece, flags in zip(pieces, are_at_seam, strict=True)]
+    return _Piece(pa.concat_batches([*untouched, joined.parts]))
 
 
 @contextmanager
