@@ -77,3 +77,11 @@ def test_links_and_stored_sides(catalogs, cli):
 def test_mistakes(catalogs, text, error, message):
     with pytest.raises(error, match=message):
         skyjoin.xmatch(*catalogs, err=text)
+
+
+def test_an_srid_in_the_rows_is_the_system_of_a_column_of_shapes():
+    """A degree along the equator is 111.3 km, so the first row reaches 11.13 arcseconds."""
+    left = pd.DataFrame({"ra": [10.0], "dec": [0.0], "track": ["SRID=4326;LINESTRING (0 0, 1 0)"]})
+    right = pd.DataFrame({"ra": [10.0, 10.0], "dec": [11.1 / 3600, 11.2 / 3600], "n": [0, 1]})
+    found = skyjoin.xmatch(left, right, semiaxes1="st_length(track) / 1e4:arcsec")
+    assert found["n_2"].to_pylist() == [0]

@@ -15,12 +15,13 @@ from skyjoin.expressions import evaluation, members, operations, shapes
 from skyjoin.expressions.conversions import Conversion
 from skyjoin.expressions.evaluation import Expression
 from skyjoin.expressions.syntax import Node
+from skyjoin.geometry import peek
 from skyjoin.geometry.functions import reading
 from skyjoin.geometry.functions.evaluator import ShapesOfColumns
 from skyjoin.geometry.sky import bodies
 from skyjoin.geometry.sky.columns import Finder, Measure
 from skyjoin.geometry.sky.positions import Reader
-from skyjoin.io.columns.tags import UNIT, tag
+from skyjoin.io.columns.tags import CRS, UNIT, tag, tagged
 
 _OPERATOR = re.compile(r"[-+*/%(`]")
 _UNIT = re.compile(r"""(?s)(.*):\s*([^:()`]+)""")
@@ -33,6 +34,8 @@ class RowAmount(msgspec.Struct, frozen=True, dict=True):
     columns: tuple[str, ...]
     option: str | None = None
     """The option that gave an expression. None for a plain column."""
+    systems: dict[str, str | None] = {}
+    """Each column's coordinate system, for functions of shapes. Only the first rows may declare it."""
 
     @classmethod
     def angle(cls, finder: Finder, text: str, option: str, default_unit: str | None) -> Self:
@@ -55,14 +58,15 @@ class RowAmount(msgspec.Struct, frozen=True, dict=True):
             raise UsageError(f"{flag}: an expression needs an angle's unit. Give one, as in {example}.")
         if angles.is_length(unit):
             bodies.refuse_length_off_earth(f"{flag}: {formula!r} in {unit}", [finder.site()])
-        return cls(formula, per_degree, columns, flag)
+        return cls(formula, per_degree, columns, flag, _systems_of(finder, formula, columns))
 
     @classmethod
     def number(cls, finder: Finder, text: str, option: str) -> Self:
         """From a column or an expression that has no unit."""
         if _is_expression(text, finder.source.schema.names):
             flag = f"--{option}{finder.digit}"
-            return cls(text, 1, _checked_columns(finder, text, flag), flag)
+            columns = _checked_columns(finder, text, flag)
+            return cls(text, 1, columns, flag, _systems_of(finder, text, columns))
         column = finder.numbers(text, option)
         return cls(column, 1, (column,))
 
@@ -82,7 +86,10 @@ class RowAmount(msgspec.Struct, frozen=True, dict=True):
                 return column
             return pa.array(reader.degrees(Measure(name, None, 1), np.nan), from_pandas=True)
 
-        found = _with_shapes(self._expression, block.schema).values(operand, len(block), block.has_commas)
+        fields = (tagged(field, CRS, self.systems.get(field.name)) for field in block.schema)
+        found = _with_shapes(self._expression, pa.schema(fields)).values(
+            operand, len(block), block.has_commas
+        )
         values = arrays.numbers(found.cast(pa.float64(), safe=False))
         self.reject(reader, np.isinf(values), "is not finite")
         return np.where(np.isinf(values), np.nan, values / self.per_degree)
@@ -120,6 +127,12 @@ def _checked_columns(finder: Finder, text: str, flag: str) -> tuple[str, ...]:
     if not any(test(kind) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_null)):
         raise UsageError(f"{flag}: {text!r} gives values of type {kind}, and no numbers.")
     return tuple(expression.columns)
+
+
+def _systems_of(finder: Finder, text: str, columns: Collection[str]) -> dict[str, str | None]:
+    if not shapes.are_called_in(text):
+        return {}
+    return {name: tag(peek.field_with_crs(finder.source, name), CRS) for name in columns}
 
 
 def _with_shapes(expression: Expression, schema: pa.Schema) -> Expression:
