@@ -10,6 +10,7 @@ from skyjoin.settings.scopes import (
     JOIN,
     LINK,
     MATCHES,
+    OBJECTS,
     ON_PLANE,
     READ_FILES,
     READ_SKY_POSITIONS,
@@ -19,7 +20,7 @@ from skyjoin.settings.scopes import (
 
 POSITIONS, ERRORS = Section.POSITIONS, Section.ERRORS
 _SKY_PAIRS = XMATCH + LINK
-_AT_REDSHIFTS = _SKY_PAIRS + GROUP
+_AT_REDSHIFTS = _SKY_PAIRS + GROUP + OBJECTS
 _MOVING = _SKY_PAIRS + ASSOCIATE
 
 

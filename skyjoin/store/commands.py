@@ -101,7 +101,9 @@ def _refuse_options_of_positions(settings: Settings, criterion: Sequence[str]) -
 
 def make_objects(session: Session, name: str, detections: str) -> list[str]:
     settings = session.settings
-    new = Link("objects", (name, detections), _radius_deg(settings))
+    at_redshifts = objects.redshift_options(settings)
+    radius_deg = 180.0 if at_redshifts else _radius_deg(settings)
+    new = Link("objects", (name, detections), radius_deg, criterion=at_redshifts)
     with _writing(session) as commit:
         if name in commit.manifest.tables and not settings.replace:
             raise UsageError(f"The table {name} exists. Give --replace.")
@@ -180,18 +182,16 @@ def _motion_lines(snapshot: Snapshot, link: Link) -> list[str]:
 
 def _link_line(snapshot: Snapshot, link: Link) -> str:
     within = f"within {link.radius_deg * 3600:g} arcsec"
-    how = {
-        "key": f"on {', '.join(' = '.join(key) for key in link.all_key_columns)}",
-        "objects": f"objects and their detections {within}",
-        "position": f"{f'{link.neighbors} ' * bool(link.neighbors)}{link.find} {within}",
-    }
-    options = (
+    options = "".join(
         f" {flag_of(name)} {','.join(value) if isinstance(value, tuple) else value}"
         for name, value in link.criterion.items()
     )
-    how["criterion"] = how["position"].removesuffix(f" {within}" * (link.radius_deg == 180)) + "".join(
-        options
-    )
+    how = {
+        "key": f"on {', '.join(' = '.join(key) for key in link.all_key_columns)}",
+        "objects": "objects and their detections" + (options or f" {within}"),
+        "position": f"{f'{link.neighbors} ' * bool(link.neighbors)}{link.find} {within}",
+    }
+    how["criterion"] = how["position"].removesuffix(f" {within}" * (link.radius_deg == 180)) + options
     pairs = count_of(snapshot.pairs(link, 0).rows, "pair")
     ties = " --ties all" if link.ties == "all" else ""
     return f"link {' - '.join(link.tables)}: {how[link.kind]}{ties}{conditions.in_words(link)}; {pairs}"

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
+from astropy.cosmology import WMAP9
 
 import skyjoin
 from tests.support import awkward_tables, brute_force
@@ -91,6 +92,27 @@ def test_objects_follow_appends(db):
     groups = brute_force.groups(matches)
     assert db.rows("n, obj_id, n_det FROM det, obj") == [(n, groups[n][0] - 1, groups[n][1]) for n in placed]
     assert max(size for _, size in groups) > 2
+
+
+@pytest.mark.parametrize("on", [[], ["--on", "k"]])
+def test_objects_within_a_radius_at_a_redshift_follow_an_append(db, cli, on):
+    rng = np.random.default_rng(4)
+    (ra, dec), z, keys = rng.uniform(10, 10.1, (2, 80)), rng.uniform(0.05, 0.5, 80), rng.integers(0, 2, 80)
+    det = pa.table({"n": np.arange(80), "ra": ra, "dec": dec, "z": z, "k": keys})
+    db.add("det", det[:50], "--tile-rows", 20)
+    db.run("objects", "obj", "det", "--radius", "80kpc", "--redshift", "z", "--cosmology", "WMAP9", *on)
+    db.add("det", det[50:], "--append")
+    scales_kpc = WMAP9.angular_diameter_distance(z).to_value("kpc")
+    matches = np.radians(brute_force.separations_arcsec(det, det) / 3600) * scales_kpc <= 80
+    groups = brute_force.groups(matches & (keys[:, None] == keys) if on else matches)
+    assert db.rows("n, obj_id, n_det FROM det, obj") == [
+        (n, one - 1, size) for n, (one, size) in enumerate(groups)
+    ]
+    assert 2 < max(size for _, size in groups) < 80
+    assert format_version(db) == 2
+    assert "detections --radius 80kpc --redshift z" in cli("tables", "--db", db.root).out
+    replacing = cli("import", "det", db.file(det.drop_columns("z")), "--replace", "--db", db.root)
+    assert "The link between obj and det is dropped" in replacing.err
 
 
 def test_a_link_by_several_keys_alone(db):

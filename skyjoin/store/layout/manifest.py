@@ -90,7 +90,10 @@ class Link(msgspec.Struct, frozen=True):
     folders: tuple[str, str] | None = None
     """The pairs, sorted by the keys of each table in turn."""
     criterion: dict[str, str | float | tuple[str, ...]] = {}
-    """For that kind, the options of `xmatch` besides the radius, by their Python names."""
+    """For that kind, the options of `xmatch` besides the radius, by their Python names.
+
+    Since version 2, objects have those of a radius at a redshift.
+    """
     finds_motions: bool = False
     """Whether it applies the proper motions that the tables have. Links of version 0.1 do not."""
     on: tuple[str, ...] = ()
@@ -107,7 +110,10 @@ class Link(msgspec.Struct, frozen=True):
 
     @property
     def needs_version_2(self) -> bool:
-        return bool(self.on or self.match_if or self.more_key_columns or self.ties == "all")
+        is_at_redshifts = self.kind == "objects" and self.criterion
+        return bool(
+            self.on or self.match_if or self.more_key_columns or self.ties == "all" or is_at_redshifts
+        )
 
     def match_options(self) -> dict[str, Any]:
         """The options of `xmatch`, besides the radius and the conditions, that give the link's pairs."""

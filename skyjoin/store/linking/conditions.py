@@ -8,6 +8,7 @@ from skyjoin.criteria.conditions.criterion import WithConditions
 from skyjoin.criteria.conditions.rules import Rules, key_pairs
 from skyjoin.criteria.contract import Search
 from skyjoin.geometry.no_position import NoColumns
+from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
 from skyjoin.store.layout.manifest import Link
 from skyjoin.store.layout.snapshots import Snapshot
@@ -19,12 +20,18 @@ def options_of(link: Link) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value}
 
 
+def compared_sources(snapshot: Snapshot, link: Link) -> list[Source]:
+    """The left and right side of the link's match. For objects, both are the detections."""
+    if link.kind == "objects":
+        return [snapshot.source(snapshot.table(link.tables[1]))] * 2
+    return [snapshot.source(snapshot.table(name)) for name in link.tables]
+
+
 def rules_of(snapshot: Snapshot, link: Link) -> Rules | None:
     """What the link's conditions ask of the tables as they are now. It refuses what they cannot give."""
     if not options_of(link):
         return None
-    names = [link.tables[1]] * 2 if link.kind == "objects" else link.tables
-    sources = [snapshot.source(snapshot.table(name)) for name in names]
+    sources = compared_sources(snapshot, link)
     options = {"radius": f"{link.radius_deg!r}deg", **link.match_options(), **options_of(link)}
     settings = Settings.of("xmatch", options)
     kind = registry.criterion_class(settings, on_sky=True, has_shapes=False)

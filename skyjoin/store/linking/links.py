@@ -52,7 +52,7 @@ def check(snapshot: Snapshot, link: Link) -> None:
                 raise UsageError(f"--on: {table.name} has no column {given!r} of plain values.")
         if not (link.key_columns or table.position):
             raise UsageError(f"{table.name} has no positions. It can be linked with --on KEY.")
-    if link.kind in ("position", "criterion"):
+    if link.kind == "position" or link.criterion:
         _criterion_of(snapshot, link)
     conditions.rules_of(snapshot, link)
 
@@ -75,7 +75,7 @@ def unused_motions(snapshot: Snapshot, link: Link) -> list[str]:
 
 def _criterion_of(snapshot: Snapshot, link: Link) -> SkyCriterion:
     settings = Settings.of("xmatch", {"radius": f"{link.radius_deg!r}deg", **link.match_options()})
-    sources = [snapshot.source(snapshot.table(name)) for name in link.tables]
+    sources = conditions.compared_sources(snapshot, link)
     criterion = registry.criterion_class(settings, on_sky=True, has_shapes=False).of(
         settings, sources, "12", Search()
     )

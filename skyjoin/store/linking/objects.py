@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import chain, groupby
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow as pa
 from dedup.ranks import starts_of_runs
 from joiner import sphere
 from skyjoin import arrays
+from skyjoin.criteria.sky.projected import WithinProjectedDistance
 from skyjoin.driver import Session
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Stage
@@ -20,6 +22,7 @@ from skyjoin.io.columns.tags import ROLE, UNIT, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
+from skyjoin.settings import Settings
 from skyjoin.store.columns import sites_of, with_site
 from skyjoin.store.layout.commits import Commit
 from skyjoin.store.layout.manifest import Link, Table, serialized
@@ -48,18 +51,36 @@ class Averaging(cells.Write):
         return {"members": Stage(members), "average": Stage(average), "cells": Stage(cells.cells)}
 
 
+def redshift_options(settings: Settings) -> dict[str, Any]:
+    """The options of `group` that give a radius at a redshift. For an angle there are none."""
+    if not WithinProjectedDistance.is_wanted(settings, has_shapes=False):
+        return {}
+    WithinProjectedDistance.check(settings)
+    given = {
+        "radius": settings.radius,
+        "redshift": settings.inputs[0].redshift,
+        "cosmology": settings.cosmology,
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
 def update(commit: Commit, session: Session, link: Link, touched: Cells | None) -> tuple[Link, Cells | None]:
     """Group anew the detections that the touched cells reach, or all. Gives the cells of changed objects."""
     name, detections = link.tables[0], commit.table(link.tables[1])
     assert detections.position
+    if link.criterion:
+        # A new row at a low redshift may be felt at any angle.
+        touched = None
     if touched is None:
         link, region, table = link.but(folders=None), ranges.SKY, _no_objects(commit, name, detections)
     else:
         region, table = regions.within_reach(touched, link.radius_deg), commit.table(name)
         region = regions.closed(commit, session, [detections], region, link.radius_deg)
     rules = conditions.rules_of(commit, link)
-    source = regions.bare(commit, detections, region, list(chain(*rules.columns)) if rules else ())
-    members = regions.spooled(session, "group", [source], link.radius_deg, conditions.options_of(link))
+    columns = list(chain(*rules.columns)) if rules else []
+    source = regions.bare(commit, detections, region, detections.schema.names if link.criterion else columns)
+    options = link.criterion | conditions.options_of(link)
+    members = regions.spooled(session, "group", [source], link.radius_deg, options)
     tables, stale = [table.but(next_id=detections.next_id), detections], [ranges.NOTHING, region]
     operation = Averaging(detections.position, detections.time)
     link, written = links.rewrite(commit, session, link, tables, operation, [members], stale)
