@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from skyjoin import arrays
 from skyjoin.arrays import Spans
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
@@ -69,9 +68,7 @@ def _with_srids(job: Job, number: int) -> Source:
     source = job.plan.sources[number]
     schema = source.schema
     for name in job.columns_read(number):
-        field = schema.field(name)
-        if arrays.is_text(field.type) or arrays.is_binary(field.type):
-            schema = schema.set(schema.get_field_index(name), tagged(field, CRS, peek.crs_of(source, name)))
+        schema = schema.set(schema.get_field_index(name), peek.field_with_crs(source, name))
     return source.with_schema(schema)
 
 
