@@ -176,7 +176,9 @@ class _Trial:
     ) -> None:
         self._plan, self._given, self._fields = plan, given, fields
         self.rows = len(next(iter(given.values()), ()))
-        self.evaluator = Evaluator(plan, inputs, self._read, self.rows, {}, fields)
+        self.evaluator = Evaluator(
+            plan, {column.name: column for column in inputs}, self._read, self.rows, {}, fields
+        )
 
     def _read(self, column: OutputColumn) -> pa.Array:
         if column.origin == ADDED and column.field in self._given:

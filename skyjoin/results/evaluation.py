@@ -1,6 +1,6 @@
 """Working out a result's computed columns, each once, on one batch of rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -28,14 +28,14 @@ class Evaluator:
     def __init__(
         self,
         plan: Plan,
-        inputs: Sequence[OutputColumn],
+        inputs: Mapping[str, OutputColumn],
         read: Callable[[OutputColumn], pa.Array],
         rows: int,
         computed: dict[Formula, pa.Array],
         fields: Mapping[str, pa.Field] | None = None,
     ) -> None:
         self._plan, self._read, self._rows = plan, read, rows
-        self._inputs = {column.name: column for column in inputs}
+        self._inputs = inputs
         self._known, self._fields = computed, fields or {}
 
     def values(self, column: OutputColumn) -> pa.Array:

@@ -14,6 +14,8 @@ from skyjoin.expressions.evaluation import Expression
 from skyjoin.expressions.operations import FUNCTIONS, Operation
 from skyjoin.expressions.syntax import Node
 
+_CONTEXT_CHARACTERS = 100
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -43,7 +45,13 @@ class Formula:
         expression = Expression(text, option, known, tree, functions or FUNCTIONS)
         names = tuple(expression.columns)
         pickled = _pickled(expression.tree, functions) if functions else None
-        return cls(text, option, json.dumps(_as_lists(expression.tree)), names, names, pickled)
+        start = 0
+        if tree:
+            # A query may have thousands of formulas, and each needs only the text that its messages show.
+            positions = [node.position for node in tree.walk()]
+            start = max(min(positions) - _CONTEXT_CHARACTERS, 0)
+            text = text[start : max(positions) + _CONTEXT_CHARACTERS]
+        return cls(text, option, json.dumps(_as_lists(expression.tree, start)), names, names, pickled)
 
     @cached_property
     def expression(self) -> Expression:
@@ -79,8 +87,13 @@ def pickled_for_tasks(code: object) -> bytes:
         raise UsageError(f"A kernel or function cannot be sent to the tasks: {error}.") from None
 
 
-def _as_lists(node: Node) -> list[Any]:
-    return [node.kind, node.value, node.position, [_as_lists(operand) for operand in node.operands]]
+def _as_lists(node: Node, start: int) -> list[Any]:
+    return [
+        node.kind,
+        node.value,
+        node.position - start,
+        [_as_lists(operand, start) for operand in node.operands],
+    ]
 
 
 def _as_tree(lists: list[Any]) -> Node:

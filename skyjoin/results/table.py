@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -102,9 +103,13 @@ class ResultTable:
         table._computed = {formula: select(values) for formula, values in self._computed.items()}
         return table
 
+    @cached_property
+    def _inputs_by_name(self) -> dict[str, OutputColumn]:
+        return {column.name: column for column in self._inputs}
+
     def _evaluator(self) -> Evaluator:
         # It is not kept, since the cycle would hold the batch until the next garbage collection.
-        return Evaluator(self._job.plan, self._inputs, self._read, len(self), self._computed)
+        return Evaluator(self._job.plan, self._inputs_by_name, self._read, len(self), self._computed)
 
     def _read(self, column: OutputColumn) -> pa.Array:
         if column.origin == POINT:
