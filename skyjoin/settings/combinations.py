@@ -29,15 +29,15 @@ def refuse_unused(settings: Settings) -> None:
             f"{on_plane} is for groups on the plane, and --radius groups on the sky. Give --distance "
             f"instead, or leave out {on_plane}."
         )
-    if settings.command == "group" and settings.distance and not settings.radius and on_sky:
+    # On the plane, --lon and --lat name points too.
+    only_on_sky = first_given(settings, (name for name in SKY_POSITION if name not in ("lon", "lat")))
+    if settings.command == "group" and settings.distance and not settings.radius and only_on_sky:
         raise UsageError(
-            f"{on_sky} is for groups on the sky, and --distance groups on the plane. Give --radius instead, "
-            f"or leave out {on_sky}. On the plane, --x and --y name the columns of points."
+            f"{only_on_sky} is for groups on the sky, and --distance groups on the plane. Give --radius "
+            f"instead, or leave out {only_on_sky}. On the plane, --x and --y name the columns of points."
         )
     if settings.command == "select" and first_given(settings, ["to_crs", "planar", "edges"]):
-        # These take positions on the plane, where --lon and --lat name points too.
-        on_sky = first_given(settings, (name for name in SKY_POSITION if name not in ("lon", "lat")))
-        on_plane = on_plane or "--edges"
+        on_sky, on_plane = only_on_sky, on_plane or "--edges"
     if settings.command == "select" and on_sky and on_plane:
         raise UsageError(
             f"{on_sky} takes positions on the sky, and {on_plane} takes them on the plane. Leave out one."

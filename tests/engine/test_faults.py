@@ -284,10 +284,15 @@ def test_rejected_rows_are_set_aside_and_the_counts_add_up(cli, big, runner):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked only on Linux.")
 @pytest.mark.parametrize("has_threads", [False, True])
+@pytest.mark.slow
 def test_workers_are_forked_only_from_a_process_with_one_thread(start, big, monkeypatch, has_threads):
     monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
     Path("sitecustomize.py").write_text(
-        "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()" * has_threads
+        (
+            "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()\n"
+            "from skyjoin.runners.embedded import runner\nrunner._MOST_TIMES_THAT_FOR_TRIAL = 1"
+        )
+        * has_threads
     )
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     process = start(*big, "-o", "out.tsv", "--workers", 2)

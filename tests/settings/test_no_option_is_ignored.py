@@ -126,7 +126,8 @@ ALREADY_SO = {
     "group on the plane": "decimal",
     # No shape is near the antimeridian, where alone --planar changes a predicate.
     "join": "decimal decimal2 planar",
-    "join of unmatched rows": "decimal2 planar",
+    # And no place is so near a zone that the probe's distance reaches it.
+    "join of unmatched rows": "decimal2 distance planar",
     # Points are never invalid.
     "join of points": "make_valid",
     "group on the sky": "make_valid",
@@ -170,6 +171,7 @@ def test_every_command_and_option_is_tried():
 
 
 @pytest.mark.parametrize("run", RUNS)
+@pytest.mark.slow
 def test_each_option_is_applied_or_refused(run, cli, samples, monkeypatch):
     monkeypatch.setenv("SKYJOIN_DB", "sky")
     words = shlex.split(RUNS[run])
@@ -230,12 +232,13 @@ def test_each_option_is_applied_or_refused(run, cli, samples, monkeypatch):
         ("input_format", "csv"),
     ],
 )
+@pytest.mark.many_cases
 def test_a_reading_option_needs_only_one_input_that_it_fits(option, value, samples):
     text, frame = samples / "stars.csv", skyjoin.select(samples / "others.csv")
     for other, options in ((frame, {}), ("db:others", {"db": samples / "sky"})):
         expected = skyjoin.xmatch(text, other, radius=1, **options)
         assert skyjoin.xmatch(text, other, radius=1, **options, **{option: value}) == expected
-        with pytest.raises(skyjoin.UsageError, match=f"{option}2= does not apply"):
+        with pytest.raises(skyjoin.UsageError, match=f"{option}2=.* does not apply"):
             skyjoin.xmatch(text, other, radius=1, **options, **{f"{option}2": value})
 
 
