@@ -1,5 +1,6 @@
 import os
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,22 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
 )
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test under every tuning, or one marked `many_cases`, has two of its cases in `make test`."""
+    cases = defaultdict(list)
+    for item in items:
+        has_many = "tuning" in getattr(item, "fixturenames", ()) or item.get_closest_marker("many_cases")
+        if has_many and not item.get_closest_marker("slow"):
+            cases[item.path, item.originalname].append(item)
+    for own in cases.values():
+        # These have tiles and a broadcast, and different values of the other parameters.
+        quick = {own[0], own[len(own) // 2]}
+        for item in own:
+            if item not in quick:
+                item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

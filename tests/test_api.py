@@ -37,6 +37,7 @@ def test_progress_is_shown_when_asked_for(capfd):
 
 @pytest.mark.parametrize("suffix", ["parquet", "fits", "ecsv", "vot"])
 @pytest.mark.parametrize("runner", ["embedded", "inline"])
+@pytest.mark.many_cases
 def test_units_arrays_and_nulls_survive(tmp_path, suffix, runner):
     left = QTable(
         {
@@ -133,6 +134,7 @@ def test_a_missing_file_is_an_input_error():
         skyjoin.xmatch(SAMPLES[0].with_name("opticl.csv"), radius=1)
 
 
+@pytest.mark.slow
 def test_workers_start_from_a_script_with_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import numpy, pyarrow, skyjoin\nprint('once')\n"

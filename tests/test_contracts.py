@@ -21,6 +21,7 @@ MODULE = extensions.__name__
 
 @pytest.mark.parametrize("find", ["all", "nearest", "one-to-one"])
 @pytest.mark.parametrize("how", [{}, {"tile_rows": 60, "runner": "inline"}])
+@pytest.mark.many_cases
 def test_a_criterion_brings_its_own_score_and_columns(monkeypatch, find, how):
     monkeypatch.setattr(criteria, "ON_SKY", [f"{MODULE}:NearestInDec"])
     left, right = (

@@ -53,6 +53,7 @@ BIG, NOON = 2**53, datetime.datetime(2020, 3, 4, 12)
         (pa.nulls(2), ["a", None], []),
     ],
 )
+@pytest.mark.many_cases
 def test_keys_are_equal_exactly_if_their_values_are(left, right, expected, options):
     assert pairs(left, right, **options) == expected
 
@@ -89,6 +90,7 @@ def test_text_against_numbers_is_refused_with_advice_for_both_readings(tmp_path,
         (np.array([-np.inf, -1e308, 0, 1e-300, 1e308, np.inf, np.nan]), 1e-300),
     ],
 )
+@pytest.mark.many_cases
 def test_a_window_keeps_the_pairs_on_its_edge(values, width):
     with np.errstate(all="ignore"):
         expected = np.argwhere(np.abs(values[:, None] - values) <= width).tolist()

@@ -16,6 +16,7 @@ def capped(*args):
 
 
 @pytest.mark.parametrize("rows_before", [0, 30_000])
+@pytest.mark.slow
 def test_an_endless_line_is_refused(cli, rows_before):
     with open("long.csv", "wb") as file:
         file.write(b"ra,dec\n" + b"1,1\n" * rows_before + b"1" * 2000)

@@ -26,6 +26,7 @@ def the_same_fields_in_each_group(ra, dec):
 @pytest.mark.parametrize(
     "order", [None, ordered_within_groups, a_field_to_each_group, the_same_fields_in_each_group]
 )
+@pytest.mark.many_cases
 def test_only_a_table_in_no_order_is_sampled_by_its_first_rows(tmp_path, monkeypatch, order):
     rng = np.random.default_rng(0)
     ra, dec = rng.uniform(0, 360, ROWS), rng.normal(0, 10, ROWS)

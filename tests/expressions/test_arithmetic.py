@@ -42,6 +42,7 @@ def test_what_no_integer_holds_is_refused(values, text):
 
 
 @pytest.mark.parametrize("symbol", ["+", "-", "*", "//", "%", "&", "|"])
+@pytest.mark.many_cases
 def test_arithmetic_gives_what_python_gives_unless_that_does_not_fit(values, symbol):
     operands = [*((one, pa.int64()) for one in SIGNED), *((one, pa.uint64()) for one in UNSIGNED)]
     for (a, a_type), (b, b_type) in itertools.product(operands, repeat=2):

@@ -72,6 +72,7 @@ def test_refusals(text, message):
         kept(text)
 
 
+@pytest.mark.slow
 def test_any_text_gives_what_python_gives_or_a_usage_error():
     rng, compared = np.random.default_rng(0), 0
     columns = {"a": [-2, 1, 3, 7], "b": [0.5, -1.5, 3.0, 2.0]}

@@ -52,6 +52,7 @@ def assert_is_in(path, frame, equinox=None, **options):
         ({"names": ("RAB1900", "DEB1900")}, "fk4", "B1900"),
     ],
 )
+@pytest.mark.many_cases
 def test_what_fits_declares_is_converted(tmp_path, cards, frame, equinox):
     assert_is_in(saved_fits(tmp_path / "a.fits", **cards), frame, equinox, ra1=1, dec1=2)
 
@@ -61,6 +62,7 @@ def test_what_fits_declares_is_converted(tmp_path, cards, frame, equinox):
     ("system", "frame"),
     [("eq_FK4", "fk4"), ("eq_FK5", "icrs"), ("galactic", "galactic"), ("ecl_FK5", "barycentricmeanecliptic")],
 )
+@pytest.mark.many_cases
 def test_what_a_votable_declares_is_converted(cli, system, frame, how):
     text = VOTABLE.format(f'system="{system}"')
     text = text if how == "ref" else re.sub(r'name="(\w+)" ref="s"', r'name="\1" ID="\1"', text)

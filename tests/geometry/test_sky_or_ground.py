@@ -70,6 +70,7 @@ def test_a_size_on_the_sky_is_no_length(table, options):
 
 
 @pytest.mark.parametrize(("table", "options"), ON_EARTH)
+@pytest.mark.many_cases
 def test_a_stored_table_and_its_objects_stay_on_the_earth(tmp_path, table, options):
     db = skyjoin.DB(tmp_path)
     with pytest.raises(skyjoin.SkyjoinError, match="needs a unit"):
@@ -150,6 +151,7 @@ def test_options_and_units_that_do_not_fit_are_refused(table, options, message):
         ("ecliptic", "E", "barycentricmeanecliptic"),
     ],
 )
+@pytest.mark.many_cases
 def test_a_ucd_or_an_axis_type_gives_the_frame(tmp_path, names, word, letter, frame):
     turned = SkyCoord(150.125, -2.5, unit="deg").transform_to(frame).spherical
     table = Table([[turned.lon.deg], [turned.lat.deg]], names=names)

@@ -42,6 +42,7 @@ def sources(seed, spread_deg):
 
 @pytest.mark.parametrize("splits", [2, 8])
 @pytest.mark.parametrize("name", TESTS)
+@pytest.mark.many_cases
 def test_the_planar_chain_equals_brute_force(chain, name, splits):
     left, right = shapes(1), shapes(2)
     grid = f"-w 0 -s 0 -e 8 -n 8 -x {splits} -y {splits} -u 1 -g 2 --margin {1.5 * (name == 'dwithin')}"
@@ -62,6 +63,7 @@ def test_skewresque_equals_brute_force(run, small_blocks, name):
 @pytest.mark.parametrize(
     ("order", "radius_arcsec"), [(0, 1), (12, 1), (16, 1), (13, 10), (6, 600), (0, 150_000)]
 )
+@pytest.mark.many_cases
 def test_the_sky_chain_equals_brute_force(chain, small_blocks, order, radius_arcsec):
     left, right = (
         sources(seed, min(radius_arcsec / 1200, 20))[:: 1 + 2 * (radius_arcsec > 1)] for seed in (1, 2)

@@ -13,6 +13,7 @@ from skyjoin.io.contract import ReadOptions
 
 @pytest.mark.parametrize("compression", ["uncompressed", "lz4", "zstd"])
 @pytest.mark.parametrize("batch_rows", [70, 3000])
+@pytest.mark.many_cases
 def test_any_rows_and_columns_come_in_small_blocks(compression, batch_rows, tmp_path):
     text = pa.array([None] * 2000 + ["x" * 2000] * 1000)
     table = pa.table(

@@ -299,6 +299,7 @@ def test_a_match_from_inside_a_database(match, cli, monkeypatch):
 
 
 @pytest.mark.parametrize("rows_before", [1, 500])
+@pytest.mark.slow
 def test_a_line_of_millions_of_fields_is_malformed(match, rows_before):
     text = CSV + "b,1,1\n" * (rows_before - 1) + "," * 2_000_000 + "x\nc,150.125,-2.5\n"
     match("a.csv", content=text).fails(1, f"line {rows_before + 2}", "2,000,001 fields")

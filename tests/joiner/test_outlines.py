@@ -45,6 +45,7 @@ def varied_shapes(rng, rows):
     ("scale", "shift"), [(1, 0), (1e-9, 0), (1e30, 0), (1e120, 0), (1e-150, 0), (2**-20, 2**22)]
 )
 @pytest.mark.parametrize("name", predicates.PREDICATES)
+@pytest.mark.many_cases
 def test_verdicts_are_those_of_geos(name, scale, shift):
     rng = np.random.default_rng(0)
     grid = shapely.points(rng.integers(0, 48, (150, 2)) / 4)
@@ -120,6 +121,7 @@ def test_distances_are_those_of_geos(limit, scale, shift):
 
 @pytest.mark.parametrize("distance", [0.0, 0.05])
 @pytest.mark.parametrize("lines_are_left", [False, True])
+@pytest.mark.many_cases
 def test_long_shapes_are_measured_against_few_points_and_miss_none(distance, lines_are_left):
     rng = np.random.default_rng(2)
     lines = shapely.linestrings(rng.integers(0, 20, (150, 2, 2)) + np.array([[0], [80]]))

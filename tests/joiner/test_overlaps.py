@@ -23,6 +23,7 @@ def assert_each_overlap_is_found_once(a, b):
 
 @pytest.mark.parametrize("dimensions", [2, 3])
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.many_cases
 def test_boxes_of_any_sizes(seed, dimensions):
     rng = np.random.default_rng(seed)
     dtype = rng.choice([np.float32, np.float64])

@@ -56,6 +56,7 @@ def test_tied_nearest_in_three_dimensions(rng, tuning, match_if, limit):
 
 
 @pytest.mark.parametrize("match_if", [None, WINDOW])
+@pytest.mark.slow
 def test_groups(rng, tuning, match_if):
     table = rows_of(rng, 90)
     for options, is_near in (
@@ -67,6 +68,7 @@ def test_groups(rng, tuning, match_if):
         assert [(row["group_id"], row["group_size"]) for row in found] == expected
 
 
+@pytest.mark.slow
 def test_nearest_at_a_redshift_and_within_a_computed_size(rng, tuning):
     left, right = rows_of(rng, 80), rows_of(rng, 70)
     options = {"on": "key", "find": "nearest", **tuning}

@@ -38,6 +38,7 @@ def limits_arcsec(left, right):
 @pytest.mark.parametrize("is_self", [False, True])
 @pytest.mark.parametrize("tiling", [{}, {"tile_rows": 200}])
 @pytest.mark.parametrize("how", ["left-only", "right-only"])
+@pytest.mark.many_cases
 def test_unmatched_rows(how, tiling, is_self):
     left, right = crowd(0), crowd(0 if is_self else 1)
     apart = brute_force.separations_arcsec(left, right)

@@ -117,6 +117,7 @@ def test_distances_to_straight_edges_equal_those_of_s2_to_dense_ones(rng):
 
 
 @pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.shp", "a.parquet", "no_crs.parquet"])
+@pytest.mark.many_cases
 def test_gis_files_have_straight_edges_and_one_of_over_180_degrees_needs_the_option(tmp_path, name):
     def saved(shape):
         shapes = frame([shape], None if name.startswith("no_crs") else 4326)
@@ -143,6 +144,7 @@ def test_undeclared_shapes_have_great_circles_also_in_a_result(tmp_path):
 
 
 @pytest.mark.parametrize("name", CUT_RINGS)
+@pytest.mark.many_cases
 def test_a_ring_that_is_cut_along_a_meridian_encloses_what_the_map_shows(rng, name):
     shape, (lon, lat) = CUT_RINGS[name], anywhere(rng, 300)
     west = shape.bounds[0]

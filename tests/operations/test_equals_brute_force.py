@@ -80,6 +80,7 @@ def test_any_radius(rng, radius):
 
 
 @pytest.mark.parametrize("find", ["nearest", "nearest-right"])
+@pytest.mark.slow
 def test_the_nearest_on_the_whole_sky_are_found_from_a_sample_of_landmarks(rng, monkeypatch, find):
     monkeypatch.setattr("skyjoin.engine.planning.sampling.MOST_ROWS", 150)
     left, right = two_sides(rng, lambda rows: awkward_tables.catalog(rng, 5 * rows, 3600))
@@ -144,6 +145,7 @@ def test_planar_distances(rng, tuning, find, neighbors, limit):
 
 @pytest.mark.parametrize("predicate", ["st_intersects", "st_disjoint"])
 @pytest.mark.parametrize("find", ["nearest", "nearest-right", "one-to-one"])
+@pytest.mark.many_cases
 def test_best_matches_under_a_predicate(rng, predicate, find):
     left, right = (awkward_tables.shapes(rng, 50) for _ in range(2))
     matches, apart = brute_force.holds(predicate, left, right), brute_force.distances(left, right)

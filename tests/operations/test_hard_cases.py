@@ -47,6 +47,7 @@ def join(cli, tuning):
         pytest.param((10, 0), [(11, 0)], "1deg", 3600, id="on the radius"),
     ],
 )
+@pytest.mark.many_cases
 def test_one_pair_on_the_sky(xmatch, left, right, radius, separation):
     assert list(map(float, xmatch([left], right, radius=radius).column("sep_arcsec"))) == [
         pytest.approx(separation, rel=1e-3)
@@ -112,6 +113,7 @@ def test_antimeridian_in_metres(xmatch):
 
 
 @pytest.mark.parametrize("tile_rows", [None, 20_000])
+@pytest.mark.slow
 def test_pile_up(tile_rows):
     left, right = (
         pa.table({"n": range(50_000), "ra": [10.0] * 50_000, "dec": [dec] * 50_000}) for dec in (0.0, 0.0001)

@@ -20,6 +20,7 @@ def table(*shapes):
 
 @pytest.mark.parametrize("options", [[], ["--tile-rows", 1], ["--make-valid"]])
 @pytest.mark.parametrize("name", ["squares.tsv", "squares.parquet", "squares.gpkg"])
+@pytest.mark.many_cases
 def test_an_invalid_shape_is_repaired_and_counted_and_printed_as_given(cli, name, options):
     frame = geopandas.GeoDataFrame(geometry=shapely.from_wkt([TWO_SQUARES]), crs=3857)
     if name.endswith(".tsv"):

@@ -69,6 +69,7 @@ def test_a_position_under_astropy_s_saved_mask_is_none(cli):
 
 @pytest.mark.parametrize("form", [bytes, bytes.hex])
 @pytest.mark.parametrize(("order", "mark"), [("<", 1), (">", 0)])
+@pytest.mark.many_cases
 def test_wkb_that_is_nested_too_deep_is_malformed(order, mark, form):
     def joined(shape):
         return skyjoin.join(pa.table({"geometry": [form(shape)]}), pa.table({"x": [1.0], "y": [1.0]}))

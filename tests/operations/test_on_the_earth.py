@@ -180,6 +180,7 @@ def test_a_small_shape_keeps_its_digits():
 
 @pytest.mark.parametrize("swapped", [False, True])
 @pytest.mark.parametrize(("system", "unit_m"), [(32618, 1), (2263, 1200 / 3937)])
+@pytest.mark.many_cases
 def test_distances_are_in_the_projected_side_s_system(swapped, system, unit_m):
     places = layer(*shapely.points([(-74, 40.7), (-74, 40.7008), (-74, 41.7)]))
     sides = (places[1:], places[:1].to_crs(system))[:: -1 if swapped else 1]
@@ -225,6 +226,7 @@ def test_systems_that_cannot_be_compared_are_refused(cli):
         skyjoin.join(named, x="lat", y="lon", find="nearest")
 
 
+@pytest.mark.slow
 def test_numbers_that_cannot_be_what_they_are_taken_for_are_refused(cli):
     zone = layer(shapely.box(8, 49, 10, 51))
     zone.to_file("degrees.gpkg")

@@ -29,6 +29,7 @@ def valid(shapes):
 
 
 @pytest.mark.parametrize(("origin", "on_grid"), [(0, False), (5e6, False), (0, True)])
+@pytest.mark.slow
 def test_the_kernel_gives_the_areas_of_geos_or_none(rng, origin, on_grid):
     left, right = blobs(rng, 300, origin, on_grid), blobs(rng, 300, origin, on_grid)
     i, j = shapely.STRtree(right).query(left)
@@ -46,6 +47,7 @@ def test_the_kernel_gives_the_areas_of_geos_or_none(rng, origin, on_grid):
     )
 
 
+@pytest.mark.slow
 def test_measures_and_ranks_equal_shapely_s(rng, tuning):
     left, right = (np.r_[valid(blobs(rng, 25)), shapely.points(rng.uniform(0, 30, (9, 2)))] for _ in range(2))
     left[0], right[:2] = shapely.box(-5, -5, 40, 40).difference(left[0]), left[1:3]
@@ -95,6 +97,7 @@ def test_two_maps_of_one_place():
         assert len(skyjoin.join(*sides, predicate=predicate, columns="col1_1")) == count
 
 
+@pytest.mark.slow
 def test_sides_are_compared_in_one_system_and_printed_as_given(rng, tuning):
     zones = (
         geopandas.GeoSeries(valid(blobs(rng, 40)), crs=4326).scale(0.01, 0.01, origin=(9, 50)).to_crs(32632)
@@ -117,6 +120,7 @@ def test_sides_are_compared_in_one_system_and_printed_as_given(rng, tuning):
         assert geopandas.GeoDataFrame.from_arrow(result).crs == zones.crs
 
 
+@pytest.mark.slow
 def test_what_the_summary_and_the_errors_say_of_systems(cli):
     places = cli.table("places.tsv", "lon lat", [(9, 50), (9, 95)])
     zone = geopandas.GeoSeries([shapely.box(8, 49, 10, 51)], crs=4326)

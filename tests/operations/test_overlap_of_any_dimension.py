@@ -25,6 +25,7 @@ def table(*shapes):
         ("MULTIPOINT (0.5 1, 2 1, 3 1)", 0),
     ],
 )
+@pytest.mark.many_cases
 def test_a_shape_with_no_area_goes_to_the_polygon_that_holds_most_of_it(by, shape, overlap):
     best = skyjoin.join(table(shape), table(WEST, EAST), find="nearest", by=by, measures="overlap")
     assert best.select(["n_2", "overlap"]).to_pylist() == [{"n_2": 1, "overlap": overlap}]
@@ -53,6 +54,7 @@ def test_members_of_a_collection_that_overlap_count_once():
 
 
 @pytest.mark.parametrize("predicate", ["within", "covered_by", "contains", "overlaps", "touches", "equals"])
+@pytest.mark.many_cases
 def test_a_collection_relates_as_the_union_of_its_members(rng, predicate):
     corners = rng.integers(0, 4, (2, 30, 3))
     members = shapely.box(*corners, *(corners + rng.integers(1, 4, corners.shape)))

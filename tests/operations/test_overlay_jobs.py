@@ -101,6 +101,7 @@ def assert_difference_equals_geopandas(run, left, right, **options):
 
 
 @WAYS
+@pytest.mark.slow
 def test_population_by_area_weights(run, zones, tracts, way):
     assert_weights_equal_tobler(run, zones, tracts, **way)
 
@@ -145,6 +146,7 @@ def test_the_rivers_of_each_country_are_as_long_as_geod_says(run, countries, way
 
 
 @pytest.mark.parametrize("way", [{}, {"tile_rows": 60}], ids=str)
+@pytest.mark.slow
 def test_real_countries_are_weighted_cut_and_dissolved(run, countries, way):
     countries = countries.to_crs(6933).assign(pop=countries.id * 1000)
     countries = countries.set_geometry(

@@ -77,6 +77,7 @@ def test_barnard_s_star_is_found_and_the_summary_says_how(cli):
         (GAIA, {"wkt": ["POINT (269.452076959 4.693364967)"], "ref_epoch": [2000]}),
     ],
 )
+@pytest.mark.many_cases
 def test_the_usual_names_and_spellings_on_either_side(gaia, plate):
     assert pair_count(gaia, plate) == pair_count(plate, gaia) == 1
 
@@ -193,6 +194,7 @@ def test_both_sides_may_have_motions(rng, tuning, find, radius):
     assert sorted(found) == sorted(expected) and len(found) > 10
 
 
+@pytest.mark.slow
 def test_a_self_join_has_each_pair_in_both_orders(rng, tuning):
     table = moving_catalog(rng)
     found = {row[:2] for row in brute_force.rows_of(skyjoin.xmatch(table, radius=3, **tuning))}
@@ -200,6 +202,7 @@ def test_a_self_join_has_each_pair_in_both_orders(rng, tuning):
     assert found == expected == {(j, i) for i, j in found} and len(found) > 10
 
 
+@pytest.mark.slow
 def test_associate_has_the_candidates_of_xmatch_in_any_tiles(rng, tuning):
     left, right = moving_catalog(rng), moving_catalog(rng)
     result, apart = (
@@ -215,6 +218,7 @@ def test_associate_has_the_candidates_of_xmatch_in_any_tiles(rng, tuning):
     "catalogs",
     [(PLATE, GAIA), (GAIA, PLATE), (GAIA, PLATE, seen_in(2010)), (PLATE, GAIA, GAIA | seen_in(2010))],
 )
+@pytest.mark.many_cases
 def test_associate_finds_barnard_s_star_in_every_catalog(catalogs):
     tables, options = list(map(pa.table, catalogs)), {"radius": 2, "err": 0.2, "area": 1, "find": "best"}
     [best] = skyjoin.associate(*tables, **options).to_pylist()
@@ -229,6 +233,7 @@ def test_associate_takes_the_motion_options():
         assert skyjoin.associate(*tables, radius=2, err=0.2, area=1, **named)["p_any"][0].as_py() > 0.99
 
 
+@pytest.mark.slow
 def test_stored_tables_and_links_move_too(rng, tmp_path):
     db, a, b = Database(tmp_path), moving_catalog(rng), moving_catalog(rng)
     db.add("a", a, "--tile-rows", 30)

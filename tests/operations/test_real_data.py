@@ -64,6 +64,7 @@ def test_sky_counts(names, options, counts):
 
 
 @pytest.mark.parametrize(("motion", "agreeing"), [({}, 8180), (EPOCHS | {"pmra2": 13, "pmdec2": 14}, 8491)])
+@pytest.mark.slow
 def test_henry_draper_numbers_agree(motion, agreeing):
     assert len(xmatch(BRIGHT, radius=3, where="HD_1 == col72_2", **HIPPARCOS, **motion)) == agreeing
 
@@ -127,12 +128,14 @@ def test_stilts_agrees(find, theirs, tmp_path):
         ("hats_delve", 18_423),
     ],
 )
+@pytest.mark.many_cases
 def test_each_row_of_an_export_finds_itself(name, rows):
     result = xmatch((name, name), radius=1, find="nearest")
     assert (len(result), pc.max(result["sep_arcsec"]).as_py()) == (rows, 0)
 
 
 @pytest.mark.parametrize("tile_rows", [None, 2000])
+@pytest.mark.slow
 def test_the_pairs_of_the_hadoop_gis_authors(tile_rows):
     expected = sorted((int(a), int(b)) for a, b in lines_of("plane/osm/hadoopgis_pairs.tsv"))
     assert len(expected) == 35_340

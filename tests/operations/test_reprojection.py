@@ -36,6 +36,7 @@ def near(system, rng, count):
 @pytest.mark.parametrize(
     "system", [32760, 3031, *(pytest.param(one, marks=pytest.mark.slow) for one in (3832, 3413, 3571, 3338))]
 )
+@pytest.mark.slow
 def test_two_systems_match_as_by_brute_force(rng, tuning, system):
     drawn, (lon, lat) = drawn_in(system, rng), near(system, rng, 60)
     width = 25 if abs(lat[0]) > 80 else 1

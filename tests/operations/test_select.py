@@ -60,6 +60,7 @@ def test_rows_in_a_moc_are_those_of_mocpy(stars, tmp_path):
         'icrs; circle(0, 60, 400"); circle(0.2, 60.1, 99"); -box(0, 60, 200", 900", 45)',
     ],
 )
+@pytest.mark.many_cases
 def test_rows_in_ds9_regions_are_those_of_an_image(stars, tmp_path, text):
     (path := tmp_path / "field.reg").write_text(text.replace("; ", "\n"))
     axes = ("GLON", "GLAT", 116.538, -2.232) if text.startswith("galactic") else ("RA--", "DEC-", 0, 60)
@@ -134,6 +135,7 @@ def test_select_with_no_options_converts_and_needs_no_position(cli):
 
 
 @pytest.mark.parametrize("ending", ["gpkg", "geojson", "fgb", "geoparquet"])
+@pytest.mark.many_cases
 def test_a_written_layer_opens_with_its_system(cli, ending):
     read = geopandas.read_parquet if ending == "geoparquet" else geopandas.read_file
     shapes = [shapely.box(0, 0, 5e5 + 1 / 3, 9), None, shapely.Point(1, 2)]

@@ -215,6 +215,7 @@ CRITERIA = [
 
 
 @pytest.mark.parametrize("options", CRITERIA, ids=lambda options: next(iter(options)))
+@pytest.mark.slow
 def test_stored_tables_and_links_take_every_criterion(rng, tmp_path, options):
     db, a, b = Database(tmp_path), catalog(rng), catalog(rng)
     db.add("a", a, "--tile-rows", 30)

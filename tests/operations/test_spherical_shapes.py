@@ -30,6 +30,7 @@ def of_text(*shapes):
     return spherical_shapes.table(shapely.from_wkt(shapes))
 
 
+@pytest.mark.slow
 def test_predicates_equal_those_of_s2(rng, tuning):
     is_cramped = tuning["tile_rows"] == 1000
     left, right = (spherical_shapes.shapes(rng, 16 if is_cramped else 70) for _ in range(2))
@@ -41,6 +42,7 @@ def test_predicates_equal_those_of_s2(rng, tuning):
 
 
 @pytest.mark.parametrize("kinds", [("point",), ("point", "line", "holed", "parts")])
+@pytest.mark.slow
 def test_separations_and_the_nearest_equal_those_of_s2(rng, tuning, kinds):
     left, right = spherical_shapes.shapes(rng, 40, kinds), spherical_shapes.shapes(rng, 20, ("line", "point"))
     apart, tables = (

@@ -58,6 +58,7 @@ def test_groups_equal_brute_force(rng, tuning, limit):
 
 
 @pytest.mark.skipif(not shutil.which("stilts"), reason="needs STILTS")
+@pytest.mark.slow
 def test_pairs_are_those_of_stilts(rng, tmp_path):
     paths = [tmp_path / name for name in ("left.csv", "right.csv", "pairs.csv")]
     for path in paths[:2]:

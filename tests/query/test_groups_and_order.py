@@ -51,6 +51,7 @@ QUERIES = {
 
 @pytest.mark.parametrize("how", ["embedded", "cramped", pytest.param("inline", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("query", QUERIES)
+@pytest.mark.many_cases
 def test_rows_are_those_of_sqlite(both, monkeypatch, query, how):
     db, sql = both
     if how == "cramped":

@@ -60,6 +60,7 @@ def test_the_first_kernel_is_called_once_for_each_cell(db):
     assert sum(sizes) == 350 and len(sizes) == len(list((db.root / "sdss").glob("[cu]*/**/*.parquet")))
 
 
+@pytest.mark.slow
 def test_kernels_from_a_notebook_run_on_several_cores(db, tmp_path, monkeypatch):
     monkeypatch.setenv("NWORKERS", "2")
     done = subprocess.run([sys.executable, "-c", NOTEBOOK, tmp_path], capture_output=True, text=True)
@@ -67,6 +68,7 @@ def test_kernels_from_a_notebook_run_on_several_cores(db, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("runner", ["inline", "local"])
+@pytest.mark.slow
 def test_kernels_run_on_mrjob(db, expected, runner):
     assert dict(db.query(JOINED).execute(three_kernels(), runner=runner, workers=1)) == expected
 

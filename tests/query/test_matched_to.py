@@ -34,6 +34,7 @@ def test_barnards_star_is_found_unless_motions_are_turned_off(stars, first, seco
 
 
 @pytest.mark.parametrize("runner", ["embedded", "inline"])
+@pytest.mark.slow
 def test_fast_stars_are_found_across_cells_as_in_their_files(tmp_path, runner):
     rng, db, tables = np.random.default_rng(2), Database(tmp_path), {}
     for name in "ab":

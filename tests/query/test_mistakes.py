@@ -75,6 +75,7 @@ def test_the_deepest_expression_and_a_long_chain_of_aliases_run(db):
     assert row == tuple(range(199, 1200))
 
 
+@pytest.mark.slow
 def test_any_text_gives_what_sqlite_gives_or_a_usage_error(db):
     rng, compared, lite = np.random.default_rng(0), 0, sqlite3.connect(":memory:")
     lite.execute(

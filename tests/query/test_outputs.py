@@ -14,6 +14,7 @@ from tests.support.surveys import Database
 QUERY = "n, sdss.g FROM galex, sdss(matchedto=galex, dmax=10) WHERE n < 50 and sdss.g > 0 ORDER BY n"
 
 
+@pytest.mark.slow
 def test_a_stream_a_folder_and_a_bucket_get_the_same_rows(db, cli, s3):
     expected = db.query(QUERY).fetch(into="polars").to_dicts()
     assert len(expected) > 5 and pa.table(db.query(QUERY).fetch(into="stream")).to_pylist() == expected

@@ -87,6 +87,7 @@ def test_a_package_is_known_by_its_files(load):
     assert package_digests.of_packages(["my_limits"]) != before
 
 
+@pytest.mark.slow
 def test_a_work_folder_gives_an_edited_kernel_s_results(db, load, tmp_path):
     for factor in (1, 20):
         kernel = load(my_kernels=f"def kernel(blocks):\n    for block in blocks:\n        yield {factor}")

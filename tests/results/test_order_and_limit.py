@@ -44,6 +44,7 @@ def whole():
 @pytest.mark.parametrize("limit", [None, 0, 25, 10**7])
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("held_bytes", [50_000_000, 30_000])
+@pytest.mark.many_cases
 def test_rows_are_sorted_with_missing_values_last_and_ties_in_input_order(
     whole, monkeypatch, order, limit, held_bytes
 ):
@@ -70,6 +71,7 @@ def test_several_tasks_sort_a_range_each(monkeypatch):
 
 @pytest.mark.parametrize("runner", ["embedded", "inline"])
 @pytest.mark.parametrize("limit", [None, 7])
+@pytest.mark.many_cases
 def test_a_folder_s_parts_list_in_order(tmp_path, monkeypatch, runner, limit):
     monkeypatch.setattr(Budget, "of", lambda *args, **options: Budget(2, 30_000))
     skyjoin.select(LEFT, order_by="mag desc", limit=limit, output=f"{tmp_path}/out/", runner=runner)

@@ -22,6 +22,7 @@ def assert_same_ground(found, expected):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.many_cases
 def test_polygons_that_nearly_fit_together_are_not_taken_to_fit(seed):
     rng, tiles = np.random.default_rng(seed), cells(seed, 40)
     one = tiles[seed]

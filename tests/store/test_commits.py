@@ -92,6 +92,7 @@ def test_a_second_writer_is_refused_and_readers_are_not(db, append, cli):
     assert db.rows(JOINED) == AFTER
 
 
+@pytest.mark.slow
 def test_a_running_query_keeps_its_snapshot(db, append):
     query = db.query(JOINED)
     rows = query.iterate()

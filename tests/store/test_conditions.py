@@ -28,6 +28,7 @@ def format_version(db):
     return json.loads((db.root / ".skyjoin/current/database.json").read_text())["format_version"]
 
 
+@pytest.mark.slow
 def test_stored_sides_keep_their_plan(db, cli, tmp_path):
     a, b = catalogs(0)
     db.add("a", a, "--tile-rows", 40)
@@ -52,6 +53,7 @@ def test_stored_sides_keep_their_plan(db, cli, tmp_path):
 
 
 @pytest.mark.parametrize(("find", "name"), [("nearest", "a key and times"), ("one-to-one", "unlike keys")])
+@pytest.mark.slow
 def test_a_link_follows_appends_to_either_table(db, cli, find, name):
     a, b = catalogs(1)
     for start, stop in ((0, 150), (150, 200)):
@@ -81,6 +83,7 @@ def test_a_link_keeps_tied_partners_through_an_append(db, cli):
     cli("link", "a", "b", "--on", "n", "--ties", "all", "--db", db.root).fails(2, "--ties all needs --radius")
 
 
+@pytest.mark.slow
 def test_objects_follow_appends(db):
     det, _ = catalogs(2)
     db.add("det", det[:150], "--tile-rows", 60)
@@ -124,6 +127,7 @@ def test_a_link_by_several_keys_alone(db):
     assert format_version(db) == 2
 
 
+@pytest.mark.slow
 def test_only_a_database_with_a_condition_needs_version_2(db, cli):
     a, b = catalogs(3)
     db.add("a", a[:30])

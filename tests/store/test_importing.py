@@ -27,6 +27,7 @@ def leaves_of(folder):
 
 
 @pytest.mark.parametrize("parts", [1, 4], ids=["at once", "by appends that split cells"])
+@pytest.mark.slow
 def test_leaves_and_margins_follow_hats(db, parts):
     table = awkward_tables.catalog(np.random.default_rng(1), 600, 100)
     for start in range(0, 600, 600 // parts):
@@ -179,6 +180,7 @@ def test_cells_larger_than_memory_are_sorted_on_disk(db, monkeypatch):
         (("tables", "--db", "nowhere"), 1, "holds no database"),
     ],
 )
+@pytest.mark.many_cases
 def test_mistakes_change_nothing(db, cli, args, code, phrase):
     db.add("stars", {"id": ["a"], "ra": [1.0], "dec": [2.0]})
     db.add("plain", {"id": ["a"]})

@@ -32,6 +32,7 @@ def test_a_link_follows_appends_to_either_table(db, find, neighbors):
     assert np.allclose(distance * 3600, apart[i.astype(int), j.astype(int)], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_key_link_follows_appends_and_compares_values_across_types(db):
     rng = np.random.default_rng(5)
     keys = [[None if key == 0 else key + 10**15 for key in rng.integers(0, 40, 220).tolist()] for _ in "ab"]
@@ -48,6 +49,7 @@ def test_a_key_link_follows_appends_and_compares_values_across_types(db):
         assert db.rows("a.n, b.n FROM a, b") == db.rows("a.n, b.n FROM b, a") == expected
 
 
+@pytest.mark.slow
 def test_objects_and_their_links_after_appends_are_those_from_scratch(db, tmp_path_factory):
     rng, scratch = np.random.default_rng(6), Database(tmp_path_factory.mktemp("scratch"))
     det = awkward_tables.catalog(rng, 220, 200).append_column("mjd", [rng.integers(0, 5, 220)])
@@ -92,6 +94,7 @@ def test_a_chain_carries_an_append_far_beyond_the_touched_cell(db, links):
     assert db.rows("obj_id, n_det FROM obj") == [(0, 2 * links)]
 
 
+@pytest.mark.slow
 def test_an_append_rewrites_only_what_it_reaches(db):
     rng = np.random.default_rng(7)
     table = {"ra": rng.uniform(0, 360, 3000), "dec": np.degrees(np.arcsin(rng.uniform(-1, 1, 3000)))}

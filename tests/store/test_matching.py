@@ -39,6 +39,7 @@ def no_tiling(monkeypatch):
 
 
 @pytest.mark.parametrize(("find", "radius"), list(itertools.product(FINDS, [20, 200])))
+@pytest.mark.slow
 def test_every_mode_within_and_beyond_the_margin(pair, no_tiling, find, radius):
     db, a, b = pair
     apart = brute_force.separations_arcsec(a, b)
@@ -62,6 +63,7 @@ def test_every_mode_within_and_beyond_the_margin(pair, no_tiling, find, radius):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_errors_motions_and_filters(pair, request, options):
     db, a, b = pair
     expected = brute_force.rows_of(skyjoin.xmatch(a, b, **options))
@@ -75,6 +77,7 @@ def test_errors_motions_and_filters(pair, request, options):
     [{}, {"tile_rows": 50}, {"ra": "angle", "dec": "err", "tile_rows": 50}],
     ids=["in place", "in tiles of a given size", "by other columns"],
 )
+@pytest.mark.slow
 def test_stored_sides_on_mrjob(pair, options):
     db, a, b = pair
     options = options | {"radius": "1deg", "how": "outer", "find": "nearest"}
@@ -155,6 +158,7 @@ def test_text_keeps_its_decimal_comma(tmp_path):
 @pytest.mark.parametrize(
     "inputs", [("db:a", "db:b"), ("a.csv", "db:b"), ("db:a", "b.csv"), ("db:a",)], ids=str
 )
+@pytest.mark.many_cases
 def test_a_filter_counts_each_stored_row_once(tmp_path, cli, inputs):
     rng, db = np.random.default_rng(8), skyjoin.DB(tmp_path / "db")
     for name, tile_rows in (("a", 60), ("b", 15)):

@@ -76,6 +76,7 @@ def test_on_the_plane_they_equal_shapely(encode):
 
 @pytest.mark.parametrize("centre", [(10, 60), (180, -40), (300, 0)])
 @pytest.mark.parametrize("size_deg", [0.001, 0.1, 3])
+@pytest.mark.many_cases
 def test_on_longitudes_areas_and_lengths_equal_geod(centre, size_deg):
     shapes = shapely.orient_polygons(assorted(3, centre=centre, size=size_deg))
     polygons, lines = (shapes[shapely.get_dimensions(shapes) == dimension] for dimension in (2, 1))
@@ -289,6 +290,7 @@ def test_a_size_on_the_earth_may_come_from_a_shape():
         "st_area(geometry_1) // 5e7 == st_area(geometry_2) // 5e7",
     ],
 )
+@pytest.mark.many_cases
 def test_a_condition_on_pairs_measures_as_a_filter_does(condition, tile_rows):
     left, right = (
         frame(4326, geometry=assorted(seed, 40, (9, 50), 0.05)).assign(n=range(40)) for seed in (7, 8)

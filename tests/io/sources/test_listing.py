@@ -41,6 +41,7 @@ def read(request, cli, tmp_path):
         (PARTS + HIDDEN, "in/_temp*/*/*.csv", ["_temporary/0/d.csv"]),
     ],
 )
+@pytest.mark.many_cases
 def test_each_part_is_read_once_and_nothing_else(read, names, pattern, expected):
     assert sorted(read(names, pattern).column("name")) == sorted(expected)
 

@@ -94,6 +94,7 @@ def warnings_of(name, **options):
 
 
 @pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.many_cases
 def test_tables_with_the_same_columns_are_refused_and_the_advice_reads_them(cli, write):
     name = write({"NORTH": NORTH, "SOUTH": SOUTH})
     cli("select", name).fails(2, name, "NORTH", "SOUTH", "--table all")
@@ -103,6 +104,7 @@ def test_tables_with_the_same_columns_are_refused_and_the_advice_reads_them(cli,
 
 
 @pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.many_cases
 def test_of_tables_with_different_columns_the_first_is_read_with_a_warning(cli, write):
     name = write({"NORTH": NORTH, "OTHER": OTHER})
     done = cli("select", name)

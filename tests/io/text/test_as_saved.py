@@ -77,6 +77,7 @@ def assert_all_found(done):
 
 
 @pytest.mark.parametrize("how", SAVED)
+@pytest.mark.many_cases
 def test_gives_the_rows_of_a_clean_file(match, how):
     assert_all_found(match(SAVED[how]))
 

@@ -35,6 +35,7 @@ def one_cell(value, name="t", field='datatype="char" arraysize="*"'):
         (ipac, "hcg7/HCG7_2MASS.tbl", {"format": "ipac"}, "ra", None),
     ],
 )
+@pytest.mark.many_cases
 def test_archive_files_read_as_in_astropy(module, name, astropy_options, ra, role, recwarn):
     found = read(module, real(f"sky/{name}"))
     assert not recwarn.list

@@ -25,6 +25,7 @@ def command(cli, monkeypatch):
     return ["xmatch", "stars.csv", "--radius", "20arcmin", "--tile-rows", 10_000, "--workers", 3]
 
 
+@pytest.mark.slow
 def test_only_a_large_run_gives_up_the_pages_that_it_has_read(cli, command, monkeypatch):
     given_up, give_up = set(), page_cache.give_up
     monkeypatch.setattr(
@@ -39,6 +40,7 @@ def test_only_a_large_run_gives_up_the_pages_that_it_has_read(cli, command, monk
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a system that punches holes")
+@pytest.mark.slow
 def test_what_was_read_is_erased_but_no_message_of_a_later_task_or_of_a_kept_run(cli, command, monkeypatch):
     freed_blocks, erase = [], page_cache.erase
 
@@ -63,6 +65,7 @@ def test_what_was_read_is_erased_but_no_message_of_a_later_task_or_of_a_kept_run
 
 
 @pytest.mark.parametrize(("trial_s", "starts"), [(1e9, 0), (1e-9, 1)])
+@pytest.mark.slow
 def test_a_caller_with_a_modest_input_gets_workers_only_if_tasks_are_slow(trial_s, starts, monkeypatch):
     table = {"x": np.arange(1000.0), "y": np.zeros(1000)}
     pools, start = [], runner.workers.start

@@ -49,6 +49,7 @@ def temporary(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.slow
 def test_local_gives_the_rows_of_embedded(cli, temporary):
     assert_same_rows(cli, PLANE, "-r", "local", "--workers", 2, "--tile-rows", 200)
     assert not list(temporary.iterdir())
@@ -88,6 +89,7 @@ def quoted_line_breaks(text):
         ("multiline.csv", quoted_line_breaks),
     ],
 )
+@pytest.mark.many_cases
 def test_text_as_people_save_it(cli, name, saved):
     left = cli.file(name, saved(OPTICAL.read_bytes()))
     assert_same_rows(cli, ("xmatch", left, *SKY[2:]), *INLINE, *TILED)
@@ -100,6 +102,7 @@ def test_a_headerless_file_loses_its_byte_order_mark(cli):
 
 
 @pytest.mark.parametrize("suffix", ["csv.zst", "parquet", "geoparquet", "fits", "ecsv", "vot"])
+@pytest.mark.many_cases
 def test_each_format_out_and_in_again(cli, suffix):
     command = (*PLANE, "--columns", "col1_2,col5_1")
     for runner in ("embedded", "inline"):
@@ -135,6 +138,7 @@ def saved_by_geopandas(table, name):
         *((f"stars.{suffix}", saved_by_geopandas) for suffix in ("geojson", "gpkg", "shp")),
     ],
 )
+@pytest.mark.many_cases
 def test_each_format_that_is_only_read(cli, name, save):
     save(pyarrow.csv.read_csv(OPTICAL)[:300], name)
     assert_same_rows(cli, ("xmatch", name, *SKY[2:]), *FEW_TASKS)
