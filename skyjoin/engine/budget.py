@@ -49,7 +49,11 @@ class Budget(msgspec.Struct, frozen=True):
         return cls(workers if per_task else sharing, working_bytes // _PEAK_PER_BYTE_HELD)
 
     def for_inputs(self, sizes_bytes: Sequence[int]) -> Self:
-        """Each block sends a message to each tile, or visits all of a broadcast. That outweighs the cache."""
+        """Larger blocks and tiles for large inputs.
+
+        Each block sends a message to each tile, or visits all of a broadcast. That outweighs the cache: with
+        the small sizes, 50M × 50M rows take over a quarter longer.
+        """
         one_is_large = max(sizes_bytes) > 6 * _LARGEST_TILE_BYTES
         all_are_huge = min(sizes_bytes) > 40 * _LARGEST_TILE_BYTES
         return msgspec.structs.replace(

@@ -219,6 +219,14 @@ def test_a_damaged_spill_file_is_noticed_and_remade(cli, small, damage):
     assert cli(*small).rows == expected
 
 
+def test_damaged_results_are_noticed_and_remade(cli, small):
+    expected = cli(*small).rows
+    (results,) = Path("work").glob("run-*/join-00000.results")
+    results.write_bytes(results.read_bytes()[:-9])
+    cli(*small).fails(1, results.name, "damaged")
+    assert cli(*small).rows == expected
+
+
 def test_finished_work_is_reused_only_for_the_same_inputs_and_options(cli, small, monkeypatch):
     cli.file("work/notes.txt", "mine")
     expected = cli(*small).rows

@@ -3,7 +3,7 @@
 import os
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain, groupby, pairwise
@@ -14,7 +14,7 @@ import pyarrow as pa
 import xxhash
 
 from dedup.ranks import starts_of_runs
-from skyjoin.engine.shuffle import coding, page_cache
+from skyjoin.engine.shuffle import coding
 from skyjoin.engine.shuffle.messaging import Message, gathered
 from skyjoin.errors import TaskError
 from skyjoin.io import storage
@@ -56,23 +56,36 @@ def label_of(step: str) -> bytes:
     )
 
 
-def stored_bytes(frames: np.ndarray) -> np.ndarray:
+def _stored_bytes(frames: np.ndarray) -> np.ndarray:
     return np.asarray(frames["bytes"] - frames["saved"])
 
 
-def write(messages: Iterable[Message], path: Path) -> None:
-    """The file appears whole or not at all."""
-    frames, offset, packer = [], 0, coding.Packer()
+@contextmanager
+def writing(path: Path) -> Iterator[Callable[[Message], None]]:
+    """Gives a function that adds a message to a new file. The file appears whole or not at all."""
+    frames: list[tuple[object, ...]] = []
+    packer = coding.Packer()
     with storage.replacing(path) as temporary, temporary.open("wb", _BUFFER_BYTES) as file:
-        for step, key, kind, batch in gathered(messages):
-            schema, body, memory_bytes, packed_rows = packer.coded(batch)
+
+        def add(message: Message) -> None:
+            schema, body, memory_bytes, packed_rows = packer.coded(message.batch)
             checksum = xxhash.xxh3_64(schema)
             checksum.update(body)
+            address = label_of(message.step), message.kind, 0, message.key, file.tell()
             sizes = len(schema) + memory_bytes, memory_bytes - len(body), packed_rows
-            frames.append((label_of(step), kind, 0, key, offset, *sizes, checksum.intdigest()))
-            offset += file.write(schema) + file.write(body)
+            frames.append((*address, *sizes, checksum.intdigest()))
+            file.write(schema)
+            file.write(body)
+
+        yield add
         index = np.array(frames, FRAME).tobytes()
         file.write(index + _FOOTER.pack(len(index), xxhash.xxh3_64_intdigest(index)))
+
+
+def write(messages: Iterable[Message], path: Path) -> None:
+    with writing(path) as add:
+        for message in gathered(messages):
+            add(message)
 
 
 def index_of(path: Path) -> np.ndarray:
@@ -83,6 +96,14 @@ def index_of(path: Path) -> np.ndarray:
     if xxhash.xxh3_64_intdigest(index) != checksum:
         raise DamagedSpillError(str(path))
     return np.frombuffer(index, FRAME).copy()
+
+
+def _read(path: str, offset: int, size: int) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        # Later tasks read on from here, so the system's read-ahead serves them.
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_SEQUENTIAL)
+        return os.pread(file.fileno(), size, offset)
 
 
 class Spilled:
@@ -115,12 +136,6 @@ class Spilled:
             yield self._joined(self.frames[first:stop])
             first = stop
 
-    def first_offsets(self) -> dict[str, int]:
-        """Where these messages begin in each file."""
-        files, firsts = np.unique(self.frames["file"], return_index=True)
-        offsets = self.frames["offset"][firsts].tolist()
-        return {self._paths[file]: offset for file, offset in zip(files.tolist(), offsets, strict=True)}
-
     def whole(self) -> pa.RecordBatch:
         return self._joined(self.frames)
 
@@ -140,10 +155,10 @@ class Spilled:
         return unpacker.batch()
 
     def _contents(self, frames: np.ndarray) -> Iterator[bytes]:
-        columns = frames["file"], frames["offset"], stored_bytes(frames), frames["checksum"]
+        columns = frames["file"], frames["offset"], _stored_bytes(frames), frames["checksum"]
         for file, offset, size, checksum in zip(*(column.tolist() for column in columns), strict=True):
             try:
-                content = page_cache.read(self._paths[file], offset, size)
+                content = _read(self._paths[file], offset, size)
             except FileNotFoundError:
                 raise DamagedSpillError(self._paths[file]) from None
             if xxhash.xxh3_64_intdigest(content) != checksum:

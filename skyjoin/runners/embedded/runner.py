@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -23,8 +23,7 @@ from skyjoin.io import package_digests, storage
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
-from skyjoin.runners.embedded import large_runs, tasks, workers
-from skyjoin.runners.embedded.erasing import Eraser
+from skyjoin.runners.embedded import tasks, workers
 from skyjoin.runners.embedded.shuffle import Shuffle
 from skyjoin.runners.embedded.tasks import Task
 from skyjoin.settings import Settings
@@ -80,16 +79,10 @@ class EmbeddedRunner:
                 list(threads.map(Path.unlink, folder.iterdir()))
 
     def _step(self, job: Job, step: str, todo: list[Task], shuffle: Shuffle) -> Iterator[Message]:
-        spares_cache = large_runs.strains_memory(job.plan)
         self._progress.start(step, len(todo))
-        with closing(Eraser(shuffle.paths, on_disk=spares_cache)) as eraser:
-            for task in self._in_turn(job, todo):
-                yield from shuffle.collect(task.path("spill"))
-                if spares_cache:
-                    large_runs.give_up_pages(job.plan, task)
-                if not self._workspace.resumes:
-                    eraser.take(task)
-                self._progress.advance()
+        for task in self._in_turn(job, todo):
+            yield from shuffle.collect(task.path("spill"), task.path("results"))
+            self._progress.advance()
 
     def _folder_for(self, job: Job, splits: Sequence[Split]) -> Path:
         """Named for all that the tasks' results depend on, so that old work is never mixed with new."""
@@ -119,7 +112,7 @@ class EmbeddedRunner:
 
     def _start(self, job: Job, task: Task) -> Callable[[], None]:
         """What to call to see the task done."""
-        if task.path("spill").exists():
+        if task.is_done:
             return lambda: None
         if self._pool is None and self._may_start_workers and self._seconds_without_workers >= _TRIAL_S:
             self._pool = workers.start(self._workers, job.plan)

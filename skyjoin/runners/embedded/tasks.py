@@ -1,4 +1,4 @@
-"""One task of the embedded runner: some splits or keys in, and one spill file out."""
+"""One task of the embedded runner: some splits or keys in, and messages on disk out."""
 
 import pickle
 import traceback
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from skyjoin.engine.job import PLAN_FILE, SHIPPED_FILE, Job
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import Message
+from skyjoin.engine.shuffle.messaging import DRIVER, Message, gathered
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.errors import SkyjoinError, TaskError, cause_of
 from skyjoin.io.sources.source import Split
@@ -25,7 +25,21 @@ class Task(NamedTuple):
     def path(self, suffix: str) -> Path:
         return self.folder / f"{self.step}-{self.number:05}.{suffix}"
 
-    def messages(self, job: Job) -> Iterator[Message]:
+    @property
+    def is_done(self) -> bool:
+        return self.path("spill").exists() and self.path("results").exists()
+
+    def run(self, job: Job) -> None:
+        """Leave the messages for later steps in the task's `spill` file.
+
+        Those for the driver have a file of their own, so that its room is free again as soon as it is read.
+        """
+        with spill.writing(self.path("spill")) as to_steps, spill.writing(self.path("results")) as to_driver:
+            for message in gathered(self._messages(job)):
+                add = to_driver if message.step == DRIVER else to_steps
+                add(message)
+
+    def _messages(self, job: Job) -> Iterator[Message]:
         for split in self.splits:
             yield from job.mapped(split)
         for key, inbox in self.inboxes:
@@ -45,7 +59,7 @@ def run(task: Task, given: Job | Path) -> None:
     """`given` is the job, or the scratch folder where the task has to load the job itself."""
     try:
         job = given if isinstance(given, Job) else job_in(task.folder, given)
-        spill.write(task.messages(job), task.path("spill"))
+        task.run(job)
     except SkyjoinError:
         raise
     except Exception as error:
@@ -61,5 +75,5 @@ def save(task: Task, log: str) -> None:
 def rerun(path: Path, scratch: Path) -> Task:
     """Run a saved task in this process, and let its errors through as they are."""
     task: Task = pickle.loads(path.read_bytes())
-    spill.write(task.messages(job_in(task.folder, scratch)), task.path("spill"))
+    task.run(job_in(task.folder, scratch))
     return task

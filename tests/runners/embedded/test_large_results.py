@@ -15,15 +15,21 @@ VALUES = np.arange(2_000_000)
 @pytest.fixture
 def path(tmp_path):
     batches = (pa.record_batch({"row": some}) for some in np.split(VALUES, 8))
-    spill.write((Message(DRIVER, 0, RESULT, batch) for batch in batches), tmp_path / "spill")
-    return tmp_path / "spill"
+    spill.write((Message(DRIVER, 0, RESULT, batch) for batch in batches), tmp_path / "results")
+    return tmp_path / "results"
+
+
+def collected(path):
+    spill.write([], path.with_name("spill"))
+    return list(Shuffle([], kept=False).collect(path.with_name("spill"), path))
 
 
 def test_they_come_whole_and_in_order(path):
     with threads.allowing(3):
-        found = [message.batch["row"] for message in Shuffle([], kept=False).collect(path)]
+        found = [message.batch["row"] for message in collected(path)]
     assert len(found) > 1
     assert np.array_equal(np.concatenate(found), VALUES)
+    assert not path.exists()
 
 
 def test_damage_is_reported(path):
@@ -31,4 +37,4 @@ def test_damage_is_reported(path):
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
     with threads.allowing(3), pytest.raises(spill.DamagedSpillError):
-        list(Shuffle([], kept=False).collect(path))
+        collected(path)
