@@ -120,7 +120,9 @@ class Result:
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         with disk_errors(), _rows_named(self.job, self.splits):
             observer = self._operation.observer(self.job)
-            yield from self._up_to_limit(self._results(observer), can_stop=observer is None)
+            # Observers and the file of rejects speak of all the input.
+            can_stop = observer is None and not self._operation.rejects
+            yield from self._up_to_limit(self._results(observer), can_stop)
             listing.refuse_changes(self._space)
             if self._operation.rejects:
                 self._reports.write_rejects(self._operation.rejects)
@@ -155,7 +157,8 @@ class Result:
                     yield batch[:room]
                     room -= min(room, len(batch))
             else:
-                self.counts[STOPPED_AT_LIMIT] = 1
+                # The tasks' own counts may not all have come.
+                self.counts[STOPPED_AT_LIMIT], self.counts["written"] = 1, output.limit
         self.counts["written"] = min(self.counts["written"], output.limit)
 
 

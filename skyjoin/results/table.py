@@ -28,7 +28,10 @@ _TEXT_PAYLOADS = pa.large_binary(), pa.dictionary(pa.int64(), pa.large_binary())
 
 
 class ResultTable:
-    """Formulas read the `inputs`. With `left_fields`, the one payload is the left's, and has those."""
+    """Reads, computes and prints the columns of one batch of results.
+
+    Formulas read the `inputs`. With `left_fields`, the one payload is the left's, and has those.
+    """
 
     def __init__(
         self,

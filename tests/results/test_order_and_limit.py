@@ -103,6 +103,23 @@ def test_a_limit_reads_only_the_start_of_a_selection(cli, output):
     assert skyjoin.select(name, limit=20_000)["n"].to_pylist() == list(range(20_000))
 
 
+@pytest.mark.parametrize("limit", [1, 300])
+@pytest.mark.parametrize("command", [("select",), ("xmatch", "--radius", "2deg")])
+def test_a_limit_leaves_no_bad_row_unlisted(cli, command, limit):
+    lines = "".join(f"{n},{n / 10},0\n" if n % 3 else f"{n},short\n" for n in range(3000))
+    name = cli.file("mixed.csv", f"n,ra,dec\n{lines}")
+    done = cli(command[0], name, *command[1:], "--limit", limit, "--rejects", "bad.tsv")
+    assert len(done.rows) == limit
+    assert skyjoin.select("bad.tsv")["line"].to_pylist() == list(range(2, 3002, 3))
+
+
+def test_a_run_that_stops_at_the_limit_counts_and_warns_of_its_rows(cli):
+    name = cli.file("words.csv", "n,word\n" + "".join(f"{n},w{n}\n" for n in range(3000)))
+    done = cli("select", name, "--columns", "n,to_number(word) as number", "--limit", 300, "-o", "out.csv")
+    assert "300 rows written" in done.err and "could not read" in done.err
+    assert " 0 rows read" not in done.err
+
+
 def test_a_limit_gives_any_rows_of_a_join(whole):
     found = skyjoin.xmatch(LEFT, RIGHT, radius=15, limit=30, tile_rows=100, into="pandas")
     pairs = set(zip(found["n_1"], found["n_2"], strict=True))

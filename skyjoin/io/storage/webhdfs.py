@@ -63,7 +63,7 @@ class _NameNode(WebHDFS):  # type: ignore[misc]
         raise OSError(said["message"])
 
 
-class _File:
+class _HdfsFile:
     def __init__(self, system: "WebHdfs", uri: str) -> None:
         self._system, self._uri, self._size_bytes = system, uri, -1
 
@@ -120,8 +120,8 @@ class WebHdfs:
                 entries.append(Entry(inner, found["length"], found["modificationTime"] * 10**6))
         return entries
 
-    def ranges(self, uri: str) -> _File:
-        return _File(self, uri)
+    def ranges(self, uri: str) -> _HdfsFile:
+        return _HdfsFile(self, uri)
 
     def stream(self, uri: str) -> None:
         return None

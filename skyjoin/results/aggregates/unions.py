@@ -83,10 +83,10 @@ def western_edges(wkb: pa.Array) -> np.ndarray:
 
 def of_large_group(from_west: Iterable[pa.Array], held_bytes: int) -> pa.Array:
     """The one union of some batches of shapes."""
-    pieces: list[_Piece] = []
+    pieces: list[_PartialUnion] = []
     for wkb in _even_batches(from_west):
         [union] = shapely.from_wkb(arrays.numbers(_of_small_groups(wkb, np.array([len(wkb)]))))
-        pieces.append(_Piece.of(union))
+        pieces.append(_PartialUnion.of(union))
         # Merging pieces of like size keeps a growing union from being overlaid again for each batch.
         while len(pieces) > 1 and (
             pieces[-2].nbytes <= 2 * pieces[-1].nbytes or _are_too_large(pieces, held_bytes)
@@ -112,13 +112,13 @@ def _even_batches(batches: Iterable[pa.Array]) -> Iterable[pa.Array]:
     yield held
 
 
-class _Piece(NamedTuple):
+class _PartialUnion(NamedTuple):
     """A union as its single points, lines and polygons. They stay WKB, which is far smaller than GEOS's."""
 
     parts: pa.RecordBatch
 
     @classmethod
-    def of(cls, union: shapely.Geometry) -> "_Piece":
+    def of(cls, union: shapely.Geometry) -> "_PartialUnion":
         parts = paths.parts_of(np.array([union]))[0]
         west, _, east, _ = shapely.bounds(parts).T
         columns = {
@@ -155,18 +155,20 @@ class _Piece(NamedTuple):
         return arrays.from_bytes(*wkb_records.collected(data, offsets, counts, kinds))
 
 
-def _are_too_large(pieces: list[_Piece], held_bytes: int) -> bool:
+def _are_too_large(pieces: list[_PartialUnion], held_bytes: int) -> bool:
     return sum(piece.nbytes for piece in pieces) * _HELD_PER_BYTE_OF_UNION > held_bytes
 
 
-def _merged(western: _Piece, eastern: _Piece, held_bytes: int) -> _Piece:
+def _merged(western: _PartialUnion, eastern: _PartialUnion, held_bytes: int) -> _PartialUnion:
     """The union of two pieces. Only the parts along the seam between them are given to GEOS."""
     pieces = [western, eastern]
     are_at_seam = [
         western.values("east") >= eastern.values("west").min(initial=np.inf),
         eastern.values("west") <= western.values("east").max(initial=-np.inf),
     ]
-    seams = [_Piece(piece.parts.filter(flags)) for piece, flags in zip(pieces, are_at_seam, strict=True)]
+    seams = [
+        _PartialUnion(piece.parts.filter(flags)) for piece, flags in zip(pieces, are_at_seam, strict=True)
+    ]
     size_bytes = western.nbytes + eastern.nbytes
     peak_bytes = size_bytes + sum(seam.overlay_bytes for seam in seams)
     if _are_too_large(pieces, held_bytes) or peak_bytes > _PEAK_PER_BYTE_HELD * held_bytes:
@@ -176,9 +178,11 @@ def _merged(western: _Piece, eastern: _Piece, held_bytes: int) -> _Piece:
             "--group-by."
         )
     with _explaining_failure():
-        joined = _Piece.of(unions.merged(*(shapely.from_wkb(seam.as_wkb()[0].as_py()) for seam in seams)))
+        joined = _PartialUnion.of(
+            unions.merged(*(shapely.from_wkb(seam.as_wkb()[0].as_py()) for seam in seams))
+        )
     untouched = [piece.parts.filter(~flags) for piece, flags in zip(pieces, are_at_seam, strict=True)]
-    return _Piece(pa.concat_batches([*untouched, joined.parts]))
+    return _PartialUnion(pa.concat_batches([*untouched, joined.parts]))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.engine.shuffle import spill
-from skyjoin.engine.shuffle.messaging import DRIVER, Message
+from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.io import threads
 
@@ -17,7 +17,10 @@ _MOST_BATCHES_AHEAD = 4
 
 
 class Shuffle:
-    """`steps` are those that get messages. Unless files are `kept`, results go once they are read."""
+    """Sorts finished tasks' messages out among the later `steps` and the driver.
+
+    Unless files are `kept`, the driver's go once they are read.
+    """
 
     def __init__(self, steps: Sequence[str], kept: bool) -> None:
         self._waiting = {step: [np.zeros(0, spill.FRAME)] for step in steps}
@@ -32,6 +35,8 @@ class Shuffle:
         for step, held in self._waiting.items():
             held.append(index[index["step"] == spill.label_of(step)])
         results = spill.index_of(results_path)
+        # Counts and warnings come before the rows that they are about, at which a limit may end the run.
+        results = results[np.argsort(results["kind"] == RESULT.encode(), kind="stable")]
         with closing(self._batches([str(results_path)], results)) as batches:
             for kind, batch in zip(results["kind"], batches, strict=True):
                 yield Message(DRIVER, 0, kind.decode(), batch)

@@ -56,7 +56,10 @@ def job_in(folder: Path, scratch: Path) -> Job:
 
 
 def run(task: Task, given: Job | Path) -> None:
-    """`given` is the job, or the scratch folder where the task has to load the job itself."""
+    """Run a task so that any failure can cross to another process.
+
+    `given` is the job, or the scratch folder where the task has to load the job itself.
+    """
     try:
         job = given if isinstance(given, Job) else job_in(task.folder, given)
         task.run(job)

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 from skyjoin.runners.mrjob.tasks import lines
 
 
-class _Place(NamedTuple):
+class _ByteRange(NamedTuple):
     path: str
     offset: int
     size_bytes: int
@@ -32,12 +32,12 @@ def deal(paths: Sequence[str], reducer_inputs: Iterator[IO[bytes]], most_reducer
     return count
 
 
-def _places_by_address(paths: Sequence[str]) -> list[list[_Place]]:
-    found: dict[tuple[int, int], list[_Place]] = defaultdict(list)
+def _places_by_address(paths: Sequence[str]) -> list[list[_ByteRange]]:
+    found: dict[tuple[int, int], list[_ByteRange]] = defaultdict(list)
     for path in paths:
         with open(path, "rb", lines.BUFFER_BYTES) as file:
             offset = 0
             for line in file:
-                found[lines.address_of(line)].append(_Place(path, offset, len(line)))
+                found[lines.address_of(line)].append(_ByteRange(path, offset, len(line)))
                 offset += len(line)
     return [found[address] for address in sorted(found)]
