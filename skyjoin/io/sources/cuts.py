@@ -21,6 +21,8 @@ from skyjoin.io.text import records as text_records
 _WINDOW_BYTES = 1 << 15
 _LARGEST_WINDOW_BYTES = 8 << 20
 _LINES_CHECKED = 8
+# The driver should fetch only a small share of a remote file.
+_REMOTE_WINDOW_STRIDE, _LEAST_REMOTE_WINDOWS = 64, 32
 _MOST_BYTES_COUNTED = 64 << 20
 _LARGEST_HEAD_BYTES = 32 << 20
 
@@ -110,7 +112,10 @@ def may_have_line_breaks_in_fields(part: Part, windows: int) -> bool:
     """Whether any of so many windows of a file's text shows a reason not to cut it at just any line."""
     assert part.text
     dialect, first = part.text.dialect, part.text.data_start
-    count = max(min(windows, -(-2 * (part.extent - first) // _WINDOW_BYTES)), 1)
+    windows_in_all = -(-2 * (part.extent - first) // _WINDOW_BYTES)
+    if storage.is_remote(part.uri):
+        windows = min(windows, max(windows_in_all // _REMOTE_WINDOW_STRIDE, _LEAST_REMOTE_WINDOWS))
+    count = max(min(windows, windows_in_all), 1)
 
     def shows_a_break(number: int) -> bool:
         with storage.open_file(part.uri) as file:
