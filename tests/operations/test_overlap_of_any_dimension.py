@@ -62,7 +62,7 @@ def test_a_collection_relates_as_the_union_of_its_members(rng, predicate):
     unions = np.r_[shapely.union_all(members, axis=1), members[:, 0]]
     shapes = table(*shapely.to_wkt(given))
     pairs = skyjoin.join(shapes, shapes, predicate=predicate)
-    expected = np.argwhere(getattr(shapely, predicate)(unions[:, None], unions))
+    expected = np.argwhere(getattr(shapely, predicate)(unions[:, None].copy(), unions))
     assert sorted(np.c_[pairs["n_1"], pairs["n_2"]].tolist()) == expected.tolist() != []
 
 
