@@ -32,6 +32,18 @@ _TASK_FAILED = "Exception running child"
 _NOT_THE_TASKS = ("reporter:", "log4j:", "SLF4J:", "WARNING: ")
 
 
+def last_words_in(logs: dict[tuple[str, str], str]) -> str | None:
+    """The last line of the first failed task that printed any. `logs` are by container and kind.
+
+    Tasks that are killed when the job fails also count as failed, and say nothing or nothing to the point.
+    """
+    for container in sorted(container for (container, _), text in logs.items() if _TASK_FAILED in text):
+        lines = logs.get((container, "stderr"), "").splitlines()
+        if said := [line for line in lines if line.strip() and not line.startswith(_NOT_THE_TASKS)]:
+            return said[-1].strip()
+    return None
+
+
 class YarnRunner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
     def _upload_local_files(self) -> None:
         """mrjob would make folders for its uploads even when there are none."""
@@ -89,10 +101,8 @@ class YarnRunner(ForAnyPath, HadoopJobRunner):  # type: ignore[misc]
             time.sleep(_LOG_WAIT_S)
             printed = self._ask(str(yarn), "logs", "-applicationId", application_id, *ends)
             logs = {(container, kind): text for container, kind, text in _LOG.findall(printed or "")}
-            if failed := [container for (container, _), text in logs.items() if _TASK_FAILED in text]:
-                lines = logs.get((max(failed), "stderr"), "").splitlines()
-                said = [line for line in lines if line.strip() and not line.startswith(_NOT_THE_TASKS)]
-                return said[-1].strip() if said else None
+            if any(_TASK_FAILED in text for text in logs.values()):
+                return last_words_in(logs)
         return None
 
     def _ask(self, *command: str) -> str | None:
