@@ -154,7 +154,7 @@ def test_a_table_may_start_with_no_rows(db, cli):
 @pytest.mark.slow
 def test_cells_larger_than_memory_are_sorted_on_disk(db, monkeypatch):
     monkeypatch.setattr(Budget, "of", lambda *_, **__: Budget(1, 30_000))
-    pile = {"n": np.arange(3000), "ra": np.where(np.arange(3000) % 3, 10.0, 10.0001), "dec": np.missing(3000)}
+    pile = {"n": np.arange(3000), "ra": np.where(np.arange(3000) % 3, 10.0, 10.0001), "dec": np.zeros(3000)}
     db.add("pile", pile, "--tile-rows", 100)
     db.run("objects", "o", "pile", "--radius", 1)
     assert db.rows("obj_id, n_det, n FROM o, pile") == [(0, 3000, n) for n in range(3000)]
