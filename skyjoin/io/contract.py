@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple, Protocol, cast
 
 import pyarrow as pa
 
+from skyjoin.io.columns.keywords import Keywords
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -46,6 +48,8 @@ class TableDescription(NamedTuple):
     """The area of sky that the table says it covers."""
     warnings: tuple[str, ...] = ()
     """Sentences for the summary that may mean a mistake, such as that the table is incomplete."""
+    keywords: Keywords = ()
+    """What the table says of itself as a whole, for a result to keep."""
 
 
 class Loaded(NamedTuple):
@@ -53,7 +57,8 @@ class Loaded(NamedTuple):
     batches: Iterable[pa.RecordBatch]
     table_names: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    """Both are as in `TableDescription`."""
+    keywords: Keywords = ()
+    """All three are as in `TableDescription`."""
 
 
 class RangeReader(Protocol):

@@ -14,7 +14,7 @@ from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.memory import TableSink
 from skyjoin.io.sources.source import Source
-from skyjoin.operations import reading_options
+from skyjoin.operations import provenance, reading_options
 from skyjoin.operations.inputs import region_files, regions_of, sources_of
 from skyjoin.results import choosing
 from skyjoin.results.output import Output
@@ -37,7 +37,8 @@ class Operation(Runnable):
         destination.refuse_overwriting(outputs, sources, region_files(settings))
         plan = self.plan(sources, session.budget)
         sides = zip(plan.sides, regions, strict=False)
-        return plan.but(sides=tuple(msgspec.structs.replace(side, region=region) for side, region in sides))
+        plan = plan.but(sides=tuple(msgspec.structs.replace(side, region=region) for side, region in sides))
+        return provenance.recorded(plan, settings, inputs)
 
     @abstractmethod
     def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:

@@ -15,6 +15,7 @@ from skyjoin.errors import UsageError
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.typed_json import plan_value
+from skyjoin.operations import provenance
 from skyjoin.operations.contract import Operation
 from skyjoin.query import kernels, matched_to, planning, scan, user_code
 from skyjoin.query.planning import Request
@@ -59,7 +60,10 @@ class QueryOperation(Operation):
         destination.refuse_overwriting([self.settings.output], self.query.sources)
         if session.space.resumes:
             self._code_digest = user_code.digest_of((dict(self._request.functions), self._request.kernels))
-        return self.plan(self.query.sources, session.budget)
+        arguments: list[object] = [self._request.text]
+        if self._request.bounds is not None:
+            arguments += ["--bounds", self._request.bounds]
+        return provenance.recorded(self.plan(self.query.sources, session.budget), self.settings, arguments)
 
     def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:
         """It has only the first table, whose leaves in bounds tell how much work there is."""

@@ -94,6 +94,8 @@ class Description(Outlet):
     sorting: Sorting = Sorting.NONE
     id_bounds: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
     """For `Sorting.BY_IDENTITY`, the identities that cut each side into ranges."""
+    metadata: tuple[tuple[str, str], ...] = ()
+    """What the result says of itself as a whole, such as the command that made it."""
 
     @property
     def is_sorted(self) -> bool:
@@ -119,4 +121,4 @@ class Description(Outlet):
         return ()
 
     def schema(self, plan: Plan) -> pa.Schema:
-        return schema_of(plan, self.columns)
+        return schema_of(plan, self.columns).with_metadata(dict(self.metadata))

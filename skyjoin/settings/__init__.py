@@ -66,6 +66,8 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
     """The keys of the inputs' columns of shapely objects that the result may share."""
     numbered: tuple[str, ...] = field(default=(), compare=False)
     """The names of the options that were given for one input."""
+    given: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The checked values of the options that were given, by their Python names."""
 
     @classmethod
     def of(cls, command: str, options: Mapping[str, Any]) -> Self:
@@ -79,7 +81,7 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
         inputs = tuple(_of_input(checked, digit) for digit in _DIGITS_OF.get(command, DIGITS[:2]))
         of_command = {name: checked.get(name, option.default) for name, option in _declared(cls, command)}
         numbered = tuple(name for name in checked if name[-1] in DIGITS)
-        return cls(command, inputs, mrjob_args=mrjob_args, numbered=numbered, **of_command)
+        return cls(command, inputs, mrjob_args=mrjob_args, numbered=numbered, given=checked, **of_command)
 
 
 @cache

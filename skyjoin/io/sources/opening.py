@@ -15,8 +15,9 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError, UsageError, naming
 from skyjoin.io import arrow, faults, registry, storage
-from skyjoin.io.columns import crs
+from skyjoin.io.columns import crs, keywords
 from skyjoin.io.columns import names as column_names
+from skyjoin.io.columns.keywords import Keywords
 from skyjoin.io.columns.tags import CRS, DECIMAL, EDGES, FRAME, ORIENTATION, ROLE, STRAIGHT, UNIT, tag, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
@@ -44,6 +45,7 @@ class _Opened(NamedTuple):
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     table_names: tuple[str, ...] = ()
+    keywords: Keywords = ()
 
     def with_notes_of(self, choice: Choice) -> "_Opened":
         return self._replace(notes=choice.notes + self.notes, warnings=choice.warnings + self.warnings)
@@ -97,7 +99,7 @@ def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source
         path = workspace.spool(None, partial(arrow.save, loaded.schema, loaded.batches))
         spooled = opener.ranged(name, str(path), FORMATS["feather"], path.name)
         part = msgspec.structs.replace(spooled.part, area_deg2=frames.area_deg2(given))
-        return _assembled(name, [spooled._replace(part=part)], {})
+        return _assembled(name, [spooled._replace(part=part, keywords=loaded.keywords)], {})
     name = os.fspath(given)
     if name == "-" or _is_pipe(name):
         name = "standard input" if name == "-" else name
@@ -294,7 +296,7 @@ class _Opener(NamedTuple):
             table=found.table,
             area_deg2=found.area_deg2,
         )
-        return _Opened(part, found.schema, (), found.warnings, found.table_names)
+        return _Opened(part, found.schema, (), found.warnings, found.table_names, found.keywords)
 
     def _loaded(self, name: str, uri: str, format: Format, version: str) -> _Opened:
         path = self._local(uri, version)
@@ -303,7 +305,9 @@ class _Opener(NamedTuple):
             save = partial(arrow.save, loaded.schema, loaded.batches)
             spooled = self.workspace.spool((uri, version, self.options, _sidecars(path)), save)
         opened = self.ranged(name, str(spooled), FORMATS["feather"], version)
-        return opened._replace(warnings=loaded.warnings, table_names=loaded.table_names)
+        return opened._replace(
+            warnings=loaded.warnings, table_names=loaded.table_names, keywords=loaded.keywords
+        )
 
 
 def _sidecars(path: Path) -> list[Entry]:
@@ -330,7 +334,8 @@ def _assembled(name: str, opened: list[_Opened], roles: dict[str, str]) -> Sourc
     role_of = {column: role for role, column in roles.items()}
     fields = [tagged(field, ROLE, role_of.get(field.name, tag(field, ROLE))) for field in schema]
     serialized = pa.schema(field.with_nullable(True) for field in fields).serialize().to_pybytes()
-    return Source(name, serialized, tuple(parts), opened[0].notes, warnings=_warnings_of(opened))
+    of_all = keywords.shared_by([table.keywords for table in opened]) if opened[1:] else opened[0].keywords
+    return Source(name, serialized, tuple(parts), opened[0].notes, _warnings_of(opened), keywords=of_all)
 
 
 def _warnings_of(opened: list[_Opened]) -> tuple[str, ...]:

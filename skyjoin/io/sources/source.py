@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.io import storage
+from skyjoin.io.columns.keywords import Keywords
 from skyjoin.io.columns.tags import BROUGHT, tag
 from skyjoin.io.text.layout import TextLayout
 
@@ -64,6 +65,8 @@ class Source(
     """Facts for the summary that may mean a mistake, such as tables or lines that were left out."""
     other_files: tuple[str, ...] = ()
     """Files that belong to the input and are no part: an archive, sidecars, or a folder's description."""
+    keywords: Keywords = ()
+    """What its files say of the table as a whole."""
 
     @property
     def schema(self) -> pa.Schema:
