@@ -1,20 +1,19 @@
 """The region that `--in` names: a MOC, DS9 regions, or bounds."""
 
-import io
+import codecs
 import os
 import re
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from joiner import sphere
 from skyjoin import bounds
-from skyjoin.bounds import text
+from skyjoin.bounds import moc, text
 from skyjoin.bounds.regions import Combined, Ellipse, Pixels, Region
-from skyjoin.errors import InputError, UsageError, missing_extra, naming
+from skyjoin.errors import InputError, UsageError, naming
 from skyjoin.io import faults, storage
+from skyjoin.io.sources import spooling
 from skyjoin.io.vo import ds9
 from tiler import ranges
 
@@ -38,6 +37,9 @@ def region_of(given: Any, option: str) -> Region:
         raise UsageError(f"{option} takes a MOC, DS9 regions or bounds on the sky, and not {given!r:.80}.")
     made: dict[bool, list[Region]] = {True: [], False: []}
     for number, item in enumerate(items, 1):
+        if type(item).__name__ == "TextSkyRegion" and len(items) > 1:
+            # It labels the other regions.
+            continue
         if hasattr(item, "visual"):
             made[bool(item.meta.get("include", True))].append(_of_ds9(item, number))
         else:
@@ -51,30 +53,15 @@ def _in_file(name: str) -> Region:
     if not storage.files_under(name):
         raise InputError("there is no such file.")
     with faults.reading("a MOC or DS9 regions"):
-        content = storage.read_bytes(name)
-        if not content.startswith((b"SIMPLE  =", b"\x1f\x8b")):
-            if not (found := ds9.regions_in(content.decode("utf-8-sig"))):
-                raise InputError("the file holds no region.")
-            return region_of(found, "")
-    return region_of(_moc(content), "")
-
-
-def _moc(content: bytes) -> Any:
-    try:
-        from mocpy import MOC
-    except ImportError:
-        raise missing_extra("A MOC", "regions") from None
-    from astropy.io import fits
-
-    with (
-        faults.reading("a MOC"),
-        fits.open(io.BytesIO(content)) as file,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        if (frame := file[1].header.get("COORDSYS", "C")) != "C":
-            raise InputError(f"its COORDSYS is {frame!r}, and a MOC must be in ICRS.")
-        Path(folder, "moc.fits").write_bytes(content)
-        return MOC.load(os.path.join(folder, "moc.fits"))
+        compression = spooling.compression_of(storage.first_bytes_of(name, spooling.SIGNATURE_BYTES))
+        with storage.open_stream(name, compression) as stream:
+            content = bytes(stream.read()).removeprefix(codecs.BOM_UTF8)
+        if moc.is_moc(content):
+            return region_of(moc.parse(content), "")
+        # Only labels and comments may be other than ASCII, and neither is used.
+        if not (found := ds9.regions_in(content.decode(errors="replace"))):
+            raise InputError("the file holds no region.")
+        return region_of(found, "")
 
 
 def _of_ds9(region: Any, number: int) -> Region:

@@ -15,6 +15,14 @@ class NoSuchTableError(UsageError):
     pass
 
 
+class EmptyTableError(InputError):
+    """A sheet or a folder of a file holds nothing, so it is no table. Others in the file may be."""
+
+    def __init__(self, message: str, table_names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.table_names = tuple(table_names)
+
+
 @contextmanager
 def reading(format_name: str) -> Iterator[None]:
     """Silence a library's warnings and turn its failures into `InputError`. Never yield inside this."""
@@ -30,6 +38,11 @@ def reading(format_name: str) -> Iterator[None]:
     # Parsers meet damage with errors of every class.
     except Exception as error:
         raise InputError(f"cannot be read as {format_name}: {str(error).strip() or repr(error)}") from error
+    except BaseException as error:
+        # That of a parser in Rust is not even an `Exception`, and cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise InputError(f"cannot be read as {format_name}: {error}") from None
 
 
 def reading_each(format_name: str, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -24,8 +24,12 @@ _SCHEMA = pa.schema(
 
 
 def regions_in(text: str) -> list[Any]:
-    """The file's regions as the `regions` library has them. A shape with several rings gives several."""
-    return [region for shape in ds9_syntax.shapes_in(text) for region in _regions_of(shape)]
+    """The file's regions as the `regions` library has them, without the text that labels them.
+
+    A shape with several rings gives several.
+    """
+    shapes = (shape for shape in ds9_syntax.shapes_in(text) if shape.kind != "text")
+    return [region for shape in shapes for region in _regions_of(shape)]
 
 
 def _regions_of(shape: Ds9Shape) -> list[Any]:

@@ -24,6 +24,19 @@ def selected(cli, text):
         (f"fk5\n{A} # text={{include=0}}", "a"),
         (f"fk5\n# composite(15,0,0) || composite=1\n{A} || # color=red\n{B}", "ab"),
         ("fk5\nellipse(10,0,0.1,0.2)", "ac"),
+        ('fk5\nannulus(10,0,0",3")', "a"),
+        ("fk5\nannulus(10,0,0.000,0.1,0.2)", "ac"),
+        ("fk5\nannulus(10,0,0.1,0.2,n=2)", "c"),
+        ("fk5\nannulus 10 0 0 0.1 n=4", "a"),
+        ("fk5\nellipse(10,0,0,0,0.1,0.2,n=2,90)", "a"),
+        ("fk5\nbox(10,0,0,0,0.1,0.1,0.2,0.4,0)", "ac"),
+        (f"fk5\n# text(20,0) text={{B; maybe}}\n{A}\nimage;text(5,5,{{north}})", "a"),
+        (f"fk5\n{A} # bright; see the notes; circle it", "a"),
+        (f"fk5\n{A} # text={{caf\xe9}}".encode("latin-1"), "a"),
+        ("# Region file format: CIAO version 1.0\ncircle(00:40:00.0,+00:00:00.0,0.05')", "a"),
+        ("rotbox(10d,0d,30',6',90)\n-circle(10d,0d,3'')", "c"),
+        ("pie(00:40:00,+00:00:00,6',12',0,360)", "c"),
+        ("polygon(00:39:00,-00:05:00,00:41:00,-00:05:00,00:40:00,+00:05:00)", "a"),
     ],
 )
 def test_regions_select_their_rows(cli, text, expected):
@@ -63,3 +76,22 @@ def test_as_a_table_each_shape_is_one_row(cli):
     ]
     rows = cli("select", cli.file("a.reg", "\n".join(lines))).rows
     assert [(float(row["ra"]), row["text"]) for row in rows] == [(1, "007"), (3, ""), (5, "a; b")]
+
+
+@pytest.mark.parametrize("shape", ["circle(10,0,3')", "circle(00:40:00,+00:00:00,20)", "point(10,0)"])
+def test_ciaos_pixels_are_not_taken_for_degrees(cli, shape):
+    selected(cli, f"# Region file format: CIAO version 1.0\n{shape}\n").fails(1, "a.reg", "line 2", "pixels")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'fk5\ncircle(150.125,-2.5,3") # text={15}',
+        'fk5\nannulus(150.125,-2.5,0",3",n=2) # text={15} ; a remark',
+        "# Region file format: CIAO version 1.0\ncircle(10:00:30.000,-02:30:00.00,0.05') # text={15}",
+    ],
+)
+def test_a_label_that_is_a_number_stays_text(cli, text):
+    reference = cli.file("ref.csv", "id,ra,dec\nA,150.125,-2.5\n")
+    done = cli("xmatch", cli.file("a.reg", text), reference, "--radius", "1arcsec")
+    assert (done.column("text_1"), done.column("id_2")) == (["15"], ["A"])
