@@ -45,6 +45,8 @@ def columns_in(
     used: dict[str, None] = {}
     for node in tree.walk():
         name = str(node.value)
+        if node.is_operator(*syntax.DIRECTIONS, syntax.NAMED):
+            raise syntax.misplaced(node)
         if is_function(node, functions, names):
             continue
         if node.kind in ("name", "call") and name in names:

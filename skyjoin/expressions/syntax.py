@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from skyjoin.errors import UsageError
@@ -13,6 +13,7 @@ MAX_DEPTH = 200
 _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')|`(?P<quoted>[^`]+)`|(?P<number>\.?[0-9](?:[eE][-+][0-9]|[\w.])*)"""
     r"|(?<=\))\.(?P<member>[^\W0-9]\w*(?:\.\w+)*)"
+    r"|(?P<order>(?i:order\s+by)\b)"
     r"|(?P<name>[^\W0-9]\w*(?:\.\w+)*)|(?P<space>\s)|(?P<other>[^-+*/%<>=!&|^~(),\[\]])"
 )
 _COUNT_STAR = re.compile(r"""(?i)(\bcount\s*\(\s*)\*(?=\s*\)(?:[^'"]|'[^']*'|"[^"]*")*$)""")
@@ -26,9 +27,17 @@ _OPERATORS: dict[type, str] = {
     ast.And: "and", ast.Or: "or", ast.Not: "not", ast.Invert: "~", ast.USub: "negative", ast.UAdd: "positive",
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
 }  # fmt: skip
+AGGREGATES = (
+    "count", "count_distinct", "sum", "mean", "std", "min", "max", "median", "quantile",
+    "first", "last", "list", "nest", "st_union",
+)  # fmt: skip
+DIRECTIONS = ("asc", "desc")
+"""The operators that hold each key after `order by` in a call. They are the call's last operands."""
+NAMED = "as"
+"""The operator of `x as name` in a call. Its second operand is the name, as a constant."""
 _AGGREGATE = "an aggregate can stand only in --aggregate, or in a query's columns and ORDER BY."
 _SQL_HINTS = {
-    **dict.fromkeys(("count", "sum", "avg", "mean", "min", "max", "std", "median", "st_union"), _AGGREGATE),
+    **dict.fromkeys((*AGGREGATES, "avg"), _AGGREGATE),
     "top": "end the query with LIMIT.",
     "distinct": "write count_distinct(x), or group by the columns.",
     "having": "there is no HAVING. Store the groups with INTO, and query those.",
@@ -54,6 +63,9 @@ class Node:
         for operand in self.operands:
             yield from operand.walk()
 
+    def is_operator(self, *names: str) -> bool:
+        return self.kind == "operator" and self.value in names
+
 
 class ExpressionError(Exception):
     """A mistake at one place in the text."""
@@ -66,6 +78,19 @@ class ExpressionError(Exception):
         start = max(0, self.position - 60)
         line = re.sub(r"[\s\x00-\x1f]", " ", text[start : self.position + 40])
         return UsageError(f"{label}: {self.message}\n  {line}\n  {' ' * (self.position - start)}^")
+
+
+def misplaced(node: Node) -> ExpressionError:
+    """The error for an operator of `DIRECTIONS`, or `NAMED`, in a call that does not take it."""
+    return _misplaced("order by" if node.value in DIRECTIONS else NAMED, node.position)
+
+
+def _misplaced(word: str, position: int) -> ExpressionError:
+    if word == NAMED:
+        return ExpressionError("`as` can name only a whole item of a list, or a field of nest().", position)
+    return ExpressionError(
+        f"`{word}` can stand only in nest, list, first and last, as in first(x order by t desc).", position
+    )
 
 
 def sql_hint(word: str) -> str:
@@ -86,13 +111,21 @@ class _Parser:
         self._tokens: dict[int, Node] = {}
         self._members: dict[int, Node] = {}
         """The paths that follow a bracket, as in `sources(0).dataset`, by where they end."""
+        self._words: dict[int, str] = {}
+        """Each `order by`, `asc`, `desc` and `as` that no call has taken yet, by where it starts."""
+        self._operand_end = 0
         self._offset = offset + len(text) - len(text.lstrip())
         # Names and strings give way to x's of the same length, so that `class` or `B-V` can be a column.
         self._code = _TOKEN.sub(self._masked, _COUNT_STAR.sub(lambda star: star[1] + " ", text.strip()))
 
     def tree(self) -> Node:
         try:
-            return self._node(ast.parse(self._code, mode="eval").body, 0)
+            parsed = ast.parse(self._code, mode="eval").body
+            if isinstance(parsed, ast.Tuple):
+                self._refuse_words()
+            tree = self._node(parsed, 0)
+            self._refuse_words()
+            return tree
         except SyntaxError as error:
             place = min((error.offset or len(self._code) + 1) - 1, len(self._code))
             lone_equals = re.search(r"(?<![=!<>])=(?!=)", self._code)
@@ -102,6 +135,10 @@ class _Parser:
             raise self._error(f"{error.msg.split('. ')[0]}.", place) from None
         except (RecursionError, MemoryError):
             raise self._error(f"it is nested deeper than the limit of {MAX_DEPTH}.", 0) from None
+
+    def _refuse_words(self) -> None:
+        for place, word in self._words.items():
+            raise _misplaced(word, self._offset + place)
 
     def _refuse_sql(self) -> None:
         words = {place: str(node.value) for place, node in self._tokens.items() if node.kind == "name"}
@@ -114,9 +151,22 @@ class _Parser:
         return ExpressionError(message, self._offset + place)
 
     def _masked(self, token: re.Match[str]) -> str:
-        position = self._offset + token.start()
         if token["space"]:
             return " "
+        word = "order by" if token["order"] else (token["name"] or "").lower()
+        # Where an operand is due, `desc` is a column's name.
+        before = token.string[: token.start()].rstrip() if word in ("order by", NAMED, *DIRECTIONS) else ""
+        if before.endswith((")", "]")) or (before and len(before) == self._operand_end):
+            self._words[token.start()] = word
+            return ("" if word in DIRECTIONS else ",").ljust(len(token[0]))
+        if token["order"]:
+            raise self._error("something to put in order is missing before this.", token.start())
+        if word not in ("and", "or", "not", "in"):
+            self._operand_end = token.end()
+        return self._masked_operand(token)
+
+    def _masked_operand(self, token: re.Match[str]) -> str:
+        position = self._offset + token.start()
         if token["other"]:
             raise self._error(f"{token[0]!r} has no meaning here, or is never closed.", token.start())
         if token["member"]:
@@ -175,7 +225,8 @@ class _Parser:
             ).kind == "name":
                 name = str(called.value)
                 # PostGIS's names are mostly written as ST_Area.
-                return build("call", name.lower() if _POSTGIS_NAME.fullmatch(name) else name, *node.args)
+                call = build("call", name.lower() if _POSTGIS_NAME.fullmatch(name) else name, *node.args)
+                return self._with_words(call, node) if self._words else call
             case ast.Call(func=ast.Call() | ast.Attribute(), args=[index], keywords=[]):
                 return build("operator", "item", node.func, index)
             case ast.Attribute() if node.end_col_offset in self._members:
@@ -186,6 +237,34 @@ class _Parser:
         raise self._error(
             "only columns, constants, operators and function calls are allowed.", node.col_offset
         )
+
+    def _with_words(self, call: Node, parsed: ast.Call) -> Node:
+        """The call, with the words between its arguments as operators. Python saw them as commas."""
+        operands: list[Node] = []
+        is_key = is_name = False
+        stops = [*(argument.col_offset for argument in parsed.args[1:]), parsed.end_col_offset or 0]
+        for operand, argument, stop in zip(call.operands, parsed.args, stops, strict=False):
+            places = [place for place in self._words if (argument.end_col_offset or 0) <= place < stop]
+            word = self._words[places[0]] if places else None
+            if is_name:
+                if operand.kind != "name":
+                    raise ExpressionError("a name must follow `as`.", operand.position)
+                named, name = operands.pop(), Node("constant", operand.value, operand.position)
+                operand = Node("operator", NAMED, named.position, (named, name))
+            elif is_key:
+                operand = Node("operator", "desc" if word == "desc" else "asc", operand.position, (operand,))
+            operands.append(operand)
+            if is_key:
+                fits = word in DIRECTIONS
+            else:
+                is_last = argument is parsed.args[-1]
+                if word in ("order by", NAMED) and is_last:
+                    raise self._error(f"something must follow `{word}`.", places[0])
+                fits = word == "order by" or (word == NAMED and not is_name)
+            if fits:
+                del self._words[places[0]]
+            is_name, is_key = fits and word == NAMED, is_key or word == "order by"
+        return replace(call, operands=tuple(operands))
 
     def _is_bracketed(self, node: ast.expr) -> bool:
         return self._code[: node.col_offset].rstrip().endswith("(")

@@ -99,7 +99,7 @@ def _aggregation(parts: grouping.Parts, formulas: Formulas, known: Mapping[str, 
     aggregates = [
         calls.planned(call, formulas.text, OPTION, known, formulas.functions) for call in parts.calls
     ]
-    operands = (operand.formula for _, operand in aggregates if operand)
+    operands = (column.formula for aggregate in aggregates for column in aggregate.columns)
     inputs = inputs_of([where, *(key.formula for key in keys), *operands], known)
     return Aggregation(inputs, where, tuple(keys), tuple(aggregates))
 

@@ -6,7 +6,7 @@
 
 import math
 import re
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from skyjoin import angles
@@ -100,8 +100,10 @@ def _keyword(tokens: Tokens, number: int, clause: str) -> str:
 def _clauses(tokens: Tokens, end: int) -> dict[str, Tokens]:
     clauses: dict[str, Tokens] = {"select": []}
     current, starts = "select", {"select": 0}
-    for number, token in enumerate(tokens):
-        if (word := _keyword(tokens, number, current)) not in _CLAUSES:
+    for number, (token, depth) in enumerate(zip(tokens, _depths(tokens), strict=True)):
+        word = _keyword(tokens, number, current)
+        # In brackets, ORDER BY is an aggregate's own.
+        if word not in _CLAUSES or (word == "order by" and depth > 0):
             clauses[current] += [token] * (token.end() > starts[current])
         elif number and _CLAUSES.index(word) <= _CLAUSES.index(current):
             order = f"The order is {', '.join(_CLAUSES).upper()}. Put a column of that name in backticks."
@@ -118,12 +120,20 @@ def _clauses(tokens: Tokens, end: int) -> dict[str, Tokens]:
     return clauses
 
 
+def _depths(tokens: Tokens) -> list[int]:
+    """How many brackets are open after each token."""
+    return list(accumulate((token[0] in ("(", "[")) - (token[0] in (")", "]")) for token in tokens))
+
+
+def _outside_brackets(tokens: Tokens, word: str) -> list[int]:
+    """The places of the word where no bracket is open."""
+    depths = _depths(tokens)
+    return [number for number, token in enumerate(tokens) if token[0].lower() == word and depths[number] <= 0]
+
+
 def _listed(tokens: Tokens) -> list[Tokens]:
     """The parts between the commas that are outside any bracket."""
-    commas, depth = [-1], 0
-    for number, token in enumerate(tokens):
-        depth += (token[0] in ("(", "[")) - (token[0] in (")", "]"))
-        commas += [number] * (token[0] == "," and depth <= 0)
+    commas = [-1, *_outside_brackets(tokens, ",")]
     for start, stop in pairwise([*commas, len(tokens)]):
         if stop == start + 1:
             raise ExpressionError("there is one comma too many.", tokens[max(start, 0)].start())
@@ -148,7 +158,7 @@ def _name(tokens: Tokens, what: str) -> Name:
 
 
 def _aliased(tokens: Tokens) -> tuple[Tokens, Name | None]:
-    place = next((number for number, token in enumerate(tokens) if token[0].lower() == "as"), None)
+    place = next(iter(_outside_brackets(tokens, "as")), None)
     if place is None:
         return tokens, None
     if place in (0, len(tokens) - 1):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -16,7 +17,18 @@ from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.errors import UsageError
 from skyjoin.expressions import shapes
 from skyjoin.geometry import peek
-from skyjoin.io.columns.tags import CRS, GEOMETRY, UNIT, tag, tagged
+from skyjoin.io.columns.tags import (
+    CRS,
+    DESCRIPTION,
+    EDGES,
+    GEOMETRY,
+    NESTED,
+    ORIENTATION,
+    STRAIGHT,
+    UNIT,
+    tag,
+    tagged,
+)
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.text import numbers as text_numbers
@@ -103,8 +115,9 @@ def _with_evident_doubles(plan: Plan, aggregation: Aggregation, wanted: list[lis
     for side, kind in zip(plan.sides, SIDE_KINDS, strict=False):
         added_up = [
             operand.field
-            for function, operand in aggregation.aggregates
-            if function in calls.ON_NUMBERS and operand and operand.origin == kind
+            for aggregate in aggregation.aggregates
+            for operand in aggregate.operands
+            if aggregate.function in calls.ON_NUMBERS and operand.origin == kind
         ]
         only_added_up = {name for name in added_up if wanted[side.source].count(name) == added_up.count(name)}
         for name in _starting_with_fractions(sources[side.source], sorted(only_added_up)):
@@ -200,8 +213,8 @@ class _Trial:
             return as_made_shapes(column, tag(field, CRS)) if is_union else column.declaring(field)
         return column
 
-    def typed_values(self, column: OutputColumn | None, if_unknown: pa.DataType) -> pa.Array:
-        values = self.evaluator.values(column) if column else pa.nulls(self.rows, pa.int64())
+    def typed_values(self, column: OutputColumn, if_unknown: pa.DataType) -> pa.Array:
+        values = self.evaluator.values(column)
         return values.cast(if_unknown) if pa.types.is_null(values.type) else values
 
 
@@ -214,35 +227,56 @@ def _tried_groups(
         trial.evaluator.keeps(aggregation.where)
     keys = [trial.typed_values(key, pa.large_string()) for key in aggregation.keys]
     operands, text_extremes, duration_units = [], [], []
-    for number, (function, operand) in enumerate(aggregation.aggregates):
-        values = trial.typed_values(operand, pa.float64())
-        if operand and function in calls.EXTREMES and sort_keys.is_read_for_order(operand, values):
+    values_of = partial(trial.typed_values, if_unknown=pa.float64())
+    for number, aggregate in enumerate(aggregation.aggregates):
+        if not aggregate.operands:
+            operands.append(pa.nulls(trial.rows, pa.int64()))
+            continue
+        function, operand = aggregate.function, aggregate.operands[0]
+        values = values_of(operand)
+        if function in calls.EXTREMES and sort_keys.is_read_for_order(operand, values):
             text_extremes.append(number)
         if groups.takes_ticks(function, values):
             duration_units.append((number, values.type.unit))
-        operands.append(groups.as_operand(plan, function, operand, values) if operand else values)
+        operands.append(groups.operand_of(plan, aggregate, values_of))
     aggregation = replace(
         aggregation, text_extremes=tuple(text_extremes), duration_units=tuple(duration_units)
     )
     one_group = merging.one_group(trial.rows)
-    items = states.Items(one_group, np.ones(trial.rows, bool))
-    partial = states.of_rows(keys or one_group, aggregation.functions, operands, items)
-    tried = merging.of_states(partial, aggregation.functions, plan.budget.held_bytes)
+    items = states.Items(one_group, np.ones(trial.rows, bool), np.ones(trial.rows, bool))
+    row_states = states.of_rows(keys or one_group, aggregation.aggregates, operands, items)
+    tried = merging.of_states(row_states, aggregation.aggregates, plan.budget.held_bytes)
     columns = groups.columns_of(aggregation, tried)
 
     fields = {name: pa.field(name, values.type) for name, values in columns.items()}
     for number, key in enumerate(aggregation.keys):
         name = f"key {number}"
         fields[name] = written_field(plan, trial.declared(key)).with_type(fields[name].type)
-    for number, (function, operand) in enumerate(aggregation.aggregates):
-        if operand is None or function.startswith("count"):
-            continue
-        name, source = f"@{number}", written_field(plan, trial.declared(operand))
-        if function == calls.UNION:
-            fields[name] = field_of(plan, trial.declared(operand))
-        else:
-            fields[name] = tagged(tagged(fields[name], UNIT, tag(source, UNIT)), CRS, tag(source, CRS))
+    for number, aggregate in enumerate(aggregation.aggregates):
+        name, operand_columns = f"@{number}", [trial.declared(operand) for operand in aggregate.operands]
+        if aggregate.function == calls.UNION:
+            fields[name] = field_of(plan, operand_columns[0])
+        elif not aggregate.function.startswith("count"):
+            sources = [written_field(plan, column) for column in operand_columns]
+            fields[name] = _tagged_aggregate(aggregate.function, fields[name], sources)
 
     types = pa.schema((str(number), values.type) for number, values in enumerate(keys + operands))
     inputs = tuple(map(trial.declared, aggregation.inputs))
     return replace(aggregation, inputs=inputs, operand_types=types.serialize().to_pybytes()), columns, fields
+
+
+def _tagged_aggregate(function: str, field: pa.Field, operands: Sequence[pa.Field]) -> pa.Field:
+    """An aggregate's field, with the tags of its operands that still hold."""
+    if function == "nest":
+        members = zip(field.type.value_type, operands, strict=True)
+        struct = pa.struct(_with_tags(member, source, UNIT, DESCRIPTION, CRS) for member, source in members)
+        return tagged(field.with_type(pa.large_list(struct)), NESTED, "nest")
+    if function in calls.ENDS:
+        return _with_tags(field, operands[0], UNIT, CRS, GEOMETRY, EDGES, STRAIGHT, ORIENTATION)
+    return _with_tags(field, operands[0], UNIT, CRS)
+
+
+def _with_tags(field: pa.Field, source: pa.Field, *keys: bytes) -> pa.Field:
+    for key in keys:
+        field = tagged(field, key, tag(source, key))
+    return field

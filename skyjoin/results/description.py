@@ -20,10 +20,22 @@ FILTERED_OUT = "filtered_out"
 PAIR_ORDER = ("left_id", SCORE, "right_id")
 
 
+class SortKey(NamedTuple):
+    column: OutputColumn
+    descends: bool
+
+
 class Aggregate(NamedTuple):
     function: str
-    operand: OutputColumn | None
-    """None in `count()`."""
+    operands: tuple[OutputColumn, ...] = ()
+    """`count()` has none. Those of `nest` have the names of its fields."""
+    order_by: tuple[SortKey, ...] = ()
+    quantile: float = 0.5
+
+    @property
+    def columns(self) -> list[OutputColumn]:
+        """All that it reads."""
+        return [*self.operands, *(key.column for key in self.order_by)]
 
 
 @dataclass(frozen=True)
@@ -51,13 +63,8 @@ class Aggregation:
 
     @property
     def columns_read(self) -> list[OutputColumn]:
-        operands = [aggregate.operand for aggregate in self.aggregates if aggregate.operand]
+        operands = [column for aggregate in self.aggregates for column in aggregate.columns]
         return [*self.inputs, *self.keys, *operands]
-
-
-class SortKey(NamedTuple):
-    column: OutputColumn
-    descends: bool
 
 
 class Sorting(StrEnum):

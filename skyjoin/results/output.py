@@ -14,7 +14,7 @@ from skyjoin.io import arrow
 from skyjoin.io.sources.source import Part, Source, Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.results import ordering, stages
-from skyjoin.results.aggregates import merging
+from skyjoin.results.aggregates import calls, merging
 from skyjoin.results.description import Description
 
 _MOST_BUCKETS = 1024
@@ -40,7 +40,10 @@ def with_last_steps(job: Job, splits: list[Split], passes_driver: bool) -> Plann
         if not splits:
             plan, splits = _with_an_empty_split(plan, job.scratch)
         has_few_groups = aggregation.left_fields is not None and plan.broadcast == LEFT
-        states_bytes = job.source_of(LEFT).memory_bytes if has_few_groups else plan.input_bytes
+        has_small_states = not set(aggregation.functions).intersection(calls.KEEP_EVERY_VALUE)
+        states_bytes = (
+            job.source_of(LEFT).memory_bytes if has_few_groups and has_small_states else plan.input_bytes
+        )
         buckets = min(max(plan.buckets, states_bytes // plan.budget.tile_bytes), _MOST_BUCKETS)
         plan = plan.but(steps=(*plan.steps, merging.STEP), buckets=buckets)
     sorting = ordering.sorting_for(plan, output, passes_driver)

@@ -1,5 +1,6 @@
 """A column's values in a form that compares as its user means it."""
 
+import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
@@ -15,6 +16,12 @@ def comparable(values: pa.Array) -> pa.Array:
         return values
     numbers = arrays.numbers(values.cast(pa.float32()) if values.type == pa.float16() else values)
     return pa.array(numbers + 0, from_pandas=True)
+
+
+def without_nan(values: pa.Array) -> pa.Array:
+    """With NaN as missing, for values that are never compared. Most columns have none, and need no copy."""
+    is_plain = values.type in (pa.float64(), pa.float32()) and not np.isnan(arrays.numbers(values)).any()
+    return values if is_plain else comparable(values)
 
 
 def is_read_for_order(column: OutputColumn, values: pa.Array) -> bool:

@@ -33,6 +33,8 @@ BROUGHT = b"brought"
 """`pmra`, `pmdec` or `epoch`, on a column that a `SkyCoord` brought. It is in no result."""
 HELD = b"held"
 """Which of the caller's columns of shapes a result's column of row numbers stands for."""
+NESTED = b"nested"
+"""`nest`, on a list of structs that the aggregate of that name has made."""
 EPOCH = b"epoch"
 """The Julian year, on such a column of epochs if all its rows have the same."""
 

@@ -13,7 +13,7 @@ from skyjoin.errors import OutputError, UsageError
 from skyjoin.io.columns import geoarrow, held_shapes, plain_types
 from skyjoin.io.columns.held_shapes import HeldShapes
 from skyjoin.io.columns.primary_shapes import primary_shapes
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, HELD, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, HELD, NESTED, ROLE, UNIT, tag, tagged
 
 
 def shapes_to_share(into: object, inputs: Sequence[object]) -> HeldShapes:
@@ -59,9 +59,14 @@ def _pandas(table: pa.Table, held: HeldShapes) -> Any:
     """Whole numbers and flags that have a missing value get pandas's types for that."""
     import pandas as pd
 
-    columns = {}
+    columns, frame_class = {}, pd.DataFrame
     for field, column in zip(table.schema, table.columns, strict=True):
-        if tag(field, GEOMETRY) and find_spec("geopandas"):
+        if tag(field, NESTED) and find_spec("nested_pandas"):
+            import nested_pandas
+
+            frame_class = nested_pandas.NestedFrame
+            columns[field.name] = nested_pandas.from_pyarrow(table.select([field.name]))[field.name]
+        elif tag(field, GEOMETRY) and find_spec("geopandas"):
             import geopandas
 
             columns[field.name] = geopandas.GeoSeries(_shapes(column, field, held), crs=tag(field, CRS))
@@ -72,7 +77,7 @@ def _pandas(table: pa.Table, held: HeldShapes) -> Any:
             columns[field.name] = kind(np.ma.getdata(values).copy(), np.ma.getmaskarray(values).copy())
         else:
             columns[field.name] = column.to_pandas(integer_object_nulls=True)
-    frame = pd.DataFrame(columns)
+    frame = frame_class(columns)
     for name, key in (("units", UNIT), ("crs", CRS)):
         frame.attrs[name] = {field.name: tag(field, key) for field in table.schema if tag(field, key)}
     return frame

@@ -1,6 +1,6 @@
 """From results to the partial states of their groups, and from merged states to the groups' columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +17,14 @@ from skyjoin.expressions import durations, text_order
 from skyjoin.io.sources import blocks
 from skyjoin.io.sources.blocks import Block
 from skyjoin.results import sort_keys
-from skyjoin.results.aggregates import merging, states
-from skyjoin.results.aggregates.calls import EXTREMES, ON_NUMBERS
+from skyjoin.results.aggregates import merging, sequences, states
+from skyjoin.results.aggregates.calls import EXTREMES, LISTS, ON_NUMBERS, SEQUENCES
 from skyjoin.results.aggregates.merging import Groups
 from skyjoin.results.columns import OutputColumn, field_of
-from skyjoin.results.description import IS_UNMATCHED, PAIR_ORDER, Aggregation, Description
+from skyjoin.results.description import IS_UNMATCHED, PAIR_ORDER, Aggregate, Aggregation, Description
 from skyjoin.results.table import ResultTable
 
-_OF_LEFT_ROW = ["count", "any"]
+_OF_LEFT_ROW = (Aggregate("count"), Aggregate("any"))
 """A left row's group has two more aggregates: whether it has any results, and the row itself."""
 
 
@@ -34,10 +34,16 @@ def _aggregation_of(job: Job) -> Aggregation:
     return aggregation
 
 
-def _all_functions(aggregation: Aggregation) -> list[str]:
+def _all_aggregates(aggregation: Aggregation) -> tuple[Aggregate, ...]:
     if aggregation.left_fields is None:
-        return aggregation.functions
-    return aggregation.functions + _OF_LEFT_ROW
+        return aggregation.aggregates
+    return aggregation.aggregates + _OF_LEFT_ROW
+
+
+def _order_in_group(job: Job) -> list[str]:
+    """The columns that put one group's results in the order of `--ordered`."""
+    is_left_row = _aggregation_of(job).left_fields is not None
+    return [name for name in job.output(Description).row_order if not (is_left_row and name == "left_id")]
 
 
 def columns_of(aggregation: Aggregation, groups: Groups) -> dict[str, pa.Array]:
@@ -55,7 +61,7 @@ def of_results(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     """Add up a batch of results, and send each of its groups' states to the group's bucket."""
     aggregation = _aggregation_of(job)
     table = yield from ResultTable(job, batch, aggregation.inputs).filtered_and_counted(aggregation.where)
-    batch, functions = table.batch, aggregation.functions
+    batch, aggregates = table.batch, aggregation.aggregates
     if not len(batch):
         return
     is_matched = np.ones(len(batch), bool)
@@ -66,14 +72,14 @@ def of_results(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     operands = _operands(job, table, is_matched, types[len(keys) :])
     if aggregation.left_fields is not None:
         keys = [batch["left_id"]]
-    order = table.order_columns(job.output(Description).row_order)
-    items = states.Items(order, _are_listed(aggregation, operands, is_matched))
+    order = table.order_columns(_order_in_group(job))
+    items = states.Items(order, _are_listed(aggregation, operands, is_matched), is_matched)
     partial = states.combined(
-        states.of_rows(keys or merging.one_group(len(batch)), functions, operands, items), functions
+        states.of_rows(keys or merging.one_group(len(batch)), aggregates, operands, items), aggregates
     )
     if aggregation.left_fields is not None:
         no_rows = pa.nulls(len(partial), blocks.payload_type(job.source_of(LEFT), aggregation.left_fields))
-        partial = states.extended(partial, len(functions), _OF_LEFT_ROW, [partial.column(0), no_rows])
+        partial = states.extended(partial, len(aggregates), _OF_LEFT_ROW, [partial.column(0), no_rows])
     yield from merging.sent(job, partial)
 
 
@@ -81,15 +87,15 @@ def _operands(
     job: Job, table: ResultTable, is_matched: np.ndarray, types: Sequence[pa.DataType]
 ) -> list[pa.Array]:
     operands = []
-    for (function, column), kind in zip(_aggregation_of(job).aggregates, types, strict=True):
-        if column is None:
+    for aggregate, kind in zip(_aggregation_of(job).aggregates, types, strict=True):
+        if not aggregate.operands:
             mask = None if is_matched.all() else ~is_matched
             operands.append(pa.array(np.zeros(len(table), np.int64), mask=mask))
             continue
         try:
-            operands.append(as_operand(job.plan, function, column, table.values(column)).cast(kind))
+            operands.append(operand_of(job.plan, aggregate, table.values).cast(kind))
         except pa.ArrowInvalid as error:
-            raise UsageError(f"{function} needs numbers: {error}.") from None
+            raise UsageError(f"{aggregate.function} needs numbers: {error}.") from None
     return operands
 
 
@@ -98,8 +104,12 @@ def takes_ticks(function: str, values: pa.Array) -> bool:
     return durations.is_duration(values) and function in (*ON_NUMBERS, *EXTREMES)
 
 
-def as_operand(plan: Plan, function: str, column: OutputColumn, values: pa.Array) -> pa.Array:
+def operand_of(plan: Plan, aggregate: Aggregate, values_of: Callable[[OutputColumn], pa.Array]) -> pa.Array:
     """Values as an aggregate takes them. Text becomes numbers to be added up, or keys to be compared."""
+    if aggregate.function in SEQUENCES:
+        return sequences.operand_of(plan, aggregate, values_of)
+    function, [column] = aggregate.function, aggregate.operands
+    values = values_of(column)
     if takes_ticks(function, values):
         return values.view(pa.int64())
     if function in ON_NUMBERS and arrays.is_text(values.type):
@@ -112,10 +122,10 @@ def as_operand(plan: Plan, function: str, column: OutputColumn, values: pa.Array
 def _are_listed(aggregation: Aggregation, operands: Sequence[pa.Array], is_matched: np.ndarray) -> np.ndarray:
     """Which rows are items of the lists. It is the same for all of them, so that their items line up."""
     is_listed = is_matched
-    if aggregation.left_fields is None:
-        for function, values in zip(aggregation.functions, operands, strict=True):
-            if function == "list":
-                is_listed = is_listed | arrays.flags(sort_keys.comparable(values).is_valid())
+    if aggregation.left_fields is None and not is_matched.all():
+        for aggregate, operand in zip(aggregation.aggregates, operands, strict=True):
+            if aggregate.function in LISTS:
+                is_listed = is_listed | sequences.has_value(aggregate, operand)
     return is_listed
 
 
@@ -138,18 +148,15 @@ def _empty_states(job: Job, keys: list[pa.Array], row_values: list[pa.Array]) ->
     aggregation, rows = _aggregation_of(job), len(keys[0])
     operand_types = arrays.schema_from(aggregation.operand_types).types[len(aggregation.keys) :]
     operands = [pa.nulls(rows, kind) for kind in operand_types]
-    order = [
-        pa.nulls(rows, pa.float64() if name == SCORE else pa.int64())
-        for name in job.output(Description).row_order
-    ]
-    items = states.Items(order, np.zeros(rows, bool))
-    return states.of_rows(keys, _all_functions(aggregation), operands + row_values, items)
+    order = [pa.nulls(rows, pa.float64() if name == SCORE else pa.int64()) for name in _order_in_group(job)]
+    items = states.Items(order, np.zeros(rows, bool), np.zeros(rows, bool))
+    return states.of_rows(keys, _all_aggregates(aggregation), operands + row_values, items)
 
 
 def merged(job: Job, inbox: Inbox) -> Iterator[tuple[ResultTable, tuple[str, ...]]]:
     """One bucket's groups in bounded batches, each with the columns that put groups in order."""
     aggregation, inputs = _aggregation_of(job), job.output(Description).inputs
-    for groups in merging.merged(job, inbox, _all_functions(aggregation)):
+    for groups in merging.merged(job, inbox, _all_aggregates(aggregation)):
         columns = columns_of(aggregation, groups)
         if aggregation.left_fields is None:
             key_names = tuple(columns)[: len(groups.keys)]

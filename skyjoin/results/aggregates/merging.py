@@ -14,8 +14,9 @@ from skyjoin.engine.shuffle import messaging, sorting, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Inbox, Spilled
 from skyjoin.errors import InputError
-from skyjoin.results.aggregates import states
-from skyjoin.results.aggregates.calls import UNION
+from skyjoin.results.aggregates import quantiles, states
+from skyjoin.results.aggregates.calls import LISTS, QUANTILES, UNION
+from skyjoin.results.description import Aggregate
 
 STEP = "aggregate"
 
@@ -35,38 +36,39 @@ def sent(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     return messaging.addressed(STEP, "states", buckets, batch)
 
 
-def of_states(batch: pa.RecordBatch, functions: Sequence[str], held_bytes: int) -> Groups:
-    batch = states.combined(batch, functions)
+def of_states(batch: pa.RecordBatch, aggregates: Sequence[Aggregate], held_bytes: int) -> Groups:
+    batch = states.combined(batch, aggregates)
     values = [
-        states.result(batch, function, str(number), held_bytes) for number, function in enumerate(functions)
+        states.result(batch, aggregate, str(number), held_bytes)
+        for number, aggregate in enumerate(aggregates)
     ]
     return Groups(batch.select(states.keys_in(batch)).columns, values)
 
 
-def merged(job: Job, inbox: Inbox, functions: Sequence[str]) -> Iterator[Groups]:
+def merged(job: Job, inbox: Inbox, aggregates: Sequence[Aggregate]) -> Iterator[Groups]:
     """In bounded batches."""
     spilled, held_bytes = inbox["states"], job.plan.budget.held_bytes // 2
     for one in sorting.ranges(spilled, states.keys_in(next(iter(spilled))), held_bytes, job.scratch):
         if one.nbytes > held_bytes:
-            yield _large_group(job, one, functions)
+            yield _large_group(job, one, aggregates)
             continue
-        keys, values = of_states(one.whole(), functions, job.plan.budget.held_bytes)
+        keys, values = of_states(one.whole(), aggregates, job.plan.budget.held_bytes)
         sizes = np.broadcast_to(sum(map(arrays.row_bytes, keys + values)), len(keys[0]))
         for run in runs_within(sizes, job.plan.budget.batch_bytes):
             yield Groups([key[run] for key in keys], [value[run] for value in values])
 
 
-def _large_group(job: Job, spilled: Spilled, functions: Sequence[str]) -> Groups:
+def _large_group(job: Job, spilled: Spilled, aggregates: Sequence[Aggregate]) -> Groups:
     """Its lists stay on disk."""
     total: list[pa.RecordBatch] = []
     for batch in spilled.chunks(job.plan.budget.block_bytes):
         summaries = batch.select([name for name in batch.schema.names if not name.startswith("items")])
-        total = [states.combined(pa.concat_batches([*total, summaries]), functions)]
+        total = [states.combined(pa.concat_batches([*total, summaries]), aggregates)]
     values = [
-        _of_items(job, spilled, function, f"items {number}")
+        _of_items(job, spilled, aggregate, f"items {number}")
         if f"items {number}" in batch.schema.names
-        else states.result(total[0], function, str(number), job.plan.budget.held_bytes)
-        for number, function in enumerate(functions)
+        else states.result(total[0], aggregate, str(number), job.plan.budget.held_bytes)
+        for number, aggregate in enumerate(aggregates)
     ]
     return Groups(total[0].select(states.keys_in(batch)).columns, values)
 
@@ -88,8 +90,8 @@ def _union_of_items(job: Job, spilled: Spilled, name: str) -> pa.Array:
         return unions.of_large_group((batch["wkb"] for batch in from_west), budget.held_bytes)
 
 
-def _of_items(job: Job, spilled: Spilled, function: str, name: str) -> pa.Array:
-    if function == UNION:
+def _of_items(job: Job, spilled: Spilled, aggregate: Aggregate, name: str) -> pa.Array:
+    if aggregate.function == UNION:
         return _union_of_items(job, spilled, name)
     count, budget, empty = 0, job.plan.budget, next(iter(spilled)).select([name])[:0]
 
@@ -105,22 +107,18 @@ def _of_items(job: Job, spilled: Spilled, function: str, name: str) -> pa.Array:
             found = own.whole().to_struct_array() if own else empty[name].flatten()
             lists = pa.LargeListArray.from_arrays([0, count], found)
             state = pa.record_batch([*one_group(1), lists], ["key 0", "items 0"])
-            return of_states(state, [function], budget.held_bytes).values[0]
-        if function == "list":
-            raise InputError(f"One group's list has {count:,} items, which do not fit in --memory.")
+            return of_states(state, [aggregate], budget.held_bytes).values[0]
+        if aggregate.function in LISTS:
+            raise InputError(
+                f"One group's {aggregate.function} has {count:,} items, which do not fit in --memory. Give "
+                "more --memory or fewer --workers, or make smaller groups with --group-by."
+            )
         ascending = (
             batch["0"] for batch in sorting.sorted_batches(own, ["0"], budget.held_bytes, job.scratch)
         )
-        return _median(ascending, count) if function == "median" else _distinct_count(ascending)
-
-
-def _median(ascending: Iterator[pa.Array], count: int) -> pa.Array:
-    places, found = np.array([(count - 1) // 2, count // 2]), np.zeros(0)
-    for values in ascending:
-        found = np.append(found, arrays.numbers(values)[places[(places >= 0) & (places < len(values))]])
-        if (places := places - len(values))[1] < 0:
-            break
-    return pa.array(states.middle(found[:1], found[1:]))
+        if aggregate.function in QUANTILES:
+            return quantiles.of_batches(ascending, count, aggregate.quantile)
+        return _distinct_count(ascending)
 
 
 def _distinct_count(ascending: Iterator[pa.Array]) -> pa.Array:

@@ -45,7 +45,7 @@ def grouped(
 
     new_names = {column.name for column in shown} - {key.name for key in keys if known.get(key.name) == key}
     where = _condition_on_results(settings.where, known, new_names)
-    operands = (operand.formula for _, operand in aggregates if operand)
+    operands = (column.formula for aggregate in aggregates for column in aggregate.columns)
     inputs = inputs_of([where, *(key.formula for key in keys), *operands], known)
     is_by_left_row = left_columns is not None and not keys
     aggregation = Aggregation(inputs, where, tuple(keys), tuple(aggregates), () if is_by_left_row else None)

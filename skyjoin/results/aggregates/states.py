@@ -1,7 +1,8 @@
 """Partial aggregates. A row of a batch of states stands for some rows of one group, and states combine.
 
 Its columns are `key N`, and for the Nth function some of `count N`, `sum N`, `squares N` (about the mean),
-`min N`, `max N`, `any N` and `items N`. The last is a list, for what no summary can stand for.
+`min N`, `max N`, `any N`, `end N` and `items N`. An end is a list of at most one item: the first or the last
+so far. Items are a list of all the values, for what no summary can stand for.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,8 +17,11 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.engine.shuffle import sorting
 from skyjoin.errors import UsageError
-from skyjoin.results.aggregates.calls import ON_NUMBERS, UNION
-from skyjoin.results.sort_keys import comparable
+from skyjoin.results.aggregates import quantiles, sequences
+from skyjoin.results.aggregates.calls import ENDS, LISTS, ON_NUMBERS, QUANTILES, SEQUENCES, UNION
+from skyjoin.results.aggregates.sequences import lists_of
+from skyjoin.results.description import Aggregate
+from skyjoin.results.sort_keys import comparable, without_nan
 from skyjoin.runners import startup
 
 # No sum of 64-bit numbers that a computer could make overflows this.
@@ -31,6 +35,8 @@ class Items(NamedTuple):
 
     order: Sequence[pa.Array]
     are_listed: np.ndarray
+    are_matched: np.ndarray
+    """False for the rows that an outer join adds."""
 
 
 def load_kernels() -> None:
@@ -39,36 +45,31 @@ def load_kernels() -> None:
         import_module("pyarrow.acero")
 
 
-def _without_nan(column: pa.Array) -> pa.Array:
-    """For values that are never compared. Most columns have no NaN, and need no copy."""
-    is_plain = column.type == pa.float64() and not np.isnan(arrays.numbers(column)).any()
-    return column if is_plain else comparable(column)
-
-
 def of_rows(
-    keys: Sequence[pa.Array], functions: Sequence[str], values: Sequence[pa.Array], items: Items
+    keys: Sequence[pa.Array], aggregates: Sequence[Aggregate], values: Sequence[pa.Array], items: Items
 ) -> pa.RecordBatch:
     """A state for each row."""
     columns = {f"key {number}": comparable(key) for number, key in enumerate(keys)}
-    return extended(pa.record_batch(columns), 0, functions, values, items)
+    return extended(pa.record_batch(columns), 0, aggregates, values, items)
 
 
 def extended(
     states: pa.RecordBatch,
     first: int,
-    functions: Sequence[str],
+    aggregates: Sequence[Aggregate],
     values: Sequence[pa.Array],
     items: Items | None = None,
 ) -> pa.RecordBatch:
-    """With more functions, numbered from `first`, that each have one value for each state."""
-    for number, (function, column) in enumerate(zip(functions, values, strict=True), first):
-        column = _without_nan(column) if function in _SUMMED else comparable(column)
-        for name, state in _states(function, column, items):
+    """With more aggregates, numbered from `first`, that each have one value for each state."""
+    for number, (aggregate, column) in enumerate(zip(aggregates, values, strict=True), first):
+        column = without_nan(column) if aggregate.function in _SUMMED else comparable(column)
+        for name, state in _states(aggregate, column, items):
             states = states.append_column(f"{name} {number}", state)
     return states
 
 
-def _states(function: str, column: pa.Array, items: Items | None) -> Iterator[tuple[str, pa.Array]]:
+def _states(aggregate: Aggregate, column: pa.Array, items: Items | None) -> Iterator[tuple[str, pa.Array]]:
+    function = aggregate.function
     if function in ON_NUMBERS:
         is_whole = pa.types.is_integer(column.type) or getattr(column.type, "scale", None) == 0
         if not (is_whole or pa.types.is_boolean(column.type)):
@@ -86,14 +87,16 @@ def _states(function: str, column: pa.Array, items: Items | None) -> Iterator[tu
         yield "squares", pa.array(np.zeros(len(column)))
     if function in ("min", "max", "any"):
         yield function, column
-    if function in ("median", "count_distinct", UNION):
+    if function in (*QUANTILES, "count_distinct", UNION):
         is_given = arrays.flags(column.is_valid())
-        yield "items", _lists(is_given, pa.StructArray.from_arrays([column], ["0"]).filter(is_given))
-    if function == "list":
+        yield "items", lists_of(is_given, pa.StructArray.from_arrays([column], ["0"]).filter(is_given))
+    if function in SEQUENCES:
         assert items
-        parts = [column, *items.order]
-        listed = pa.StructArray.from_arrays(parts, [str(number) for number in range(len(parts))])
-        yield "items", _lists(items.are_listed, listed.filter(items.are_listed))
+        if function in LISTS:
+            name, are_items = "items", items.are_listed
+        else:
+            name, are_items = "end", sequences.may_be_an_end(aggregate, column, items.are_matched)
+        yield name, lists_of(are_items, sequences.items_of(column, items.order, are_items))
 
 
 def _doubles(column: pa.Array, function: str) -> pa.Array:
@@ -104,15 +107,11 @@ def _doubles(column: pa.Array, function: str) -> pa.Array:
     return column.cast(pa.float64())
 
 
-def _lists(lengths: np.ndarray, items: pa.Array) -> pa.Array:
-    return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), items)
-
-
 def keys_in(states: pa.RecordBatch) -> list[str]:
     return [name for name in states.schema.names if name.startswith("key")]
 
 
-def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch:
+def combined(states: pa.RecordBatch, aggregates: Sequence[Aggregate]) -> pa.RecordBatch:
     """One state for each group."""
     if added := _added_up(states):
         return added
@@ -145,12 +144,14 @@ def combined(states: pa.RecordBatch, functions: Sequence[str]) -> pa.RecordBatch
             is_given, chosen = arrays.flags(states[name].is_valid())[members], np.full(len(groups), -1)
             chosen[group[is_given]] = members[is_given]
             found[name] = states[name].take(pa.array(chosen, mask=chosen < 0))
-        elif kind == "items":
-            lists = states[name].take(members)
+        elif kind in ("items", "end"):
+            aggregate, lists = aggregates[int(number)], states[name].take(members)
             items, owners = lists.flatten(), group[arrays.numbers(lists.value_parent_indices())]
-            if functions[int(number)] == "count_distinct":
+            if aggregate.function == "count_distinct":
                 items, owners = _distinct(items, owners)
-            found[name] = _lists(np.bincount(owners, minlength=len(groups)), items)
+            found[name] = lists_of(np.bincount(owners, minlength=len(groups)), items)
+            if kind == "end":
+                found[name] = sequences.ends_of(aggregate, found[name])
     return pa.record_batch([found[name].cast(states[name].type) for name in kinds], list(kinds))
 
 
@@ -190,8 +191,9 @@ def _distinct(items: pa.Array, owners: np.ndarray) -> tuple[pa.Array, np.ndarray
     return arrays.whole(pairs.select(["0"]).to_struct_array()), arrays.numbers(arrays.whole(pairs["owner"]))
 
 
-def result(states: pa.RecordBatch, function: str, number: str, held_bytes: int) -> pa.Array:
+def result(states: pa.RecordBatch, aggregate: Aggregate, number: str, held_bytes: int) -> pa.Array:
     """Of combined states. The sum of no values is 0, and their list and their union are empty."""
+    function = aggregate.function
     if function in ("count", "min", "max", "any"):
         return states[f"{function} {number}"]
     if function == "mean":
@@ -208,26 +210,18 @@ def result(states: pa.RecordBatch, function: str, number: str, held_bytes: int) 
                 "A sum is too large for 64 bits. For a double, multiply by 1.0 first, or add up "
                 "seconds(duration)."
             ) from None
+    if function in ENDS:
+        return sequences.only_values(states[f"end {number}"])
     lists = states[f"items {number}"]
+    if function in LISTS:
+        return sequences.sorted_values(aggregate, lists)
     lengths = arrays.numbers(pc.list_value_length(lists))
     if function == "count_distinct":
         return pa.array(lengths)
-    items = pa.RecordBatch.from_struct_array(lists.flatten()).append_column(
-        "group", lists.value_parent_indices()
-    )
-    order = sorting.order_of(items, ["group", *items.schema.names[function == "list" : -1]])
-    if function == "list":
-        return _lists(lengths, items["0"].take(order))
+    items = pa.record_batch({"group": lists.value_parent_indices(), "value": lists.flatten().field(0)})
+    ascending = items["value"].take(sorting.order_of(items, ["group", "value"]))
     if function == UNION:
         from skyjoin.results.aggregates import unions
 
-        return unions.of_groups(items["0"].take(order), lengths, held_bytes)
-    values, starts = np.append(arrays.numbers(items["0"])[order], np.nan), np.cumsum(lengths) - lengths
-    return pa.array(
-        middle(values[starts + (lengths - 1) // 2], values[starts + lengths // 2]), mask=lengths == 0
-    )
-
-
-def middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.where(low == high, low, low / 2 + high / 2)
+        return unions.of_groups(ascending, lengths, held_bytes)
+    return quantiles.of_runs(arrays.numbers(ascending), lengths, aggregate.quantile)
