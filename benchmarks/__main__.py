@@ -15,7 +15,17 @@ import numpy as np
 import pyarrow.parquet
 from astropy.io import fits
 
-from benchmarks import catalogs, cliffs, comparisons, conditions, memory, overlays, remote, task_loads
+from benchmarks import (
+    catalogs,
+    cliffs,
+    comparisons,
+    conditions,
+    light_curves,
+    memory,
+    overlays,
+    remote,
+    task_loads,
+)
 from benchmarks.comparisons import Command, Comparison
 from benchmarks.inputs import REPOSITORY, Inputs
 from benchmarks.measuring import Measured, measure
@@ -111,6 +121,7 @@ def main(
         *chain(comparisons.all_of(inputs), conditions.comparisons_of(inputs)),
         *catalogs.all_of(inputs),
         *overlays.all_of(inputs),
+        *light_curves.all_of(inputs),
     ]
     known = {comparison.name: comparison for comparison in every}
     if unknown := set(names) - {*known, *_CHECKS}:
