@@ -58,6 +58,7 @@ def session(settings: Settings, progress: Progress | None = None) -> Iterator[Se
     """A memory budget and a work folder, which is cleared away at the end."""
     budget = registry.budget_of(settings)
     with disk_errors(), workspace.opened(settings.work_dir) as space:
+        space.tasks_know_secrets = registry.kind_of(settings).passes_secrets
         yield Session(settings, budget, space, progress or Progress(), [])
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -45,6 +46,25 @@ def s3():
     os.environ["AWS_ENDPOINT_URL"] = endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     yield boto3.client("s3", endpoint_url=endpoint)
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def web_server(tmp_path_factory):
+    """This test run's own nginx."""
+    from tests.support import nginx, real_data
+
+    real_data.require(nginx.program(), "needs nginx")
+    with nginx.serving(tmp_path_factory.mktemp("served")) as server:
+        yield server
+
+
+@pytest.fixture
+def web(web_server):
+    """That server, with an empty folder and an empty log."""
+    shutil.rmtree(web_server.root)
+    web_server.root.mkdir()
+    web_server.requests()
+    return web_server
 
 
 @pytest.fixture

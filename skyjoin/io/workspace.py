@@ -25,6 +25,8 @@ class Workspace:
         """Inputs that only their runner can read, by the names that their parts give them."""
         self.listed: dict[str, list[storage.Entry]] = {}
         """The files of each input when it was opened, by its name."""
+        self.tasks_know_secrets = False
+        """Whether tasks can be told a URL's credentials and query string with no file or log holding them."""
 
     @property
     def resumes(self) -> bool:

@@ -24,6 +24,8 @@ class RunnerKind(NamedTuple):
     """Its tasks cannot read the driver's files, and there may be many."""
     shares_memory: bool = False
     """`--memory` bounds the whole run, and not each task."""
+    passes_secrets: bool = False
+    """Its tasks learn a URL's secrets through memory alone. For other runners the driver copies the file."""
     takes_mrjob_args: bool = True
     library: str | None = None
     """That of tables which only it can read. The module `frames` has their `source_of` and `FrameSink`."""
@@ -33,7 +35,7 @@ class RunnerKind(NamedTuple):
 _EMBEDDED = "skyjoin.runners.embedded.runner:EmbeddedRunner"
 _MRJOB = "skyjoin.runners.mrjob.runner:MrjobRunner"
 RUNNERS = {
-    "embedded": RunnerKind(_EMBEDDED, shares_memory=True, takes_mrjob_args=False),
+    "embedded": RunnerKind(_EMBEDDED, shares_memory=True, passes_secrets=True, takes_mrjob_args=False),
     "inline": RunnerKind(_MRJOB),
     "local": RunnerKind(_MRJOB),
     "hadoop": RunnerKind(_MRJOB, is_cluster=True),

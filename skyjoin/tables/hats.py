@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
+from skyjoin.io import storage
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.listing import Listing
@@ -58,9 +59,10 @@ def open_catalog(
         # One leaf is needed for the columns.
         entries = [entries[number] for number in numbers or [0]]
     files = opening.open_source(name, options, workspace, on_cluster, listing._replace(entries=entries))
-    if any(part.name not in listing.cells for part in files.parts):
+    cells = {storage.printable(entry.uri): listing.cells[entry.uri] for entry in entries}
+    if any(part.name not in cells for part in files.parts):
         # The leaves are archives, whose members are the parts.
         return files
-    parts = tuple(msgspec.structs.replace(part, keys=listing.cells[part.name]) for part in files.parts)
+    parts = tuple(msgspec.structs.replace(part, keys=cells[part.name]) for part in files.parts)
     fields = msgspec.structs.asdict(msgspec.structs.replace(files, parts=parts))
     return HatsCatalog(**fields, position=(listing.roles["ra"], listing.roles["dec"]))

@@ -17,8 +17,8 @@ from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults, storage, threads
 from skyjoin.io.columns import uniform_types
 from skyjoin.io.contract import ReadOptions, TableDescription
+from skyjoin.io.parquet import footers, pages
 from skyjoin.io.parquet import metadata as parquet_metadata
-from skyjoin.io.parquet import pages
 from skyjoin.io.parquet.sizes import RowGroupSizes
 from skyjoin.io.parquet.splicing import Splicer
 
@@ -39,7 +39,7 @@ _CHUNKS_MEASURED = 128
 def describe(uri: str, options: ReadOptions) -> TableDescription:
     faults.choose_table([""], options.table)
     with faults.reading("Parquet"), storage.open_file(uri) as source:
-        file = pq.ParquetFile(source)
+        file = pq.ParquetFile(source, metadata=footers.metadata_of(uri, source))
         stored = parquet_metadata.stored_fields(file)
         flags = set(parquet_metadata.masks(file, stored).values())
         fields = [
@@ -54,7 +54,7 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
     with faults.reading("Parquet"), storage.open_file(uri) as source:
-        groups = _groups(source, pq.read_metadata(source))
+        groups = _groups(source, footers.metadata_of(uri, source) or pq.read_metadata(source))
     found, start, held_bytes = {0}, 0, 0
     for rows, size_bytes in groups:
         if held_bytes + size_bytes > split_bytes:
@@ -171,7 +171,11 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
     buffer_bytes = max(block_bytes // max(len(columns), 1), 64 << 10)
     with storage.open_file(uri) as source:
         file = pq.ParquetFile(
-            source, buffer_size=buffer_bytes, pre_buffer=False, page_checksum_verification=True
+            source,
+            metadata=footers.metadata_of(uri, source),
+            buffer_size=buffer_bytes,
+            pre_buffer=False,
+            page_checksum_verification=True,
         )
         stored = parquet_metadata.stored_fields(file)
         masks = parquet_metadata.masks(file, stored)

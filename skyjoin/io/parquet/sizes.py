@@ -58,7 +58,8 @@ class RowGroupSizes:
                 total += self._least_bytes(group, leaf)
             elif (value_bytes := self._short_value_bytes(chunk)) is not None:
                 total += max(chunk.num_values * (8 + value_bytes), chunk.total_uncompressed_size)
-            elif self._repeats_no_entry(chunk):
+            # In a remote file, pages would cost requests, also for columns that are never read.
+            elif isinstance(self._source, RemoteFile) or self._repeats_no_entry(chunk):
                 total += self._least_bytes(group, leaf)
             else:
                 total += int(self._of_pages(group, leaf).bytes_before[-1])

@@ -1,5 +1,6 @@
 """HATS catalogs and collections: which Parquet files hold the rows."""
 
+import io
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,9 +9,12 @@ from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
 
 PROPERTIES = ("collection.properties", "hats.properties", "properties")
-_LEAF = re.compile(r"(?:dataset/)?Norder=(\d+)/Dir=\d+/Npix=(\d+)(?:\.[^/]+)?(?:/[^_./][^/]*)*")
+PARTITION_INFO = "partition_info.csv"
+_LEAF = re.compile(r"(?:dataset/)?Norder=(\d+)/Dir=\d+/Npix=(\d+)((?:[^\d/][^/]*)?(?:/[^_./][^/]*)*)")
 _SETTING = re.compile(r"^[ \t]*([^#!\s=:]+)[ \t]*[=:][ \t]*(.*?)[ \t\r]*$", re.MULTILINE)
 _DEEPEST_ORDER = 29
+Pixel = tuple[int, int]
+"""A HEALPix order, and a number in that order."""
 
 
 class Leaves(NamedTuple):
@@ -24,41 +28,80 @@ class Leaves(NamedTuple):
 
 def is_catalog(uri: str, entries: Sequence[storage.Entry]) -> bool:
     """Whether the folder, whose files are `entries`, is a catalog or a collection."""
-    return any(key.startswith("hats_") for key in _properties(_by_name(uri, entries)))
+    return are_of_hats(_properties(_by_name(uri, entries)))
 
 
 def leaves(uri: str, entries: Sequence[storage.Entry]) -> Leaves:
     """The files of the catalog, or of a collection's primary catalog."""
     files = _by_name(uri, entries)
+    properties = _properties(files)
     if "collection.properties" in files:
-        primary = _properties(files).get("hats_primary_table_url", "")
-        # A collection that has been copied may still give the catalog's old, full path.
-        folders = (primary.removeprefix("./"), primary.rstrip("/").rpartition("/")[2])
-        inside = (_by_name(storage.child(uri, folder), entries) for folder in folders if folder)
+        inside = (_by_name(storage.child(uri, folder), entries) for folder in primary_folders(properties))
         files = next(filter(None, inside), {})
         if not files:
-            raise InputError(f"the collection's primary catalog {primary!r} is not in its folder.")
-    pixels: dict[tuple[int, int], list[storage.Entry]] = {}
-    for name, entry in sorted(files.items()):
-        if (leaf := _LEAF.fullmatch(name)) and not name.endswith(".crc"):
-            pixels.setdefault((int(leaf[1]), int(leaf[2])), []).append(entry)
-    listed = _partitions(files["partition_info.csv"]) if "partition_info.csv" in files else set(pixels)
+            raise no_primary_catalog(properties)
+        properties = _properties(files)
+    pixels = by_pixel(files, leaf_suffix(properties))
+    listed = set(pixels)
+    if PARTITION_INFO in files:
+        listed = listed_pixels(storage.read_bytes(files[PARTITION_INFO].uri))
     if missing := listed - set(pixels):
         order, pixel = min(missing)
         raise InputError(
             f"the catalog lacks {len(missing)} of the {len(listed)} leaves that partition_info.csv lists, "
             f"such as Norder={order}, Npix={pixel}. Copy it again, or name the leaves with a glob."
         )
-    if not listed:
+    return leaves_of({pixel: pixels[pixel] for pixel in listed}, properties)
+
+
+def leaves_of(pixels: dict[Pixel, list[storage.Entry]], properties: dict[str, str]) -> Leaves:
+    if not pixels:
         raise InputError("the HATS catalog has no leaves.")
-    ordered = sorted(listed, key=lambda leaf: _pixel_range(*leaf))
-    properties = _properties(files)
+    ordered = sorted(pixels, key=lambda leaf: _pixel_range(*leaf))
+    entries = [entry for leaf in ordered for entry in pixels[leaf]]
     ra_column, dec_column = properties.get("hats_col_ra"), properties.get("hats_col_dec")
     cells = {}
     # A margin's rows lie outside their leaves.
     if ra_column and dec_column and properties.get("dataproduct_type") != "margin":
         cells = {entry.uri: _pixel_range(*leaf) for leaf in ordered for entry in pixels[leaf]}
-    return Leaves([entry for leaf in ordered for entry in pixels[leaf]], ra_column, dec_column, cells)
+    return Leaves(entries, ra_column, dec_column, cells)
+
+
+def by_pixel(files: dict[str, storage.Entry], suffix: str) -> dict[Pixel, list[storage.Entry]]:
+    """The files of each leaf, from files by their path in the catalog.
+
+    Where a leaf has files with the catalog's own suffix, others beside them are copies or checksums.
+    """
+    with_suffix: dict[Pixel, list[storage.Entry]] = {}
+    others: dict[Pixel, list[storage.Entry]] = {}
+    for name, entry in sorted(files.items()):
+        if (leaf := _LEAF.fullmatch(name)) and not name.endswith(".crc"):
+            has_suffix = leaf[3] == suffix or leaf[3].startswith(f"{suffix.rstrip('/')}/")
+            (with_suffix if has_suffix else others).setdefault((int(leaf[1]), int(leaf[2])), []).append(entry)
+    return others | with_suffix
+
+
+def leaf_suffix(properties: dict[str, str]) -> str:
+    """What follows a leaf's number in its name. A slash means that each leaf is a folder."""
+    return properties.get("hats_npix_suffix", ".parquet").replace("\\", "/")
+
+
+def are_of_hats(properties: dict[str, str]) -> bool:
+    return any(key.startswith("hats_") for key in properties)
+
+
+def primary_folders(properties: dict[str, str]) -> list[str]:
+    """Where in a collection its primary catalog may be. A copy may still give the old, full path."""
+    primary = properties.get("hats_primary_table_url", "").rstrip("/")
+    folders = [primary.rpartition("/")[2]]
+    if not (primary.startswith(("/", "../")) or storage.scheme_of(primary)):
+        folders.insert(0, primary.removeprefix("./"))
+    return list(dict.fromkeys(filter(None, folders)))
+
+
+def no_primary_catalog(properties: dict[str, str]) -> InputError:
+    primary = storage.printable(properties.get("hats_primary_table_url", ""))
+    return InputError(f"the collection's primary catalog {primary!r} is not in its folder.")
 
 
 def _pixel_range(order: int, pixel: int) -> tuple[int, int]:
@@ -75,7 +118,11 @@ def _by_name(uri: str, entries: Sequence[storage.Entry]) -> dict[str, storage.En
 
 def _properties(files: dict[str, storage.Entry]) -> dict[str, str]:
     entry = next((files[name] for name in PROPERTIES if name in files), None)
-    text = storage.read_bytes(entry.uri).decode("utf-8-sig", "replace") if entry else ""
+    return parsed_properties(storage.read_bytes(entry.uri)) if entry else {}
+
+
+def parsed_properties(content: bytes) -> dict[str, str]:
+    text = content.decode("utf-8-sig", "replace")
     return {key: re.sub(r"\\(u[0-9A-Fa-f]{4}|.)", _unescaped, value) for key, value in _SETTING.findall(text)}
 
 
@@ -83,12 +130,11 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else escape[1]
 
 
-def _partitions(entry: storage.Entry) -> set[tuple[int, int]]:
+def listed_pixels(partition_info: bytes) -> set[Pixel]:
     from pyarrow import csv
 
-    with (
-        faults.reading("a HATS catalog, because of partition_info.csv"),
-        storage.open_stream(entry.uri) as text,
-    ):
-        table = csv.read_csv(text, convert_options=csv.ConvertOptions(include_columns=["Norder", "Npix"]))
+    with faults.reading("a HATS catalog, because of partition_info.csv"):
+        options = csv.ConvertOptions(include_columns=["Norder", "Npix"])
+        # Threads would keep the command from forking its workers.
+        table = csv.read_csv(io.BytesIO(partition_info), csv.ReadOptions(use_threads=False), None, options)
         return set(zip(*(map(int, column.to_pylist()) for column in table.columns), strict=True))

@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from skyjoin.errors import InputError, suggestion
+from skyjoin.errors import InputError, naming, suggestion
 from skyjoin.io import registry, storage
 from skyjoin.io.sources import hats
-from skyjoin.io.storage import Entry
+from skyjoin.io.storage import Entry, addresses
 from skyjoin.io.workspace import Workspace
 
 SCHEMA_FILE, SUCCESS_FILE = "_schema.json", "_SUCCESS"
@@ -19,7 +19,7 @@ _HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
 _COMPANION = re.compile(r"(?i)\.(md|crc|shx|dbf|prj|cpg|qix|sbn|sbx|shp\.xml)$|_\$folder\$$")
 _ABOUT_THE_DATA = re.compile(r"(?i)(^|/)((readme|md5sum)[^/]*|licen[cs]es?([.-][^/]*)?)$")
 _BEING_COPIED = "._COPYING_"
-_DESCRIPTIONS = (SCHEMA_FILE, SUCCESS_FILE, "partition_info.csv", *hats.PROPERTIES)
+_DESCRIPTIONS = (SCHEMA_FILE, SUCCESS_FILE, hats.PARTITION_INFO, *hats.PROPERTIES)
 
 
 class Listing(NamedTuple):
@@ -29,7 +29,7 @@ class Listing(NamedTuple):
     result: dict[str, object] | None = None
     """The `_schema.json` of a folder that skyjoin wrote."""
     folder: str | None = None
-    """What each entry's URI starts with, for a plain folder of parts."""
+    """What each part's name starts with, for a plain folder of parts."""
     other_files: tuple[str, ...] = ()
     """Those that describe the folder."""
     cells: dict[str, tuple[int, int]] = {}  # noqa: RUF012
@@ -37,6 +37,10 @@ class Listing(NamedTuple):
 
 
 def listing_of(name: str) -> Listing:
+    """The entries have concealed addresses, as in `storage.addresses`."""
+    name = addresses.concealed(name)
+    if storage.is_web(name):
+        return _on_web(name)
     if entries := storage.files_under(name):
         return _listing(name, entries)
     matches = storage.matches_of(name) if re.search(r"[*?\[]", name) else {}
@@ -48,11 +52,47 @@ def listing_of(name: str) -> Listing:
     # `**` names a folder, and each file in it as well.
     if entries := list(dict.fromkeys(entry for listing in listings for entry in listing.entries)):
         return Listing(_whole(entries))
+    if storage.is_remote(name):
+        raise InputError(f"{storage.printable(name)}: there is no such file.")
     path = storage.local_path(name)
     if path.is_dir():
         raise InputError(f"{name}: the folder is empty.")
     beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
     raise InputError(f"{name}: there is no such file.{suggestion(name, beside[:1000])}")
+
+
+def _on_web(uri: str) -> Listing:
+    """A HATS catalog or one file. Of neither is any size asked for until it is opened."""
+    from skyjoin.io.sources import hats_on_web
+
+    name = storage.printable(uri)
+    if "*" in name:
+        raise InputError(f"{name}: a web server cannot be listed. Name one file, or a HATS catalog.")
+    is_named_as_file = registry.plain_suffix(name) in table_suffixes() and not name.endswith("/")
+    # A service takes its query from the URL, and might run it again for each file that a catalog would have.
+    if is_named_as_file or (addresses.revealed(uri)[1].query and _is_file_on_web(uri)):
+        return Listing([Entry(uri)])
+    with naming(name):
+        try:
+            leaves = hats_on_web.leaves(uri.rstrip("/"))
+        except OSError as error:
+            raise InputError(f"{str(error).removeprefix(f'{name}: ')}.") from None
+    return _of_catalog(leaves) if leaves else Listing([Entry(uri)])
+
+
+def _is_file_on_web(uri: str) -> bool:
+    try:
+        return any(entry.size_bytes for entry in storage.files_under(uri))
+    except OSError:
+        return False
+
+
+def _of_catalog(leaves: hats.Leaves) -> Listing:
+    if empty := [storage.printable(entry.uri) for entry in leaves.entries if entry.size_bytes == 0]:
+        raise InputError(f"{empty[0]}: this leaf is an empty file. Copy the catalog again.")
+    roles = {"ra": leaves.ra_column, "dec": leaves.dec_column}
+    declared = {role: column for role, column in roles.items() if column}
+    return Listing(leaves.entries, declared, cells=leaves.cells)
 
 
 def _is_hidden_from(pattern: str, match: str) -> bool:
@@ -74,7 +114,7 @@ def is_part(inner_path: str) -> bool:
 
 
 def _whole(entries: list[Entry]) -> list[Entry]:
-    if copying := [entry.uri for entry in entries if entry.uri.endswith(_BEING_COPIED)]:
+    if copying := [storage.printable(entry.uri) for entry in entries if entry.uri.endswith(_BEING_COPIED)]:
         raise InputError(
             f"{copying[0]}: Hadoop is still copying this file. Wait, or remove it if the copy failed."
         )
@@ -87,22 +127,20 @@ def _listing(name: str, entries: list[Entry]) -> Listing:
         return Listing(entries)
     listing = _folder(name, entries)
     descriptions = (entry.uri for entry in entries if entry.uri.rpartition("/")[2] in _DESCRIPTIONS)
-    return listing._replace(other_files=tuple(descriptions))
+    return listing._replace(other_files=tuple(map(storage.printable, descriptions)))
 
 
 def _folder(name: str, entries: list[Entry]) -> Listing:
     if hats.is_catalog(name, entries):
-        leaves = hats.leaves(name, entries)
-        roles = {"ra": leaves.ra_column, "dec": leaves.dec_column}
-        declared = {role: column for role, column in roles.items() if column}
-        return Listing(leaves.entries, declared, cells=leaves.cells)
+        return _of_catalog(hats.leaves(name, entries))
     folder = name.rstrip("/") if storage.is_remote(name) else str(Path(storage.local_path(name)))
     by_name = {entry.uri.removeprefix(f"{folder}/"): entry for entry in entries}
     parts = _whole([entry for inner, entry in by_name.items() if is_part(inner)])
+    name = storage.printable(name)
     if SCHEMA_FILE not in by_name:
         if not parts:
             raise InputError(f"{name}: the folder holds no table.")
-        return Listing(parts, folder=folder)
+        return Listing(parts, folder=storage.printable(folder))
     if SUCCESS_FILE not in by_name:
         raise InputError(
             f"{name}: there is no {SUCCESS_FILE}, so the run that wrote this folder did not finish."
@@ -113,6 +151,9 @@ def _folder(name: str, entries: list[Entry]) -> Listing:
 def refuse_changes(workspace: Workspace) -> None:
     """Once all is read. Each task opens its files anew, so tasks may have seen different versions of one."""
     for name, entries in workspace.listed.items():
+        if storage.is_web(name):
+            # Each answer has been checked against the version that was opened.
+            continue
         now = set(listing_of(name).entries)
-        if changed := [entry.uri for entry in entries if entry not in now]:
+        if changed := [storage.printable(entry.uri) for entry in entries if entry not in now]:
             raise InputError(f"{changed[0]}: the file changed while it was read. Run the command again.")

@@ -1,7 +1,8 @@
-"""Files by path or URI: local, `file://`, `s3://` and `hdfs://`."""
+"""Files by path or URI: local, `file://`, `http(s)://`, `s3://`, `hdfs://` and the schemes of fsspec."""
 
 import fnmatch
 import glob
+import io
 import os
 import re
 import shutil
@@ -12,29 +13,29 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from skyjoin.errors import UsageError
-from skyjoin.io.storage import remote_file
+from skyjoin.io.storage import addresses, remote_file
+from skyjoin.io.storage.addresses import S3_SCHEMES, is_web, printable, printable_text, scheme_of
 from skyjoin.io.storage.contract import Entry, Remote
 from skyjoin.io.storage.remote_file import Buffered, RemoteFile
 from skyjoin.io.storage.temporary import replacing
 
-__all__ = ["Entry", "replacing"]
+__all__ = ["Entry", "is_web", "printable", "printable_text", "replacing", "scheme_of"]
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
-_S3_SCHEMES = ("s3", "s3a", "s3n")
 _REQUESTS_AT_ONCE = 16
 _KEPT_OPEN: ContextVar[tuple[str, Buffered] | None] = ContextVar("kept_open", default=None)
 
 
-def scheme_of(uri: str) -> str | None:
-    match = _SCHEME.match(uri)
-    return match[1].lower() if match else None
+class KeptOpen(NamedTuple):
+    entry: Entry
+    """With its size and version."""
+    has_ranges: bool = True
+    """If not, the file can only be had by `download`."""
 
 
 def is_remote(uri: str) -> bool:
@@ -69,7 +70,9 @@ def open_stream(uri: str, compression: str | None = None) -> pa.NativeFile:
     """Open for reading from the start."""
     if not is_remote(uri):
         return pa.input_stream(str(local_path(uri)), compression=compression)
-    stream = _remote(uri).stream(uri) or remote_file.opened(_buffered(uri), reads_ahead=True)
+    stream = _remote(uri).stream(addresses.unpinned(uri)) or remote_file.opened(
+        _buffered(uri), reads_ahead=True
+    )
     return pa.input_stream(stream, compression=compression)
 
 
@@ -80,13 +83,24 @@ def prefetch(file: pa.NativeFile, spans: Iterable[tuple[int, int]]) -> None:
 
 
 @contextmanager
-def kept_open(entry: Entry) -> Iterator[None]:
-    """In this block, opening the file again asks for neither its size nor the bytes that were just read."""
-    uri = entry.uri
-    kept = (uri, Buffered(_remote(uri).ranges(uri), entry.size_bytes)) if is_remote(uri) else None
-    token = _KEPT_OPEN.set(kept)
+def kept_open(entry: Entry, from_end: bool = False) -> Iterator[KeptOpen]:
+    """In this block, opening the file again asks for neither its size nor the bytes that were just read.
+
+    On a web server one request brings the size and the first bytes, or the last if those are read first.
+    """
+    if not is_remote(entry.uri):
+        yield KeptOpen(entry)
+        return
+    kept, start, content = KeptOpen(entry), 0, b""
+    if is_web(entry.uri):
+        from skyjoin.io.storage import web
+
+        entry, has_ranges, start, content = web.probe(entry.uri, from_end)
+        kept = KeptOpen(entry, has_ranges)
+    ranges = _remote(entry.uri).ranges(addresses.pinned(entry.uri, entry.version))
+    token = _KEPT_OPEN.set((entry.uri, Buffered(ranges, entry.size_bytes, start, content)))
     try:
-        yield
+        yield kept
     finally:
         _KEPT_OPEN.reset(token)
 
@@ -113,8 +127,25 @@ def first_bytes_of(uri: str, size: int, compression: str | None = None) -> bytes
 
 
 def read_bytes(uri: str) -> bytes:
+    if is_web(uri):
+        from skyjoin.io.storage import web
+
+        web.download(uri, content := io.BytesIO())
+        return content.getvalue()
     with open_stream(uri) as stream:
         return b"".join(iter(lambda: stream.read(1 << 20), b""))
+
+
+def download(uri: str, path: Path) -> None:
+    """Copy a file to a local one, also from a web server that sends no ranges."""
+    with path.open("wb") as file:
+        if is_web(uri) and not addresses.version_of(uri):
+            from skyjoin.io.storage import web
+
+            web.download(uri, file)
+            return
+        with open_stream(uri) as stream:
+            shutil.copyfileobj(stream, file, 1 << 20)
 
 
 def files_under(uri: str) -> list[Entry]:
@@ -193,7 +224,7 @@ def remove(uris: Sequence[str]) -> None:
 
 def environment_for(uris: Iterable[str]) -> dict[str, str]:
     """The variables with which a task on another machine finds these files."""
-    if not any(scheme_of(uri) in _S3_SCHEMES for uri in uris):
+    if not any(scheme_of(uri) in S3_SCHEMES for uri in uris):
         return {}
     from skyjoin.io.storage import s3
 
@@ -202,11 +233,14 @@ def environment_for(uris: Iterable[str]) -> dict[str, str]:
 
 def _buffered(uri: str) -> Buffered:
     kept = _KEPT_OPEN.get()
-    return kept[1] if kept and kept[0] == uri else Buffered(_remote(uri).ranges(uri))
+    if kept and kept[0] == addresses.unpinned(uri):
+        return kept[1]
+    version = addresses.version_of(uri)
+    return Buffered(_remote(uri).ranges(uri), version.size_bytes if version else None)
 
 
 def _remote(uri: str) -> Remote:
-    if (scheme := scheme_of(uri)) in _S3_SCHEMES:
+    if (scheme := scheme_of(uri)) in S3_SCHEMES:
         from skyjoin.io.storage.s3 import S3
 
         return S3()
@@ -214,4 +248,10 @@ def _remote(uri: str) -> Remote:
         from skyjoin.io.storage import hadoop_fs, webhdfs
 
         return webhdfs.connected(uri) or hadoop_fs.HadoopFs()
-    raise UsageError(f"{uri}: {scheme}:// is not supported. Use a local path, s3:// or hdfs://.")
+    if is_web(uri):
+        from skyjoin.io.storage.web import Web
+
+        return Web()
+    from skyjoin.io.storage.other_schemes import OtherScheme
+
+    return OtherScheme()

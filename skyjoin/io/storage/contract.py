@@ -4,11 +4,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
+from skyjoin.io.storage.addresses import Version
+
+UNKNOWN_SIZE = -1
+CHANGED = "it changed while it was read"
+
+
+class WebPageError(OSError):
+    """A web server sent a page for people to read, such as an error or a folder's index."""
+
 
 class Entry(NamedTuple):
     uri: str
-    size_bytes: int
-    modified_ns: int
+    size_bytes: int = UNKNOWN_SIZE
+    """It is unknown for a file on a web server that has not yet been asked for it."""
+    modified_ns: int = 0
+    tag: str = ""
+    """What the storage calls this version of the file, such as an ETag."""
+
+    @property
+    def version(self) -> Version:
+        return Version(self.size_bytes, self.modified_ns, self.tag)
 
 
 class Ranges(Protocol):
@@ -25,7 +41,8 @@ class Remote(Protocol):
 
     def files_under(self, uri: str) -> list[Entry]: ...
 
-    def ranges(self, uri: str) -> Ranges: ...
+    def ranges(self, uri: str) -> Ranges:
+        """The URI may be pinned. A storage that can tell then refuses any other version."""
 
     def stream(self, uri: str) -> IO[bytes] | None:
         """The file from its start, if that costs less than its ranges."""

@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from skyjoin.errors import UsageError
-from skyjoin.io.storage import hadoop_settings
+from skyjoin.io.storage import addresses, hadoop_settings
 from skyjoin.io.storage.contract import Entry
 
 _GLOB_CHARACTER = re.compile(r"[\\*?\[\]{}]")
@@ -102,8 +103,9 @@ class _Copy:
     """The command reads no range, so ranges come from a local copy."""
 
     def __init__(self, uri: str) -> None:
-        self._uri = uri
+        self._uri = addresses.unpinned(uri)
         self._file: IO[bytes] | None = None
+        self._copying = threading.Lock()
 
     def size_bytes(self) -> int:
         return os.fstat(self._descriptor()).st_size
@@ -112,7 +114,8 @@ class _Copy:
         return os.pread(self._descriptor(), stop - start, start)
 
     def _descriptor(self) -> int:
-        self._file = self._file or _copy_of(self._uri, _statuses([self._uri])[0])
+        with self._copying:
+            self._file = self._file or _copy_of(self._uri, _statuses([self._uri])[0])
         return self._file.fileno()
 
 

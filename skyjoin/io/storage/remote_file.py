@@ -5,29 +5,40 @@ import os
 import tempfile
 from bisect import bisect_right
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import IO, Any
 
 import pyarrow as pa
 
-from skyjoin.io.storage.contract import Ranges
+from skyjoin.io.storage.contract import CHANGED, Ranges
 
 _LEAST_REQUEST_BYTES = 1 << 16
 _LARGE_REQUEST_BYTES = 8 << 20
-# Fetching this much takes about as long as starting another request.
-_MOST_GAP_BYTES = 1 << 20
+_PIECE_BYTES, _PIECES_AT_ONCE = 4 << 20, 6
+# To save requests, the bytes between wanted spans are fetched too if they are this few, or so small a share.
+_SMALL_GAP_BYTES, _MOST_SHARE_OF_GAPS = 1 << 13, 0.1
 
 
 class Buffered:
     """The ranges of one file, and the bytes that were fetched last."""
 
-    def __init__(self, ranges: Ranges, size_bytes: int | None = None) -> None:
+    def __init__(
+        self, ranges: Ranges, size_bytes: int | None = None, start: int = 0, held: bytes = b""
+    ) -> None:
         self.ranges, self._size_bytes = ranges, size_bytes
-        self._start, self._held = 0, b""
+        self._start, self._held = start, held
 
     def size_bytes(self) -> int:
         if self._size_bytes is None:
             self._size_bytes = self.ranges.size_bytes()
         return self._size_bytes
+
+    def exactly(self, start: int, stop: int) -> bytes:
+        """Those bytes, with no others fetched. Several threads may ask at once."""
+        if self._start <= start and stop <= self._start + len(self._held):
+            return self._held[start - self._start : stop - self._start]
+        return self.ranges.fetch(start, stop)
 
     def read(self, start: int, count: int, least_bytes: int) -> memoryview:
         """Some of the bytes from `start`, and none only at the file's end."""
@@ -47,7 +58,7 @@ class _Reader(io.RawIOBase):
     def __init__(self, file: Buffered, reads_ahead: bool) -> None:
         self._file, self._reads_ahead, self._position = file, reads_ahead, 0
         self._copy: IO[bytes] | None = None
-        self._copied: list[list[int]] = []
+        self._copied: list[tuple[int, int]] = []
 
     def readable(self) -> bool:
         return True
@@ -78,30 +89,59 @@ class _Reader(io.RawIOBase):
         return len(some)
 
     def prefetch(self, spans: Iterable[tuple[int, int]]) -> None:
-        joined: list[list[int]] = []
-        for start, stop in sorted(spans):
-            if joined and start - joined[-1][1] <= _MOST_GAP_BYTES:
-                joined[-1][1] = max(joined[-1][1], stop)
-            else:
-                joined.append([start, stop])
+        size_bytes = self._file.size_bytes()
+        joined = _joined((start, min(stop, size_bytes)) for start, stop in spans)
+        pieces = [
+            (first, min(first + _PIECE_BYTES, stop))
+            for start, stop in joined
+            for first in range(start, stop, _PIECE_BYTES)
+        ]
         # On disk, since a row group may be larger than a task's memory. The gaps take no room there.
-        self._copy = self._copy or tempfile.TemporaryFile()  # noqa: SIM115
-        self._copy.truncate(0)
-        for span in joined:
-            position, stop = span
-            self._copy.seek(position)
-            while position < stop and (
-                some := self._file.read(position, min(stop - position, _LARGE_REQUEST_BYTES), 0)
-            ):
-                position += self._copy.write(some)
-            span[1] = position
-        self._copy.flush()
+        self._copy = copy = self._copy or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._copied = []
+        copy.truncate(0)
+
+        def fetch(piece: tuple[int, int]) -> None:
+            position, stop = piece
+            content = memoryview(self._file.exactly(position, stop))
+            if len(content) != stop - position:
+                raise OSError(CHANGED)
+            while content:
+                written = os.pwrite(copy.fileno(), content, position)
+                content, position = content[written:], position + written
+
+        if len(pieces) == 1:
+            fetch(pieces[0])
+        else:
+            with ThreadPoolExecutor(_PIECES_AT_ONCE) as threads:
+                list(threads.map(fetch, pieces))
         self._copied = joined
 
     def close(self) -> None:
         if self._copy:
             self._copy.close()
         super().close()
+
+
+def _joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Ascending spans that cover those given, with the smallest gaps between them closed."""
+    apart: list[tuple[int, int]] = []
+    for start, stop in sorted(spans):
+        if apart and start - apart[-1][1] <= _SMALL_GAP_BYTES:
+            apart[-1] = apart[-1][0], max(apart[-1][1], stop)
+        elif start < stop:
+            apart.append((start, stop))
+    spare_bytes = _MOST_SHARE_OF_GAPS * sum(stop - start for start, stop in apart)
+    gaps = sorted((after[0] - before[1], after[0]) for before, after in pairwise(apart))
+    joined_starts = set()
+    for gap_bytes, start in gaps:
+        spare_bytes -= gap_bytes
+        if spare_bytes >= 0:
+            joined_starts.add(start)
+    joined: list[tuple[int, int]] = []
+    for start, stop in apart:
+        joined.append((joined.pop()[0] if start in joined_starts else start, stop))
+    return joined
 
 
 class RemoteFile(pa.PythonFile):  # type: ignore[misc]

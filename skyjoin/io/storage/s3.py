@@ -15,7 +15,8 @@ import botocore
 from botocore import exceptions
 from botocore.config import Config
 
-from skyjoin.io.storage.contract import Entry
+from skyjoin.io.storage import addresses
+from skyjoin.io.storage.contract import CHANGED, Entry
 
 _ATTEMPTS = 6
 _CONNECTIONS = 32
@@ -28,6 +29,8 @@ class _Object:
     def __init__(self, uri: str) -> None:
         self._uri, self._place = uri, _place_of(uri)
         self._size_bytes: int | None = None
+        if (version := addresses.version_of(uri)) and version.tag:
+            self._place["IfMatch"], self._size_bytes = version.tag, version.size_bytes
 
     def size_bytes(self) -> int:
         if self._size_bytes is None:
@@ -69,16 +72,17 @@ class S3:
                 # A user may be allowed to read an object, and not to list its bucket.
                 if place["Key"]:
                     found = client.head_object(**place)
-                    return [Entry(uri, found["ContentLength"], _modified_ns(found))]
+                    return [_entry(uri, found["ContentLength"], found)]
             except exceptions.ClientError as error:
                 # This answer has no words. Those of the listing name the cause.
                 if _status_of(error) not in (400, 403, 404):
                     raise
-            prefix = place["Key"] and f"{place['Key']}/"
-            pages = client.get_paginator("list_objects_v2").paginate(Bucket=place["Bucket"], Prefix=prefix)
+            key = place.pop("Key")
+            prefix = key and f"{key}/"
+            pages = client.get_paginator("list_objects_v2").paginate(**place, Prefix=prefix)
             try:
                 return [
-                    Entry(f"{uri}/{found['Key'].removeprefix(prefix)}", found["Size"], _modified_ns(found))
+                    _entry(f"{uri}/{found['Key'].removeprefix(prefix)}", found["Size"], found)
                     for page in pages
                     for found in page.get("Contents", ())
                     if not found["Key"].endswith("/")
@@ -94,7 +98,8 @@ class S3:
 
     def put(self, source: Path, uri: str) -> None:
         with _client(uri) as client:
-            client.upload_file(str(source), **_place_of(uri))
+            place = _place_of(uri)
+            client.upload_file(str(source), place.pop("Bucket"), place.pop("Key"), ExtraArgs=place)
 
     def remove(self, uris: Sequence[str]) -> None:
         for uri in uris:
@@ -111,12 +116,17 @@ def environment() -> dict[str, str]:
 
 
 def _place_of(uri: str) -> dict[str, str]:
-    bucket, _, key = uri.partition("://")[2].partition("/")
-    return {"Bucket": bucket, "Key": key}
+    """The arguments that name an object, and say who pays for it."""
+    authority, _, key = addresses.unpinned(uri).partition("://")[2].partition("/")
+    place = {"Bucket": authority.rpartition("@")[2], "Key": key}
+    if addresses.label_of(uri) == addresses.REQUESTER_PAYS:
+        place["RequestPayer"] = "requester"
+    return place
 
 
-def _modified_ns(found: dict[str, Any]) -> int:
-    return int(round(found["LastModified"].timestamp(), 3) * 1000) * 10**6
+def _entry(uri: str, size_bytes: int, found: dict[str, Any]) -> Entry:
+    modified_ns = int(round(found["LastModified"].timestamp(), 3) * 1000) * 10**6
+    return Entry(uri, size_bytes, modified_ns, found.get("ETag", ""))
 
 
 def _status_of(error: Any) -> int:
@@ -126,27 +136,28 @@ def _status_of(error: Any) -> int:
 @contextmanager
 def _client(uri: str) -> Iterator[Any]:
     """Its errors are those of any other file."""
+    is_unsigned, uri = addresses.label_of(uri) == addresses.UNSIGNED, addresses.printable(uri)
     try:
         settings = frozenset((name, os.environ[name]) for name in os.environ if name.startswith("AWS_"))
         with _MAKING_A_CLIENT:
-            client = _client_of(os.getpid(), settings)
+            client = _client_of(os.getpid(), settings, is_unsigned)
         yield client
     except exceptions.ClientError as error:
         status, said = _status_of(error), error.response["Error"]
-        reason = "it changed while it was read" if status == 412 else str(said.get("Message", "")).rstrip(".")
+        reason = CHANGED if status == 412 else str(said.get("Message", "")).rstrip(".")
         kind = {403: PermissionError, 404: FileNotFoundError}.get(status, OSError)
         raise kind(f"{uri}: {reason} ({said.get('Code')})") from error
     except (boto3.exceptions.Boto3Error, exceptions.BotoCoreError) as error:
         raise OSError(f"{uri}: {error}") from error
 
 
-@lru_cache(maxsize=1)
-def _client_of(process_id: int, settings: frozenset[tuple[str, str]]) -> Any:
+@lru_cache(maxsize=2)
+def _client_of(process_id: int, settings: frozenset[tuple[str, str]], is_unsigned: bool) -> Any:
     """A forked worker must not share its parent's connections."""
     session = boto3.Session()
     # This mode retries throttling, timeouts, lost connections and 500, 502, 503 and 504, with backoff.
     retries = {"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", _ATTEMPTS))}
     # With no credentials, public buckets can still be read.
-    signature = None if session.get_credentials() else botocore.UNSIGNED
+    signature = botocore.UNSIGNED if is_unsigned or not session.get_credentials() else None
     config = Config(retries=retries, max_pool_connections=_CONNECTIONS, signature_version=signature)
     return session.client("s3", config=config)

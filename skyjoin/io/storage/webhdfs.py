@@ -15,13 +15,21 @@ import requests
 from fsspec.implementations.webhdfs import WebHDFS
 from requests.adapters import HTTPAdapter
 
-from skyjoin.io.storage import hadoop_settings
+from skyjoin.io.storage import addresses, hadoop_settings
 from skyjoin.io.storage.contract import Entry
 
 Value = TypeVar("Value")
 _ATTEMPTS = 16
 _CONNECT_AND_READ_LIMITS_S = (5, 60)
-_PASSING_FAULTS = ("state standby", "in safe mode", "still not started", "Failed to find datanode")
+_PASSING_FAULTS = (
+    "state standby",
+    "state observer",
+    "Observer Node",
+    "in safe mode",
+    "in startup mode",
+    "still not started",
+    "Failed to find datanode",
+)
 
 
 class _PassingError(OSError):
@@ -65,7 +73,9 @@ class _NameNode(WebHDFS):  # type: ignore[misc]
 
 class _HdfsFile:
     def __init__(self, system: "WebHdfs", uri: str) -> None:
-        self._system, self._uri, self._size_bytes = system, uri, -1
+        self._system, self._uri = system, addresses.unpinned(uri)
+        version = addresses.version_of(uri)
+        self._size_bytes = version.size_bytes if version else -1
 
     def size_bytes(self) -> int:
         if self._size_bytes < 0:

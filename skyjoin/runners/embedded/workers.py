@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from skyjoin.engine.plan import Plan
 from skyjoin.geometry.choice import geometry_of
+from skyjoin.io.storage import addresses
 from skyjoin.runners import startup
 
 _STATUS = Path("/proc/self/status")
@@ -36,7 +37,7 @@ def start(count: int, plan: Plan) -> Executor:
         count,
         context=context,
         initializer=_prepare,
-        initargs=(os.getpid(), modules),
+        initargs=(os.getpid(), modules, dict(addresses.SECRETS)),
         env=startup.TASK_SETTINGS,
     )
     try:
@@ -80,7 +81,7 @@ def stop(pool: Executor) -> None:
     pool.shutdown(wait=True, kill_workers=True)  # type: ignore[call-arg]
 
 
-def _prepare(driver_pid: int, modules: list[str]) -> None:
+def _prepare(driver_pid: int, modules: list[str], secrets: dict[str, addresses.Secret]) -> None:
     import loky.process_executor
 
     # Memory is bounded by the plan. loky would take its ups and downs for a leak, and restart the worker.
@@ -93,6 +94,7 @@ def _prepare(driver_pid: int, modules: list[str]) -> None:
     # add a twentieth to a match from Parquet to Parquet.
     os.nice(_NICENESS)
     os.environ.update(startup.TASK_SETTINGS)
+    addresses.SECRETS.update(secrets)
     pa.set_cpu_count(1)
     startup.without_pandas()
     startup.keep_freed_memory()

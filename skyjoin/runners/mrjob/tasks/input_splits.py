@@ -13,6 +13,7 @@ from skyjoin.io import storage
 from skyjoin.io.sources import blocks, cuts
 from skyjoin.io.sources.reading import text_blocks
 from skyjoin.io.sources.source import Part, Split
+from skyjoin.io.storage import addresses
 from skyjoin.io.text import reader as text_reader
 from skyjoin.runners.mrjob.tasks.config import CLUSTERS, JobConfig
 
@@ -42,7 +43,7 @@ def chosen(plan: Plan, local_plan: Plan, splits: Sequence[Split], runner: str) -
     # The driver has read a broadcast side, and its rows keep the identities that they got there.
     shipped = None if plan.broadcast is None else plan.sides[plan.broadcast].source
     found = {
-        part.uri: place
+        addresses.unpinned(part.uri): place
         for place, part in parts.items()
         if place[0] != shipped
         and wanted[place] == part.extent > 0
@@ -57,7 +58,8 @@ def chosen(plan: Plan, local_plan: Plan, splits: Sequence[Split], runner: str) -
 
 
 def _is_in_reach(part: Part, runner: str) -> bool:
-    if _MISREAD_NAME.search(_location(part.uri)[1]):
+    # Hadoop would read a labelled address with its own settings.
+    if addresses.label_of(part.uri) or _MISREAD_NAME.search(_location(part.uri)[1]):
         return False
     if runner in CLUSTERS:
         return storage.scheme_of(part.uri) in _SCHEMES[runner]
@@ -75,7 +77,9 @@ def _is_plain_text(part: Part) -> bool:
 
 def _location(uri: str) -> tuple[str, str]:
     """The host or bucket, and the path."""
-    match = re.fullmatch(r"(?:[A-Za-z][A-Za-z0-9+.-]+:(?://([^/]*))?)?(.*)", uri, re.DOTALL)
+    match = re.fullmatch(
+        r"(?:[A-Za-z][A-Za-z0-9+.-]+:(?://([^/]*))?)?(.*)", addresses.unpinned(uri), re.DOTALL
+    )
     assert match
     return match[1] or "", match[2]
 

@@ -1,0 +1,64 @@
+"""The footers of remote Parquet files, which a process fetches once and not again for each split."""
+
+import threading
+from collections import OrderedDict
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from skyjoin.io import storage
+from skyjoin.io.storage import addresses
+
+_MOST_BYTES_KEPT = 16 << 20
+# A file ends with its footer's length and a signature.
+_LENGTH_BYTES, _ENDING_BYTES = 4, 8
+_FIRST_READ_BYTES = 1 << 14
+
+
+class _Footers:
+    """Those that were used last, by pinned address, so that another version of a file has another entry."""
+
+    def __init__(self) -> None:
+        self._by_uri: OrderedDict[str, bytes] = OrderedDict()
+        self._total_bytes, self._lock = 0, threading.Lock()
+
+    def get(self, uri: str) -> bytes | None:
+        with self._lock:
+            if uri in self._by_uri:
+                self._by_uri.move_to_end(uri)
+            return self._by_uri.get(uri)
+
+    def add(self, uri: str, footer: bytes) -> None:
+        with self._lock:
+            self._total_bytes += len(footer) - len(self._by_uri.pop(uri, b""))
+            self._by_uri[uri] = footer
+            while self._total_bytes > _MOST_BYTES_KEPT and len(self._by_uri) > 1:
+                self._total_bytes -= len(self._by_uri.popitem(last=False)[1])
+
+
+_KEPT = _Footers()
+
+
+def metadata_of(uri: str, source: pa.NativeFile) -> pq.FileMetaData | None:
+    """The `metadata` to give to `pq.ParquetFile`. It is None for a local file, which Arrow reads itself."""
+    if not storage.is_remote(uri):
+        return None
+    footer = _KEPT.get(uri)
+    if footer is None:
+        footer = _fetched(source)
+        if addresses.version_of(uri):
+            _KEPT.add(uri, footer)
+    return pq.read_metadata(pa.BufferReader(footer))
+
+
+def _fetched(source: pa.NativeFile) -> bytes:
+    """The footer and the file's ending. What is no footer is left for Arrow to refuse."""
+    size_bytes = source.size()
+    count = min(size_bytes, _FIRST_READ_BYTES)
+    tail = bytes(source.read_at(count, size_bytes - count))
+    footer_bytes = int.from_bytes(tail[-_ENDING_BYTES:][:_LENGTH_BYTES], "little") + _ENDING_BYTES
+    if not tail.endswith(b"PAR1") or footer_bytes > size_bytes:
+        return tail
+    if footer_bytes <= len(tail):
+        return tail[-footer_bytes:]
+    return bytes(source.read_at(footer_bytes, size_bytes - footer_bytes))
