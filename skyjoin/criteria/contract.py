@@ -8,7 +8,7 @@ Rows may come with `layers`. A criterion may then leave out the pairs of two lay
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import msgspec
@@ -48,6 +48,13 @@ class AddedColumn(NamedTuple):
     unit: str | None = None
     kind: str = "double"
     """Or `integer`, or `shape` for WKB."""
+
+    def beside(self, taken: Container[str], suffix: str) -> "AddedColumn":
+        """The column with the suffix if its name is taken, as by a column of an earlier match's result."""
+        name = self.name
+        while suffix and name in taken:
+            name += suffix
+        return self._replace(name=name)
 
 
 class Attributes(NamedTuple):

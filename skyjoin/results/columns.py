@@ -130,6 +130,8 @@ def written_field(plan: Plan, column: OutputColumn) -> pa.Field:
         position = plan.sides[side].position
         stays_geometry = not position.names and tag(field, ROLE) == "geometry"
         field = tagged(tagged(field, ROLE, "geometry" if stays_geometry else None), DECIMAL, None)
+        if side == 0 and len(plan.sides) > 1 and column.name.startswith(column.field):
+            field = _marked_as_position(field, column.field, position)
         if position.position == column.field:
             is_binary = field.type in (pa.binary(), pa.large_binary())
             encoding = tag(field, GEOMETRY) or ("wkb" if is_binary else "text")
@@ -139,6 +141,17 @@ def written_field(plan: Plan, column: OutputColumn) -> pa.Field:
             field = _with_chosen_edges(field, position)
     # Few formats have a type for a column of nothing.
     return field.with_type(pa.large_string()) if pa.types.is_null(field.type) else field
+
+
+def _marked_as_position(field: pa.Field, input_name: str, position: Position) -> pa.Field:
+    """Mark the first side's RA and Dec, so that the next match finds them whatever their names."""
+    if not isinstance(position, SkyColumns) or isinstance(position.position, str):
+        return field
+    is_icrs = position.body == "sky" and not (position.galactic or position.frame)
+    if not (is_icrs and all(angle.is_plain and angle.per_degree == 1 for angle in position.position)):
+        return field
+    roles = {angle.column: role for angle, role in zip(position.position, ("ra", "dec"), strict=True)}
+    return tagged(field, ROLE, roles.get(input_name))
 
 
 def _with_chosen_edges(field: pa.Field, position: Position) -> pa.Field:

@@ -45,6 +45,28 @@ def catalogs(rng, rows, field_rows, completeness=0.9, dec_deg=2.0, elliptical=Fa
     return found
 
 
+def unrelated_fields(rng, rows=500, field_rows=(40_000, 25_000), width_deg=0.4, completeness=0.9):
+    """Crowded catalogs that share no field source. Counterparts are about 3 magnitudes brighter."""
+
+    def places(count):
+        return rng.uniform(-width_deg / 2, width_deg / 2, (2, count)) + np.array([[150], [0]])
+
+    def observed(true, source, error_arcsec, mag):
+        ra, dec = true + rng.normal(0, error_arcsec / 3600, true.shape)
+        columns = {"source": source, "RA": ra, "DEC": dec, "a": error_arcsec, "mag": mag}
+        return Table({"ID": np.arange(len(source))} | columns, meta={"SKYAREA": width_deg**2})
+
+    hosts = places(rows)
+    found = [observed(hosts, np.arange(rows), rng.uniform(0.8, 2.5, rows), np.zeros(rows))]
+    for number, count in enumerate(field_rows):
+        seen = np.flatnonzero(rng.random(rows) < completeness)
+        source = np.r_[seen, np.full(count, -1)]
+        mag = np.r_[rng.normal(20.5, 1.2, len(seen)), rng.normal(23.5, 1.2, count)]
+        errors_arcsec = np.full(len(source), 0.1 + 0.2 * number)
+        found.append(observed(np.c_[hosts[:, seen], places(count)], source, errors_arcsec, mag))
+    return found
+
+
 def by_nway(folder, tables, errors, radius_arcsec, completeness, *options):
     """NWAY's result, by the `ID` of each catalog's member, with -99 for none."""
     (folder / "I_will_check_for_NWAY_updates_myself_thank_you").touch()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -231,10 +231,13 @@ def _operands_of(
 ) -> dict[str, Operand]:
     if settings.match_if is None:
         return {}
-    known: Mapping[str, Operand] = {
-        **{name + settings.suffixes[side]: Operand(side, name) for side in _SIDES for name in names[side]},
-        **{column.name: Operand(None, column.field) for column in added},
-    }
+    known = {name + settings.suffixes[side]: Operand(side, name) for side in _SIDES for name in names[side]}
+    suffix = settings.suffixes[RIGHT]
+    taken = set(known)
+    for column in added:
+        # Among several catalogs, the result has it with the suffix.
+        for spelled in (column._replace(name=column.name + suffix), column):
+            known[spelled.beside(taken, suffix).name] = Operand(None, column.field)
     used = Expression(settings.match_if, MATCH_IF, known).columns
     on_the_left = {name + settings.suffixes[LEFT] for name in names[LEFT]}
     for name in used:

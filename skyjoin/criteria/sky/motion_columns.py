@@ -53,9 +53,9 @@ def frame_of(finder: Finder, east_column: str) -> str | None:
 
 def _candidates(finder: Finder, role: str) -> list[str]:
     """In the result of an earlier match, `pmra_2` goes with `ra_2`, and with no other position."""
-    fields = list(finder.source.schema)
-    marked = [field.name for field in fields if tag(field, MOTION) == role]
-    named = [field.name for field in fields if _is_usual(role, field.name)]
+    stems = finder.stems
+    marked = [name for name in stems if tag(finder.source.schema.field(name), MOTION) == role]
+    named = [name for name, stem in stems.items() if _is_usual(role, stem)]
     if not (marked or named):
         return []
     suffix = _suffix_of(finder.position().names[0])

@@ -7,16 +7,17 @@ import msgspec
 import numpy as np
 
 from skyjoin.errors import UsageError
-from skyjoin.geometry import peek
+from skyjoin.geometry import first_side, peek
 from skyjoin.geometry.edges import EdgeRule
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.tags import EDGES, tag
+from skyjoin.io.columns.tags import EDGES, ROLE, tag
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings, Settings
 
 # A larger one is a fill value such as -999.
 _MOST_LONGITUDE_DEG = 720
+_USUAL_POSITIONS = (("geometry",), ("x", "y"), ("lon", "lat"))
 
 
 class OffMap(StrEnum):
@@ -95,7 +96,7 @@ def resolve(
     """Each side in its own system. `digits` are what each side's options end in, for messages."""
     columns = []
     for source, given, digit in zip(sources, settings.inputs, digits, strict=False):
-        position = _position(source, given, digit)
+        position = _position(source, given, digit, keeps_geometry=settings.command == "select")
         declared = peek.crs_of(source, position) if isinstance(position, str) else None
         system = crs.checked(given.crs, f"--crs{digit}") if given.crs else declared
         if given.lon and not system:
@@ -126,7 +127,8 @@ def refuse_curved_edges(source: Source, columns: PlaneColumns, chosen: str | Non
 def usual_points(source: Source, roles: tuple[str, str], digit: str) -> tuple[str, str] | None:
     """The two columns that have the usual names for these roles."""
     options = f"--x{digit} and --y{digit}"
-    x, y = (column_names.usual(role, source.schema, options, source.name) for role in roles)
+    stems = first_side.columns(source, _USUAL_POSITIONS)
+    x, y = (first_side.usual(role, source, stems, options) for role in roles)
     return _numeric(source, x, y) if x and y else None
 
 
@@ -136,7 +138,10 @@ def _numeric(source: Source, x: str, y: str) -> tuple[str, str]:
     return x, y
 
 
-def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, str] | str:
+def _position(
+    source: Source, given: InputSettings, digit: str, keeps_geometry: bool
+) -> tuple[str, str] | str:
+    """A conversion `keeps_geometry`: the column that the file marks as that, from whichever side it came."""
     schema, table = source.schema, source.name
 
     def named(column: str, option: str) -> str:
@@ -152,8 +157,11 @@ def _position(source: Source, given: InputSettings, digit: str) -> tuple[str, st
         return _numeric(source, named(given.x, "x"), named(given.y, "y"))
     if given.geom:
         return column_names.holding_shapes(named(given.geom, "geom"), schema, table)
-    column = column_names.usual("geometry", schema, f"--geom{digit}", table)
-    candidates = [column] if column else peek.columns_of_shapes(source)
+    stems = first_side.columns(source, _USUAL_POSITIONS)
+    if keeps_geometry and any(tag(field, ROLE) == "geometry" for field in schema):
+        stems = first_side.every_column(source)
+    column = first_side.usual("geometry", source, stems, f"--geom{digit}")
+    candidates = [column] if column else first_side.shapes_among(source, stems)
     if len(candidates) > 1:
         raise UsageError(
             f"{table} has several columns of shapes: {', '.join(candidates)}. Choose with --geom{digit}."

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from skyjoin import angles, arrays
 from skyjoin.errors import UsageError
-from skyjoin.geometry import edges, peek
+from skyjoin.geometry import edges, first_side, peek
 from skyjoin.geometry.edges import EdgeRule
 from skyjoin.geometry.sky import angle_units, bodies
 from skyjoin.io.columns import celestial_frames, crs
@@ -19,6 +19,7 @@ from skyjoin.io.sources.source import Source
 from skyjoin.settings import InputSettings
 
 _GIVEN_FRAMES = {"galactic": "galactic", "fk4": "fk4 B1950", "ecliptic": f"{celestial_frames.ECLIPTIC} J2000"}
+_USUAL_POSITIONS = (("geometry",), ("position",), ("ra", "dec"), ("lon", "lat"), ("glon", "glat"))
 _TWO_DECIMALS = r"[(\[ ]*[-+]?[\d.]+[ ,;]+[-+]?[\d.]+[ )\]]*"
 
 
@@ -144,6 +145,18 @@ class Finder(NamedTuple):
     digit: str
     """What the side's options end in, for messages."""
 
+    @property
+    def stems(self) -> first_side.Stems:
+        """The columns among which those that no option names are looked for."""
+        given = self.given
+        named = [given.ra, given.dec, given.lon, given.lat, given.position, given.geom]
+        stems = first_side.columns(self.source, _USUAL_POSITIONS)
+        chosen = [*filter(None, named)] or self.source.placed_by or ()
+        return stems if all(name in stems for name in chosen) else first_side.every_column(self.source)
+
+    def _stem_of(self, column: str) -> str:
+        return self.stems.get(column, column)
+
     def position(self) -> SkyColumns:
         found = self._position()
         if self.source.placed_by:
@@ -165,11 +178,11 @@ class Finder(NamedTuple):
 
     def _shapes_besides(self, found: SkyColumns) -> str | None:
         """The column of shapes that `join` would take. Points say no more than an RA and a Dec."""
-        source = self.source
-        names = [field.name for field in source.schema if tag(field, GEOMETRY)]
-        named = [name for name in source.schema.names if column_names.is_usual("geometry", name)]
+        source, stems = self.source, self.stems
+        names = [name for name in stems if tag(source.schema.field(name), GEOMETRY)]
+        named = [name for name, stem in stems.items() if column_names.is_usual("geometry", stem)]
         if not names and (named or found.body == "ground"):
-            in_text = peek.columns_of_shapes(source)
+            in_text = first_side.shapes_among(source, stems)
             in_bytes = [name for name in named if arrays.is_binary(source.schema.field(name).type)]
             names = in_bytes + [name for name in in_text if name in named or found.body == "ground"]
         # The file's own geometry comes first.
@@ -237,7 +250,10 @@ class Finder(NamedTuple):
                     f"first, give --position{self.digit} {both}."
                 )
             return self._in_one(both)
-        if not (given.ra or given.dec) and len(shapes := peek.columns_of_shapes(self.source)) == 1:
+        if (
+            not (given.ra or given.dec)
+            and len(shapes := first_side.shapes_among(self.source, self.stems)) == 1
+        ):
             return self._points(shapes[0])
         names, digit = self.source.schema.names, self.digit
         has_galactic = not given.frame and any(column_names.is_usual("glon", name) for name in names)
@@ -264,7 +280,7 @@ class Finder(NamedTuple):
 
     def _declared_axes(self) -> tuple[Measure, Measure] | None:
         """The one pair of columns that the file declares to be a longitude and a latitude, by any names."""
-        axes = {field.name: axis for field in self.source.schema if (axis := tag(field, AXIS))}
+        axes = {name: axis for name in self.stems if (axis := tag(self.source.schema.field(name), AXIS))}
         lon, lat = ([name for name in axes if axes[name].endswith(angle)] for angle in ("lon", "lat"))
         if len(lon) != 1 or len(lat) != 1:
             return None
@@ -282,12 +298,15 @@ class Finder(NamedTuple):
                     f"--{option}{self.digit} takes at most a sign, degrees, minutes and seconds."
                 )
             return Measure(first, None, 1, tuple(fractions), listed[0] if has_sign else None)
+        stems = self.stems
         leading = {
             name: fields[0]
-            for name in names
+            for name in stems
             if name.lower().startswith(role[:2]) and (fields := column_names.fields_after(name, names))
         }
-        has_own = any(column_names.is_usual(role, name) and name not in leading.values() for name in names)
+        has_own = any(
+            column_names.is_usual(role, stem) and name not in leading.values() for name, stem in stems.items()
+        )
         if given:
             column: str | None = self.named(given, option)
         else:
@@ -331,7 +350,7 @@ class Finder(NamedTuple):
         )
 
     def _usual(self, role: str, option: str) -> str | None:
-        return column_names.usual(role, self.source.schema, f"--{option}{self.digit}", self.source.name)
+        return first_side.usual(role, self.source, self.stems, f"--{option}{self.digit}")
 
     def _points(self, column: str) -> SkyColumns:
         column = column_names.holding_shapes(column, self.source.schema, self.source.name)
@@ -372,7 +391,7 @@ class Finder(NamedTuple):
             return declared if has_its_equinox else _GIVEN_FRAMES.get(given)
         if placed_by and placed_by[0] == ra:
             return None
-        if column_names.is_usual("glon", ra) and not tag(self.source.schema.field(ra), AXIS):
+        if column_names.is_usual("glon", self._stem_of(ra)) and not tag(self.source.schema.field(ra), AXIS):
             return "galactic"
         # A table that has both kinds of column declares this frame for the others.
         has_galactic = any(column_names.is_usual("glon", name) for name in self.source.schema.names)
@@ -387,7 +406,7 @@ class Finder(NamedTuple):
         return declared
 
     def _equinox_column(self) -> str | None:
-        return next((name for name in self.source.schema.names if name.strip().lower() == "equinox"), None)
+        return next((name for name, stem in self.stems.items() if stem.strip().lower() == "equinox"), None)
 
     def _angles(self, ra: Measure, dec: Measure, is_longitude: bool) -> tuple[Measure, Measure]:
         if ra == dec:
@@ -398,9 +417,9 @@ class Finder(NamedTuple):
         # Dec is never in hours, but is in radians where RA is.
         in_radians = stated and angles.units_per_degree(stated) == angles.units_per_degree("rad")
         # Only a right ascension is in hours without saying so.
-        usual = "deg" if is_longitude or column_names.is_usual("lon", ra.column) else None
+        usual = "deg" if is_longitude or column_names.is_usual("lon", self._stem_of(ra.column)) else None
         if ra.fractions and not usual:
-            usual = "deg" if re.fullmatch(r"(?i)ra[_ ]?d", ra.column) else "hour"
+            usual = "deg" if re.fullmatch(r"(?i)ra[_ ]?d", self._stem_of(ra.column)) else "hour"
         return self._angle(ra, stated, usual), self._angle(dec, stated if in_radians else None, None)
 
     def _angle(self, angle: Measure, stated: str | None, usual: str | None) -> Measure:
@@ -410,6 +429,8 @@ class Finder(NamedTuple):
                 f"{self.source.name}: --null - would erase the signs in {angle.sign!r}. Leave it out."
             )
         field, *parts = map(self._numeric_field, (column, *angle.fractions))
+        # A name may end in its unit, which a match's suffix would hide.
+        field = field.with_name(self._stem_of(column))
         reading = angle_units.AngleInput(self.source.name, self.digit, is_stated=bool(self.given.ra_unit))
         unit = angle_units.declared(field, reading) or stated
         if not unit and not parts:

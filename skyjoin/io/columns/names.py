@@ -1,7 +1,7 @@
 """Finding a column by its name, its number, or the names usual for its role."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import pyarrow as pa
@@ -97,11 +97,21 @@ def has_position(schema: pa.Schema, named: Sequence[str]) -> bool:
         return all(int(item) <= len(schema) if item.isdecimal() else item.lower() in known for item in items)
     if any(tag(field, ROLE) or tag(field, GEOMETRY) for field in schema):
         return True
-    roles = {role for role in _USUAL if _candidates(role, schema.names)}
+    roles = roles_named(schema.names)
     pairs = ({"geometry"}, {"position"}, {"ra", "dec"}, {"lon", "lat"}, {"glon", "glat"}, {"x", "y"})
     return any(roles >= pair for pair in pairs) or any(
         fields_after(name, schema.names) for name in schema.names
     )
+
+
+def roles_named(names: Sequence[str]) -> set[str]:
+    """The roles for which some column has a usual name. `RAh` has that of RA if its minutes follow."""
+    in_parts = {"ra" if name[0] in "rR" else "dec" for name in names if fields_after(name, names)}
+    return in_parts | {role for role in _USUAL if _candidates(role, names)}
+
+
+def is_of_position(name: str) -> bool:
+    return any(is_usual(role, name) for role in _USUAL)
 
 
 def fields_after(first: str, names: Sequence[str]) -> tuple[str | None, list[str]] | None:
@@ -140,12 +150,19 @@ def listed(names: Sequence[str]) -> str:
     return f"Its columns are {', '.join(names[:40])}{', ...' * (len(names) > 40)}."
 
 
-def usual(role: str, schema: pa.Schema, option: str, table: str) -> str | None:
-    """The column that the file marks for the role or, failing that, the one with a usual name."""
+def usual(
+    role: str, schema: pa.Schema, option: str, table: str, stems: Mapping[str, str] | None = None
+) -> str | None:
+    """The column that the file marks for the role or, failing that, the one with a usual name.
+
+    `stems` has the names to judge the columns by, in place of their own.
+    """
     marked = [field.name for field in schema if tag(field, ROLE) == role]
     if marked:
         return str(marked[0])
-    found = _candidates(role, schema.names)
+    judged_by = stems or {name: name for name in schema.names}
+    usual_names = _candidates(role, list(judged_by.values()))
+    found = [name for name, stem in judged_by.items() if stem in usual_names]
     if len(found) > 1:
         raise UsageError(
             f"{table} has several columns that could be {role}: {', '.join(found)}. Choose with {option}."

@@ -6,7 +6,7 @@ from functools import partial
 
 from joiner.pairs import LEFT, RIGHT
 from skyjoin.criteria import registry
-from skyjoin.criteria.contract import Criterion
+from skyjoin.criteria.contract import AddedColumn, Criterion
 from skyjoin.driver import Observer
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.job import Job
@@ -78,10 +78,12 @@ class Match(Operation):
         left, right = map(
             partial(choosing.of_side, self.settings), sides, (LEFT, RIGHT), self.settings.suffixes
         )
-        added = [
-            OutputColumn(one.name, ADDED, one.field, one.unit, one.kind) for one in criterion.added_columns()
-        ]
-        added += [OutputColumn("rank", ADDED, "rank", kind="integer")] * bool(self.settings.neighbors)
+        wanted = criterion.added_columns()
+        if self.settings.neighbors:
+            wanted = [*wanted, AddedColumn("rank", "rank", kind="integer")]
+        taken = {column.name for column in left + right}
+        renamed = (column.beside(taken, self.settings.suffixes[RIGHT]) for column in wanted)
+        added = [OutputColumn(one.name, ADDED, one.field, one.unit, one.kind) for one in renamed]
         choosing.refuse_repeats(columns := left + right + added, "Choose other --suffixes.")
         return columns
 

@@ -1,0 +1,116 @@
+"""A result is the next match's input with no option to say where it is."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import skyjoin
+from skyjoin.io.columns import match_results
+
+# The partners are 10 arcseconds north of the targets, and each has a star of its own 1 arcsecond away.
+TARGETS = {"name": ["a", "b"], "ra": [10.0, 20.0], "dec": [5.0, 5.0]}
+PARTNERS = pa.table({"id": [1, 2], "ra": [10.0, 20.0], "dec": [5 + 10 / 3600] * 2})
+STARS = pa.table(
+    {
+        "star": ["by a", "by b", "by 1", "by 2"],
+        "ra": [10.0, 20.0] * 2,
+        "dec": np.repeat([5 + 1 / 3600, 5 + 11 / 3600], 2),
+    }
+)
+
+
+def stars_by(result, **options):
+    return skyjoin.xmatch(result, STARS, radius=2, **options)["star_2"].to_pylist()
+
+
+@pytest.mark.many_cases
+@pytest.mark.parametrize("suffixes", ["_1,_2", ",_ir", "_opt,_ir", "_opt,", ",_2", "_x,_gaia_dr3"])
+@pytest.mark.parametrize("form", ["csv", "pandas", "parquet", "fits", "astropy", "vot"])
+def test_its_position_is_that_of_its_first_side(form, suffixes, tmp_path):
+    path = tmp_path / f"first.{form}"
+    where = {"into": form} if form in ("pandas", "astropy") else {"output": path}
+    frame = skyjoin.xmatch(pa.table(TARGETS), PARTNERS, radius=20, suffixes=suffixes, ordered=True, **where)
+    assert stars_by(path if frame is None else frame) == ["by a", "by b"]
+
+
+@pytest.mark.parametrize(
+    "position",
+    [
+        {"RAJ2000": [10.0, 20.0], "DEJ2000": [5.0, 5.0]},
+        {"ra_hours": [10 / 15, 20 / 15], "dec": [5.0, 5.0]},
+        {"RA (rad)": np.radians([10, 20]), "Dec (rad)": np.radians([5, 5])},
+        {"RAh": [0, 1], "RAm": [40, 20], "RAs": [0, 0], "DEd": [5, 5], "DEm": [0, 0], "DEs": [0, 0]},
+        {"coords": ["00:40:00 +05:00:00", "01:20:00 +05:00:00"]},
+        {"outline": ["POINT (10 5)", "POINT (20 5)"]},
+    ],
+    ids=lambda position: next(iter(position)),
+)
+def test_the_first_side_comes_first_however_its_position_is_written(position, tmp_path):
+    skyjoin.xmatch(pa.table(position), PARTNERS, radius=20, ordered=True, output=tmp_path / "first.csv")
+    assert stars_by(tmp_path / "first.csv") == ["by a", "by b"]
+
+
+def test_a_typed_result_keeps_a_position_that_options_named(tmp_path):
+    targets = pa.table(TARGETS).rename_columns(["name", "X_WORLD", "Y_WORLD"])
+    for path in (tmp_path / "first.parquet", tmp_path / "first.fits"):
+        skyjoin.xmatch(targets, PARTNERS, radius=20, ra1="X_WORLD", dec1="Y_WORLD", ordered=True, output=path)
+        assert stars_by(path) == ["by a", "by b"]
+
+
+def test_the_second_side_s_position_serves_if_it_is_named_or_the_only_one():
+    first = skyjoin.xmatch(pa.table(TARGETS), PARTNERS, radius=20)
+    assert stars_by(first, ra1="ra_2", dec1="dec_2") == ["by 1", "by 2"]
+    assert stars_by(first.select(["name_1", "ra_2", "dec_2"])) == ["by 1", "by 2"]
+
+
+@pytest.mark.parametrize("suffixes", [None, ",_{}"])
+def test_a_chain_of_matches_stays_at_its_first_input(suffixes, cli):
+    skyjoin.select(pa.table(TARGETS), output="0.csv")
+    for step in (1, 2, 3):
+        options = {"suffixes": suffixes and suffixes.format("abc"[step - 1]), "ordered": True}
+        skyjoin.xmatch(f"{step - 1}.csv", PARTNERS, radius=20, output=f"{step}.csv", **options)
+    assert stars_by("3.csv") == ["by a", "by b"]
+
+
+def test_an_added_column_whose_name_is_taken_gets_the_right_suffix():
+    options = {"find": "nearest", "neighbors": 1}
+    first = skyjoin.xmatch(pa.table(TARGETS), PARTNERS, radius=20, suffixes=",_ir", **options)
+    both = "sep_arcsec > 9 and sep_arcsec_star < 2"
+    second = skyjoin.xmatch(first, STARS, radius=20, suffixes=",_star", match_if=both, **options)
+    assert second.schema.names[-2:] == ["sep_arcsec_star", "rank_star"]
+    assert second["sep_arcsec"].to_pylist() == pytest.approx([10, 10])
+    assert second["sep_arcsec_star"].to_pylist() == pytest.approx([1, 1])
+
+
+def test_the_second_side_s_motions_do_not_move_the_first():
+    movers = PARTNERS.append_column("pmra", [[9e3] * 2]).append_column("pmdec", [[9e3] * 2])
+    marked = pa.schema(field.with_metadata({"motion": field.name}) for field in movers.schema)
+    first = skyjoin.xmatch(
+        pa.table(TARGETS), movers.cast(marked), radius=20, suffixes=",_gaia", no_motion=True
+    )
+    dated = first.add_column(0, "epoch", [[2000.0] * 2])
+    found = skyjoin.xmatch(dated, STARS.append_column("epoch", [[2020.0] * 4]), radius=2)
+    assert found["star_2"].to_pylist() == ["by a", "by b"]
+
+
+@pytest.mark.parametrize("name", ["first.tsv", "first.parquet"])
+@pytest.mark.parametrize("suffixes", ["_1,_2", "_shop,_zone"])
+def test_a_join_s_result_is_at_its_points_and_not_at_their_zones(name, suffixes, tmp_path):
+    shops = pa.table({"shop": [1, 2], "x": [1.0, 3.0], "y": [1.0, 3.0]})
+    zones = pa.table({"zone": ["A"], "geometry": ["POLYGON ((0 0, 4 0, 4 4, 0 4, 0 0))"]})
+    park = pa.table({"geometry": ["POLYGON ((0 0, 2 0, 2 2, 0 2, 0 0))"]})
+    skyjoin.join(shops, zones, suffixes=suffixes, output=tmp_path / name)
+    assert skyjoin.join(tmp_path / name, park).column(0).to_pylist() == [1]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "ra_start dec_start ra_end dec_end",
+        "name ra_b1950 dec_b1950 ra_j2000 dec_j2000 sep_arcsec",
+        "ra dec ra_3 dec_4",
+        "id pickup_lon pickup_lat dropoff_lon dropoff_lat distance",
+    ],
+)
+def test_other_tables_with_two_positions_are_not_taken_for_results(names):
+    assert list(match_results.first_side(tuple(names.split()))) == names.split()
