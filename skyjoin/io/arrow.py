@@ -31,6 +31,12 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
     save(geoarrow.with_declared_shapes(schema), batches, path)
 
 
+def validated(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Arrow's reader takes a file's offsets on trust, and a damaged one would crash the process."""
+    batch.validate(full=True)
+    return batch
+
+
 def describe(uri: str, options: ReadOptions) -> TableDescription:
     with faults.reading("Arrow"), storage.open_file(uri) as file:
         schema = uniform_types.uniform_schema(pa.ipc.open_file(file).schema)
@@ -48,8 +54,8 @@ def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
 def read(
     uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int
 ) -> Iterator[pa.RecordBatch]:
-    pieces = faults.reading_each("Arrow", _pieces(uri, rows, columns, block_bytes))
-    for run in batch_sizes.gathered(map(uniform_types.uniform_batch, pieces), block_bytes):
+    pieces = map(uniform_types.uniform_batch, _pieces(uri, rows, columns, block_bytes))
+    for run in batch_sizes.gathered(faults.reading_each("Arrow", pieces), block_bytes):
         # The copy also lets go of the rest of a large batch.
         yield pa.concat_batches(run)
 
@@ -62,7 +68,7 @@ def _memory_bytes(file: pa.NativeFile, layout: BatchLayout) -> np.ndarray:
     unpacked_bytes = float(layout.unpacked_bytes(largest))
     for field in pa.ipc.open_file(file).schema:
         if pa.types.is_dictionary(field.type):
-            column = _reader_of(file, [field.name]).get_batch(largest).column(0)
+            column = validated(_reader_of(file, [field.name]).get_batch(largest)).column(0)
             unpacked_bytes += np.sum(batch_sizes.decoded_row_bytes(column))
     return np.asarray(layout.stored_bytes * (unpacked_bytes / layout.stored_bytes[largest]))
 
@@ -84,7 +90,8 @@ def _pieces(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> 
             if not columns:
                 yield pa.record_batch({"rows": pa.nulls(stop - first)})[wanted].select([])
             elif layout.unpacked_bytes(number) <= _MAX_BLOCKS_HELD * block_bytes:
-                yield from batch_sizes.cut(reader.get_batch(number).select(columns)[wanted], block_bytes)
+                batch = validated(reader.get_batch(number))
+                yield from batch_sizes.cut(batch.select(columns)[wanted], block_bytes)
             elif first < stop:
                 yield from _pieces_of_large_batch(file, number, wanted, columns, block_bytes)
 
@@ -98,7 +105,7 @@ def _pieces_of_large_batch(
     with tempfile.SpooledTemporaryFile(_MAX_BLOCKS_HELD * block_bytes) as spill:
         spilled = []
         for name in columns:
-            column = _reader_of(file, [name]).get_batch(number)[wanted]
+            column = validated(_reader_of(file, [name]).get_batch(number))[wanted]
             places = []
             for piece in batch_sizes.cut(column, piece_bytes):
                 start = spill.tell()

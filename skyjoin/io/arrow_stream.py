@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from skyjoin.io import faults
+from skyjoin.io import arrow, faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.contract import Loaded, ReadOptions
 
@@ -15,6 +15,7 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 def load(path: Path, options: ReadOptions) -> Loaded:
     """Read a stream. An Arrow file, which `--input-format arrow` may name too, is read in the same way."""
+    warnings: tuple[str, ...] = ()
     with faults.reading("Arrow"):
         file = pa.OSFile(str(path))
         if file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
@@ -23,8 +24,12 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         else:
             batches = pa.ipc.open_stream(pa.OSFile(str(path)))
             schema = batches.schema
-    uniform = map(uniform_types.uniform_batch, faults.reading_each("Arrow", iter(batches)))
-    return Loaded(uniform_types.uniform_schema(schema), uniform)
+            # The mark is optional, and without it a stream that was cut between two batches looks whole.
+            if file.read_at(len(_END_OF_STREAM), max(file.size() - len(_END_OF_STREAM), 0)) != _END_OF_STREAM:
+                warnings = ("lacks the mark that ends an Arrow stream, so it may have been cut short",)
+        uniform = (uniform_types.uniform_batch(arrow.validated(batch)) for batch in batches)
+        uniform_schema = uniform_types.uniform_schema(schema)
+    return Loaded(uniform_schema, faults.reading_each("Arrow", uniform), warnings=warnings)
 
 
 def messages(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[memoryview]:

@@ -15,6 +15,13 @@ import pyarrow as pa
 from skyjoin.io.columns.keywords import Keywords
 
 
+class OutsideDescription(NamedTuple):
+    """What another file says of a table, as a CDS `ReadMe` does."""
+
+    text: str
+    rows: int | None
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """What the user has said about an input. None leaves a matter to the file."""
@@ -33,6 +40,7 @@ class ReadOptions:
     """Those that the user named, which may be none. Unless it is None, a table with a position is sought."""
     with_index: bool = field(default=False, compare=False, repr=False)
     """Whether a frame's index is wanted as a column."""
+    description: OutsideDescription | None = field(default=None, compare=False)
 
 
 class TableDescription(NamedTuple):
@@ -50,6 +58,8 @@ class TableDescription(NamedTuple):
     """Sentences for the summary that may mean a mistake, such as that the table is incomplete."""
     keywords: Keywords = ()
     """What the table says of itself as a whole, for a result to keep."""
+    must_be_loaded: bool = False
+    """Whether tasks cannot read this table in ranges, so that the module's `load` has to."""
 
 
 class Loaded(NamedTuple):

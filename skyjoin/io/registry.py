@@ -49,6 +49,7 @@ _ALL = (
         pattern=rb"(?s)PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)",
     ),
     Format("fixed", (), "converted", ".text.fixed", is_lines=True),
+    Format("starlist", (), "converted", ".text.star_list", is_lines=True),
     Format("zip", (".zip",), "archive", magic=(b"PK\x03\x04",)),
     Format("feather", (".arrow", ".feather"), "ranges", ".arrow", ".arrow", (b"ARROW1",)),
     Format(

@@ -6,10 +6,12 @@ from pathlib import Path, PurePosixPath
 
 from skyjoin.errors import InputError, naming
 from skyjoin.io import faults, registry
-from skyjoin.io.sources import listing, spooling
+from skyjoin.io.sources import listing, sidecars, spooling
 
 _METADATA_SUFFIXES = (".xml", ".json")
-"""Beside a Shapefile, such files describe it."""
+"""Beside a layer, such files describe it."""
+_LAYER_SUFFIXES = (".shp", ".kml", ".gml", ".gdbtable")
+"""Layers that come with other files: sidecars, schemas, styles and pictures."""
 
 
 def unpack(path: Path, input_format: str | None, folder: Path) -> None:
@@ -42,8 +44,8 @@ def members(folder: Path) -> list[Path]:
     return [folder / name for name in tables]
 
 
-def is_shapefile(name: str) -> bool:
-    return name.lower().endswith(".shp")
+def is_layer(name: str) -> bool:
+    return name.lower().endswith(_LAYER_SUFFIXES)
 
 
 def _inner_path(name: str) -> str:
@@ -52,10 +54,10 @@ def _inner_path(name: str) -> str:
 
 
 def _tables_among(inner_paths: Sequence[str]) -> list[str]:
-    """Shapefiles come with all kinds of files, so beside them only a table's ending makes a table."""
-    parts = [name for name in inner_paths if listing.is_part(name)]
-    shapefiles = [name for name in parts if is_shapefile(name)]
-    if not shapefiles:
+    """Layers come with all kinds of files, so beside them only a table's ending makes a table."""
+    parts = [name for name in inner_paths if listing.is_part(name) and not sidecars.is_in_geodatabase(name)]
+    layers = [name for name in parts if is_layer(name)]
+    if not layers:
         return parts
-    suffixes = listing.table_suffixes() - {".shp", ".zip", *_METADATA_SUFFIXES}
-    return shapefiles + [name for name in parts if registry.plain_suffix(name) in suffixes]
+    suffixes = listing.table_suffixes() - {".zip", *_LAYER_SUFFIXES, *_METADATA_SUFFIXES}
+    return layers + [name for name in parts if registry.plain_suffix(name) in suffixes]

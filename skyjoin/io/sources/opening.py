@@ -1,6 +1,5 @@
 """From what a user names, or hands over in memory, to a source that tasks can read in splits."""
 
-import glob
 import os
 import re
 import sys
@@ -21,7 +20,7 @@ from skyjoin.io.columns.keywords import Keywords
 from skyjoin.io.columns.tags import CRS, DECIMAL, EDGES, FRAME, ORIENTATION, ROLE, STRAIGHT, UNIT, tag, tagged
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
-from skyjoin.io.sources import archives, partitions, spooling, table_choice
+from skyjoin.io.sources import archives, partitions, plain_text, sidecars, spooling, table_choice
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.listing import Listing, listing_of
 from skyjoin.io.sources.source import Part, Source
@@ -32,7 +31,6 @@ from skyjoin.io.text import tables as text_tables
 from skyjoin.io.workspace import Workspace
 from skyjoin.wording import count_of
 
-_SIDECAR_SUFFIXES = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 _TYPICAL_COMPRESSION = 4
 _WARNINGS_SHOWN = 10
 _ONE_IN_MEMORY = threading.Lock()
@@ -146,8 +144,8 @@ def concatenated(sources: list[Source]) -> Source:
 def _other_files(listing: Listing, source: Source) -> tuple[str, ...]:
     part_names = {part.name for part in source.parts}
     listed = [entry.uri for entry in listing.entries]
-    sidecars = [sidecar.uri for uri in listed for sidecar in _sidecars(storage.local_path(uri))]
-    return (*(uri for uri in listed if uri not in part_names), *sidecars, *listing.other_files)
+    beside = [sidecar.uri for uri in listed for sidecar in sidecars.of(storage.local_path(uri))]
+    return (*(uri for uri in listed if uri not in part_names), *beside, *listing.other_files)
 
 
 def _is_pipe(name: str) -> bool:
@@ -176,6 +174,7 @@ class _Opener(NamedTuple):
             if registry.plain_suffix(name) == ".zip" and first_bytes.startswith(FORMATS["zip"].magic):
                 # --input-format is then that of the files inside.
                 format = FORMATS["zip"]
+            format, options = plain_text.recognized(uri, first_bytes, format, self.options)
             recoded = format.reading == "text" and not spooling.is_utf8(self.options.encoding)
             old_line_ends = format.reading == "text" and text_tables.has_only_carriage_returns(first_bytes)
             stays = self.on_cluster and storage.is_remote(uri) and format.reading == "text"
@@ -188,7 +187,11 @@ class _Opener(NamedTuple):
                 uri = str(self.workspace.spool((uri, version, encoding), recode))
             if format.reading != "archive":
                 size = entry.size_bytes if storage.is_remote(uri) else None
-                return self._tables(_File(name, uri, format, version, compression, size, result))
+                file = _File(name, uri, format, version, compression, size, result)
+                try:
+                    return self._replace(options=options)._tables(file)
+                except faults.EmptyTableError as error:
+                    raise InputError(str(error)) from None
             inner = self._but(input_format=None if given == "zip" else given)
             unpack = partial(archives.unpack, self._local(uri, version), inner.options.input_format)
             folder = self.workspace.spool((uri, version, "unpacked"), unpack)
@@ -211,14 +214,17 @@ class _Opener(NamedTuple):
             with _ONE_IN_MEMORY:
                 return file.format.whole_reader().load(path, options).schema
 
-        names = table_at(0).table_names
+        try:
+            names = table_at(0).table_names
+        except faults.EmptyTableError as error:
+            names = error.table_names
         if len(names) <= 1:
             return [table_at(0)]
         choice = table_choice.choose(names, schema_at, self.options)
         return [table_at(index).with_notes_of(choice) for index in choice.indices]
 
     def _members(self, name: str, folder: Path) -> list[_Opened]:
-        """The tables of an unpacked zip file. Shapefiles are layers to choose from, other files are parts."""
+        """The tables of an unpacked zip file. Layers are to choose from, and other files are parts."""
         with naming(name):
             members = archives.members(folder)
         wanted, stems = self.options.table, [path.stem for path in members]
@@ -236,7 +242,7 @@ class _Opener(NamedTuple):
                 choice = Choice(
                     [faults.choose_table(stems, one)[0] for one in table_choice.listed_in(wanted)]
                 )
-            elif len(members) > 1 and archives.is_shapefile(members[0].name):
+            elif len(members) > 1 and archives.is_layer(members[0].name):
                 choice = table_choice.choose(stems, lambda index: tables_in(index)[0].schema, self.options)
         return [table.with_notes_of(choice) for index in choice.indices for table in tables_in(index)]
 
@@ -286,6 +292,9 @@ class _Opener(NamedTuple):
 
     def ranged(self, name: str, uri: str, format: Format, version: str) -> _Opened:
         found = format.range_reader().describe(uri, self.options)
+        if found.must_be_loaded:
+            loaded = self._loaded(name, uri, format, version)
+            return loaded._replace(part=msgspec.structs.replace(loaded.part, area_deg2=found.area_deg2))
         part = Part(
             name,
             uri,
@@ -303,24 +312,11 @@ class _Opener(NamedTuple):
         with _ONE_IN_MEMORY:
             loaded = format.whole_reader().load(path, self.options)
             save = partial(arrow.save, loaded.schema, loaded.batches)
-            spooled = self.workspace.spool((uri, version, self.options, _sidecars(path)), save)
+            spooled = self.workspace.spool((uri, version, self.options, sidecars.of(path)), save)
         opened = self.ranged(name, str(spooled), FORMATS["feather"], version)
         return opened._replace(
             warnings=loaded.warnings, table_names=loaded.table_names, keywords=loaded.keywords
         )
-
-
-def _sidecars(path: Path) -> list[Entry]:
-    """A Shapefile's columns and coordinate system are in files beside it, which can change on their own."""
-    if path.suffix.lower() == ".gpkg":
-        # Its latest edits are in its write-ahead log.
-        log = path.with_name(f"{path.name}-wal")
-        return storage.files_under(str(log)) if log.exists() else []
-    if not archives.is_shapefile(path.name):
-        return []
-    beside = sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
-    sidecars = [other for other in beside if other.suffix.lower() in _SIDECAR_SUFFIXES]
-    return [entry for sidecar in sidecars for entry in storage.files_under(str(sidecar))]
 
 
 def _assembled(name: str, opened: list[_Opened], roles: dict[str, str]) -> Source:

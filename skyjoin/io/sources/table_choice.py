@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from skyjoin.errors import SkyjoinError, UsageError
+from skyjoin.errors import InputError, SkyjoinError, UsageError
 from skyjoin.io import faults
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.contract import ReadOptions
@@ -25,19 +25,26 @@ def choose(names: Sequence[str], schema_of: Callable[[int], pa.Schema], options:
         return column_names.has_position(schema, options.position_columns or ())
 
     schemas: dict[int, pa.Schema] = {}
+    empty_count = 0
     for index in range(len(names)):
         try:
             schemas[index] = schema_of(index)
+        except faults.EmptyTableError:
+            empty_count += 1
         except SkyjoinError:
             # Once the table is found, the others are only compared with it, and need not be readable.
             is_found = any(map(has_position, schemas.values())) if wants_position else bool(schemas)
             if options.table == faults.ALL_TABLES or not is_found:
                 raise
+    if not schemas:
+        raise InputError(f"is empty: none of its {len(names)} tables has a header or a row.")
+    if len(names) - empty_count == 1:
+        return Choice(list(schemas))
     with_position = [index for index, schema in schemas.items() if has_position(schema)]
     if options.table == faults.ALL_TABLES:
-        return _all_tables(names, with_position or list(schemas))
+        return _all_tables(names, with_position or list(schemas), list(schemas))
 
-    chosen = with_position[0] if wants_position and with_position else 0
+    chosen = with_position[0] if wants_position and with_position else min(schemas)
     alike = [index for index, schema in schemas.items() if _columns(schema) == _columns(schemas[chosen])]
     if len(alike) > 1:
         together = faults.ALL_TABLES if alike == (with_position or list(schemas)) else _numbers(alike)
@@ -50,15 +57,15 @@ def choose(names: Sequence[str], schema_of: Callable[[int], pa.Schema], options:
             f"tables {faults.table_labels(names, alike)} have the same columns, so they may be parts of one "
             f"table. {advice}"
         )
-    reason = ", the first with a position" if chosen > 0 else ""
+    reason = ", the first with a position" if chosen > min(schemas) else ""
     label = faults.table_labels(names, [chosen])
     warning = f"has {len(names)} tables; using table {label}{reason}. --table picks another"
     return Choice([chosen], warnings=(warning,))
 
 
-def _all_tables(names: Sequence[str], chosen: list[int]) -> Choice:
+def _all_tables(names: Sequence[str], chosen: list[int], filled: list[int]) -> Choice:
     count = f"read {len(chosen)} of {len(names)} tables"
-    left_out = [index for index in range(len(names)) if index not in chosen]
+    left_out = [index for index in filled if index not in chosen]
     if not left_out:
         return Choice(chosen, notes=(count,))
     warning = f"{count}, leaving out those with no position: {faults.table_labels(names, left_out)}"

@@ -37,6 +37,7 @@ _QUOTED = re.compile(r'(?<![^,;|\t\n])"(?:[^"\t]++|"")*+"(?![^,;|\t\r\n])')
 _LISTED_COLUMN = re.compile(r"# +(\d{1,4}) ([A-Z][A-Z\d_]*)(?: .*?(?:\[([^\[\]]*)\])?)?")
 _RUN_ON = "\x1a"  # Stands for a line that belongs to the record above, and counts as blank.
 _NO_NUMBERED_NAME = r"^#(\D|\d+[^\d\s,;|])"  # Among names, #1 is a name, where #b and #3C273 may be comments.
+_TRAILING_COMMENT = re.compile(r'^(\s*+(?:(?>"[^"]*"|\S+)\s++)+?)#.*')
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -82,6 +83,8 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
         n: _shortened(texts[n]) for n in islice(numbers, LINES_EXAMINED) if not _DECORATION.match(texts[n])
     }
     comments = [n for n, text in enumerate(texts[: min(body, default=None)]) if re.match(r"#.*\w", text)]
+    if _has_trailing_comments(list(body.values()), _given_delimiter(options.delimiter)):
+        body = {n: _TRAILING_COMMENT.sub(r"\1", text) for n, text in body.items()}
     delimiter = _given_delimiter(options.delimiter) or _likeliest_delimiter(
         list(body.values()) or [texts[n] for n in comments[-1:]], preferred_delimiter
     )
@@ -134,6 +137,18 @@ def examine(head: bytes, options: ReadOptions, preferred_delimiter: str | None =
         header, units = header and header._replace(fields=header.fields[1:-1]), units[1:-1]
     comma = options.decimal == "," if options.decimal else _has_decimal_commas(fields, delimiter)
     return Heading(layout, _names(header, len(units)), units, header is not None, comma, warnings)
+
+
+def _has_trailing_comments(texts: list[str], given_delimiter: str | None) -> bool:
+    """Whether lines that spaces delimit end in `# comments`, without which more of them have one width."""
+    bare = [_TRAILING_COMMENT.sub(r"\1", text) if "#" in text else text for text in texts]
+    if bare == texts or (given_delimiter or _likeliest_delimiter(bare, None)) != SPACES:
+        return False
+
+    def agreeing(lines: list[str]) -> int:
+        return max(Counter(len(_fields(line, SPACES)) for line in lines).values())
+
+    return agreeing(bare) > agreeing(texts)
 
 
 def _with_rule_for_hashes(dialect: Dialect, plain_rows: list[_Line], has_dashes: bool) -> Dialect:

@@ -1,5 +1,6 @@
 """Blocks of delimited text, cut into records and fields."""
 
+import re
 from typing import NamedTuple
 
 import msgspec
@@ -58,6 +59,8 @@ class Records(NamedTuple):
 
 def split(text: bytearray, dialect: Dialect, ends_file: bool) -> Records:
     """Split whole lines, which are overwritten."""
+    if dialect.delimiter == SPACES and b"#" in text:
+        text = _without_trailing_comments(text, dialect.width)
     text, crowded = _without_crowded_lines(text, dialect)
     found = split_by_kernels(text, dialect, ends_file) or split_by_numpy(text, dialect, ends_file)
     if dialect.totals:
@@ -94,6 +97,12 @@ def split_by_numpy(text: bytearray, dialect: Dialect, ends_file: bool) -> Record
     ):
         return split_any(_with_quoted_returns(text, plain, dialect, ends_file), dialect, ends_file)
     return found
+
+
+def _without_trailing_comments(text: bytearray, width: int) -> bytearray:
+    """Where spaces delimit, a `#` after a row's last field starts a comment."""
+    row = rb'(?m)^([ \t]*+(?:(?>"[^"\n]*"|\S+)[ \t]++){%d})#[^\r\n]*' % width
+    return bytearray(re.sub(row, rb"\1", text))
 
 
 def _without_totals(records: Records, dialect: Dialect) -> Records:

@@ -29,6 +29,10 @@ def convert(path: Path, options: ReadOptions, text: Path) -> tuple[str, ...]:
         # With the empty rows above it, a line's number is the row's.
         rows = sheet.to_python(skip_empty_area=False)
     cells = np.frompyfunc(_as_text, 1, 1)(np.array(rows, object, ndmin=2))
+    if not any(cell.strip() for cell in cells.flat):
+        raise faults.EmptyTableError(
+            f"sheet {faults.table_labels(sheet_names, [index])} is empty.", sheet_names
+        )
     with text.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(merged_cells.filled(cells, merges).tolist())
     return sheet_names

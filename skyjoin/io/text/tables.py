@@ -16,8 +16,8 @@ from skyjoin.io.columns import celestial_frames
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import DECIMAL, FRAME, UNIT, tagged
 from skyjoin.io.contract import Format, ReadOptions
+from skyjoin.io.text import ecsv_header, reader, totals
 from skyjoin.io.text import layout as text_layout
-from skyjoin.io.text import reader, totals
 from skyjoin.io.text.fields import Fields
 from skyjoin.io.text.layout import TextLayout
 from skyjoin.io.text.records import Dialect
@@ -68,6 +68,7 @@ def describe(uri: str, compression: str | None, format: Format, options: ReadOpt
     for name, unit in zip(heading.names, heading.units, strict=True):
         field = tagged(pa.field(name, pa.large_string()), UNIT, unit or column_names.unit_in_name(name))
         fields.append(tagged(tagged(field, FRAME, frame), DECIMAL, "," if heading.decimal_comma else None))
+    fields = ecsv_header.annotated(head, fields)
     notes = () if heading.has_header else ("has no header",)
     table_names = tuple(section.names[-1] if section.names else "" for section in sections)
     found = heading.layout

@@ -1,6 +1,7 @@
 """The machine-readable tables of the AAS journals and of CDS, which describe their columns byte by byte."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ from skyjoin.errors import InputError
 from skyjoin.io import faults
 from skyjoin.io.columns import astropy_tables, celestial_frames, fill_values
 from skyjoin.io.columns.tags import DESCRIPTION, FRAME, tag, tagged
-from skyjoin.io.contract import Loaded, ReadOptions
+from skyjoin.io.contract import Loaded, OutsideDescription, ReadOptions
+from skyjoin.wording import count_of
 
 _DESCRIPTION_HEADING = re.compile(r"(?im)(?:^ *Byte-by-byte Description of file.*\n)+")
 # An explanation may start with marks: * for a note, limits in brackets, the order, and ?= for a null value.
 _NULL_MARK = re.compile(r"(?:[*\s]|[\[\]][^\[\]]*[\[\]]|[-+]=?)*\?=(\S+)")
 _NULL_BEFORE_MARKS = re.compile(r"(.*?[\w.])(?:[-+]=?|\*|\[.*)+")
+_MOST_DASHES = 30
 
 
 def load(path: Path, options: ReadOptions) -> Loaded:
@@ -23,11 +26,17 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     faults.choose_table([""], options.table)
     with faults.reading("a machine-readable table"):
         text = path.read_text(options.encoding or "utf-8-sig")
+        if options.description:
+            text = options.description.text + text
         # astropy would read the last table's rows by the first table's description.
         if (count := len(_DESCRIPTION_HEADING.findall(text))) > 1:
             raise InputError(f"it describes {count} tables. Keep one description and its rows in each file.")
         lines = text.rstrip("\n").split("\n")
-        reader = ascii.get_reader(ascii.Mrt, fill_values=[("", "0")])
+        reader = ascii.get_reader(ascii.Mrt, fill_values=_blanks(lines, options.null or ()))
+        if options.description:
+            # astropy would drop all up to the last row that starts with dashes, as a rule does.
+            first_row = options.description.text.count("\n")
+            reader.data.process_lines = lambda all_lines: all_lines[first_row:]
         table = astropy_tables.to_arrow(reader.read(lines))
     for number, column in enumerate(reader.header.cols):
         # astropy compares `?=-99.9` as text, and so misses -99.90.
@@ -35,7 +44,10 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             values = fill_values.as_nulls(arrays.whole(table[number]), [fill])
             table = table.set_column(number, table.field(number), values)
     if not len(table):
-        raise InputError("it describes columns and has no rows. Join it and its data file into one file.")
+        raise InputError(
+            "it describes columns and has no rows. If it is a ReadMe, name the data file beside it."
+        )
+    count_warnings = _count_warnings(options.description, len(table), ends_line=text.endswith("\n"))
     schema = table.schema
     # Only the explanation of a column tells its equinox, as in "Right ascension (B1950)".
     for number, field in enumerate(schema):
@@ -43,7 +55,32 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         said = re.search(r"(?i)(?:ascension|\bRA\b).*?\b([BJ]?(?:18|19)\d\d)\b", explanation)
         if said and not re.search(r"(?i)2000|icrs", explanation):
             schema = schema.set(number, tagged(field, FRAME, celestial_frames.declared(None, said[1])))
-    return astropy_tables.loaded(table.cast(schema))
+    return astropy_tables.loaded(table.cast(schema))._replace(warnings=count_warnings)
+
+
+def _blanks(lines: list[str], nulls: Sequence[str]) -> list[tuple[str, ...]]:
+    """astropy's `fill_values`: an empty field, and in a column of numbers, dashes and those of `--null`."""
+    from astropy.io import ascii
+
+    header = ascii.get_reader(ascii.Mrt).header
+    header.data.fill_values = []
+    header.get_cols(lines)
+    blanks: list[tuple[str, ...]] = [("", "0")]
+    for column in header.cols:
+        if not issubclass(column.type, ascii.StrType):
+            dashes = ["-" * count for count in range(1, min(column.end - column.start, _MOST_DASHES) + 1)]
+            blanks += [(blank, "0", column.name) for blank in (*dashes, *nulls)]
+    return blanks
+
+
+def _count_warnings(description: OutsideDescription | None, rows: int, ends_line: bool) -> tuple[str, ...]:
+    """Whole rows may be an excerpt that the user made. A file that ends within a row was cut."""
+    if description is None or description.rows is None or rows >= description.rows:
+        return ()
+    problem = f"has {count_of(rows, 'row')}, and its ReadMe says {description.rows:,}"
+    if not ends_line:
+        raise InputError(f"the file is truncated: it {problem}. If it is an excerpt, end its last line.")
+    return (problem,)
 
 
 def _null_of(column: Any) -> str | None:

@@ -1,0 +1,37 @@
+"""The files beside an input that belong to it, and can change on their own."""
+
+import glob
+from pathlib import Path
+
+from skyjoin.io import storage
+from skyjoin.io.storage import Entry
+
+GEODATABASE_CATALOG = "a00000001.gdbtable"
+"""The file that lists the tables of a `.gdb` folder. It stands for the folder and its other files."""
+_OF_SHAPEFILES = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
+
+
+def of(path: Path) -> list[Entry]:
+    return [entry for sidecar in _paths(path) for entry in storage.files_under(str(sidecar))]
+
+
+def _paths(path: Path) -> list[Path]:
+    """Some may not exist."""
+    suffix = path.suffix.lower()
+    if suffix == ".gpkg":
+        # Its latest edits are in its write-ahead log.
+        return [path.with_name(f"{path.name}-wal")]
+    if suffix == ".gml":
+        return [path.with_suffix(".xsd")]
+    if suffix == ".shp":
+        beside = sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
+        return [other for other in beside if other.suffix.lower() in _OF_SHAPEFILES]
+    if path.name == GEODATABASE_CATALOG:
+        return sorted(path.parent.glob("*.gdbtabl[ex]"))
+    return []
+
+
+def is_in_geodatabase(path: str) -> bool:
+    """Whether a file is one of those that go with a geodatabase's catalog."""
+    folder, _, name = path.rpartition("/")
+    return folder.lower().endswith(".gdb") and name != GEODATABASE_CATALOG
