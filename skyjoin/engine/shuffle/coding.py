@@ -18,16 +18,16 @@ def encode(batch: pa.RecordBatch) -> tuple[pa.Buffer, pa.Buffer]:
     return batch.schema.serialize(), batch.serialize()
 
 
-def decode(content: bytes) -> pa.RecordBatch:
+def decode(content: bytes | memoryview) -> pa.RecordBatch:
     schema = schema_in(content)
     return pa.ipc.read_record_batch(
         pa.py_buffer(memoryview(content)[len(schema) :]), arrays.schema_from(schema)
     )
 
 
-def schema_in(content: bytes) -> bytes:
+def schema_in(content: bytes | memoryview) -> bytes:
     # An Arrow message starts with a marker and its length, of four bytes each.
-    return content[: 8 + int.from_bytes(content[4:8], "little")]
+    return bytes(content[: 8 + int.from_bytes(content[4:8], "little")])
 
 
 class Coded(NamedTuple):
@@ -36,6 +36,11 @@ class Coded(NamedTuple):
     memory_bytes: int
     packed_rows: int
     """0 if the body is an Arrow message."""
+
+
+def as_arrow(batch: pa.RecordBatch) -> Coded:
+    schema, body = encode(batch)
+    return Coded(schema.to_pybytes(), memoryview(body), len(body), 0)
 
 
 class Packer:
@@ -52,8 +57,7 @@ class Packer:
         widths = _widths(self._serialized)
         if 0 < len(widths) <= rows * _MOST_COLUMNS_PER_ROW and (packed := columnar.packed(batch, widths)):
             return Coded(self._serialized, *packed, rows)
-        body = memoryview(batch.serialize())
-        return Coded(self._serialized, body, len(body), 0)
+        return as_arrow(batch)
 
 
 class Unpacker:

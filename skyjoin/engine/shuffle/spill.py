@@ -1,5 +1,6 @@
 """Messages on disk. A spill file is a run of coded batches, then an index that gives each a checksum."""
 
+import mmap
 import os
 import struct
 import tempfile
@@ -36,6 +37,8 @@ FRAME = np.dtype(
 )
 # Many small messages share one system call.
 _BUFFER_BYTES = 1 << 18
+# Each mapping keeps a file open, and a writer may hold many small batches.
+_LEAST_BYTES_MAPPED = 1 << 20
 _FOOTER = struct.Struct("<QQ")
 
 
@@ -61,14 +64,17 @@ def _stored_bytes(frames: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Callable[[Message], None]]:
-    """Gives a function that adds a message to a new file. The file appears whole or not at all."""
+def writing(path: Path, packs: bool = True) -> Iterator[Callable[[Message], None]]:
+    """Gives a function that adds a message to a new file. The file appears whole or not at all.
+
+    Unless it `packs` them, the messages can be read by `mapped`.
+    """
     frames: list[tuple[object, ...]] = []
-    packer = coding.Packer()
+    coded = coding.Packer().coded if packs else coding.as_arrow
     with storage.replacing(path) as temporary, temporary.open("wb", _BUFFER_BYTES) as file:
 
         def add(message: Message) -> None:
-            schema, body, memory_bytes, packed_rows = packer.coded(message.batch)
+            schema, body, memory_bytes, packed_rows = coded(message.batch)
             checksum = xxhash.xxh3_64(schema)
             checksum.update(body)
             address = label_of(message.step), message.kind, 0, message.key, file.tell()
@@ -104,6 +110,26 @@ def _read(path: str, offset: int, size: int) -> bytes:
         if hasattr(os, "posix_fadvise"):
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_SEQUENTIAL)
         return os.pread(file.fileno(), size, offset)
+
+
+def mapped(path: Path, frames: np.ndarray) -> Iterator[pa.RecordBatch]:
+    """The batches of a file that is not packed. A large one is a view of the file's pages, and no copy.
+
+    All results pass through one thread of the driver, where copying them would add a fifth to a plain match.
+    """
+    with path.open("rb", buffering=0) as file:
+        for offset, size, checksum in frames[["offset", "bytes", "checksum"]].tolist():
+            if size < _LEAST_BYTES_MAPPED:
+                content = memoryview(os.pread(file.fileno(), size, offset))
+            else:
+                skipped = offset % mmap.ALLOCATIONGRANULARITY
+                pages = mmap.mmap(
+                    file.fileno(), skipped + size, access=mmap.ACCESS_READ, offset=offset - skipped
+                )
+                content = memoryview(pages)[skipped:]
+            if xxhash.xxh3_64_intdigest(content) != checksum:
+                raise DamagedSpillError(str(path))
+            yield coding.decode(content)
 
 
 class Spilled:

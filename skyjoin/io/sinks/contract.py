@@ -31,7 +31,10 @@ class Sink(ABC):
 
     @abstractmethod
     def write(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], workspace: Workspace) -> object:
-        """Take all the batches, commit them, and give what the caller gets. Taking them runs the job."""
+        """Take all the batches, commit them, and give what the caller gets. Taking them runs the job.
+
+        A batch may be a view of a work file, so what outlives the run must be a copy.
+        """
 
 
 def typed_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

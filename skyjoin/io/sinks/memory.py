@@ -13,7 +13,8 @@ from skyjoin.io.workspace import Workspace
 
 class TableSink(Sink):
     def write(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch], workspace: Workspace) -> pa.Table:
-        return pa.Table.from_batches(list(typed_batches(schema, batches)), schema)
+        copies = [pa.concat_batches([batch]) for batch in typed_batches(schema, batches)]
+        return pa.Table.from_batches(copies, schema)
 
 
 class SpoolSink(Sink):

@@ -1,19 +1,13 @@
 """The spill files of an embedded run, and the messages in them that wait for a later step."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message
 from skyjoin.engine.shuffle.spill import Inbox
-from skyjoin.io import threads
-
-_LEAST_BYTES_FOR_THREADS = 1 << 20
-_MOST_BATCHES_AHEAD = 4
 
 
 class Shuffle:
@@ -37,19 +31,10 @@ class Shuffle:
         results = spill.index_of(results_path)
         # Counts and warnings come before the rows that they are about, at which a limit may end the run.
         results = results[np.argsort(results["kind"] == RESULT.encode(), kind="stable")]
-        with closing(self._batches([str(results_path)], results)) as batches:
-            for kind, batch in zip(results["kind"], batches, strict=True):
-                yield Message(DRIVER, 0, kind.decode(), batch)
+        for kind, batch in zip(results["kind"], spill.mapped(results_path, results), strict=True):
+            yield Message(DRIVER, 0, kind.decode(), batch)
         if not self._kept:
             results_path.unlink()
-
-    def _batches(self, paths: list[str], frames: np.ndarray) -> Generator[pa.RecordBatch, None, None]:
-        """Threads read and unpack large results, which would be half the work of the driver's own thread."""
-        if frames["bytes"].sum() < _LEAST_BYTES_FOR_THREADS:
-            yield from spill.Spilled(paths, frames)
-            return
-        each = (spill.Spilled(paths, frames[number : number + 1]) for number in range(len(frames)))
-        yield from threads.in_order(spill.Spilled.whole, each, min(threads.allowed(), _MOST_BATCHES_AHEAD))
 
     def inboxes(self, step: str) -> Iterator[tuple[int, Inbox]]:
         return spill.inboxes(self._paths, np.concatenate(self._waiting.pop(step)))

@@ -34,7 +34,10 @@ class Task(NamedTuple):
 
         Those for the driver have a file of their own, so that its room is free again as soon as it is read.
         """
-        with spill.writing(self.path("spill")) as to_steps, spill.writing(self.path("results")) as to_driver:
+        with (
+            spill.writing(self.path("spill")) as to_steps,
+            spill.writing(self.path("results"), packs=False) as to_driver,
+        ):
             for message in gathered(self._messages(job)):
                 add = to_driver if message.step == DRIVER else to_steps
                 add(message)
