@@ -16,6 +16,8 @@ Keys = Sequence[str | tuple[str, str]]
 """Names of columns, each perhaps with `ascending` or `descending`."""
 _MAX_BOUNDS = 128
 _SAMPLED_PER_RANGE = 32
+# Dealing a row out takes about eight integers, and a row may itself be just one.
+_CHUNKS_PER_HELD = 8
 
 
 def order_of(batch: pa.RecordBatch, keys: Keys) -> np.ndarray:
@@ -30,28 +32,36 @@ def sorted_batches(spilled: Spilled, keys: Keys, held_bytes: int, scratch: Path)
         if one.nbytes > held_bytes:
             yield from one.chunks(held_bytes)
         else:
-            batch = one.whole()
-            batch = batch.take(order_of(batch, keys))
-            yield batch
+            yield _in_order(one.whole(), keys)
+
+
+def _in_order(batch: pa.RecordBatch, keys: Keys) -> pa.RecordBatch:
+    return batch.take(order_of(batch, keys))
 
 
 def ranges(spilled: Spilled, keys: Keys, held_bytes: int, scratch: Path) -> Iterator[Spilled]:
     """The rows in ranges of their keys, in order. Each fits in memory, or has one key in all its rows."""
     if spilled.nbytes <= held_bytes:
-        yield from [spilled] * bool(spilled)
+        if spilled:
+            yield spilled
         return
     bounds = _bounds(spilled, keys, held_bytes)
-    dealt = (message for batch in spilled.chunks(held_bytes // 2) for message in _dealt(batch, keys, bounds))
+    chunks = spilled.chunks(held_bytes // _CHUNKS_PER_HELD)
+    dealt = (message for batch in chunks for message in _dealt(batch, keys, bounds))
     with spill.sorted_locally(dealt, scratch) as inboxes:
         for number, inbox in inboxes:
-            yield from [inbox["rows"]] if number % 2 else ranges(inbox["rows"], keys, held_bytes, scratch)
+            has_one_key = number % 2 == 1
+            if has_one_key:
+                yield inbox["rows"]
+            else:
+                yield from ranges(inbox["rows"], keys, held_bytes, scratch)
 
 
 def _bounds(spilled: Spilled, keys: Keys, held_bytes: int) -> pa.RecordBatch:
     """Keys of some of the rows, about evenly spaced."""
     count, names = min(2 * spilled.nbytes // held_bytes, _MAX_BOUNDS), [_name(key) for key in keys]
     samples = []
-    for batch in spilled.chunks(held_bytes // 2):
+    for batch in spilled.chunks(held_bytes // _CHUNKS_PER_HELD):
         wanted = 1 + count * _SAMPLED_PER_RANGE * batch.nbytes // spilled.nbytes
         samples.append(batch.select(names).take((np.arange(wanted) * 2 + 1) * len(batch) // (2 * wanted)))
     order = order_of(sample := pa.concat_batches(samples), keys)
@@ -65,6 +75,10 @@ def _name(key: str | tuple[str, str]) -> str:
 def _places_among(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
     """For each row, how many of the bounds sort before it, and whether it equals one."""
     rows = batch.select(bounds.schema.names)
+    if len(bounds) and _is_one_ascending_integer(keys, rows) and not bounds.column(0).null_count:
+        values, limits = arrays.numbers(rows.column(0)), arrays.numbers(bounds.column(0))
+        before = np.searchsorted(limits, values)
+        return before, limits.take(before, mode="clip") == values
     # The sort is stable, so a row that equals a bound ends up between that bound's two copies.
     order = order_of(pa.concat_batches([bounds, rows, bounds]), keys) - len(bounds)
     is_row = (order >= 0) & (order < len(batch))
@@ -72,6 +86,13 @@ def _places_among(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> 
     reached[order[is_row]] = np.cumsum(order < 0)[is_row]
     passed[order[is_row]] = np.cumsum(order >= len(batch))[is_row]
     return passed, reached > passed
+
+
+def _is_one_ascending_integer(keys: Keys, rows: pa.RecordBatch) -> bool:
+    """A binary search then places the rows, which need not be sorted."""
+    if len(keys) != 1 or not isinstance(keys[0], str):
+        return False
+    return bool(pa.types.is_integer(rows.column(0).type)) and not rows.column(0).null_count
 
 
 def bounds_passed(batch: pa.RecordBatch, keys: Keys, bounds: pa.RecordBatch) -> np.ndarray:
