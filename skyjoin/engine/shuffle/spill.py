@@ -20,6 +20,7 @@ from skyjoin.engine.shuffle.messaging import Message, gathered
 from skyjoin.errors import TaskError
 from skyjoin.io import storage
 from skyjoin.io.batches import cut_evenly
+from skyjoin.io.storage import paging
 
 FRAME = np.dtype(
     [
@@ -59,7 +60,7 @@ def label_of(step: str) -> bytes:
     )
 
 
-def _stored_bytes(frames: np.ndarray) -> np.ndarray:
+def stored_bytes(frames: np.ndarray) -> np.ndarray:
     return np.asarray(frames["bytes"] - frames["saved"])
 
 
@@ -81,7 +82,7 @@ def writing(path: Path, packs: bool = True) -> Iterator[Callable[[Message], None
             sizes = len(schema) + memory_bytes, memory_bytes - len(body), packed_rows
             frames.append((*address, *sizes, checksum.intdigest()))
             file.write(schema)
-            file.write(body)
+            paging.write(file, body)
 
         yield add
         index = np.array(frames, FRAME).tobytes()
@@ -181,7 +182,7 @@ class Spilled:
         return unpacker.batch()
 
     def _contents(self, frames: np.ndarray) -> Iterator[bytes]:
-        columns = frames["file"], frames["offset"], _stored_bytes(frames), frames["checksum"]
+        columns = frames["file"], frames["offset"], stored_bytes(frames), frames["checksum"]
         for file, offset, size, checksum in zip(*(column.tolist() for column in columns), strict=True):
             try:
                 content = _read(self._paths[file], offset, size)

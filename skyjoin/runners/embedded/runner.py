@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +24,7 @@ from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sources.source import Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners.embedded import tasks, workers
+from skyjoin.runners.embedded.eraser import Eraser
 from skyjoin.runners.embedded.shuffle import Shuffle
 from skyjoin.runners.embedded.tasks import Task
 from skyjoin.settings import Settings
@@ -76,13 +77,16 @@ class EmbeddedRunner:
         if not self._workspace.resumes:
             # Removing a large file is mostly waiting for the disk.
             with ThreadPoolExecutor(_FILES_REMOVED_AT_ONCE) as threads:
-                list(threads.map(Path.unlink, folder.iterdir()))
+                list(threads.map(Path.unlink, folder.glob("*.spill")))
 
     def _step(self, job: Job, step: str, todo: list[Task], shuffle: Shuffle) -> Iterator[Message]:
         self._progress.start(step, len(todo))
-        for task in self._in_turn(job, todo):
-            yield from shuffle.collect(task.path("spill"), task.path("results"))
-            self._progress.advance()
+        with closing(Eraser(shuffle.paths)) as eraser:
+            for task in self._in_turn(job, todo):
+                if not self._workspace.resumes:
+                    eraser.take(task)
+                yield from shuffle.collect(task.path("spill"), task.path("results"))
+                self._progress.advance()
 
     def _folder_for(self, job: Job, splits: Sequence[Split]) -> Path:
         """Named for all that the tasks' results depend on, so that old work is never mixed with new."""

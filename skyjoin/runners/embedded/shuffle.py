@@ -18,14 +18,14 @@ class Shuffle:
 
     def __init__(self, steps: Sequence[str], kept: bool) -> None:
         self._waiting = {step: [np.zeros(0, spill.FRAME)] for step in steps}
-        self._paths: list[str] = []
+        self.paths: list[str] = []
         self._kept = kept
 
     def collect(self, path: Path, results_path: Path) -> Iterator[Message]:
         """Take in a finished task's spill file, and give the messages of its file for the driver."""
         index = spill.index_of(path)
-        index["file"] = len(self._paths)
-        self._paths.append(str(path))
+        index["file"] = len(self.paths)
+        self.paths.append(str(path))
         for step, held in self._waiting.items():
             held.append(index[index["step"] == spill.label_of(step)])
         results = spill.index_of(results_path)
@@ -37,4 +37,4 @@ class Shuffle:
             results_path.unlink()
 
     def inboxes(self, step: str) -> Iterator[tuple[int, Inbox]]:
-        return spill.inboxes(self._paths, np.concatenate(self._waiting.pop(step)))
+        return spill.inboxes(self.paths, np.concatenate(self._waiting.pop(step)))

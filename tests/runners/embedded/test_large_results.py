@@ -1,4 +1,4 @@
-"""Large results are unpacked by threads, and still come in order and checked."""
+"""Large results are mapped and not read, and still come in order and checked."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,7 +6,6 @@ import pytest
 
 from skyjoin.engine.shuffle import spill
 from skyjoin.engine.shuffle.messaging import DRIVER, RESULT, Message
-from skyjoin.io import threads
 from skyjoin.runners.embedded.shuffle import Shuffle
 
 VALUES = np.arange(2_000_000)
@@ -14,8 +13,9 @@ VALUES = np.arange(2_000_000)
 
 @pytest.fixture
 def path(tmp_path):
-    batches = (pa.record_batch({"row": some}) for some in np.split(VALUES, 8))
-    spill.write((Message(DRIVER, 0, RESULT, batch) for batch in batches), tmp_path / "results")
+    with spill.writing(tmp_path / "results", packs=False) as add:
+        for some in np.split(VALUES, [3, 500_000, 500_100, 1_500_001]):
+            add(Message(DRIVER, 0, RESULT, pa.record_batch({"row": some})))
     return tmp_path / "results"
 
 
@@ -25,8 +25,7 @@ def collected(path):
 
 
 def test_they_come_whole_and_in_order(path):
-    with threads.allowing(3):
-        found = [message.batch["row"] for message in collected(path)]
+    found = [message.batch["row"] for message in collected(path)]
     assert len(found) > 1
     assert np.array_equal(np.concatenate(found), VALUES)
     assert not path.exists()
@@ -36,5 +35,5 @@ def test_damage_is_reported(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
-    with threads.allowing(3), pytest.raises(spill.DamagedSpillError):
+    with pytest.raises(spill.DamagedSpillError):
         collected(path)
