@@ -12,7 +12,7 @@ from skyjoin.criteria.sky import motion_choice
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.plane import comparison
-from skyjoin.geometry.sky import bodies
+from skyjoin.geometry.sky import bodies, footprints
 from skyjoin.geometry.sky import columns as sky_columns
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
@@ -62,7 +62,7 @@ def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Seq
     """Of a file with both shapes and two angles, take the shapes, unless the options need points."""
     inputs = list(settings.inputs)
     for side, finder in enumerate(map(sky_columns.Finder, sides, settings.inputs, digits)):
-        shapes = finder.position().unused_shapes
+        shapes = _footprints_for_predicate(settings, finder) or finder.position().unused_shapes
         if (
             shapes
             and finder.given.in_ is None
@@ -70,3 +70,10 @@ def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Seq
         ):
             inputs[side] = replace(finder.given, geom=shapes)
     return replace(settings, inputs=tuple(inputs))
+
+
+def _footprints_for_predicate(settings: Settings, finder: sky_columns.Finder) -> str | None:
+    """An archive's table is matched by its centres within a radius, and by its footprints in a predicate."""
+    if not settings.predicate or finder.given.position_options() or finder.source.placed_by:
+        return None
+    return footprints.column_in(finder.source)

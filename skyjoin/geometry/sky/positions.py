@@ -109,7 +109,9 @@ class Reader:
 
         system = columns.map_crs or columns.crs
         if text := self.block.spans(column):
-            parsed = wkt.parse_text(text, lambda rows: self.block.column(column).take(rows), system)
+            parsed = wkt.parse_text(
+                text, lambda rows: self.block.column(column).take(rows), system, on_sky=True
+            )
         else:
             parsed = wkt.parse(self.block.column(column), system=system)
         were_repaired = np.zeros(len(self.block), bool)

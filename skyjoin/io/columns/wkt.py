@@ -1,5 +1,6 @@
-"""Columns of WKT, EWKT, hex WKB or WKB, read into boxes and WKB."""
+"""Columns of WKT, EWKT, hex WKB, WKB or STC-S, read into boxes and WKB."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from joiner.shapes import Shapes
 from skyjoin import arrays
 from skyjoin.arrays import Spans
 from skyjoin.errors import OutputError, excerpt
-from skyjoin.io.columns import crs, plain_wkb, plain_wkt, wkb_nesting
+from skyjoin.io.columns import crs, plain_wkb, plain_wkt, stcs, wkb_nesting
 from skyjoin.io.columns.tags import GEOMETRY, tag
 
 MAX_NESTING = 100
@@ -21,6 +22,10 @@ MAX_NESTING = 100
 _TOO_DEEP = f"the shape is nested deeper than the limit of {MAX_NESTING}"
 _SRID = r"(?i)^SRID=(?P<srid>\d+);\s*"
 ANY_SYSTEM = "any"
+_CURVED = (
+    "it is of a curved type, which is read only from a GIS layer. Convert it, as with ST_CurveToLine or "
+    "ogr2ogr -nlt CONVERT_TO_LINEAR"
+)
 _ROWS_FOR_SRID = 20
 _NO_SHAPE = ["", "null", "none", "nan", "na", "n/a", "\\n"]
 
@@ -45,10 +50,20 @@ def parse(column: pa.Array, system: str | None = ANY_SYSTEM) -> Parsed:
     return _completed_by_geos(Parsed(bounds, arrays.from_bytes(data, offsets), faults), column.take, system)
 
 
-def parse_text(text: Spans, take: Callable[[np.ndarray], pa.Array], system: str | None) -> Parsed:
-    """`take` gives the rows that the scan leaves to GEOS."""
+def parse_text(
+    text: Spans, take: Callable[[np.ndarray], pa.Array], system: str | None, on_sky: bool = False
+) -> Parsed:
+    """`take` gives the rows that the scan leaves to GEOS. STC-S is a fault unless the shapes are `on_sky`."""
     bounds, *buffers = plain_wkt.parse(*text)
-    return _completed_by_geos(Parsed(bounds, arrays.from_bytes(*buffers), {}), take, system)
+    scanned = Parsed(bounds, arrays.from_bytes(*buffers), {})
+    unscanned = np.flatnonzero(np.isnan(bounds[0]))
+    parsed = _completed_by_geos(scanned, take, system)
+    if on_sky or not len(unscanned):
+        return parsed
+    # On the plane, one that crosses RA 0 or holds a pole would turn inside out.
+    regions = unscanned[stcs.is_region(take(unscanned))]
+    problem = "the shape is STC-S, a region of the sky, which only xmatch compares"
+    return parsed._replace(faults=parsed.faults | dict.fromkeys(regions.tolist(), problem))
 
 
 def _completed_by_geos(scanned: Parsed, take: Callable[[np.ndarray], pa.Array], system: str | None) -> Parsed:
@@ -123,7 +138,11 @@ def to_geometries(column: pa.Array) -> tuple[np.ndarray, dict[int, str]]:
     faults |= dict.fromkeys(np.flatnonzero(too_deep).tolist(), _TOO_DEEP)
     # GEOS reads up to the first NUL, and would not see what follows it.
     text = pc.replace_substring(text, "\0", "?")
-    _read(shapely.from_wkt, text, given & ~is_hex & ~too_deep, geometries, faults)
+    is_region = stcs.is_region(text)
+    if len(rows := np.flatnonzero(is_region)):
+        geometries[rows], unread = stcs.to_geometries(text.take(rows))
+        faults |= {int(rows[row]): reason for row, reason in unread.items()}
+    _read(shapely.from_wkt, text, given & ~is_hex & ~is_region & ~too_deep, geometries, faults)
     if is_hex.any():
         _read(shapely.from_wkb, pc.ascii_ltrim(text, "\\x"), is_hex & ~too_deep, geometries, faults)
     return geometries, faults
@@ -228,7 +247,8 @@ def _read(
     values = arrays.numbers(column.take(rows))
     with np.errstate(all="ignore"):
         try:
-            geometries[rows] = reader(values, on_invalid="ignore")
+            # This closes a ring whose last vertex is not its first.
+            geometries[rows] = reader(values, on_invalid="fix")
         except NotImplementedError:
             # One curved shape makes shapely refuse the whole array.
             for half in np.array_split(rows, 2) if len(rows) > 1 else ():
@@ -242,5 +262,18 @@ def _read(
                 "type, and numbers without quotes in lists as deep as that type has"
             )
             continue
-        shown = excerpt(value if isinstance(value, str) else value[:50].hex())
-        faults[row] = f"{shown} is not a valid point, line or polygon in WKT or WKB"
+        is_wkt = reader is shapely.from_wkt
+        shown = excerpt(value) if is_wkt else "the WKB"
+        faults[row] = f"{shown} is not a valid point, line or polygon: {_why_unreadable(reader, value)}"
+
+
+def _why_unreadable(reader: np.ufunc, value: str | bytes) -> str:
+    try:
+        with np.errstate(all="ignore"):
+            reader(value)
+    except NotImplementedError:
+        return _CURVED
+    except (shapely.errors.GEOSException, UnicodeDecodeError) as error:
+        reason = re.sub(r"^\w+Exception: ", "", " ".join(str(error).split()))
+        return reason.replace("point array must contain 0 or >1 elements", "a line has only one vertex")[:200]
+    return "it cannot be parsed"

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -66,7 +68,7 @@ def test_any_text_gives_a_shape_or_a_reason():
     bounds, _, faults = wkt.parse(pa.array(texts))
     with np.errstate(all="ignore"):
         expected = shapely.bounds(
-            shapely.from_wkt([text.replace("\0", "?") for text in texts], on_invalid="ignore")
+            shapely.from_wkt([text.replace("\0", "?") for text in texts], on_invalid="fix")
         )
     placed = np.isfinite(bounds).all(axis=0)
     assert (bounds.T[placed] == expected[placed]).all()
@@ -77,3 +79,27 @@ def test_any_text_gives_a_shape_or_a_reason():
 def test_nesting_has_a_limit(depth, refused):
     faults = wkt.parse(pa.array(["GEOMETRYCOLLECTION(" * depth + "POINT(1 1)" + ")" * depth])).faults
     assert ("limit of 100" in faults.get(0, "")) == refused
+
+
+OPEN_RING = struct.pack("<BIII6d", 1, 3, 1, 3, 0, 0, 4, 0, 0, 4)
+
+
+@pytest.mark.parametrize("shape", ["POLYGON ((0 0, 4 0, 0 4))", OPEN_RING, OPEN_RING.hex()])
+def test_a_ring_that_is_not_closed_is_closed(shape):
+    parsed = wkt.parse(
+        pa.array([shape], pa.large_binary() if isinstance(shape, bytes) else pa.large_string())
+    )
+    assert shapely.from_wkb(parsed.wkb[0].as_py()).wkt == "POLYGON ((0 0, 4 0, 0 4, 0 0))"
+
+
+@pytest.mark.parametrize(
+    ("shape", "reason"),
+    [
+        (struct.pack("<BII2d", 1, 2, 1, 0, 0), "only one vertex"),
+        (OPEN_RING[:-5], "smaller than requested"),
+        (struct.pack("<BII", 1, 12, 0), "curved"),
+    ],
+)
+def test_bad_wkb_is_reported_by_its_reason(shape, reason):
+    [fault] = wkt.parse(pa.array([shape], pa.large_binary())).faults.values()
+    assert reason in fault and shape[:5].hex() not in fault

@@ -1,0 +1,72 @@
+"""Footprints in STC-S, as archives give them in `s_region`."""
+
+import astropy.units as u
+import numpy as np
+import pyarrow as pa
+import pytest
+from astropy.coordinates import SkyCoord
+
+import skyjoin
+
+BOX = "150.0 -2.6 150.2 -2.6 150.2 -2.4 150.0 -2.4"
+STARS = "id,ra,dec\nA,150.125,-2.5\nB,150.3,-2.5\nC,0.05,0\n"
+
+
+@pytest.fixture
+def match(cli):
+    def run(region, *options, command="xmatch"):
+        observations = cli.file("obs.csv", f"obs,s_ra,s_dec,s_region\nx,150.3,-2.5,{region}\n")
+        return cli(command, observations, cli.file("stars.csv", STARS), *options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("region", "expected"),
+    [
+        (f"POLYGON {BOX}", "A"),
+        (f"Polygon ICRS  {BOX} 150.0 -2.6", "A"),
+        ("polygon FK5 TOPOCENTER 150 -2.4 1.502e2 -2.4 +150.2 -2.6 150 -2.6", "A"),
+        ("POLYGON J2000 359.9 -0.1 0.1 -0.1 0.1 0.1 359.9 0.1", "C"),
+        ("CIRCLE ICRS 150.1 -2.5 0.03", "A"),
+        ("CIRCLE 359.99 0 .1", "C"),
+        (f"POLYGON {BOX} POLYGON 150.1 -2.7 150.4 -2.7 150.4 -2.3 150.1 -2.3", "AB"),
+        (f"Union ICRS ( Polygon {BOX} Circle 0 0 0.1 )", "AC"),
+    ],
+)
+def test_a_predicate_takes_the_footprints(match, region, expected):
+    done = match(region, "--predicate", "contains")
+    assert "".join(sorted(done.column("id_2"))) == expected and set(done.column("s_region_1")) == {region}
+
+
+def test_a_radius_takes_the_centres_unless_the_footprints_are_named(match):
+    assert match(f"POLYGON {BOX}", "--radius", "1arcsec").column("id_2") == ["B"]
+    assert match(f"POLYGON {BOX}", "--radius", "1arcsec", "--geom1", "s_region").column("id_2") == ["A"]
+
+
+@pytest.mark.parametrize(
+    "region",
+    ["POLYGON 1 2 3 4", f"POLYGON {BOX} 5", f"POLYGON GALACTIC {BOX}", "CIRCLE 1 2 -3", "CIRCLE 1 99 1"],
+)
+def test_what_cannot_be_read_is_a_malformed_row(match, region):
+    match(region, "--predicate", "contains").fails(1, "obs.csv, line 2", "STC-S")
+
+
+def test_the_plane_refuses_regions_of_the_sky(match):
+    options = "--geom1", "s_region", "--x2", "ra", "--y2", "dec"
+    match(f"POLYGON {BOX}", *options, command="join").fails(1, "obs.csv, line 2", "xmatch")
+
+
+@pytest.mark.parametrize(("dec", "radius_deg"), [(10, 0.001), (89.9, 0.5), (-90, 3), (-40, 60)])
+def test_a_circle_holds_what_astropy_puts_within_its_radius(dec, radius_deg):
+    bearings = np.random.default_rng(1).uniform(0, 360, 400) * u.deg
+    is_inside = np.arange(400) % 2 == 0
+    margin_deg = max(4e-5 * radius_deg, 1.1e-3 / 3600)
+    offsets = (radius_deg + np.where(is_inside, -margin_deg, margin_deg)) * u.deg
+    stars = SkyCoord(0, dec, unit="deg").directional_offset_by(bearings, offsets)
+    found = skyjoin.xmatch(
+        pa.table({"s_region": [f"CIRCLE ICRS 0 {dec} {radius_deg}"]}),
+        pa.table({"n": np.arange(400), "ra": stars.ra.deg, "dec": stars.dec.deg}),
+        predicate="contains",
+    )
+    assert sorted(found["n_2"].to_pylist()) == np.flatnonzero(is_inside).tolist()
