@@ -7,10 +7,10 @@ from pathlib import Path
 
 from skyjoin.errors import UsageError
 from skyjoin.io import registry, storage
-from skyjoin.io.registry import COMPRESSIONS
 from skyjoin.io.sinks.file import FileSink
-from skyjoin.io.sinks.folder import FolderSink, writing
+from skyjoin.io.sinks.folder import FolderSink, compression_suffix, writing
 from skyjoin.io.sources.source import Source
+from skyjoin.io.storage import addresses
 
 _PART_FORMATS = ("tsv", "csv", "parquet", "geoparquet")
 # A commit removes unfinished files, so a new folder may hold none but those with skyjoin's own names.
@@ -20,14 +20,15 @@ _LEFT_BY_A_KILLED_RUN = re.compile(r"/\.(trial|[0-9a-f]{16}|[^/]+\.[0-9a-f]{12}\
 def sink_for(uri: str | None, format_name: str | None) -> FileSink | FolderSink:
     """A URI, or a path that ends in a slash, is a new folder of parts."""
     uri = None if uri == "-" else uri
+    _refuse_read_only(uri, "-o")
     format = registry.for_output(uri and uri.rstrip("/"), format_name)
     if not (uri and (storage.scheme_of(uri) or uri.endswith("/"))):
         check_writable(uri, "-o")
         return FileSink(uri, format)
-    if format.name not in _PART_FORMATS or Path(uri).suffix in COMPRESSIONS:
-        raise UsageError(
-            f"A folder of parts can be uncompressed {', '.join(_PART_FORMATS)}. Write {uri} to a local file."
-        )
+    if format.name not in _PART_FORMATS:
+        raise UsageError(f"A folder of parts can be {', '.join(_PART_FORMATS)}. Write {uri} to a local file.")
+    if (suffix := compression_suffix(uri)) and not format.delimiter:
+        raise UsageError(f"Parquet is compressed already. Leave {suffix} out of {uri}.")
     with writing():
         if any(not _LEFT_BY_A_KILLED_RUN.search(entry.uri) for entry in storage.files_under(uri)):
             raise UsageError(f"{uri} exists. A folder of parts must be new.")
@@ -37,10 +38,23 @@ def sink_for(uri: str | None, format_name: str | None) -> FileSink | FolderSink:
 def check_writable(path: str | None, option: str) -> None:
     if not path:
         return
+    _refuse_read_only(path, option)
     if os.path.isdir(path):
         raise UsageError(f"{option} {path} is a folder. Name a file.")
     if not storage.is_remote(path) and not storage.local_path(path).absolute().parent.is_dir():
         raise UsageError(f"{option} {path}: there is no folder {Path(path).parent}.")
+
+
+def _refuse_read_only(uri: str | None, option: str) -> None:
+    if not (uri and storage.is_remote(uri)):
+        return
+    if (scheme := storage.scheme_of(uri)) not in (*addresses.S3_SCHEMES, "hdfs"):
+        raise UsageError(
+            f"{option} {storage.printable(uri)}: skyjoin does not write to {scheme}://. Write to a local "
+            "path, s3:// or hdfs://."
+        )
+    # It refuses keys in the URL, which any later message would print.
+    addresses.concealed(uri)
 
 
 def refuse_overwriting(

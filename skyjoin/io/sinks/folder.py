@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -13,16 +14,19 @@ import pyarrow as pa
 from skyjoin.errors import OutputError
 from skyjoin.io import storage
 from skyjoin.io.contract import Format
+from skyjoin.io.registry import COMPRESSIONS
 from skyjoin.io.sinks.contract import PartsFolder, Sink
 from skyjoin.io.sinks.file import write_rows
 from skyjoin.io.sources.listing import SCHEMA_FILE, SUCCESS_FILE
 from skyjoin.io.workspace import Workspace
 
 LEFT_OVER = ".partial"
-_PART_NAME = re.compile(r"part-[\d-]+\.\w+|\..*\.partial")
+_PART_NAME = re.compile(r"part-[\d-]+(\.\w+)+|\..*\.partial")
 
 
 class FolderSink(Sink):
+    """A folder that is named as a compressed file, such as `pairs.csv.gz/`, gets compressed parts."""
+
     def __init__(self, uri: str, format: Format) -> None:
         self.uri, self.format, self.delimiter = uri, format, format.delimiter
 
@@ -50,7 +54,11 @@ class FolderSink(Sink):
     ) -> None:
         path = scratch / "part"
         write_rows(self.format, schema, batches, path, scratch)
-        storage.put(path, storage.child(self.uri, f"part-{label}{self.format.suffixes[0]}"))
+        name = f"part-{label}{self.format.suffixes[0]}"
+        if suffix := compression_suffix(self.uri):
+            name += suffix
+            _compress(path, COMPRESSIONS[suffix])
+        storage.put(path, storage.child(self.uri, name))
         path.unlink()
 
     def remove_parts(self) -> None:
@@ -72,6 +80,18 @@ class FolderSink(Sink):
         for name, content in ((SCHEMA_FILE, json.dumps(described, indent=1)), (SUCCESS_FILE, "")):
             (scratch / name).write_text(content)
             storage.put(scratch / name, storage.child(self.uri, name))
+
+
+def compression_suffix(uri: str) -> str | None:
+    suffix = Path(uri).suffix.lower()
+    return suffix if suffix in COMPRESSIONS else None
+
+
+def _compress(path: Path, compression: str) -> None:
+    packed_path = path.with_suffix(".packed")
+    with path.open("rb") as plain, pa.output_stream(str(packed_path), compression=compression) as packed:
+        shutil.copyfileobj(plain, packed, 1 << 20)
+    packed_path.replace(path)
 
 
 def _tidy(hidden: list[str]) -> None:
