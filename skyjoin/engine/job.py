@@ -1,6 +1,6 @@
 """A plan as a task holds it, with what is built from it once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from skyjoin.geometry.choice import geometry_of
 from skyjoin.geometry.contract import Geometry
 from skyjoin.geometry.functions.evaluator import ShapesOfColumns
 from skyjoin.geometry.rows import Rows
+from skyjoin.io.sources import read_ahead
 from skyjoin.io.sources.blocks import Block, payload_type
 from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Source, Split
@@ -68,6 +69,12 @@ class Job:
             source, columns = self.plan.sources[split.source], self.columns_read(split.source)
             blocks = read_split(source, split, columns, self.plan.budget.block_bytes)
         return _with_tally(partial(self.plan.stage(self.plan.steps[0]).function, self, split, blocks))
+
+    def each_mapped(self, splits: Sequence[Split]) -> Iterator[Iterator[Message]]:
+        """`mapped` for each of a task's splits in turn, while the next small remote ones are fetched."""
+        columns = {source: self.columns_read(source) for source in {split.source for split in splits}}
+        blocks = read_ahead.blocks_of(self.plan.sources, columns, splits, self.plan.budget.block_bytes)
+        return map(self.mapped, splits, blocks)
 
     def reduced(self, step: str, key: int, inbox: Inbox) -> Iterator[Message]:
         """Run a later stage on the messages of one key."""

@@ -36,7 +36,7 @@ _LEAST_BYTES_FOR_WORKERS = 12_000_000
 # points from Python. So up to this many times that input, they start only once tasks have proved slow.
 _MOST_TIMES_THAT_FOR_TRIAL = 5
 _TRIAL_S = 1.0
-_LEAST_TASK_BYTES = 1_000_000
+_LEAST_TASK_BYTES, _REMOTE_TASK_BYTES = 1_000_000, 48_000_000
 _TASKS_AHEAD_PER_WORKER = 3
 _FILES_REMOVED_AT_ONCE = 8
 
@@ -64,7 +64,7 @@ class EmbeddedRunner:
         first, *later = job.plan.steps
         shuffle = Shuffle(later, kept=self._workspace.resumes)
         try:
-            batches = _batched(splits, partial(_split_bytes, job.plan))
+            batches = _batched(splits, partial(_split_bytes, job.plan), _reading_task_bytes(job.plan))
             todo = [Task(folder, first, number, some, []) for number, some in enumerate(batches)]
             yield from self._step(job, first, todo, shuffle)
             for step in later:
@@ -163,14 +163,22 @@ def _split_bytes(plan: Plan, split: Split) -> int:
     return part.memory_bytes * (split.stop - split.start) // max(part.extent, 1)
 
 
-def _batched(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+def _reading_task_bytes(plan: Plan) -> int:
+    """A task fetches its small remote splits side by side, so it gets many, if all workers get some."""
+    remote_bytes = sum(source.memory_bytes for source in plan.sources if storage.is_remote(source.first_uri))
+    return min(max(remote_bytes // (4 * plan.budget.workers), _LEAST_TASK_BYTES), _REMOTE_TASK_BYTES)
+
+
+def _batched(
+    items: Iterable[Item], size_of: Callable[[Item], int], least_bytes: int = _LEAST_TASK_BYTES
+) -> Iterator[list[Item]]:
     """Small items share a task."""
     held: list[Item] = []
     held_bytes = 0
     for item in items:
         held.append(item)
         held_bytes += size_of(item)
-        if held_bytes >= _LEAST_TASK_BYTES:
+        if held_bytes >= least_bytes:
             yield held
             held, held_bytes = [], 0
     if held:

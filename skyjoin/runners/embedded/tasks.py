@@ -43,8 +43,8 @@ class Task(NamedTuple):
                 add(message)
 
     def _messages(self, job: Job) -> Iterator[Message]:
-        for split in self.splits:
-            yield from job.mapped(split)
+        for messages in job.each_mapped(self.splits):
+            yield from messages
         for key, inbox in self.inboxes:
             yield from job.reduced(self.step, key, inbox)
 

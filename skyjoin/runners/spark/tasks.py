@@ -51,9 +51,8 @@ class Tasks(NamedTuple):
                     len(listed.value) * share // count : len(listed.value) * (share + 1) // count
                 ]
                 own = [msgspec.json.decode(text, type=tuple[int, Split]) for text in texts]
-                yield from self._sent(
-                    job, 0, ((number, job.mapped(split)) for number, split in own), own[0][0]
-                )
+                numbers, splits = zip(*own, strict=True)
+                yield from self._sent(job, 0, zip(numbers, job.each_mapped(splits), strict=True), numbers[0])
 
         return self._run(0, messages)
 

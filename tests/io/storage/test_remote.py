@@ -3,6 +3,8 @@
 import gzip
 import io
 import socket
+import threading
+from unittest import mock
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -14,6 +16,7 @@ from minicluster import settings
 from minicluster.relay import CUT, relaying
 from skyjoin.errors import UsageError
 from skyjoin.io import parquet, storage
+from skyjoin.io.sources import read_ahead, reading
 from skyjoin.io.storage import hadoop_settings
 from tests.support.bucket import Bucket
 from tests.support.runs import INFRARED, OPTICAL, SKY, expected_lines, lines_of
@@ -90,6 +93,39 @@ def test_an_object_that_is_replaced_while_it_is_read_is_an_error(bucket):
         bucket.write("file", b"b" * 500_000)
         with pytest.raises(OSError, match="changed while it was read"):
             file.read_at(1, 400_000)
+
+
+@pytest.mark.many_cases
+@pytest.mark.parametrize("runner", ["embedded", "inline"])
+@pytest.mark.parametrize(("suffix", "codec"), [(".gz", "gzip"), (".bz2", "bz2"), (".zst", "zstd")])
+def test_a_folder_named_as_a_compressed_file_has_compressed_parts(cli, bucket, suffix, codec, runner):
+    folder = f"pairs.tsv{suffix}"
+    assert cli(*SKY, "-o", bucket.uri(folder), "-r", runner).code == 0
+    keys = bucket.keys(f"{folder}/part-")
+    assert all(key.endswith(f".tsv{suffix}") for key in keys)
+    text = b"".join(pa.input_stream(pa.py_buffer(bucket.read(key)), codec).read() for key in keys)
+    assert sorted(text.decode().splitlines()) == expected_lines(cli, *SKY)
+    assert lines_of(cli("select", bucket.uri(folder))) == expected_lines(cli, *SKY)
+
+
+def test_a_folder_of_parquet_is_not_compressed_again(cli):
+    cli(*SKY, "-o", "pairs.parquet.gz/").fails(2, "compressed already")
+
+
+def test_a_task_fetches_its_small_parts_side_by_side(cli, bucket, monkeypatch):
+    header, *rows = OPTICAL.read_bytes().splitlines(keepends=True)
+    for number in range(4):
+        bucket.write(f"parts/{number}.csv", header + b"".join(rows[500 * number :][:500]))
+    all_started = threading.Barrier(4, timeout=60)
+
+    def read_split(*arguments):
+        all_started.wait()
+        return reading.read_split(*arguments)
+
+    monkeypatch.setattr(read_ahead, "read_split", read_split)
+    with mock.patch.object(all_started, "wait", wraps=all_started.wait) as wait:
+        assert cli("select", bucket.uri("parts")).out == cli("select", OPTICAL).out
+    assert wait.call_count == 4
 
 
 def test_a_user_who_may_not_delete_can_write_a_folder(cli, bucket, monkeypatch):

@@ -95,12 +95,12 @@ class StreamingTask:
             blocks = input_splits.blocks_in(self._container.stdin, job.plan, split)
             yield self._sender, job.mapped(split, blocks)
             return
-        splits = chain.from_iterable(
-            msgspec.json.decode(line, type=list[Split]) for line in self._container.stdin
-        )
+        manifests = (msgspec.json.decode(line, type=list[Split]) for line in self._container.stdin)
+        splits = list(chain.from_iterable(manifests))
+        mapped = job.each_mapped(splits)
         for (source, part), some in groupby(splits, lambda split: (split.source, split.part)):
             with _within_reach(job, source, part):
-                yield from ((Sender(0, source, split.first_id), job.mapped(split)) for split in some)
+                yield from ((Sender(0, source, split.first_id), next(mapped)) for split in some)
 
     def _reduced(self, job: Job) -> Outputs:
         step = job.plan.steps[self._stage]
