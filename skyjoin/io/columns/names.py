@@ -161,6 +161,12 @@ def usual(
     if marked:
         return str(marked[0])
     judged_by = stems or {name: name for name in schema.names}
+    typed = {name: stem for name, stem in judged_by.items() if tag(schema.field(name), GEOMETRY)}
+    if role == "geometry" and typed:
+        # What a column's type says counts for more than another's name, such as `wkt`.
+        if len(typed) == 1 and _candidates(role, list(judged_by.values())):
+            return next(iter(typed))
+        judged_by = typed
     usual_names = _candidates(role, list(judged_by.values()))
     found = [name for name, stem in judged_by.items() if stem in usual_names]
     if len(found) > 1:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skyjoin.errors import InputError, naming, suggestion
 from skyjoin.io import registry, storage
-from skyjoin.io.sources import hats
+from skyjoin.io.sources import hats, sidecars
 from skyjoin.io.storage import Entry, addresses
 from skyjoin.io.workspace import Workspace
 
@@ -137,6 +137,9 @@ def _folder(name: str, entries: list[Entry]) -> Listing:
     by_name = {entry.uri.removeprefix(f"{folder}/"): entry for entry in entries}
     parts = _whole([entry for inner, entry in by_name.items() if is_part(inner)])
     name = storage.printable(name)
+    if storage.is_remote(name) and sidecars.GEODATABASE_CATALOG in by_name:
+        raise InputError(f"{name}: a remote .gdb folder cannot be read. Zip it, or copy it to a local disk.")
+    parts = [entry for entry in parts if not sidecars.is_in_geodatabase(entry.uri)]
     if SCHEMA_FILE not in by_name:
         if not parts:
             raise InputError(f"{name}: the folder holds no table.")

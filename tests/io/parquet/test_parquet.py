@@ -184,3 +184,15 @@ def test_a_type_that_parquet_lacks_is_refused_before_any_row_is_asked_for(tmp_pa
     with pytest.raises(OutputError, match="cannot hold"):
         parquet.write(batch.schema, batches, tmp_path / "out.parquet", tmp_path)
     assert list(batches) == [batch]
+
+
+@pytest.mark.parametrize("name", ["geometry", "outline"])
+@pytest.mark.parametrize("command", ["join", "xmatch"])
+def test_a_typed_geometry_comes_before_a_column_named_wkt(cli, name, command):
+    import duckdb
+
+    shapes = f"'POINT (1 1)'::GEOMETRY AS {name}, 'POINT (5 5)' AS wkt"
+    duckdb.sql(f"COPY (SELECT {shapes}) TO 'a.parquet' (GEOPARQUET_VERSION 'NONE')")
+    boxes = [["POLYGON ((0 0, 2 0, 1 2, 0 0))"], ["POLYGON ((4 4, 6 4, 5 6, 4 4))"]]
+    done = cli(command, "a.parquet", cli.table("b.tsv", "geom", boxes), "--predicate", "within")
+    assert done.column("n_2") == ["1"]
