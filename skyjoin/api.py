@@ -184,7 +184,7 @@ def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
         with_index = isinstance(options.get("index"), bool) and options.pop("index")
     is_stream = isinstance(into, str) and into == "stream"
     held = libraries.shapes_to_share(into, inputs)
-    converted = libraries.converter(None if is_stream else into, held)
+    converted = libraries.converter(None if is_stream else into, held, inputs)
     if owner := next(filter(None, map(runner_of, inputs)), None):
         options["runner"] = options.get("runner") or owner
         if into:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.expressions import arithmetic, durations, text_order, times
 from skyjoin.expressions.text_order import NOT_A_NUMBER, NOT_A_TIME, OR_AS_TEXT, ParsedText
+from skyjoin.expressions.truth import as_condition
 from skyjoin.expressions.values import (
     OperandError,
     TextForNumbersError,
@@ -17,6 +18,7 @@ from skyjoin.expressions.values import (
     from_arrow,
     from_numpy,
     has_type,
+    is_condition,
     is_text,
     missing,
     text_column,
@@ -49,6 +51,8 @@ def compare(name: str, a: Value, b: Value) -> Value:
         return durations.compare(name, a, b)
     if has_type(a, pa.types.is_temporal) or has_type(b, pa.types.is_temporal):
         return _with_typed_times(name, a, b)
+    if is_condition(a) or is_condition(b):
+        a, b = as_condition(a), as_condition(b)
     if is_text(a) and is_text(b):
         return _equal_texts(name, a, b) if name in _EQUALITIES else _ordered_texts(name, a, b)
     if is_text(a) or is_text(b):

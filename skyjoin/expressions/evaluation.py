@@ -16,6 +16,7 @@ from skyjoin.expressions.conversions import Conversion, Origin
 from skyjoin.expressions.operations import CONSTANTS, FUNCTIONS, OPERATORS, Operation, Value
 from skyjoin.expressions.shapes import ShapeEvaluator, ShapeFunction
 from skyjoin.expressions.syntax import ExpressionError, Node
+from skyjoin.expressions.truth import as_condition
 from skyjoin.expressions.values import OperandError
 
 ColumnGetter = Callable[[str], pa.Array]
@@ -203,6 +204,12 @@ def holds(
 ) -> np.ndarray:
     """Where a condition is true. It is not where it depends on a missing value."""
     result = evaluate(tree, columns, rows, functions, of_shapes)
+    # Only a column, or a part or a choice of columns, may spell booleans.
+    if names := ", ".join(_sources(tree, columns)):
+        try:
+            result = as_condition(result)
+        except OperandError as error:
+            raise ExpressionError(error.message(names), tree.position) from None
     if not pa.types.is_boolean(result.type):
         raise ExpressionError("this is a value, not a condition. Compare it with something.", tree.position)
     return arrays.flags(result)

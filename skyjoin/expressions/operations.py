@@ -20,6 +20,7 @@ from skyjoin.expressions import (
 )
 from skyjoin.expressions.arithmetic import elementwise, numeric
 from skyjoin.expressions.conversions import Conversion
+from skyjoin.expressions.truth import as_condition
 from skyjoin.expressions.values import (
     Operation,
     TextForNumbersError,
@@ -58,6 +59,7 @@ def _extreme(function: np.ufunc, a: Value, b: Value) -> Value:
 
 
 def _logical(name: str, *values: Value) -> Value:
+    values = tuple(map(as_condition, values))
     if not all(map(is_condition, values)):
         raise TypeError("needs conditions. Put brackets round each comparison")
     return reduce(lambda a, b: from_arrow(pc.call_function(name, [a, b])), values)
@@ -77,11 +79,18 @@ def _not(value: Value) -> Value:
 
 
 def _bitwise(logical_name: str, function: np.ufunc, *values: Value) -> Value:
-    return _logical(logical_name, *values) if any(map(is_condition, values)) else _ufunc(function, *values)
+    return (
+        _logical(logical_name, *values) if any(map(_may_be_condition, values)) else _ufunc(function, *values)
+    )
+
+
+def _may_be_condition(value: Value) -> bool:
+    """Text has no bits, so `&`, `|`, `^` and `~` can only mean its `true` and `false`."""
+    return is_condition(value) or has_type(value, arrays.is_text)
 
 
 def _either(a: Value, b: Value) -> Value:
-    if not (is_condition(a) or is_condition(b)):
+    if not (_may_be_condition(a) or _may_be_condition(b)):
         raise TypeError("is for conditions. Write ** for a power, or bitwise_xor(a, b) for bits")
     return _logical("xor", a, b)
 
@@ -182,7 +191,7 @@ OPERATORS: dict[str, Operation] = {
     "&": partial(_bitwise, "and_kleene", np.bitwise_and),
     "|": partial(_bitwise, "or_kleene", np.bitwise_or),
     "^": _either,
-    "~": lambda value: _not(value) if is_condition(value) else _ufunc(np.invert, value),
+    "~": lambda value: _not(value) if _may_be_condition(value) else _ufunc(np.invert, value),
     "and": partial(_logical, "and_kleene"),
     "or": partial(_logical, "or_kleene"),
     "not": _not,

@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.io import storage
 from skyjoin.io.columns import keywords
 from skyjoin.io.columns.keywords import Keywords
 from skyjoin.results.output import Output
@@ -17,8 +17,6 @@ from skyjoin.settings.declaration import Section
 from skyjoin.version import __version__
 
 _OF_DESTINATION = ("output", "format", "plot")
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://.*", re.DOTALL)
-_URL_IN_EXPRESSION = re.compile(r"""(?<=['"])[A-Za-z][A-Za-z0-9+.-]*://[^'"]*""")
 
 
 def recorded(plan: Plan, settings: Settings, arguments: Sequence[object]) -> Plan:
@@ -65,12 +63,7 @@ def _text_of(value: object) -> str:
         return str(value)
     if not isinstance(value, str | os.PathLike):
         return f"<{type(value).__name__}>"
-    text = _URL_IN_EXPRESSION.sub(lambda url: _without_credentials(url[0]), os.fsdecode(value))
-    return _without_credentials(text) if _URL.match(text) else text
-
-
-def _without_credentials(url: str) -> str:
-    return re.sub(r"(?s)[?#].*", "", re.sub(r"(?<=://)[^/]*@", "", url))
+    return storage.printable_text(storage.printable(os.fsdecode(value)))
 
 
 def _quoted(word: str) -> str:

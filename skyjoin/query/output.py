@@ -10,6 +10,7 @@ from skyjoin import arrays
 from skyjoin.expressions import shapes
 from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import Node
+from skyjoin.io.columns import annotations
 from skyjoin.io.columns.tags import GEOMETRY, ROLE, UNIT, tag, tagged
 from skyjoin.query import grouping
 from skyjoin.query.binding import Binding
@@ -48,7 +49,7 @@ def slot_columns(binding: Binding) -> dict[str, OutputColumn]:
         if field is None:
             continue
         if slot.partition(".")[0] != first:
-            field = tagged(field, ROLE, None)
+            field = annotations.not_main(tagged(field, ROLE, None))
         if field.name == DIST:
             field = tagged(field, UNIT, "deg")
         columns[slot] = OutputColumn(slot, ADDED, slot).declaring(field)

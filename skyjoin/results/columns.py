@@ -11,11 +11,12 @@ from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.no_position import NoColumns
 from skyjoin.geometry.sky.columns import SkyColumns
-from skyjoin.io.columns import held_shapes
+from skyjoin.io.columns import annotations, held_shapes
 from skyjoin.io.columns.tags import (
     CRS,
     DECIMAL,
     EDGES,
+    FRAME,
     GEOMETRY,
     HELD,
     ORIENTATION,
@@ -128,6 +129,7 @@ def written_field(plan: Plan, column: OutputColumn) -> pa.Field:
     if column.origin in SIDE_KINDS:
         side = SIDE_KINDS.index(column.origin)
         position = plan.sides[side].position
+        field = _as_matched(field, column.field, side, position)
         stays_geometry = not position.names and tag(field, ROLE) == "geometry"
         field = tagged(tagged(field, ROLE, "geometry" if stays_geometry else None), DECIMAL, None)
         if side == 0 and len(plan.sides) > 1 and column.name.startswith(column.field):
@@ -141,6 +143,17 @@ def written_field(plan: Plan, column: OutputColumn) -> pa.Field:
             field = _with_chosen_edges(field, position)
     # Few formats have a type for a column of nothing.
     return field.with_type(pa.large_string()) if pa.types.is_null(field.type) else field
+
+
+def _as_matched(field: pa.Field, input_name: str, side: int, position: Position) -> pa.Field:
+    """Tag an angle with the frame that it was read in. A result's main position is its first side's."""
+    is_position = input_name in position.names
+    is_passed_over = bool(position.names) and not is_position and tag(field, ROLE) in ("ra", "dec")
+    if side > 0 or is_passed_over:
+        field = annotations.not_main(field)
+    if is_position and isinstance(position, SkyColumns) and not isinstance(position.position, str):
+        field = tagged(field, FRAME, "galactic" if position.galactic else position.frame)
+    return field
 
 
 def _marked_as_position(field: pa.Field, input_name: str, position: Position) -> pa.Field:

@@ -71,7 +71,8 @@ def test_the_arrays_of_an_unmatched_row_hold_no_values(module, path):
 def test_astropy_reads_values_units_and_arrays(module, path):
     table = pa.table({"id": COLUMNS["id"], "pm": [1.5, 2.5, 3.5, 4.5], "bands": COLUMNS["bands"]})
     if module is not parquet:
-        table = table.append_column("grid", COLUMNS["grid"]).append_column("name", [["é星", "b", "c", "d"]])
+        names = ["a" if module is fits else "é星", "b", "c", "d"]
+        table = table.append_column("grid", COLUMNS["grid"]).append_column("name", [names])
     else:
         # astropy's Parquet reader has no nulls.
         table = table.drop_null()
@@ -81,7 +82,7 @@ def test_astropy_reads_values_units_and_arrays(module, path):
 
 
 @pytest.mark.parametrize(
-    "name", ["B-V (mag)", 'α\'s "#1" <&>', "x" * 200, "a, b: {c}", "END", "'" * 40, "1", "null"]
+    "name", ["B-V (mag)", 'α\'s "#1" <&>', "x" * 200, "a, b: {c}", "END", "'" * 40, "1", "null", "a\n\n# b"]
 )
 def test_odd_names_and_descriptions_stay_text(module, path, name):
     description = f"{name}: it's 5 µm\nEND ]]> " + "and 'so' on, " * 20 + "&"

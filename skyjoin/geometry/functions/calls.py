@@ -11,7 +11,8 @@ from skyjoin import arrays
 from skyjoin.expressions import shapes
 from skyjoin.expressions.shapes import UnusableShapeError
 from skyjoin.expressions.syntax import ExpressionError, Node
-from skyjoin.expressions.values import Value, is_condition
+from skyjoin.expressions.truth import as_condition
+from skyjoin.expressions.values import OperandError, Value, is_condition
 from skyjoin.geometry.functions import constructions, measures, parsing
 from skyjoin.geometry.functions.column import ShapeColumn, WrongShapeError
 from skyjoin.geometry.functions.reading import ShapeReading, common_surface
@@ -81,7 +82,10 @@ class Calls:
             are_given = np.stack([~choice.are_missing[choice.places] for choice in choices])
             chosen = places[are_given.argmax(axis=0), np.arange(self._rows)]
         else:
-            condition = self._value_of(call.operands[0])
+            try:
+                condition = as_condition(self._value_of(call.operands[0]))
+            except OperandError as error:
+                raise ExpressionError(error.message("the condition"), call.position) from None
             if not is_condition(condition):
                 raise ExpressionError("'where' needs a condition first.", call.position)
             condition = condition if isinstance(condition, pa.Array) else pa.repeat(condition, self._rows)

@@ -8,9 +8,22 @@ from typing import Any
 import pyarrow as pa
 
 from skyjoin.io.columns import celestial_frames
-from skyjoin.io.columns.tags import AXIS, CRS, DESCRIPTION, FRAME, GEOMETRY, MOTION, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import (
+    AXIS,
+    CRS,
+    DESCRIPTION,
+    FRAME,
+    GEOMETRY,
+    MOTION,
+    ROLE,
+    UCD,
+    UNIT,
+    XTYPE,
+    tag,
+    tagged,
+)
 
-_FRAME_KEY = "skyjoin_frame"
+FRAME_KEY = "skyjoin_frame"
 _UCDS = {"ra": "pos.eq.ra;meta.main", "dec": "pos.eq.dec;meta.main"}
 _ROLES = {ucd: role for role, ucd in _UCDS.items()} | {"pos_eq_ra_main": "ra", "pos_eq_dec_main": "dec"}
 _MOTION_UCDS = {
@@ -29,12 +42,14 @@ _MOTION_ROLES = {frozenset(ucd.split(";")): role for role, ucd in _MOTION_UCDS.i
 
 
 def annotated(
-    field: pa.Field, unit: object = None, description: object = None, ucd: object = None
+    field: pa.Field, unit: object = None, description: object = None, ucd: object = None, xtype: object = None
 ) -> pa.Field:
     """The field with whichever of these are given and not yet tagged."""
     found = {
         UNIT: respelled(str(unit)) if unit is not None and not tag(field, UNIT) else None,
         DESCRIPTION: str(description or ""),
+        UCD: str(ucd or "").strip(),
+        XTYPE: str(xtype or ""),
         ROLE: _ROLES.get(str(ucd).lower().replace(" ", "")),
         AXIS: celestial_frames.axis_of_ucd(str(ucd), field.name),
         MOTION: _motion_role(str(ucd)),
@@ -60,13 +75,26 @@ def ucd_of(field: pa.Field) -> str | None:
     # A stored table gives the roles of RA and Dec to longitudes and latitudes too.
     is_equatorial = (tag(field, AXIS) or "equatorial").startswith("equatorial")
     of_position = _UCDS.get(tag(field, ROLE) or "") if is_equatorial else None
-    return of_position or _MOTION_UCDS.get(tag(field, MOTION) or "") or celestial_frames.ucd_of_axis(field)
+    implied = _MOTION_UCDS.get(tag(field, MOTION) or "") or celestial_frames.ucd_of_axis(field)
+    return of_position or tag(field, UCD) or implied
+
+
+def not_main(field: pa.Field) -> pa.Field:
+    """The field, with a UCD that no longer says that it is its table's main position or identifier."""
+    words = [word for word in (tag(field, UCD) or "").split(";") if word.strip().lower() != "meta.main"]
+    return tagged(field, UCD, ";".join(words).removesuffix("_MAIN"))
+
+
+def astropy_meta(field: pa.Field) -> dict[str, str]:
+    """The UCD and the extended type, as astropy keeps them in a column's `meta`."""
+    found = {"ucd": ucd_of(field), "xtype": tag(field, XTYPE)}
+    return {key: value for key, value in found.items() if value}
 
 
 def shape_tags(field: pa.Field) -> dict[str, str]:
     """The tags of a column's shapes and frame, for formats with no words of their own for them."""
     keys = (GEOMETRY, CRS, ROLE) if tag(field, GEOMETRY) else ()
-    found = {key.decode(): tag(field, key) for key in keys} | {_FRAME_KEY: tag(field, FRAME)}
+    found = {key.decode(): tag(field, key) for key in keys} | {FRAME_KEY: tag(field, FRAME)}
     return {key: value for key, value in found.items() if value}
 
 
@@ -74,7 +102,7 @@ def with_shape_tags(field: pa.Field, tags: Mapping[str, Any]) -> pa.Field:
     """The converse of `shape_tags`."""
     for key in (GEOMETRY, CRS, ROLE) if tags.get("geometry") in ("text", "wkb") else ():
         field = tagged(field, key, str(tags.get(key.decode(), "")))
-    return tagged(field, FRAME, str(tags[_FRAME_KEY])) if _FRAME_KEY in tags else field
+    return tagged(field, FRAME, str(tags[FRAME_KEY])) if FRAME_KEY in tags else field
 
 
 def respelled(unit: str, dialect: str = "generic") -> str:
@@ -109,11 +137,17 @@ def astropy_columns(header: str | bytes) -> dict[str, dict[str, Any]]:
         raise ValueError(f"its YAML header is damaged: {error}") from None
 
 
+def meta_in(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The `meta` of such an entry, which YAML has as a list if it is ordered."""
+    meta = entry.get("meta") or {}
+    return (
+        {key: value for one in meta for key, value in one.items()} if isinstance(meta, list) else dict(meta)
+    )
+
+
 def astropy_serialized(header: str | bytes) -> dict[str, dict[str, Any]]:
     """From that header, by name, the columns that astropy took apart to save them."""
-    meta = _parsed(header).get("meta") or {}
-    entries = {key: value for one in meta for key, value in one.items()} if isinstance(meta, list) else meta
-    return dict(entries.get("__serialized_columns__", {}))
+    return dict(meta_in(_parsed(header)).get("__serialized_columns__", {}))
 
 
 @lru_cache(maxsize=2)

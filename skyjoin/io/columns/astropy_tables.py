@@ -95,7 +95,8 @@ def _columns(name: str, column: Any) -> Iterator[tuple[pa.Field, pa.Array]]:
         values, meta = to_array(name, column), column.info.meta
         meta = meta if isinstance(meta, Mapping) else {}
         unit = getattr(column, "unit", None)
-        field = annotations.annotated(pa.field(name, values.type), unit, description, meta.get("ucd"))
+        ucd, xtype = meta.get("ucd"), meta.get("xtype")
+        field = annotations.annotated(pa.field(name, values.type), unit, description, ucd, xtype)
         yield annotations.with_shape_tags(field, meta), values
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin.io.columns.names import is_usual
-from skyjoin.io.columns.tags import AXIS, FRAME, ROLE, tag, tagged
+from skyjoin.io.columns.tags import AXIS, FRAME, ROLE, UCD, tag, tagged
 
 ECLIPTIC = "barycentricmeanecliptic"
 EQUATORIAL = ("fk4", "fk4noeterms", "fk5")
@@ -22,6 +22,7 @@ _FIRST_FK5_YEAR = 1984
 _BESSELIAN_NAME = re.compile(
     r"(?i)_?(?:ra|alpha)[_. ]?(?:b(1[89]\d\d)|(1855|1875|1900|1950))(?:[_ ]?deg|_\d)*"
 )
+_DEC_PREFIX = re.compile(r"(?i)^(_?)(?:delta|dec?)")
 _ROLES = dict.fromkeys(("ra", "l", "lon", "sgl"), "ra") | dict.fromkeys(("dec", "b", "lat", "sgb"), "dec")
 _SYSTEMS_OF_AXES = {
     "galactic": "galactic",
@@ -114,6 +115,24 @@ def of_column(field: pa.Field) -> str | None:
     if named := _BESSELIAN_NAME.fullmatch(field.name):
         return f"fk4 B{named[1] or named[2]}"
     return tag(field, FRAME) or ("B1950 or an epoch of 1950" if "1950" in field.name else None)
+
+
+def of_positions(schema: pa.Schema) -> dict[str, str | None]:
+    """By name, the frame of each column that is an angle on the sky, for a writer to declare.
+
+    Where no name or UCD tells which those are, any column that has a frame may be one.
+    """
+    frames = {}
+    for field in schema:
+        # A declination's name says as much about its frame as a right ascension's.
+        as_ra = field.with_name(_DEC_PREFIX.sub(r"\1ra", field.name))
+        is_marked = tag(field, ROLE) in ("ra", "dec") or tag(field, AXIS)
+        is_named = is_usual("ra", as_ra.name) or _BESSELIAN_NAME.fullmatch(as_ra.name)
+        has_ucd = (tag(field, UCD) or "").lower().startswith(("pos.eq.ra", "pos.eq.dec"))
+        if is_marked or is_named or has_ucd or is_usual("dec", field.name):
+            frames[field.name] = of_column(as_ra)
+    frames = frames or {field.name: tag(field, FRAME) for field in schema if tag(field, FRAME)}
+    return {name: frame for name, frame in frames.items() if frame is None or is_convertible(frame)}
 
 
 def _with_equinox(system: str, of_its_table: str) -> str:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
+from skyjoin.io.columns import keywords
 from skyjoin.io.columns.annotations import sky_area_deg2
 from skyjoin.io.contract import ReadOptions, TableDescription
 from skyjoin.io.fits import columns as fits_columns
@@ -32,7 +33,13 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
         fields = [_field(column) for column in fits_columns.columns_of(header)]
         schema = pa.schema(fits_header.annotated(header, fields))
         return TableDescription(
-            schema, header["NAXIS2"], _data_bytes(tables[table]), table, table_names, sky_area_deg2(header)
+            schema,
+            header["NAXIS2"],
+            _data_bytes(tables[table]),
+            table,
+            table_names,
+            sky_area_deg2(header),
+            keywords=keywords.of_header(fits_header.entries_of(header)),
         )
 
 

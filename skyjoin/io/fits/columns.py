@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io.columns import plain_types
+from skyjoin.io.fits import escapes
 from skyjoin.io.fits import header as fits_header
 from skyjoin.io.fits.header import ITEM_TYPES
 
@@ -37,6 +38,8 @@ class Column(NamedTuple):
     """For a variable-length array, the numpy type of its count and of its offset in the heap."""
     decimals: int | None = None
     """Set only in an ASCII table: the decimals implied where a number has no point."""
+    is_escaped: bool = False
+    """Whether its text is percent-encoded."""
 
 
 def columns_of(header: Any) -> list[Column]:
@@ -44,6 +47,7 @@ def columns_of(header: Any) -> list[Column]:
         raise InputError("the table is tile-compressed. Unpack it with funpack.")
     columns: list[Column] = []
     is_ascii, offset = header["XTENSION"] == "TABLE", 0
+    escaped = fits_header.escaped_columns(header)
     for number, name in enumerate(fits_header.column_names(header), 1):
         form = (_ASCII_FORM if is_ascii else _BINARY_FORM).fullmatch(header[f"TFORM{number}"].strip().upper())
         if form is None:
@@ -60,7 +64,7 @@ def columns_of(header: Any) -> list[Column]:
         else:
             column = Column(name, slice(offset, offset), form[3], *scaling)
             column = _sized(column, form, str(header.get(f"TDIM{number}", "")))
-        columns.append(column)
+        columns.append(column._replace(is_escaped=number in escaped))
         offset = column.span.stop
     needed_bytes = max((column.span.stop for column in columns), default=0)
     if needed_bytes > header["NAXIS1"] or (needed_bytes < header["NAXIS1"] and not is_ascii):
@@ -187,6 +191,8 @@ def _text(column: Column, cells: np.ndarray) -> pa.Array:
 
 def _trimmed(column: Column, text: pa.Array) -> pa.Array:
     try:
+        if column.is_escaped:
+            text = escapes.decoded(text)
         text = pc.ascii_rtrim(text.cast(pa.large_string()), " ")
     except pa.ArrowInvalid:
         raise InputError(f"column {column.name!r} has text that is neither ASCII nor UTF-8.") from None

@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError
 from skyjoin.io.columns import annotations, celestial_frames
-from skyjoin.io.columns.tags import AXIS, DESCRIPTION, FRAME, UNIT, tag, tagged
+from skyjoin.io.columns.tags import AXIS, DESCRIPTION, FRAME, UNIT, XTYPE, tag, tagged
 
 RECORD_BYTES = 2880
 ITEM_TYPES = {"L": "u1", "X": "u1", "A": "u1", "B": "u1", "I": ">i2", "J": ">i4", "K": ">i8"}
@@ -81,15 +82,27 @@ def annotated(header: Any, fields: list[pa.Field]) -> list[pa.Field]:
         field = tagged(tagged(field, UNIT, entry.get("unit")), DESCRIPTION, entry.get("description"))
         unit, description, ucd = (header.get(f"{key}{number}") for key in ("TUNIT", "TCOMM", "TUCD"))
         description = description or described.get(field.name, {}).get("description")
-        result.append(
-            annotations.annotated(annotations.with_shape_tags(field, entry), unit, description, ucd)
-        )
+        meta = annotations.meta_in(described.get(field.name, {}))
+        ucd, xtype = ucd or meta.get("ucd"), entry.get("xtype") or meta.get("xtype")
+        field = annotations.with_shape_tags(field, entry)
+        result.append(annotations.annotated(field, unit, description, ucd, xtype))
     return result
 
 
-def naming_cards(schema: pa.Schema) -> list[dict[str, str]]:
-    """For each column, by keyword less its number, the cards that name and describe it."""
+def escaped_columns(header: Any) -> set[int]:
+    """The numbers of the columns whose text is percent-encoded."""
+    exact = _exact_entries(header)
+    numbers = range(1, header["TFIELDS"] + 1)
+    return {number for number in numbers if "encoding" in exact.get(header.get(f"TTYPE{number}"), {})}
+
+
+def naming_cards(schema: pa.Schema, escaped: Collection[str]) -> list[dict[str, str]]:
+    """For each column, by keyword less its number, the cards that name and describe it.
+
+    `escaped` names the columns whose text is percent-encoded.
+    """
     taken, result = set(schema.names), []
+    has_frames = any(tag(field, FRAME) for field in schema)
     for number, field in enumerate(schema, 1):
         name = _printable(field.name).strip()
         if name != field.name or not 0 < len(name.replace("'", "''")) <= _MAX_NAME_LENGTH:
@@ -100,21 +113,47 @@ def naming_cards(schema: pa.Schema) -> list[dict[str, str]]:
         unit, description = tag(field, UNIT) or "", tag(field, DESCRIPTION) or ""
         spelled = annotations.respelled(unit, "fits")
         cards = {"TTYPE": name, "TUNIT": _printable(spelled), "TCOMM": _printable(description)}
-        cards["TUCD"] = annotations.ucd_of(field) or ""
+        cards["TUCD"] = _printable(annotations.ucd_of(field) or "")
         exact = annotations.shape_tags(field) | ({"name": field.name} if name != field.name else {})
         if annotations.respelled(cards["TUNIT"]) != annotations.respelled(unit):
             exact["unit"] = unit
         exact |= {"description": description} if cards["TCOMM"] != description else {}
+        if xtype := tag(field, XTYPE):
+            exact["xtype"] = xtype
+        if field.name in escaped:
+            exact["encoding"] = "percent"
+        if has_frames:
+            # The frame that the header declares is not that of a column from another table.
+            exact.setdefault(annotations.FRAME_KEY, "")
         if exact:
             cards[_EXACT] = quote(json.dumps({"TTYPE": name} | exact), safe='{}[]":,')
         result.append({key: text for key, text in cards.items() if text})
     return result
 
 
-def header_bytes(cards: dict[str, Any]) -> bytes:
+def header_bytes(cards: Iterable[tuple[str, Any]]) -> bytes:
     from astropy.io import fits
 
-    return bytes(fits.Header(list(cards.items())).tostring().encode("ascii"))
+    made = [
+        fits.Card(name, _printable(value) if _may_be_cut(name, value) else value) for name, value in cards
+    ]
+    if any(len(card.image) > _CARD_BYTES for card in made):
+        made.append(fits.Card("LONGSTRN", "OGIP 1.0"))
+    text = "".join(card.image for card in made) + "END".ljust(_CARD_BYTES)
+    return text.ljust(len(text) + -len(text) % RECORD_BYTES).encode("ascii")
+
+
+def _may_be_cut(name: str, value: Any) -> bool:
+    return isinstance(value, str) and name != "HISTORY" and len(value.replace("'", "''")) > _MAX_NAME_LENGTH
+
+
+def entries_of(header: Any) -> Iterator[tuple[str, Any]]:
+    """Each keyword with its value, but for those whose cards cannot be parsed."""
+    from astropy.io import fits
+
+    for card in header.cards:
+        with suppress(fits.VerifyError):
+            yield card.keyword, card.value
 
 
 def _printable(text: str) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 from importlib import import_module
+from itertools import compress, count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -21,7 +22,8 @@ from skyjoin.errors import OutputError
 from skyjoin.io import batches as batch_sizes
 from skyjoin.io import threads
 from skyjoin.io.columns import plain_types
-from skyjoin.io.fits import header
+from skyjoin.io.fits import cards as table_cards
+from skyjoin.io.fits import escapes, header
 from skyjoin.io.fits.header import ITEM_TYPES, RECORD_BYTES
 
 MAX_COLUMNS = 999
@@ -37,6 +39,7 @@ _PRIMARY = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
+    metadata = schema.metadata
     schema, batches = plain_types.simplified(schema, batches, "FITS")
     if len(schema) > MAX_COLUMNS:
         raise OutputError(
@@ -55,7 +58,7 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
                 spills.append(spill)
                 for prescan, own in zip(prescans, own_prescans, strict=True):
                     prescan.merge(own)
-        _write_table(schema, prescans, spills, path)
+        _write_table(schema.with_metadata(metadata or {}), prescans, spills, path)
 
 
 class _Spill(NamedTuple):
@@ -65,6 +68,8 @@ class _Spill(NamedTuple):
     rows: int
     items: np.ndarray
     """How many each column has that may go to the heap."""
+    escaped_items: np.ndarray
+    """The same, if its text is percent-encoded."""
 
 
 def _spilled(folder: Path, numbered: tuple[int, pa.RecordBatch]) -> tuple[_Spill, list["_ColumnPrescan"]]:
@@ -75,7 +80,8 @@ def _spilled(folder: Path, numbered: tuple[int, pa.RecordBatch]) -> tuple[_Spill
     path = folder / str(number)
     with path.open("wb") as file, pa.ipc.new_stream(file, batch.schema) as stream:
         stream.write_batch(batch)
-    return _Spill(path, len(batch), np.array([prescan.total for prescan in prescans], np.int64)), prescans
+    totals = np.array([(prescan.total, prescan.escaped_total) for prescan in prescans], np.int64)
+    return _Spill(path, len(batch), *totals.reshape(-1, 2).T), prescans
 
 
 class _ColumnPrescan:
@@ -88,6 +94,8 @@ class _ColumnPrescan:
             raise plain_types.refusal(field, "FITS", "variable-length arrays of text or of arrays")
         self.dtype = np.dtype("u1" if self.is_text else self.layout.item.to_pandas_dtype())
         self.longest = self.total = self.greatest = 0
+        # If any text is not printable ASCII, all the column is percent-encoded, and then has these sizes.
+        self.needs_escapes, self.escaped_longest, self.escaped_total = False, 0, 0
         self.has_nulls = False
         # Whether each value at the rarely used end of an integer type is still free to stand for null.
         self.free = np.ones(_NULL_CANDIDATES, bool)
@@ -99,8 +107,7 @@ class _ColumnPrescan:
             lengths = _lengths(items if self.is_text else column)
             self.longest, self.total = int(lengths.max(initial=self.longest)), self.total + int(lengths.sum())
         if self.is_text:
-            if not arrays.bytes_and_offsets(items.drop_null())[0].all():
-                raise plain_types.refusal(self.field, "FITS", "a NUL character in its text")
+            self._add_text(items.drop_null())
         elif self.dtype.kind in "iu":
             values, limits = arrays.numbers(items.drop_null()), np.iinfo(self.dtype)
             self.greatest = int(values.max(initial=self.greatest))
@@ -111,9 +118,21 @@ class _ColumnPrescan:
                     False
                 )
 
+    def _add_text(self, text: pa.Array) -> None:
+        data = arrays.bytes_and_offsets(text)[0]
+        if not data.all():
+            raise plain_types.refusal(self.field, "FITS", "a NUL character in its text")
+        self.needs_escapes |= not escapes.is_printable(data)
+        lengths = _lengths(escapes.encoded(text))
+        self.escaped_longest = int(lengths.max(initial=self.escaped_longest))
+        self.escaped_total += int(lengths.sum())
+
     def merge(self, other: "_ColumnPrescan") -> None:
         self.longest, self.greatest = max(self.longest, other.longest), max(self.greatest, other.greatest)
         self.total += other.total
+        self.needs_escapes |= other.needs_escapes
+        self.escaped_longest = max(self.escaped_longest, other.escaped_longest)
+        self.escaped_total += other.escaped_total
         self.has_nulls |= other.has_nulls
         self.free &= other.free
 
@@ -145,10 +164,12 @@ class _Encoder:
         self.dtype, self.null = prescan.stored()
         self.code = "A" if self.is_text else _CODES[self.dtype.name]
         self.zero = 1 << 8 * self.dtype.itemsize - 1 if self.dtype.kind == "u" and self.code in "IJK" else 0
-        self.longest = max(prescan.longest, 1)
-        is_wasteful = self.longest > _MAX_PADDED_WIDTH and self.longest * rows > 4 * prescan.total
+        self.is_escaped = prescan.needs_escapes
+        self.longest = max(prescan.escaped_longest if self.is_escaped else prescan.longest, 1)
+        total = prescan.escaped_total if self.is_escaped else prescan.total
+        is_wasteful = self.longest > _MAX_PADDED_WIDTH and self.longest * rows > 4 * total
         self.in_heap = prescan.layout.is_variable or (is_wasteful and not self.shape)
-        self.heap_bytes = prescan.total * self.dtype.itemsize if self.in_heap else 0
+        self.heap_bytes = total * self.dtype.itemsize if self.in_heap else 0
         self.repeat = math.prod(self.shape) * (self.longest if self.is_text else 1)
         self.cell_bytes = 16 if self.in_heap else self.repeat * self.dtype.itemsize
 
@@ -168,9 +189,11 @@ class _Encoder:
     def cells(self, column: pa.Array, heap: IO[bytes], heap_offset: int) -> np.ndarray:
         """The column's part of each row. Whatever belongs in the heap is appended to it."""
         items = plain_types.items(column)
+        if self.is_escaped:
+            items = escapes.encoded(items)
         data = self._bytes(items)
         if self.in_heap:
-            counts = _lengths(column)
+            counts = _lengths(items if self.is_text else column)
             offsets = heap.tell() - heap_offset + (np.cumsum(counts) - counts) * self.dtype.itemsize
             heap.write(data.data)
             data = np.column_stack([counts, offsets]).astype(">i8").view(np.uint8)
@@ -220,10 +243,17 @@ def _write_table(schema: pa.Schema, prescans: list[_ColumnPrescan], spills: list
         "GCOUNT": 1,
         "TFIELDS": len(encoders),
     }
-    for number, (naming, encoder) in enumerate(zip(header.naming_cards(schema), encoders, strict=True), 1):
+    is_escaped = [encoder.is_escaped for encoder in encoders]
+    namings = header.naming_cards(schema, set(compress(schema.names, is_escaped)))
+    for number, (naming, encoder) in enumerate(zip(namings, encoders, strict=True), 1):
         cards |= {f"{key}{number}": value for key, value in (naming | encoder.cards()).items()}
+    comments = [
+        ("COMMENT", f"The text of column {number} is UTF-8, percent-encoded as in a URL.")
+        for number in compress(count(1), is_escaped)
+    ]
     with path.open("wb") as table:
-        table.write(header.header_bytes(_PRIMARY) + header.header_bytes(cards))
+        table.write(header.header_bytes(_PRIMARY.items()))
+        table.write(header.header_bytes([*cards.items(), *comments, *table_cards.of_table(schema)]))
         row_start = table.tell()
         heap_offset = heap_start = row_start + rows * row_bytes
         heap_item_bytes = np.array([one.dtype.itemsize if one.in_heap else 0 for one in encoders], np.int64)
@@ -231,7 +261,7 @@ def _write_table(schema: pa.Schema, prescans: list[_ColumnPrescan], spills: list
         for spill in spills:
             places.append(_Place(spill.path, row_start, heap_start))
             row_start += spill.rows * row_bytes
-            heap_start += int(spill.items @ heap_item_bytes)
+            heap_start += int(np.where(is_escaped, spill.escaped_items, spill.items) @ heap_item_bytes)
         write_batch = partial(_write_batch, encoders, path, heap_offset)
         list(threads.in_order(write_batch, places, _MOST_BATCHES_AHEAD))
         table.seek(heap_start)

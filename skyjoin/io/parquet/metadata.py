@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skyjoin.errors import InputError
-from skyjoin.io.columns import annotations, celestial_frames, crs, geoarrow
+from skyjoin.io.columns import annotations, celestial_frames, crs, geoarrow, keywords
 from skyjoin.io.columns.primary_shapes import primary_shapes
 from skyjoin.io.columns.tags import (
     COORDINATE_EPOCH,
@@ -17,7 +17,9 @@ from skyjoin.io.columns.tags import (
     GEOMETRY,
     ORIENTATION,
     ROLE,
+    UCD,
     UNIT,
+    XTYPE,
     tag,
     tagged,
 )
@@ -71,34 +73,50 @@ def annotated(file: pq.ParquetFile, fields: list[pa.Field]) -> list[pa.Field]:
 
         columns = ElementTree.fromstring(metadata[_VOTABLE]).iterfind(".//{*}FIELD")
         found = {
-            column.get("name", ""): (column.get("unit"), column.findtext("{*}DESCRIPTION"), column.get("ucd"))
+            column.get("name", ""): (
+                column.get("unit"),
+                column.findtext("{*}DESCRIPTION"),
+                column.get("ucd"),
+                column.get("xtype"),
+            )
             for column in columns
         }
     elif _ASTROPY in metadata:
         entries = annotations.astropy_columns(metadata[_ASTROPY])
         serialized = annotations.astropy_serialized(metadata[_ASTROPY])
         fields = celestial_frames.with_saved_coordinates(fields, serialized)
-        found = {name: (entry.get("unit"), entry.get("description")) for name, entry in entries.items()}
+        for name, entry in entries.items():
+            meta = annotations.meta_in(entry)
+            found[name] = (entry.get("unit"), entry.get("description"), meta.get("ucd"), meta.get("xtype"))
     return [annotations.annotated(field, *found.get(field.name, ())) for field in fields]
 
 
+def keywords_of(file: pq.ParquetFile) -> keywords.Keywords:
+    """Those that an earlier result has kept."""
+    return keywords.of_header(keywords.keywords_in(pa.schema([], file.metadata.metadata)).items())
+
+
 def file_metadata(schema: pa.Schema) -> dict[bytes, str]:
-    """What lets GeoPandas find the shapes, and astropy the units."""
-    metadata = {}
+    """What lets GeoPandas find the shapes, and astropy the units, besides what the result says of itself."""
+    metadata = {key: text.decode() for key, text in (schema.metadata or {}).items()}
     shapes = [field for field in schema if tag(field, GEOMETRY) == "wkb"]
     if (primary := primary_shapes(shapes)) is not None:
         columns = {field.name: _geo_column(field) for field in shapes}
         metadata[_GEO] = json.dumps({"version": "1.1.0", "primary_column": primary.name, "columns": columns})
-    entries = [
-        {"name": field.name}
-        | {key.decode(): text for key in (UNIT, DESCRIPTION) if (text := tag(field, key))}
-        for field in schema
-    ]
+    entries = list(map(_astropy_entry, schema))
     if any(len(entry) > 1 for entry in entries):
         import yaml
 
         metadata[_ASTROPY] = yaml.safe_dump({"datatype": entries})
     return metadata
+
+
+def _astropy_entry(field: pa.Field) -> dict[str, Any]:
+    entry: dict[str, Any] = {"name": field.name}
+    entry |= {key.decode(): text for key in (UNIT, DESCRIPTION) if (text := tag(field, key))}
+    if tag(field, UCD) or tag(field, XTYPE):
+        entry["meta"] = annotations.astropy_meta(field)
+    return entry
 
 
 def _geo_column(field: pa.Field) -> dict[str, Any]:

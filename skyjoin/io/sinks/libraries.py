@@ -10,10 +10,21 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import OutputError, UsageError
-from skyjoin.io.columns import geoarrow, held_shapes, plain_types
+from skyjoin.io.columns import annotations, categoricals, geoarrow, held_shapes, keywords, plain_types
 from skyjoin.io.columns.held_shapes import HeldShapes
 from skyjoin.io.columns.primary_shapes import primary_shapes
-from skyjoin.io.columns.tags import CRS, DESCRIPTION, GEOMETRY, HELD, NESTED, ROLE, UNIT, tag, tagged
+from skyjoin.io.columns.tags import (
+    CATEGORIES,
+    CRS,
+    DESCRIPTION,
+    GEOMETRY,
+    HELD,
+    NESTED,
+    ROLE,
+    UNIT,
+    tag,
+    tagged,
+)
 
 
 def shapes_to_share(into: object, inputs: Sequence[object]) -> HeldShapes:
@@ -22,12 +33,15 @@ def shapes_to_share(into: object, inputs: Sequence[object]) -> HeldShapes:
     return held_shapes.of_inputs(inputs) if has_objects else {}
 
 
-def converter(into: object, held: HeldShapes | None = None) -> Callable[[pa.Table], Any]:
+def converter(
+    into: object, held: HeldShapes | None = None, inputs: Sequence[object] = ()
+) -> Callable[[pa.Table], Any]:
+    """What makes the table that `into` names. A frame gets the categorical types that the `inputs` have."""
     if into is None:
         return _arrow
     known: dict[str, Callable[[pa.Table], Any]] = {
-        "pandas": partial(_pandas, held=held or {}),
-        "geopandas": partial(_geopandas, held=held or {}),
+        "pandas": partial(_pandas, held=held or {}, inputs=inputs),
+        "geopandas": partial(_geopandas, held=held or {}, inputs=inputs),
         "astropy": partial(_astropy, held=held or {}),
         "polars": _polars,
     }
@@ -55,11 +69,12 @@ def _shapes(column: pa.Array | pa.ChunkedArray, field: pa.Field, held: HeldShape
     return np.asarray(shapes[arrays.numbers(encoded.indices)])
 
 
-def _pandas(table: pa.Table, held: HeldShapes) -> Any:
+def _pandas(table: pa.Table, held: HeldShapes, inputs: Sequence[object]) -> Any:
     """Whole numbers and flags that have a missing value get pandas's types for that."""
     import pandas as pd
 
     columns, frame_class = {}, pd.DataFrame
+    categorical_types = categoricals.of_inputs(inputs)
     for field, column in zip(table.schema, table.columns, strict=True):
         if tag(field, NESTED) and find_spec("nested_pandas"):
             import nested_pandas
@@ -72,6 +87,8 @@ def _pandas(table: pa.Table, held: HeldShapes) -> Any:
             columns[field.name] = geopandas.GeoSeries(_shapes(column, field, held), crs=tag(field, CRS))
         elif tag(field, GEOMETRY):
             columns[field.name] = pd.Series(_shapes(column, field, held))
+        elif (dtype := categorical_types.get(tag(field, CATEGORIES) or "")) is not None:
+            columns[field.name] = categoricals.restored(arrays.whole(column), dtype)
         elif np.ma.isMaskedArray(values := plain_types.to_numpy(arrays.whole(column))) and values.ndim == 1:
             kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
             columns[field.name] = kind(np.ma.getdata(values).copy(), np.ma.getmaskarray(values).copy())
@@ -83,10 +100,10 @@ def _pandas(table: pa.Table, held: HeldShapes) -> Any:
     return frame
 
 
-def _geopandas(table: pa.Table, held: HeldShapes) -> Any:
+def _geopandas(table: pa.Table, held: HeldShapes, inputs: Sequence[object]) -> Any:
     import geopandas
 
-    frame, shapes = _pandas(table, held), primary_shapes(table.schema)
+    frame, shapes = _pandas(table, held, inputs), primary_shapes(table.schema)
     if shapes is None:
         roles = {tag(field, ROLE): field.name for field in table.schema}
         if not {"ra", "dec"} <= roles.keys():
@@ -118,11 +135,11 @@ def _astropy(table: pa.Table, held: HeldShapes) -> Any:
         if is_null.any():
             values = np.ma.MaskedArray(values, np.ma.getmaskarray(values) | missing)
         kind = MaskedColumn if np.ma.isMaskedArray(values) else Column
-        meta = {"crs": tag(field, CRS)} if tag(field, CRS) else None
+        meta = annotations.astropy_meta(field) | ({"crs": tag(field, CRS)} if tag(field, CRS) else {})
         columns.append(
             kind(values, field.name, unit=tag(field, UNIT), description=tag(field, DESCRIPTION), meta=meta)
         )
-    return Table(columns, copy=False)
+    return Table(columns, copy=False, meta=keywords.keywords_in(table.schema))
 
 
 def _polars(table: pa.Table) -> Any:

@@ -14,11 +14,13 @@ from skyjoin.io.sinks.destination import check_writable
 from skyjoin.io.sinks.file import whole_file
 from skyjoin.io.workspace import Workspace
 
-MapWriter = Callable[[np.ndarray, Sequence[float], Path], None]
+MapWriter = Callable[[np.ndarray, Sequence[float], pa.Schema, Path], None]
 
 
-def _fits(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
+def _fits(counts: np.ndarray, extent: Sequence[float], schema: pa.Schema, path: Path) -> None:
     from astropy.io import fits
+
+    from skyjoin.io.fits.cards import of_record
 
     image = fits.PrimaryHDU(counts)
     for axis, pixels in enumerate(counts.shape[::-1]):
@@ -26,16 +28,17 @@ def _fits(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
         cards = {"CTYPE": "XY"[axis], "CRPIX": 1.0, "CRVAL": extent[axis] + step / 2, "CDELT": step}
         image.header.update({f"{key}{axis + 1}": value for key, value in cards.items()})
     image.header["BUNIT"] = "count"
+    image.header.extend(of_record(schema))
     with path.open("wb") as file:
         image.writeto(file)
 
 
-def _npy(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
+def _npy(counts: np.ndarray, extent: Sequence[float], schema: pa.Schema, path: Path) -> None:
     with path.open("wb") as file:
         np.save(file, counts)
 
 
-def _png(counts: np.ndarray, extent: Sequence[float], path: Path) -> None:
+def _png(counts: np.ndarray, extent: Sequence[float], schema: pa.Schema, path: Path) -> None:
     figure = pictures.new_figure(7.5, 6.2)
     axes = figure.subplots()
     x0, y0, x1, y1 = extent
@@ -66,7 +69,7 @@ class MapSink(Sink):
             )
         if self._writer:
             with whole_file(self._path, workspace.scratch) as path:
-                self._writer(counts, self._extent, path)
+                self._writer(counts, self._extent, schema, path)
         return counts
 
 

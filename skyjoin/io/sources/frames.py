@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
-from skyjoin.io.columns import annotations, astropy_tables, uniform_types
-from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, tagged
+from skyjoin.io.columns import annotations, astropy_tables, categoricals, keywords, uniform_types
+from skyjoin.io.columns.tags import CATEGORIES, CRS, GEOMETRY, NESTED, ROLE, tagged
 from skyjoin.io.contract import Loaded
 
 
@@ -21,7 +21,8 @@ def load(value: Any, with_index: bool) -> Loaded:
     is_frame = _is_instance(value, "pandas", "DataFrame") or _is_instance(value, "geopandas", "GeoSeries")
     if is_frame or _is_instance(value, "polars", "DataFrame") or not hasattr(value, "__arrow_c_stream__"):
         table = to_arrow(value, with_index)
-        return Loaded(table.schema, table.to_batches())
+        meta = value.meta if _is_instance(value, "astropy.table", "Table") else {}
+        return Loaded(table.schema, table.to_batches(), keywords=keywords.of_header(meta.items()))
     with _conversion_errors(value):
         is_reader = isinstance(value, pa.RecordBatchReader)
         reader = value if is_reader else pa.RecordBatchReader.from_stream(value)
@@ -157,10 +158,17 @@ def _from_pandas(frame: Any) -> pa.Table:
             field = tagged(field, ROLE, "geometry" if name == primary else None)
         else:
             values = _pandas_values(name, series)
-            field = pa.field(str(name), values.type)
+            field = _tagged_with_dtype(pa.field(str(name), values.type), series.dtype)
         fields.append(field)
         columns.append(values)
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def _tagged_with_dtype(field: pa.Field, dtype: Any) -> pa.Field:
+    """Mark the types of pandas that do not travel, so that a result can have them again."""
+    if categoricals.is_categorical(dtype):
+        return tagged(field, CATEGORIES, categoricals.key_of(dtype))
+    return tagged(field, NESTED, "nest") if _is_instance(dtype, "nested_pandas", "NestedDtype") else field
 
 
 def _wkb(shapes: np.ndarray) -> pa.Array:

@@ -1,6 +1,7 @@
 """ECSV: astropy reads it whole, and it is written a block at a time."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io import faults, query_status
-from skyjoin.io.columns import annotations, astropy_tables, plain_types
+from skyjoin.io.columns import annotations, astropy_tables, keywords, plain_types
 from skyjoin.io.columns.tags import DESCRIPTION, UNIT, tag
 from skyjoin.io.contract import Loaded, ReadOptions
 from skyjoin.io.vo import cells
@@ -21,6 +22,8 @@ _RECORD = re.compile(r'#[^\r\n]*|(?:[^"\r\n]++|"[^"]*+"|")+')
 """A comment or a row. A line break between quotes is part of a value."""
 _COMMAS = re.compile(r"^ ?delimiter: *['\"]?,", re.MULTILINE)
 _VARIABLE = re.compile(r"((?:u?int|float)\d+|bool)\[null\]")
+_EXACT_NAME = "skyjoin_name"
+"""In a column's `meta`, a name that the line of names cannot hold."""
 _JSON_ESCAPES = {"\\": "\\\\", '"': '\\"'} | {chr(code): f"\\u{code:04x}" for code in range(32)}
 
 
@@ -54,16 +57,18 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             if variable := _VARIABLE.fullmatch(declared.get(field.name, {}).get("subtype", "")):
                 column = _as_declared(arrays.whole(table[number]), pa.from_numpy_dtype(variable[1]))
                 table = table.set_column(number, field.with_type(column.type), column)
+        table = pa.Table.from_arrays(table.columns, schema=_with_exact_names(table.schema, declared))
         loaded = astropy_tables.loaded(table.slice(0, 0) if is_empty else table)
-        return loaded._replace(warnings=status_warnings)
+        return loaded._replace(warnings=status_warnings, keywords=keywords.of_header(read.meta.items()))
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
-    import yaml
-
+    meta = keywords.keywords_in(schema) | keywords.record_in(schema)
     schema, batches = plain_types.simplified(schema, batches, "ECSV")
-    header = yaml.safe_dump({"delimiter": ",", "datatype": list(map(_entry, schema))}, sort_keys=False)
-    names = ",".join(_quoted(pa.array(schema.names, pa.large_string())).to_pylist())
+    stored_names = _one_line_names(schema.names)
+    entries = {"delimiter": ",", "datatype": list(map(_entry, schema, stored_names))}
+    header = _as_yaml(entries | ({"meta": meta} if meta else {}))
+    names = ",".join(_quoted(pa.array(stored_names, pa.large_string())).to_pylist())
     comments = "".join(f"# {line}\n" for line in ["%ECSV 1.0", "---", *header.splitlines()])
     # A row of one empty field would be a blank line, which readers skip.
     blank = cells.constant('""' if len(schema) == 1 else "")
@@ -74,6 +79,38 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
             cells.write_all(cells.joined(cells.joined(*fields, separator=","), "\n"), file)
 
 
+def _one_line_names(names: list[str]) -> list[str]:
+    """A name with a line break gets a space for it, and an empty one is `column`. All stay unique."""
+    taken, result = set(names), []
+    for name in names:
+        stored = " ".join(name.splitlines()) or "column"
+        if stored != name:
+            while stored in taken:
+                stored += "_"
+            taken.add(stored)
+        result.append(stored)
+    return result
+
+
+def _with_exact_names(schema: pa.Schema, declared: dict[str, dict[str, Any]]) -> pa.Schema:
+    metas = (annotations.meta_in(declared.get(name, {})) for name in schema.names)
+    return pa.schema(
+        field.with_name(meta.get(_EXACT_NAME, field.name)) for field, meta in zip(schema, metas, strict=True)
+    )
+
+
+def _as_yaml(entries: dict[str, Any]) -> str:
+    """With each text on one line. YAML would write a line break as a blank line, which readers skip."""
+    import yaml
+
+    def represented(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+        return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"' if "\n" in text else None)
+
+    one_line_dumper: Any = type("OneLineDumper", (yaml.SafeDumper,), {})
+    one_line_dumper.add_representer(str, represented)
+    return str(yaml.dump(entries, Dumper=one_line_dumper, sort_keys=False, width=math.inf))
+
+
 def _as_declared(lists: pa.Array, item: pa.DataType) -> pa.Array:
     """Variable-length arrays, of which astropy drops the type if all are missing, and makes nulls NaN."""
     if lists.null_count == len(lists):
@@ -82,17 +119,18 @@ def _as_declared(lists: pa.Array, item: pa.DataType) -> pa.Array:
     return pa.LargeListArray.from_arrays(lists.offsets, values, mask=lists.is_null())
 
 
-def _entry(field: pa.Field) -> dict[str, Any]:
+def _entry(field: pa.Field, stored_name: str) -> dict[str, Any]:
     item, shape, is_variable = plain_types.layout_of(field.type)
     datatype = "string" if arrays.is_text(item) else item.to_pandas_dtype().__name__
-    entry: dict[str, Any] = {"name": field.name, "datatype": datatype}
+    entry: dict[str, Any] = {"name": stored_name, "datatype": datatype}
     if shape or is_variable:
         # ECSV lets only the last axis vary, and astropy keeps nulls in such arrays only among numbers.
         is_json = is_variable and (shape or not (pa.types.is_integer(item) or pa.types.is_floating(item)))
         axes = json.dumps([None] if is_variable else shape, separators=(",", ":"))
         entry |= {"datatype": "string", "subtype": "json" if is_json else datatype + axes}
-    ucd = annotations.ucd_of(field)
-    meta = annotations.shape_tags(field) | ({"ucd": ucd} if ucd else {})
+    meta = annotations.shape_tags(field) | annotations.astropy_meta(field)
+    if stored_name != field.name:
+        meta[_EXACT_NAME] = field.name
     notes = {"unit": tag(field, UNIT), "description": tag(field, DESCRIPTION), "meta": meta}
     return entry | {key: value for key, value in notes.items() if value}
 

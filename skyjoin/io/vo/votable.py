@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape, quoteattr
+from xml.sax.saxutils import escape
 
 import numpy as np
 import pyarrow as pa
@@ -18,24 +18,26 @@ import pyarrow.compute as pc
 
 from skyjoin import arrays
 from skyjoin.io import faults, query_status
-from skyjoin.io.columns import annotations, astropy_tables, celestial_frames, plain_types
-from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UNIT, tag, tagged
+from skyjoin.io.columns import annotations, astropy_tables, celestial_frames, keywords, plain_types
+from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UCD, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
-from skyjoin.io.vo import cells
+from skyjoin.io.vo import cells, votable_fields
+from skyjoin.io.vo.votable_fields import NOT_XML, empty_element
 
 _DATATYPES = {"bool": "boolean", "uint8": "unsignedByte", "int16": "short", "int32": "int", "int64": "long"}
 _DATATYPES |= {"float": "float", "double": "double", "large_string": "char"}
 _WIDER = {pa.int8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.int64()}
-_NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 _XML_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _SHAPES_PARAM = "skyjoin_geometry"
 """Holds, as JSON by column name, the tags of the columns of shapes."""
+_EXACT_PARAM = "skyjoin_exact"
+"""Holds, in the same way, the names, units and UCDs that the standard does not allow."""
 _LOSSES = ("W30", "W46", "W51", "E02")
 """astropy's warnings that a value was unreadable, cut short, out of range or of the wrong size."""
 _OPENING = """<?xml version="1.0" encoding="utf-8"?>
 <VOTABLE version="1.4" xmlns="http://www.ivoa.net/xml/VOTable/v1.3">
 <RESOURCE type="results">
-<TABLE nrows="{rows}">
+{about}<TABLE nrows="{rows}">
 {fields}
 <DATA><TABLEDATA>
 """
@@ -67,6 +69,7 @@ def load(path: Path, options: ReadOptions) -> Loaded:
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
+    record = keywords.record_in(schema)
     schema, batches = plain_types.simplified(schema, batches, "VOTable")
     columns, rows = [_Column(field) for field in schema], 0
     # The fields come first in the file, but depend on the values.
@@ -76,14 +79,26 @@ def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scra
             row = cells.joined(*(text.fill_null(cells.constant("")) for text in texts), separator="</TD><TD>")
             cells.write_all(cells.joined("<TR><TD>", row, "</TD></TR>\n"), body)
             rows += len(batch)
-        elements = [column.element() for column in columns]
-        if shapes := {field.name: tags for field in schema if (tags := annotations.shape_tags(field))}:
-            value = quoteattr(json.dumps(shapes))
-            elements.append(f'<PARAM name="{_SHAPES_PARAM}" datatype="char" arraysize="*" value={value}/>')
-        file.write(_OPENING.format(rows=rows, fields="\n".join(elements)).encode())
+        file.write(_opening(schema, columns, rows, record).encode())
         body.seek(0)
         shutil.copyfileobj(body, file)
         file.write(_CLOSING.encode())
+
+
+def _opening(schema: pa.Schema, columns: list["_Column"], rows: int, record: dict[str, str]) -> str:
+    """All that comes before the rows."""
+    naming = votable_fields.naming_of(schema)
+    fields = [column.element(own) for column, own in zip(columns, naming.attributes, strict=True)]
+    shapes = {field.name: tags for field in schema if (tags := annotations.shape_tags(field))}
+    for name, entries in ((_SHAPES_PARAM, shapes), (_EXACT_PARAM, naming.exact)):
+        if entries:
+            value = json.dumps(entries)
+            fields.append(
+                empty_element("PARAM", {"name": name, "datatype": "char", "arraysize": "*", "value": value})
+            )
+    about = [empty_element("INFO", {"name": name, "value": text}) for name, text in record.items()]
+    about += naming.systems
+    return _OPENING.format(about="".join(f"{one}\n" for one in about), rows=rows, fields="\n".join(fields))
 
 
 def _as_declared(path: Path, encoding: str | None) -> io.BufferedIOBase:
@@ -95,9 +110,7 @@ def _as_declared(path: Path, encoding: str | None) -> io.BufferedIOBase:
 
 
 def _to_arrow(table: Any, frames: dict[str, str | None]) -> pa.Table:
-    shapes: dict[str, Any] = next(
-        (json.loads(param.value) for param in table.params if param.name == _SHAPES_PARAM), {}
-    )
+    shapes, exact = (_json_param(table, name) for name in (_SHAPES_PARAM, _EXACT_PARAM))
     fields, columns = [], []
     groups = (group for group in table.iter_groups() if group.ref in frames)
     references = {
@@ -106,17 +119,23 @@ def _to_arrow(table: Any, frames: dict[str, str | None]) -> pa.Table:
     references |= {one.ID: one.ref for one in table.fields if one.ref in frames}
     by_default = None if references else celestial_frames.of_table(frames.values())
     for declared, key in zip(table.fields, table.array.dtype.names or (), strict=True):
-        name = declared.name or declared.ID
+        entry = exact.get(declared.name, {})
+        name = entry.get("name", declared.name or declared.ID)
         values = astropy_tables.to_array(name, table.array[key])
         if arrays.is_text(values.type):
             values = pc.if_else(pc.equal(values, ""), None, values)
-        field = annotations.annotated(
-            pa.field(name, values.type), declared.unit, declared.description, declared.ucd
-        )
+        unit, ucd = entry.get("unit", declared.unit), entry.get("ucd", declared.ucd)
+        # The UCD that the standard allows may say more, such as that this is the position.
+        field = tagged(pa.field(name, values.type), UCD, ucd)
+        field = annotations.annotated(field, unit, declared.description, declared.ucd, declared.xtype)
         field = tagged(field, FRAME, frames.get(references.get(declared.ID, ""), by_default))
         fields.append(annotations.with_shape_tags(field, shapes.get(name, {})))
         columns.append(values)
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def _json_param(table: Any, name: str) -> dict[str, Any]:
+    return next((json.loads(param.value) for param in table.params if param.name == name), {})
 
 
 class _Column:
@@ -129,7 +148,7 @@ class _Column:
         self.is_array = plain_types.is_list(field.type)
         if self.is_array and arrays.is_text(item):
             raise plain_types.refusal(field, "VOTable", "arrays of text")
-        if re.search(_NOT_XML, field.name):
+        if re.search(NOT_XML, field.name):
             raise plain_types.refusal(field, "VOTable", "a control character in its name")
         # Inside an array, a missing integer has to be spelled as a number.
         self.null: int | None = None
@@ -147,24 +166,18 @@ class _Column:
             text = cells.listed(text, plain_types.nested(text, len(text) // max(size, 1), (size,)), " ")
         return cells.listed(text, column, " ") if self.is_variable else text
 
-    def element(self) -> str:
+    def element(self, naming: dict[str, str | None]) -> str:
         axes = [*map(str, reversed(self.shape)), *["*"] * (self.is_variable or arrays.is_text(self.item))]
-        attributes = {
-            "name": self.field.name,
-            "datatype": _DATATYPES[str(self.item)] if self.is_ascii else "unicodeChar",
-            "arraysize": "x".join(axes),
-            "unit": annotations.respelled(tag(self.field, UNIT) or "", "vounit"),
-            "ucd": annotations.ucd_of(self.field),
-        }
-        opening = " ".join(f"{key}={quoteattr(value)}" for key, value in attributes.items() if value)
+        datatype = _DATATYPES[str(self.item)] if self.is_ascii else "unicodeChar"
+        opening = votable_fields.spelled(naming | {"datatype": datatype, "arraysize": "x".join(axes)})
         description = tag(self.field, DESCRIPTION)
         inner = f"<DESCRIPTION>{escape(description)}</DESCRIPTION>" if description else ""
         inner += f'<VALUES null="{self.null}"/>' if self.uses_null else ""
-        return re.sub(_NOT_XML, " ", f"<FIELD {opening}>{inner}</FIELD>")
+        return re.sub(NOT_XML, " ", f"<FIELD {opening}>{inner}</FIELD>")
 
     def _item_texts(self, items: pa.Array) -> pa.Array:
         if arrays.is_text(self.item):
-            if pc.any(pc.match_substring_regex(items, _NOT_XML)).as_py():
+            if pc.any(pc.match_substring_regex(items, NOT_XML)).as_py():
                 raise plain_types.refusal(self.field, "VOTable", "a control character in its text")
             self.is_ascii &= pc.all(pc.string_is_ascii(items), min_count=0).as_py()
             return cells.replaced(items, _XML_ESCAPES)

@@ -99,7 +99,8 @@ def test_voparquet_gives_units_and_roles(path):
       </FIELD>
     </TABLE></RESOURCE></VOTABLE>"""
     pq.write_table(pa.table({"a": [1.0]}, metadata={"IVOA.VOTable-Parquet.content": document}), path)
-    assert read(parquet, path).field("a").metadata == {UNIT: b"deg", DESCRIPTION: b"RA", ROLE: b"ra"}
+    expected = {UNIT: b"deg", DESCRIPTION: b"RA", ROLE: b"ra", b"ucd": b"pos.eq.ra;meta.main"}
+    assert read(parquet, path).field("a").metadata == expected
 
 
 @pytest.mark.parametrize("encoding", ["WKB", "geoarrow"])
