@@ -21,6 +21,7 @@ from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source
+from skyjoin.io.statistics import Statistics
 from skyjoin.settings import Settings
 
 SCORE = "score"
@@ -100,6 +101,13 @@ class Criterion(ABC):
 
     @abstractmethod
     def added_columns(self) -> list[AddedColumn]: ...
+
+    def reach_of_groups(self, side: int, statistics: Statistics, partners: Rows) -> Reach:
+        """For each unread group of a side's rows, how far any reaches beyond where its columns put it.
+
+        With the partners' own `reach`, this bounds every pair. It includes how far a row may be moved.
+        """
+        return np.inf
 
     def measure(self, left: Rows, right: Rows, pairs: Pairs) -> dict[str, np.ndarray | pa.Array]:
         """The added columns besides the score."""

@@ -57,6 +57,8 @@ class Stages:
     """What tasks know of an operation. A subclass is a `plan_value`, with the fields that its stages need."""
 
     reads_every_column: ClassVar[bool] = False
+    passes_rows_on: ClassVar[bool] = False
+    """Whether each result is one row of the only side, so that a condition on results is one on its rows."""
 
     @property
     def stages(self) -> Mapping[str, Stage]:
@@ -72,6 +74,10 @@ class Stages:
     def keeps_splits(self) -> bool:
         """Whether identities depend on the driver's splits, so that a runner may not cut text its own way."""
         return self.numbers_rows
+
+    def partner_side(self, side: int) -> int | None:
+        """The side in which a row of this one must have a partner to bear on the result, if there is one."""
+        return None
 
 
 class Outlet(Stages):

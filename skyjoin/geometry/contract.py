@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 from tiler.placement import Placement
 
 Reach = np.ndarray | float
@@ -61,6 +62,11 @@ class Geometry(Protocol[Tiling]):
         """What `place` needs of those cells. Its length is their number."""
 
     def place(self, tiling: Tiling, rows: Rows, reach: Reach) -> Placement: ...
+
+    def may_reach(
+        self, side: int, statistics: Statistics, own_reach: Reach, partners: Rows, reach: Reach
+    ) -> np.ndarray:
+        """For each unread group of a side's rows, whether one may be within both reaches of a partner."""
 
     def counts(self, rows: Rows) -> dict[str, int]:
         """What the side's position needs to know of a block, to explain a result of nothing."""

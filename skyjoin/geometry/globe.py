@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from joiner.geographies import Geographies
-from skyjoin.geometry.contract import Located
+from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.edges import EdgeRule
+from skyjoin.geometry.plane import extents as plane_extents
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.plane.geometry import Plane
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky import shapes
+from skyjoin.geometry.sky import extents, shapes
 from skyjoin.geometry.sky.geometry import Sky
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 
 _STRAIGHT = EdgeRule(are_straight=True, are_chosen=True)
 
@@ -41,6 +43,13 @@ class Globe(Sky):
 
     def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
         return self._plane.as_points(side, block)
+
+    def may_reach(
+        self, side: int, statistics: Statistics, own_reach: Reach, partners: Rows, reach: Reach
+    ) -> np.ndarray:
+        boxes = plane_extents.compared_boxes(self._columns[side], statistics)
+        discs = extents.Discs(partners["ra"], partners["dec"], reach)
+        return extents.boxes_meet(boxes, own_reach, discs)
 
 
 def geographies_of(rows: Rows) -> Geographies:

@@ -1,10 +1,11 @@
 """What a file format provides.
 
 A typed format is a module with `write` and with either `load`, or `describe`, `cuts` and `read`.
-One that is only read may have `convert` instead. `registry.py` lists the modules.
+One that is only read may have `convert` instead. One whose tables have `row_groups` also has a
+submodule `statistics`. `registry.py` lists the modules.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Literal, NamedTuple, Protocol, cast
 import pyarrow as pa
 
 from skyjoin.io.columns.keywords import Keywords
+from skyjoin.io.statistics import RowGroup, Sieve
 
 
 class OutsideDescription(NamedTuple):
@@ -40,6 +42,10 @@ class ReadOptions:
     """Those that the user named, which may be none. Unless it is None, a table with a position is sought."""
     with_index: bool = field(default=False, compare=False, repr=False)
     """Whether a frame's index is wanted as a column."""
+    only_head: bool = field(default=False, compare=False, repr=False)
+    """Whether the first rows will do, of a layer that can later be read through its spatial index."""
+    sieve: Sieve | None = field(default=None, compare=False, repr=False)
+    """What is wanted of such a layer. Other rows may be left out."""
     description: OutsideDescription | None = field(default=None, compare=False)
 
 
@@ -60,6 +66,8 @@ class TableDescription(NamedTuple):
     """What the table says of itself as a whole, for a result to keep."""
     must_be_loaded: bool = False
     """Whether tasks cannot read this table in ranges, so that the module's `load` has to."""
+    row_groups: int = 0
+    """How many it has, in a format that has a `StatisticsReader`."""
 
 
 class Loaded(NamedTuple):
@@ -69,6 +77,8 @@ class Loaded(NamedTuple):
     warnings: tuple[str, ...] = ()
     keywords: Keywords = ()
     """All three are as in `TableDescription`."""
+    indexed_rows: int = 0
+    """The rows of the whole layer, if `only_head` or a `sieve` may have left some out."""
 
 
 class RangeReader(Protocol):
@@ -83,6 +93,13 @@ class RangeReader(Protocol):
         self, uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int
     ) -> Iterator[pa.RecordBatch]:
         """Exactly those rows and columns, in that order, with the types that `describe` gave."""
+
+
+class StatisticsReader(Protocol):
+    """A format of ranges that says what each group of its rows can hold."""
+
+    def row_groups(self, uri: str, table: int, columns: Collection[str]) -> list[RowGroup]:
+        """All of them, in order, with what is known of those of the `columns` that the file has."""
 
 
 class WholeReader(Protocol):
@@ -141,6 +158,9 @@ class Format(NamedTuple):
 
     def range_reader(self) -> RangeReader:
         return cast(RangeReader, import_module(str(self.reader_module), __package__))
+
+    def statistics_reader(self) -> StatisticsReader:
+        return cast(StatisticsReader, import_module(f"{self.reader_module}.statistics", __package__))
 
     def whole_reader(self) -> WholeReader:
         return cast(WholeReader, import_module(str(self.reader_module), __package__))

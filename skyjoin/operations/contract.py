@@ -14,8 +14,8 @@ from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.memory import TableSink
 from skyjoin.io.sources.source import Source
-from skyjoin.operations import provenance, reading_options
-from skyjoin.operations.inputs import region_files, regions_of, sources_of
+from skyjoin.operations import provenance, reading_options, skipping
+from skyjoin.operations.inputs import outlines_of, region_files, regions_of
 from skyjoin.results import choosing
 from skyjoin.results.output import Output
 from skyjoin.settings import Settings
@@ -31,13 +31,20 @@ class Operation(Runnable):
         destination.check_writable(settings.rejects, "--rejects")
         destination.check_writable(settings.plot, "--plot")
         regions = regions_of(settings)
-        sources = sources_of(settings, inputs, session.space, regions)
+        outlines = outlines_of(settings, inputs, session.space, regions)
+        sources = [outline.source for outline in outlines]
         reading_options.refuse_unused(settings, inputs, sources)
         outputs = [settings.output, settings.rejects, settings.plot]
         destination.refuse_overwriting(outputs, sources, region_files(settings))
-        plan = self.plan(sources, session.budget)
-        sides = zip(plan.sides, regions, strict=False)
-        plan = plan.but(sides=tuple(msgspec.structs.replace(side, region=region) for side, region in sides))
+
+        def plan_for(sources: Sequence[Source]) -> Plan:
+            plan = self.plan(sources, session.budget)
+            sides = zip(plan.sides, regions, strict=False)
+            return plan.but(sides=tuple(msgspec.structs.replace(side, region=own) for side, own in sides))
+
+        # The file of rejects and a plot speak of all the input.
+        reads_all = bool(settings.rejects or settings.plot)
+        plan = skipping.planned(outlines, plan_for, session.space.scratch, reads_all)
         return provenance.recorded(plan, settings, inputs)
 
     @abstractmethod

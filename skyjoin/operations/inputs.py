@@ -1,4 +1,4 @@
-"""Opening a command's inputs: a source for each, and the region that `--in` keeps of it."""
+"""Opening a command's inputs: an outline of each, and the region that `--in` keeps of it."""
 
 import os
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from skyjoin.bounds.regions import Combined, Region, keys_of
 from skyjoin.errors import UsageError
-from skyjoin.io.sources.source import Source
+from skyjoin.io.sources.outline import Outline, Whole
 from skyjoin.io.workspace import Workspace
 from skyjoin.runners import registry
 from skyjoin.settings import DIGITS, Settings
-from skyjoin.tables.opening import open_input
+from skyjoin.tables.opening import outline_of
 
 
 def regions_of(settings: Settings) -> list[Region | None]:
@@ -39,10 +39,10 @@ def region_files(settings: Settings) -> list[str]:
     return names
 
 
-def sources_of(
+def outlines_of(
     settings: Settings, inputs: Sequence[object], space: Workspace, regions: Sequence[Region | None]
-) -> list[Source]:
-    """One source for each side, or just one if both sides read the same thing in the same way."""
+) -> list[Outline]:
+    """One outline for each side, or just one if both sides read the same thing in the same way."""
     on_cluster = registry.kind_of(settings).is_cluster
     given = [inputs[0], inputs[0]] if len(inputs) == 1 else list(inputs)
     options = [replace(side.read_options(), with_index=settings.with_index) for side in settings.inputs]
@@ -55,14 +55,14 @@ def sources_of(
         raise UsageError(
             "Standard input or a stream can be read only once, so both sides need the same reading options."
         )
-    sources = []
+    outlines: list[Outline] = []
     for side, table in enumerate(given):
         if frames := registry.frames_of(settings, [table]):
-            sources.append(frames.source_of(table, options[side], space))
+            outlines.append(Whole(frames.source_of(table, options[side], space)))
         else:
             wanted = _keys_wanted(settings, regions, (0, 1) if is_same else (side,))
-            sources.append(open_input(table, wanted, options[side], space, on_cluster))
-    return sources
+            outlines.append(outline_of(table, wanted, options[side], space, on_cluster))
+    return outlines
 
 
 def _is_same(left: object, right: object) -> bool:

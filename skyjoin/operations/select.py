@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,8 @@ from skyjoin.wording import count_of
 
 @plan_value
 class SelectStages(Stages):
+    passes_rows_on: ClassVar[bool] = True
+
     @property
     def stages(self) -> Mapping[str, Stage]:
         return {"select": Stage(select)}

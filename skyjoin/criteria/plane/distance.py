@@ -15,6 +15,7 @@ from skyjoin.geometry.plane.geometry import shapes_of
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.columns import crs
 from skyjoin.io.sources.source import Source
+from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 
@@ -70,6 +71,10 @@ class WithinDistance(Criterion):
             return np.full(len(rows), self._limit)
         tree, _ = landmarks.derived(self._index_of)
         return tree.kth_distances(self.anchors(rows), self.search.depth, self._limit, rows.layers)
+
+    def reach_of_groups(self, side: int, statistics: Statistics, partners: Rows) -> Reach:
+        side_that_reaches = 1 - self.search.owner if self.search.depth is None else self.search.owner
+        return self._limit if side == side_that_reaches else 0.0
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides, owner = (left, right), self.search.owner

@@ -22,6 +22,7 @@ from skyjoin.geometry.plane.geometry import shapes_of
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.columns import crs
 from skyjoin.io.sources.source import Source
+from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 
@@ -64,6 +65,9 @@ class ByOverlap(Criterion):
 
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
         return self.inner.reach(side, rows, landmarks)
+
+    def reach_of_groups(self, side: int, statistics: Statistics, partners: Rows) -> Reach:
+        return self.inner.reach_of_groups(side, statistics, partners)
 
     def landmark_side(self) -> int | None:
         return self.inner.landmark_side()

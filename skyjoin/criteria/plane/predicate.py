@@ -15,6 +15,7 @@ from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.plane.geometry import shapes_of
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.source import Source
+from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 
@@ -40,6 +41,9 @@ class ByPredicate(Criterion):
 
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
         return np.inf if self.predicate == "st_disjoint" and side == RIGHT else 0.0
+
+    def reach_of_groups(self, side: int, statistics: Statistics, partners: Rows) -> Reach:
+        return np.inf if self.predicate == "st_disjoint" else 0.0
 
     def added_columns(self) -> list[AddedColumn]:
         if self.search.depth is None:

@@ -15,6 +15,7 @@ from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.columns import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 from skyjoin.settings import ERRORS, flag_of
 
 Amount = RowAmount | float
@@ -47,6 +48,16 @@ class Axes(msgspec.Struct, frozen=True):
         if len(sizes) < len(self.amounts[:2]):
             return None
         return math.hypot(*sizes) if self.form == "radec" else max(sizes)
+
+    def greatest_in_groups_deg(self, statistics: Statistics) -> np.ndarray:
+        """The same for each unread group of rows. It is NaN where statistics cannot tell."""
+        sizes = np.full((len(self.amounts[:2]), len(statistics)), np.nan)
+        for place, amount in enumerate(self.amounts[:2]):
+            if not isinstance(amount, RowAmount):
+                sizes[place] = amount
+            elif amount.option is None:
+                sizes[place] = np.abs(statistics.numbers(amount.text)).max(axis=0) / amount.per_degree
+        return np.asarray(np.hypot(*sizes) if self.form == "radec" else sizes.max(axis=0))
 
     def values(self, reader: Reader, noun: str) -> np.ndarray:
         """Each amount for each row, with NaN for a blank."""

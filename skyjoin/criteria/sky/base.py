@@ -20,6 +20,7 @@ from skyjoin.geometry.sky import bodies
 from skyjoin.geometry.sky.columns import Finder, sites_of
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source
+from skyjoin.io.statistics import Statistics
 from skyjoin.settings import Settings
 
 # Covers the rounding of a pixel's edge, and the many names of a pole.
@@ -89,6 +90,16 @@ class SkyCriterion(Criterion):
     def reach(self, side: int, rows: Rows, landmarks: Rows | None = None) -> Reach:
         slack_deg = PLACEMENT_SLACK_DEG * (side != self.search.owner)
         return self.reach_deg(side, rows) + self.drift_deg(side, rows) + slack_deg
+
+    def reach_of_groups(self, side: int, statistics: Statistics, partners: Rows) -> Reach:
+        moves = self.motions[side]
+        moved_deg = moves.farthest_deg(statistics, partners) if moves else 0.0
+        return self.greatest_reaches_deg(side, statistics) + moved_deg
+
+    def greatest_reaches_deg(self, side: int, statistics: Statistics) -> Reach:
+        """The same for rows that stay where they are."""
+        greatest_deg = self.greatest_reach_deg(side)
+        return self.separation.limit_deg if greatest_deg is None else greatest_deg
 
     def drift_deg(self, side: int, rows: Rows) -> Reach:
         """The farthest that each row moves, for any partner."""

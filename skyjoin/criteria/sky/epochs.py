@@ -15,6 +15,7 @@ from skyjoin.geometry.sky.columns import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import DESCRIPTION, EPOCH, MOTION, tag
+from skyjoin.io.statistics import Statistics
 
 _J2000_IN_DAYS = {"mjd": 51_544.5, "jd": 2_451_545.0}
 FIRST, LAST = angles.EPOCH_RANGE
@@ -46,6 +47,17 @@ class EpochColumn(msgspec.Struct, frozen=True):
             )
         reader.reject(is_wrong & is_needed, self.column, problem)
         return np.where(is_wrong, np.nan, years)
+
+    def years_in_groups(self, statistics: Statistics) -> np.ndarray:
+        """Bounds on the `years` of each unread group of rows, of shape (2, groups)."""
+        numbers = statistics.numbers(self.column)
+        years, has_one_scale = numbers, np.ones(len(statistics), bool)
+        if self.scale:
+            years = _of_days(numbers, self.scale)
+        elif self.is_found:
+            years, has_one_scale = _of_any_scale(numbers), numbers[1] <= 2 * numbers[0]
+        is_known = has_one_scale & (years[0] >= FIRST) & (years[1] <= LAST)
+        return np.where(is_known, years, [[FIRST], [LAST]])
 
     def is_zero(self, reader: Reader) -> np.ndarray:
         """Which rows have the 0 that catalogs write where an epoch does not matter."""

@@ -17,6 +17,7 @@ from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.columns import Finder
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 
@@ -57,6 +58,12 @@ class WithinErrors(SkyCriterion):
         if (greatest_deg := self.errors[side].greatest_deg) is not None:
             return self.sigma * greatest_deg
         return self.separation.limit_deg if self.separation.limit_deg < 180 else None
+
+    def greatest_reaches_deg(self, side: int, statistics: Statistics) -> Reach:
+        if self.separation.limit_deg < 180:
+            # Statistics do not show a NaN, whose row reaches the radius.
+            return super().greatest_reaches_deg(side, statistics)
+        return np.fmin(self.sigma * self.errors[side].greatest_in_groups_deg(statistics), 180)
 
     def greatest_separation_deg(self, reaches_deg: Sequence[float]) -> float:
         return min(math.hypot(*reaches_deg), self.separation.limit_deg)

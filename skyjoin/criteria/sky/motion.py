@@ -22,6 +22,7 @@ from skyjoin.geometry.sky.columns import Measure, SkyColumns
 from skyjoin.geometry.sky.geometry import conversion_of
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 
 # Ten times that of Barnard's star.
 _MOST_ARCSEC_A_YEAR = 100
@@ -53,6 +54,14 @@ class Speeds(msgspec.Struct, frozen=True):
             sin, cos = np.sin(turn), np.cos(turn)
             east, north = east * cos - north * sin, east * sin + north * cos
         return east, north, is_fill
+
+    def fastest_in_groups(self, statistics: Statistics) -> np.ndarray:
+        """For each unread group of rows, a speed in degrees a year that no row is moved faster than."""
+        east, north = (
+            np.abs(statistics.numbers(measure.column)).max(axis=0) / measure.per_degree
+            for measure in (self.east, self.north)
+        )
+        return np.asarray(np.fmin(np.hypot(east, north), _MOST_ARCSEC_A_YEAR / 3600))
 
     def _bearing_of_north_deg(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
         """Where the north of the position's frame points, in the frame of the motions."""
@@ -102,6 +111,22 @@ class Motion(msgspec.Struct, frozen=True):
         if self.shift_deg:
             text += f", shifted {self.shift_deg * 3600:g} arcsec north"
         return text
+
+    def farthest_deg(self, statistics: Statistics, partners: Rows) -> Reach:
+        """For each unread group of rows, the farthest that one is moved to meet any of the partners."""
+        if not self.speeds:
+            return self.shift_deg
+        own_years = np.array([epochs.FIRST, epochs.LAST], float)
+        if isinstance(self.epoch, EpochColumn):
+            own_years = self.epoch.years_in_groups(statistics)
+        elif self.epoch is not None:
+            own_years[:] = self.epoch
+        first = last = self.to_epoch
+        if first is None or last is None:
+            years = partners["epoch"] if "epoch" in partners else np.zeros(0)
+            first, last = np.nanmin(years, initial=epochs.LAST), np.nanmax(years, initial=epochs.FIRST)
+        longest_years = np.maximum(own_years[1] - first, last - own_years[0]).clip(0)
+        return np.asarray(self.speeds.fastest_in_groups(statistics) * longest_years + self.shift_deg)
 
     def applied(self, block: Block, located: Located) -> Located:
         """A row that lacks its epoch or either part of its motion stays where it is."""

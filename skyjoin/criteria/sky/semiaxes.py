@@ -17,6 +17,7 @@ from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky.columns import Finder
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import ERRORS, Settings
 
@@ -71,6 +72,12 @@ class WithinSemiaxes(Scored):
 
     def greatest_reach_deg(self, side: int) -> float | None:
         return self.semiaxes.greatest_deg if side == self.extended else 0.0
+
+    def greatest_reaches_deg(self, side: int, statistics: Statistics) -> Reach:
+        if side != self.extended or self.separation.limit_deg < 180:
+            # Statistics do not show a NaN, whose row reaches the radius.
+            return super().greatest_reaches_deg(side, statistics)
+        return np.fmin(self.semiaxes.greatest_in_groups_deg(statistics), 180)
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides = (left, right)

@@ -18,6 +18,7 @@ from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import shapes
 from skyjoin.geometry.sky.columns import Finder
 from skyjoin.io.sources.source import Source
+from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings
 
@@ -69,6 +70,10 @@ class NearShapes(WithinRadius):
 
     def greatest_reach_deg(self, side: int) -> float | None:  # type: ignore[override]
         return None if self.has_shapes[side] else super().greatest_reach_deg(side)
+
+    def greatest_reaches_deg(self, side: int, statistics: Statistics) -> Reach:
+        """A group's box already holds its shapes."""
+        return super().greatest_reach_deg(side)
 
     def greatest_separation_deg(self, reaches_deg: Sequence[float]) -> float:
         return sum(reaches_deg)

@@ -97,7 +97,7 @@ def sample(job: Job, side: int, wants_many: bool = True) -> Rows:
     source, payload_bytes = job.source_of(side), 0.0
     if not source.is_text:
         # Decoding the columns that rows carry would take most of the time.
-        row_bytes = source.memory_bytes / max(sum(part.extent for part in source.parts), 1)
+        row_bytes = source.memory_bytes / max(source.rows_read, 1)
         payload_bytes = row_bytes * len(job.plan.sides[side].carried) / max(len(source.schema), 1)
         job = job.but(sides=tuple(msgspec.structs.replace(one, carried=()) for one in job.plan.sides))
     rows = _thinned(job, side, _text_windows(source)) if source.is_text else _of_typed(job, side, wants_many)
@@ -170,7 +170,7 @@ def _of_typed(job: Job, side: int, wants_many: bool) -> Rows:
     Decoding them adds about 7% to the time of a match of two Parquet files.
     """
     some, splits = _spaced_splits(job, job.plan.sides[side].source)
-    rows = sum(part.extent for part in job.source_of(side).parts)
+    rows = job.source_of(side).rows_read
     head_rows = min(max(int(rows * _SHARE_READ), _LEAST_HEAD_ROWS), MOST_ROWS) // max(len(splits), 1)
     heads = [msgspec.structs.replace(one, stop=min(one.stop, one.start + head_rows)) for one in splits]
     saves_much = len(splits) >= _FEWEST_SPLITS and _row_count(splits) > 8 * _row_count(heads)
@@ -203,10 +203,9 @@ def _row_count(splits: list[Split]) -> int:
 def _spaced_splits(job: Job, number: int) -> tuple[Source, list[Split]]:
     """Some of a source's parts, and evenly spaced splits of those. Fewer, if they cannot be cut finely."""
     source = job.plan.sources[number]
-    parts = np.unique(
-        np.linspace(0, len(source.parts) - 1, min(len(source.parts), _MOST_TYPED_SPLITS)).astype(int)
-    )
-    some = Source(source.name, source.schema_bytes, tuple(source.parts[part] for part in parts))
+    parts = [part for part in source.parts if part.extent_read]
+    places = np.unique(np.linspace(0, len(parts) - 1, min(len(parts), _MOST_TYPED_SPLITS)).astype(int))
+    some = Source(source.name, source.schema_bytes, tuple(parts[place] for place in places))
     splits = list(splits_of(some, number, max(_TYPED_SPLIT_BYTES, source.memory_bytes // 100_000)))
     if not _row_count(splits):
         return some, []

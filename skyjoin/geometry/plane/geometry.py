@@ -12,12 +12,13 @@ from joiner.boxes import Boxes
 from joiner.shapes import Shapes
 from skyjoin.errors import excerpt
 from skyjoin.geometry.contract import Located, Reach
-from skyjoin.geometry.plane import antimeridian, reprojection
+from skyjoin.geometry.plane import antimeridian, extents, reprojection
 from skyjoin.geometry.plane.columns import OffMap, PlaneColumns, cannot_be_degrees
 from skyjoin.geometry.plane.validation import with_valid_shapes
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.columns import crs, wkt
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 from tiler import kd
 from tiler.placement import Placement
 
@@ -77,6 +78,12 @@ class Plane:
 
     def place(self, tiling: kd.KdTiling, rows: Rows, reach: Reach) -> Placement:
         return tiling.place(*plane.in_reach(self.boxes(rows), reach))
+
+    def may_reach(
+        self, side: int, statistics: Statistics, own_reach: Reach, partners: Rows, reach: Reach
+    ) -> np.ndarray:
+        bounds = np.stack([partners[name] for name in _BOUNDS])
+        return extents.may_reach(self._sides[side], statistics, own_reach, bounds, reach)
 
     def counts(self, rows: Rows) -> dict[str, int]:
         return {}

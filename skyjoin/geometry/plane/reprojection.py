@@ -76,7 +76,8 @@ def with_changed_shapes(
     return bounds, pc.replace_with_mask(wkb, chosen, changed)
 
 
-def _unit_m(system: str) -> float:
+def unit_m(system: str) -> float:
+    """About how long one unit of a system's coordinates is on the ground."""
     if crs.is_geographic(system):
         return float(np.radians(crs.radius_m(system)) * abs(crs.degrees_per_unit(system)[1]))
     return crs.metres_per_unit(system) or 1.0
@@ -86,7 +87,7 @@ def _to_degrees(shapes: np.ndarray, source: str, degrees: str) -> tuple[np.ndarr
     """The shapes within ±180°, and which of them are broken."""
     if crs.same(source, degrees):
         return antimeridian.wrapped(shapes), np.zeros(len(shapes), bool)
-    step = bending.Step(crs.conversion(source, degrees), _unit_m(source), _unit_m(degrees), True)
+    step = bending.Step(crs.conversion(source, degrees), unit_m(source), unit_m(degrees), True)
     bent = bending.followed(Paths.of(shapes), step)
     found = antimeridian.rejoined(bent.target, _poles_held(bent, crs.conversion(degrees, source)))
     # A ring round both poles, or along the rim of a map of the world, comes out as what it does not hold.
@@ -123,7 +124,7 @@ def _to_map(shapes: np.ndarray, target: str) -> tuple[np.ndarray, np.ndarray, np
     shapes[is_cut] = shape_paths.clipped(shapes[is_cut], window)
     west, south, east, north = np.abs(shapely.bounds(shapes).T)
     step = bending.Step(
-        projections.of(target).projected, _unit_m(crs.in_degrees(target)), _unit_m(target), False
+        projections.of(target).projected, unit_m(crs.in_degrees(target)), unit_m(target), False
     )
     bent = bending.followed(Paths.of(shapes), step)
     found = bent.target.shapes()

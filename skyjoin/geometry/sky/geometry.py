@@ -9,10 +9,11 @@ import numpy as np
 from joiner import sphere
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky import positions
+from skyjoin.geometry.sky import extents, positions
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.columns import celestial_frames, crs
 from skyjoin.io.sources.blocks import Block
+from skyjoin.io.statistics import Statistics
 from tiler import healpix
 from tiler.placement import Placement
 
@@ -46,8 +47,8 @@ class Sky:
         return positions.locate(block, self._sides[side])
 
     def aligned(self, side: int, located: Located) -> Located:
-        own, given = self._sides[side], located.positions
-        if not (convert := conversion_of(own, to_icrs=not all(columns.galactic for columns in self._sides))):
+        given = located.positions
+        if not (convert := self._to_shared_frame(side)):
             return located
         if "wkb" in given:
             from skyjoin.geometry.sky import shapes
@@ -63,6 +64,9 @@ class Sky:
         new |= {name: np.where(is_lost, 0, new[name]) for name in ("ra", "dec")}
         new["ra"] = new["ra"] % 360 % 360
         return located._replace(positions=given | new, faults=faults | located.faults)
+
+    def _to_shared_frame(self, side: int) -> crs.Conversion | None:
+        return conversion_of(self._sides[side], to_icrs=not all(columns.galactic for columns in self._sides))
 
     def as_points(self, side: int, block: Block) -> tuple[np.ndarray, np.ndarray]:
         own = self._sides[side]
@@ -85,6 +89,12 @@ class Sky:
 
     def place(self, tiling: healpix.HealpixTiling, rows: Rows, reach: Reach) -> Placement:
         return tiling.place(healpix.finest_pixels(rows["ra"], rows["dec"]), reach)
+
+    def may_reach(
+        self, side: int, statistics: Statistics, own_reach: Reach, partners: Rows, reach: Reach
+    ) -> np.ndarray:
+        discs = extents.Discs(partners["ra"], partners["dec"], reach)
+        return extents.may_reach(self._sides[side], self._to_shared_frame(side), statistics, own_reach, discs)
 
     def counts(self, rows: Rows) -> dict[str, int]:
         greatest_ra = rows["ra"].max(initial=0)

@@ -3,7 +3,9 @@
 import re
 import struct
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, STRAIGHT, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
-from skyjoin.io.gis import features, gdal, geojson
+from skyjoin.io.gis import features, gdal, geojson, index
 
 _FORMAT_NAME = "a GIS file"
 # GDAL would rewrite GeoJSON's text that looks like a time. The @ lets the other drivers ignore this.
@@ -24,6 +26,7 @@ _OPEN_OPTIONS = {"@DATE_AS_STRING": "YES"}
 # What GDAL makes of a GeoPackage's srs_id of 0, -1 or 99999, and keeps when it converts such a file.
 _UNDEFINED_CRS = re.compile(r'\w+\["(GCS_)?Undefined[ _](geographic[ _]|Cartesian[ _])?SRS"', re.IGNORECASE)
 _BATCH_BYTES = 1 << 20
+_Batches = Generator[pa.RecordBatch, None, None]
 
 
 def load(path: Path, options: ReadOptions) -> Loaded:
@@ -33,8 +36,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             _check_shapefile(path)
             source = features.as_collection(path, Path(folder.name))
             layers = [str(name) for name, _ in pyogrio.list_layers(source)]
-            index, table_names = faults.choose_table(layers, options.table)
-            settings: dict[str, Any] = {"layer": index, "encoding": options.encoding, **_OPEN_OPTIONS}
+            number, table_names = faults.choose_table(layers, options.table)
+            settings: dict[str, Any] = {"layer": number, "encoding": options.encoding, **_OPEN_OPTIONS}
             layer = pyogrio.read_info(source, **settings)
             is_geojson = layer["driver"] in features.DRIVERS
             corrections = features.corrections(source) if is_geojson else features.Corrections()
@@ -49,9 +52,29 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         raise InputError(str(error).replace(str(path), path.name)) from None
     if settings["return_fids"]:
         schema = schema.set(0, schema.field(0).with_name(key))
-    batches = _batches(source, settings, layer, schema, corrections, folder)
+    # GDAL ends the stream quietly at a damaged page. A Shapefile's count includes its deleted rows.
+    least_rows = layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else 0
+    shapes = next((field.name for field in schema if tag(field, GEOMETRY)), None)
+    only_head, selection = False, None
+    if shapes and index.has_index(layer):
+        only_head = options.only_head
+        selection = index.selection(source, settings, layer, shapes, options.sieve) if options.sieve else None
+    if selection:
+        settings, least_rows = settings | selection.settings, selection.least_rows
+    batches = _batches(source, settings, layer, schema, corrections, folder, least_rows)
+    if only_head:
+        batches = _first_of(batches)
     corrected = _corrected(pa.RecordBatch.from_pylist([], schema), corrections, 0).schema
-    return Loaded(corrected, faults.reading_each(_FORMAT_NAME, batches), table_names)
+    indexed_rows = layer["features"] if only_head or selection else 0
+    return Loaded(
+        corrected, faults.reading_each(_FORMAT_NAME, batches), table_names, indexed_rows=indexed_rows
+    )
+
+
+def _first_of(batches: _Batches) -> _Batches:
+    """A second batch is read too, since only a layer's end shows whether it is whole."""
+    with closing(batches):
+        yield from islice(batches, 2)
 
 
 def _check_shapefile(path: Path) -> None:
@@ -94,7 +117,8 @@ def _batches(
     schema: pa.Schema,
     corrections: features.Corrections,
     folder: tempfile.TemporaryDirectory[str],
-) -> Iterator[pa.RecordBatch]:
+    least_rows: int,
+) -> _Batches:
     rows = 0
     with folder:
         for batch in batch_sizes.joined(gdal.stream(path, settings, layer["features"]), _BATCH_BYTES):
@@ -109,8 +133,6 @@ def _batches(
         raise InputError(
             f'only {rows:,} of its {corrections.rows:,} features can be read. Each needs "type": "Feature".'
         )
-    # GDAL ends the stream quietly at a damaged page. A Shapefile's count includes its deleted rows.
-    least_rows = layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else 0
     if rows < least_rows:
         raise InputError(f"the file is damaged: only {rows:,} of its {least_rows:,} rows can be read.")
 

@@ -49,7 +49,7 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
         ]
         schema = pa.schema(parquet_metadata.annotated(file, fields))
         memory_bytes = sum(size_bytes for _, size_bytes in _groups(source, file.metadata))
-        return TableDescription(schema, file.metadata.num_rows, memory_bytes)
+        return TableDescription(schema, file.metadata.num_rows, memory_bytes, row_groups=file.num_row_groups)
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:

@@ -29,10 +29,24 @@ _LARGEST_HEAD_BYTES = 32 << 20
 
 def splits_of(source: Source, number: int, split_bytes: int) -> Iterator[Split]:
     """Splits of about that size, for the source that has this `number` in a plan."""
-    cuts = storage.each(lambda part: _cuts(part, split_bytes), source.parts, source.first_uri)
-    for part_number, (part, places) in enumerate(zip(source.parts, cuts, strict=True)):
-        for start, stop in pairwise(places):
+    by_part = storage.each(lambda part: _ranges(part, split_bytes), source.parts, source.first_uri)
+    for part_number, (part, ranges) in enumerate(zip(source.parts, by_part, strict=True)):
+        for start, stop in ranges:
             yield Split(number, part_number, start, stop, part.first_id + start)
+
+
+def _ranges(part: Part, split_bytes: int) -> list[tuple[int, int]]:
+    """Where some row groups are skipped, a split is a run of the others."""
+    if part.kept is None:
+        return list(pairwise(_cuts(part, split_bytes)))
+    most_rows = split_bytes * part.extent // max(part.memory_bytes, 1)
+    runs: list[tuple[int, int]] = []
+    for start, stop in part.kept:
+        if runs and runs[-1][1] == start and stop - runs[-1][0] <= most_rows:
+            runs[-1] = runs[-1][0], stop
+        else:
+            runs.append((start, stop))
+    return runs
 
 
 def _cuts(part: Part, split_bytes: int) -> list[int]:

@@ -22,9 +22,9 @@ from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import archives, partitions, plain_text, sidecars, spooling, table_choice
 from skyjoin.io.sources.blocks import has_decimal_comma
+from skyjoin.io.sources.first_look import first_look
 from skyjoin.io.sources.listing import Listing, listing_of
 from skyjoin.io.sources.source import Part, Source
-from skyjoin.io.sources.spooling import SIGNATURE_BYTES
 from skyjoin.io.sources.table_choice import Choice
 from skyjoin.io.storage import Entry
 from skyjoin.io.text import tables as text_tables
@@ -112,6 +112,7 @@ def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source
         return msgspec.structs.replace(source, other_files=("/dev/stdin",) if is_redirected else ())
     listing = listing or listing_of(name)
     workspace.listed.setdefault(name, []).extend(listing.entries)
+    name = storage.printable(name)
     # Hadoop and Spark write an empty part for a task with no rows.
     entries = [entry for entry in listing.entries if entry.size_bytes] or listing.entries[
         : not listing.result
@@ -119,7 +120,9 @@ def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source
     if listing.result and not entries:
         schema = text_tables.of_result_folder(listing.result, FORMATS["tsv"]).schema
         return Source(name, schema.serialize().to_pybytes(), (), other_files=listing.other_files)
-    opened = storage.each(lambda entry: opener.file(entry.uri, entry, listing), entries, name)
+    opened = storage.each(
+        lambda entry: opener.file(storage.printable(entry.uri), entry, listing), entries, name
+    )
     source = _assembled(name, [table for tables in opened for table in tables], listing.roles)
     source = msgspec.structs.replace(source, other_files=_other_files(listing, source))
     if listing.folder is None:
@@ -143,7 +146,7 @@ def concatenated(sources: list[Source]) -> Source:
 
 def _other_files(listing: Listing, source: Source) -> tuple[str, ...]:
     part_names = {part.name for part in source.parts}
-    listed = [entry.uri for entry in listing.entries]
+    listed = [storage.printable(entry.uri) for entry in listing.entries]
     beside = [sidecar.uri for uri in listed for sidecar in sidecars.of(storage.local_path(uri))]
     return (*(uri for uri in listed if uri not in part_names), *beside, *listing.other_files)
 
@@ -159,15 +162,8 @@ class _Opener(NamedTuple):
 
     def file(self, name: str, entry: Entry, listing: Listing | None) -> list[_Opened]:
         """The tables of a file that are wanted."""
-        uri = entry.uri if storage.is_remote(entry.uri) else str(storage.local_path(entry.uri).absolute())
-        version = f"{entry.size_bytes}-{entry.modified_ns}"
-        with naming(name), storage.kept_open(entry):
-            try:
-                first_bytes = storage.first_bytes_of(uri, SIGNATURE_BYTES)
-                if compression := spooling.compression_of(first_bytes):
-                    first_bytes = storage.first_bytes_of(uri, SIGNATURE_BYTES, compression)
-            except OSError as error:
-                raise InputError(f"cannot be read, or is cut short ({error})") from None
+        with naming(name), first_look(entry, self.workspace) as look:
+            uri, size_bytes, version, first_bytes, compression = look
             result = listing.result if listing else None
             given = str(result["format"]) if result else self.options.input_format
             format = registry.for_input(name, first_bytes, given)
@@ -186,7 +182,7 @@ class _Opener(NamedTuple):
                 recode = partial(spooling.recode, uri, encoding, None if old_line_ends else "")
                 uri = str(self.workspace.spool((uri, version, encoding), recode))
             if format.reading != "archive":
-                size = entry.size_bytes if storage.is_remote(uri) else None
+                size = size_bytes if storage.is_remote(uri) else None
                 file = _File(name, uri, format, version, compression, size, result)
                 try:
                     return self._replace(options=options)._tables(file)
@@ -304,6 +300,7 @@ class _Opener(NamedTuple):
             version,
             table=found.table,
             area_deg2=found.area_deg2,
+            row_groups=found.row_groups,
         )
         return _Opened(part, found.schema, (), found.warnings, found.table_names, found.keywords)
 
@@ -312,10 +309,15 @@ class _Opener(NamedTuple):
         with _ONE_IN_MEMORY:
             loaded = format.whole_reader().load(path, self.options)
             save = partial(arrow.save, loaded.schema, loaded.batches)
-            spooled = self.workspace.spool((uri, version, self.options, sidecars.of(path)), save)
+            # Which of a layer's rows are wanted depends on more than the file.
+            identity = None if loaded.indexed_rows else (uri, version, self.options, sidecars.of(path))
+            spooled = self.workspace.spool(identity, save)
         opened = self.ranged(name, str(spooled), FORMATS["feather"], version)
         return opened._replace(
-            warnings=loaded.warnings, table_names=loaded.table_names, keywords=loaded.keywords
+            part=msgspec.structs.replace(opened.part, indexed_rows=loaded.indexed_rows),
+            warnings=loaded.warnings,
+            table_names=loaded.table_names,
+            keywords=loaded.keywords,
         )
 
 

@@ -44,6 +44,28 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     """The area of sky that the file says it covers."""
     frame: tuple[str, int] | None = None
     """Where only the runner has the rows: its table, and the partition. The file then has a few rows."""
+    row_groups: int = 0
+    """How many it has, in a format that keeps statistics of them."""
+    kept: tuple[tuple[int, int], ...] | None = None
+    """The start and stop of each row group that is read, if some are skipped."""
+    indexed_rows: int = 0
+    """If it is a copy of some rows of a layer with a spatial index, how many that layer has."""
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it lacks some rows of the user's file."""
+        return self.indexed_rows > self.extent
+
+    @property
+    def extent_read(self) -> int:
+        return self.extent if self.kept is None else sum(stop - start for start, stop in self.kept)
+
+    @property
+    def bytes_read(self) -> int:
+        """The `memory_bytes` of the rows that are not skipped."""
+        if self.kept is None:
+            return self.memory_bytes
+        return self.memory_bytes * self.extent_read // max(self.extent, 1)
 
     @property
     def id_count(self) -> int:
@@ -86,7 +108,13 @@ class Source(
 
     @property
     def memory_bytes(self) -> int:
-        return sum(part.memory_bytes for part in self.parts)
+        """About the size of the rows that are read."""
+        return sum(part.bytes_read for part in self.parts)
+
+    @property
+    def rows_read(self) -> int:
+        """For a typed format, the rows that are not skipped."""
+        return sum(part.extent_read for part in self.parts)
 
     @property
     def hidden(self) -> tuple[str, ...]:

@@ -49,6 +49,9 @@ class Mode(Stages):
     def keeps_unmatched(self, side: int) -> bool:
         return self.how == "outer" or self.how.startswith(SIDE_KINDS[side])
 
+    def partner_side(self, side: int) -> int | None:
+        return None if self.keeps_unmatched(side) else 1 - side
+
     def search(self, index: str) -> Search:
         """In a self-join, one of the nearest rows is the row itself."""
         depth = self.neighbors + self.is_self if self.wants_nearest else None
