@@ -24,6 +24,7 @@ from skyjoin.io.sources import archives, partitions, plain_text, sidecars, spool
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.first_look import first_look
 from skyjoin.io.sources.listing import Listing, listing_of
+from skyjoin.io.sources.overview import Overview
 from skyjoin.io.sources.source import Part, Source
 from skyjoin.io.sources.table_choice import Choice
 from skyjoin.io.storage import Entry
@@ -65,12 +66,14 @@ def open_source(
     workspace: Workspace,
     on_cluster: bool = False,
     listing: Listing | None = None,
+    overview: Overview | None = None,
 ) -> Source:
     """Open an input, or those of its files that are in `listing`.
 
     Compressed text is spooled, to be cut in splits. On a cluster a remote file stays where it is.
+    With an `overview` to fill in, no more than the start of a file is spooled, where its format allows.
     """
-    source = _opened(given, _Opener(options, workspace, on_cluster), listing)
+    source = _opened(given, _Opener(options, workspace, on_cluster, overview), listing)
     if any(map(has_decimal_comma, source.schema)) and re.search(r"\d,\d", ",".join(options.null or ())):
         raise UsageError(
             f"{source.name} has decimal commas, but in --null a comma parts two values. Write a decimal "
@@ -159,6 +162,7 @@ class _Opener(NamedTuple):
     options: ReadOptions
     workspace: Workspace
     on_cluster: bool
+    overview: Overview | None
 
     def file(self, name: str, entry: Entry, listing: Listing | None) -> list[_Opened]:
         """The tables of a file that are wanted."""
@@ -170,10 +174,11 @@ class _Opener(NamedTuple):
             if registry.plain_suffix(name) == ".zip" and first_bytes.startswith(FORMATS["zip"].magic):
                 # --input-format is then that of the files inside.
                 format = FORMATS["zip"]
-            format, options = plain_text.recognized(uri, first_bytes, format, self.options)
+            format, options = plain_text.recognized(entry.uri, first_bytes, format, self.options)
             recoded = format.reading == "text" and not spooling.is_utf8(self.options.encoding)
             old_line_ends = format.reading == "text" and text_tables.has_only_carriage_returns(first_bytes)
-            stays = self.on_cluster and storage.is_remote(uri) and format.reading == "text"
+            reads_in_place = self.overview or (self.on_cluster and storage.is_remote(uri))
+            stays = reads_in_place and format.reading == "text"
             if compression and (recoded or old_line_ends or not stays):
                 copy = partial(spooling.decompress, uri, compression, name, format.name)
                 uri, compression = str(self.workspace.spool((uri, version), copy)), None
@@ -185,9 +190,12 @@ class _Opener(NamedTuple):
                 size = size_bytes if storage.is_remote(uri) else None
                 file = _File(name, uri, format, version, compression, size, result)
                 try:
-                    return self._replace(options=options)._tables(file)
+                    tables = self._replace(options=options)._tables(file)
                 except faults.EmptyTableError as error:
                     raise InputError(str(error)) from None
+                if self.overview:
+                    self.overview.add(format.name, tables[0].table_names)
+                return tables
             inner = self._but(input_format=None if given == "zip" else given)
             unpack = partial(archives.unpack, self._local(uri, version), inner.options.input_format)
             folder = self.workspace.spool((uri, version, "unpacked"), unpack)
@@ -308,7 +316,8 @@ class _Opener(NamedTuple):
         path = self._local(uri, version)
         with _ONE_IN_MEMORY:
             loaded = format.whole_reader().load(path, self.options)
-            save = partial(arrow.save, loaded.schema, loaded.batches)
+            batches = self.overview.first_of(loaded.batches) if self.overview else loaded.batches
+            save = partial(arrow.save, loaded.schema, batches)
             # Which of a layer's rows are wanted depends on more than the file.
             identity = None if loaded.indexed_rows else (uri, version, self.options, sidecars.of(path))
             spooled = self.workspace.spool(identity, save)
