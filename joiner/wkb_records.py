@@ -17,7 +17,10 @@ EMPTY = np.array([(1, COLLECTION, 0)], _HEADER).tobytes()
 
 def kinds(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Each shape's code in WKB, or 0 for one with no bytes."""
-    found, are_given = np.zeros(len(offsets) - 1, np.uint8), np.diff(offsets) > 0
+    are_given = offsets[1:] > offsets[:-1]
+    if are_given.all():
+        return data[1:].take(offsets[:-1])
+    found = np.zeros(len(are_given), np.uint8)
     found[are_given] = data[offsets[:-1][are_given] + 1]
     return found
 
@@ -25,9 +28,11 @@ def kinds(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 def coordinates_of_points(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Of shape (2, rows), with NaN for anything but a single point."""
     are_points = (kinds(data, offsets) == POINT) & (np.diff(offsets) == POINT_BYTES)
-    if not are_points.all():
-        data = data[offsets[:-1][are_points, np.newaxis] + np.arange(POINT_BYTES)].ravel()
-    records, found = data.view(POINT_RECORD), np.full((2, len(are_points)), np.nan)
+    if are_points.all():
+        records = data.view(POINT_RECORD)
+        return np.stack([records["x"], records["y"]])
+    records = data[offsets[:-1][are_points, np.newaxis] + np.arange(POINT_BYTES)].ravel().view(POINT_RECORD)
+    found = np.full((2, len(are_points)), np.nan)
     found[0, are_points], found[1, are_points] = records["x"], records["y"]
     return found
 

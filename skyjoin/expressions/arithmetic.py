@@ -13,6 +13,7 @@ from skyjoin import arrays
 from skyjoin.expressions.values import TextForNumbersError, Value, from_numpy, has_type, is_condition, is_text
 
 Function = Callable[..., Any]
+_DIGITS_IN_A_DOUBLE = 15
 _FOR_A_DOUBLE = "For a double, multiply by 1.0 first"
 _TOO_LARGE = f"gives a whole number too large for 64 bits. {_FOR_A_DOUBLE}"
 _DIVISIONS = (np.floor_divide, np.mod, np.fmod)
@@ -52,7 +53,12 @@ def numeric(value: Value) -> Any:
 
 def _as_doubles(decimals: pa.Array) -> pa.Array:
     """Arrow's own cast can miss the nearest double, and a decimal would then differ from its digits."""
-    return decimals.cast(pa.string()).cast(pa.float64())
+    kind = decimals.type
+    if not (pa.types.is_decimal128(kind) and 0 <= kind.scale <= kind.precision <= _DIGITS_IN_A_DOUBLE):
+        return decimals.cast(pa.string()).cast(pa.float64())
+    # Both operands are exact, so their quotient is the nearest double.
+    unscaled = decimals.view(pa.decimal128(kind.precision, 0)).cast(pa.int64(), safe=False)
+    return pc.divide(unscaled.cast(pa.float64(), safe=False), float(10**kind.scale))
 
 
 def is_integer(operand: Any) -> bool:

@@ -1,4 +1,5 @@
 import itertools
+import random
 from decimal import Decimal
 
 import pyarrow as pa
@@ -73,3 +74,11 @@ def test_ids_keep_their_digits_as_decimals_unsigned_and_in_json(values):
     assert values("to_integer(j.id)", j=[f'{{"id": {long}}}', "{}"]) == [long, None]
     with pytest.raises(UsageError, match="to_integer"):
         values("j.id * 1", j=[f'{{"id": {long}}}'])
+
+
+@pytest.mark.parametrize(("precision", "scale"), [(15, 5), (15, 15), (9, 2), (30, 10)])
+def test_a_decimal_is_the_double_nearest_to_its_digits(values, precision, scale):
+    rng = random.Random(precision + scale)
+    decimals = [Decimal(f"{rng.randrange(1 - 10**precision, 10**precision)}e-{scale}") for _ in range(300)]
+    column = pa.array([None, None, *decimals], pa.decimal128(precision, scale))[1:]
+    assert values("d * 1.0", d=column) == [None, *map(float, decimals)]
