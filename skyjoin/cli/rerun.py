@@ -1,11 +1,11 @@
 """Running one failed task again, in the foreground."""
 
-import tempfile
 from pathlib import Path
 
 import click
 
 from skyjoin.cli.help import Command
+from skyjoin.io.storage.temporary import private_folder
 from skyjoin.runners.embedded import tasks
 
 
@@ -14,9 +14,10 @@ from skyjoin.runners.embedded import tasks
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where the task fails.")
 def rerun(task: Path, debug: bool) -> None:
     """Run one failed task again, as its error message names it."""
-    with tempfile.TemporaryDirectory(prefix="skyjoin-") as scratch:
+    # The task's files are moved from its scratch folder, which must therefore be on the same disk.
+    with private_folder(task.absolute().parents[1], "skyjoin-") as scratch:
         try:
-            done = tasks.rerun(task, Path(scratch))
+            done = tasks.rerun(task, scratch)
         except Exception:
             if debug:
                 import pdb

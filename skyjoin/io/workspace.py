@@ -76,7 +76,6 @@ def opened(work_dir: str | None) -> Iterator[Workspace]:
     if kept:
         kept.mkdir(mode=0o700, parents=True, exist_ok=True)
         remove_abandoned(kept, "skyjoin-*")
-        remove_abandoned(kept, "run-*/.*.partial")
     parent = kept or os.environ.get("LSD_TEMPDIR") or None
     if parent and not os.path.isdir(parent):
         raise UsageError(f"LSD_TEMPDIR is {parent}, and there is no such folder.")

@@ -18,7 +18,6 @@ from dedup.ranks import starts_of_runs
 from skyjoin.engine.shuffle import coding
 from skyjoin.engine.shuffle.messaging import Message, gathered
 from skyjoin.errors import TaskError
-from skyjoin.io import storage
 from skyjoin.io.batches import cut_evenly
 from skyjoin.io.storage import paging
 
@@ -66,13 +65,13 @@ def stored_bytes(frames: np.ndarray) -> np.ndarray:
 
 @contextmanager
 def writing(path: Path, packs: bool = True) -> Iterator[Callable[[Message], None]]:
-    """Gives a function that adds a message to a new file. The file appears whole or not at all.
+    """Gives a function that adds a message to a new file.
 
     Unless it `packs` them, the messages can be read by `mapped`.
     """
     frames: list[tuple[object, ...]] = []
     coded = coding.Packer().coded if packs else coding.as_arrow
-    with storage.replacing(path) as temporary, temporary.open("wb", _BUFFER_BYTES) as file:
+    with path.open("wb", _BUFFER_BYTES) as file:
 
         def add(message: Message) -> None:
             schema, body, memory_bytes, packed_rows = coded(message.batch)

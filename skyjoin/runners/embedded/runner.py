@@ -1,5 +1,6 @@
 """The runner for one machine: all its cores, with messages spilled to the work folder."""
 
+import os
 import shlex
 import time
 from collections import deque
@@ -75,9 +76,16 @@ class EmbeddedRunner:
             Path(error.path).unlink(missing_ok=True)
             raise
         if not self._workspace.resumes:
-            # Removing a large file is mostly waiting for the disk.
-            with ThreadPoolExecutor(_FILES_REMOVED_AT_ONCE) as threads:
-                list(threads.map(Path.unlink, folder.glob("*.spill")))
+            self._remove(shuffle.paths)
+
+    def _remove(self, paths: list[str]) -> None:
+        if self._pool is None:
+            for path in paths:
+                os.unlink(path)
+            return
+        # Removing a large file is mostly waiting for the disk.
+        with ThreadPoolExecutor(_FILES_REMOVED_AT_ONCE) as threads:
+            list(threads.map(os.unlink, paths))
 
     def _step(self, job: Job, step: str, todo: list[Task], shuffle: Shuffle) -> Iterator[Message]:
         self._progress.start(step, len(todo))
@@ -100,8 +108,8 @@ class EmbeddedRunner:
             digest.update(package_digests.of_skyjoin().encode())
         folder = self._workspace.kept_folder(f"run-{digest.hexdigest()}")
         for name, content in files.items():
-            with storage.replacing(folder / name) as temporary:
-                temporary.write_bytes(content)
+            (job.scratch / name).write_bytes(content)
+            (job.scratch / name).replace(folder / name)
         return folder
 
     def _in_turn(self, job: Job, todo: list[Task]) -> Iterator[Task]:

@@ -33,14 +33,15 @@ class Task(NamedTuple):
         """Leave the messages for later steps in the task's `spill` file.
 
         Those for the driver have a file of their own, so that its room is free again as soon as it is read.
+        Both are written in the scratch folder and then moved, so that they appear whole or not at all.
         """
-        with (
-            spill.writing(self.path("spill")) as to_steps,
-            spill.writing(self.path("results"), packs=False) as to_driver,
-        ):
+        new_spill, new_results = (job.scratch / self.path(suffix).name for suffix in ("spill", "results"))
+        with spill.writing(new_spill) as to_steps, spill.writing(new_results, packs=False) as to_driver:
             for message in gathered(self._messages(job)):
                 add = to_driver if message.step == DRIVER else to_steps
                 add(message)
+        new_results.replace(self.path("results"))
+        new_spill.replace(self.path("spill"))
 
     def _messages(self, job: Job) -> Iterator[Message]:
         for messages in job.each_mapped(self.splits):

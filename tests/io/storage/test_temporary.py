@@ -14,10 +14,9 @@ KILLED_RUN = """
 import os, pathlib
 from skyjoin.io import storage, workspace
 with workspace.opened("work") as space, storage.replacing(pathlib.Path("out.tsv")) as output:
-    with storage.replacing(space.kept_folder("run-0") / "a.spill") as spill:
-        output.write_text("half")
-        spill.write_text("half")
-        os._exit(9)
+    output.write_text("half")
+    (space.scratch / "a.spill").write_text("half")
+    os._exit(9)
 """
 
 
@@ -27,8 +26,8 @@ def mode_of(path):
 
 def test_only_what_a_killed_run_left_is_removed(cli):
     assert subprocess.run([sys.executable, "-c", KILLED_RUN], check=False).returncode == 9
-    left = [*Path("work").glob("skyjoin-*"), *Path().glob(".out.tsv.*"), *Path("work/run-0").iterdir()]
-    assert len(left) == 3
+    left = [*Path("work").glob("skyjoin-*"), *Path().glob(".out.tsv.*")]
+    assert len(left) == 2
     shutil.copytree(left[0], "work/skyjoin-copy")
     Path("work/skyjoin-20261231-baseline").mkdir()
     mine = [Path("work/skyjoin-20261231-baseline/notes"), Path(".out.tsv.99999999-0123abcd.partial")]

@@ -137,7 +137,8 @@ class StreamingTask:
             batches = (message.batch for message in results)
             sink.put_part(label, job.plan.output.schema(job.plan), batches, job.scratch)
         else:
-            spill.write(results, Path(self._config.results_folder, label))
+            with storage.replacing(Path(self._config.results_folder, label)) as temporary:
+                spill.write(results, temporary)
 
 
 @contextmanager
