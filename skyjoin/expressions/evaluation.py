@@ -61,11 +61,26 @@ def columns_in(
     return list(used)
 
 
+def refuse_unknown_functions(text: str, option: str, names: Collection[str]) -> None:
+    """Raise the error for a call of no function, aggregate or column. Other mistakes are let pass."""
+    try:
+        calls = [node for node in syntax.parse(text).walk() if node.kind == "call"]
+    except ExpressionError:
+        return
+    for node in calls:
+        name = str(node.value)
+        is_aggregate = name.lower() in (*syntax.AGGREGATES, "avg")
+        if not (
+            is_aggregate or plain_name(node) in FUNCTIONS or name in names or members.owner_of(name, names)
+        ):
+            raise unknown(node, FUNCTIONS).shown_in(text, option)
+
+
 def unknown(node: Node, known: Collection[str]) -> ExpressionError:
     name = str(node.value)[:100]
     hint = suggestion(name, known)
     if node.kind == "call":
-        hint = syntax.sql_hint(name) or hint
+        hint = syntax.sql_hint(name) or suggestion(name, [*known, *syntax.AGGREGATES])
     elif longer := [other for other in known if re.match(rf"{re.escape(name)}[^\w.]", other)]:
         hint = f" Put `{longer[0]}` in backticks."
     return ExpressionError(

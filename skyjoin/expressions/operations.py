@@ -14,6 +14,7 @@ from skyjoin.expressions import (
     durations,
     members,
     shapes,
+    sky_pixels,
     text_order,
     time_parts,
     times,
@@ -204,15 +205,23 @@ TEXT_FUNCTIONS: dict[str, Operation] = {
     "lower": partial(_on_text, "utf8_lower", False),
     "len": members.length,
 }
+FROM_NUMPY = (
+    "abs", "absolute", "fabs", "sign", "copysign", "rint", "floor", "ceil", "trunc",
+    "minimum", "maximum", "fmin", "fmax", "mod", "remainder", "fmod",
+    "sqrt", "cbrt", "square", "hypot", "power", "pow", "float_power",
+    "exp", "exp2", "expm1", "log", "log10", "log2", "log1p", "logaddexp",
+    "radians", "deg2rad", "degrees", "rad2deg", "sin", "cos", "tan",
+    "arcsin", "arccos", "arctan", "arctan2", "asin", "acos", "atan", "atan2",
+    "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "asinh", "acosh", "atanh",
+    "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_count",
+    "logical_and", "logical_or", "logical_xor", "logical_not", "isinf",
+)  # fmt: skip
 FUNCTIONS: dict[str, Operation] = {
     **TEXT_FUNCTIONS,
     **time_parts.FUNCTIONS,
     **shapes.FUNCTIONS,
-    **{
-        name: partial(_ufunc, function)
-        for name, function in vars(np).items()
-        if isinstance(function, np.ufunc) and function.nout == 1 and function.signature is None
-    },
+    **{name: partial(_ufunc, getattr(np, name)) for name in FROM_NUMPY},
+    "healpix": sky_pixels.healpix,
     "isnull": _is_null,
     "isnan": _is_null,
     "isfinite": lambda value: from_numpy(np.isfinite(numeric(value)) & np.logical_not(missing(value)), False),

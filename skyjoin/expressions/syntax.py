@@ -38,6 +38,9 @@ NAMED = "as"
 _AGGREGATE = "an aggregate can stand only in --aggregate, or in a query's columns and ORDER BY."
 _SQL_HINTS = {
     **dict.fromkeys((*AGGREGATES, "avg"), _AGGREGATE),
+    **dict.fromkeys(("argmin", "arg_min", "min_by"), "for x where t is least, write first(x order by t)."),
+    **dict.fromkeys(("argmax", "arg_max", "max_by"), "for x where t is greatest, write last(x order by t)."),
+    "percentile": "write quantile(x, 0.9) for the 90th percentile.",
     "top": "end the query with LIMIT.",
     "distinct": "write count_distinct(x), or group by the columns.",
     "having": "there is no HAVING. Store the groups with INTO, and query those.",

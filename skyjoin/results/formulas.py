@@ -10,7 +10,7 @@ from typing import Any, Self
 import cloudpickle
 
 from skyjoin.errors import UsageError
-from skyjoin.expressions.evaluation import Expression
+from skyjoin.expressions.evaluation import Expression, refuse_unknown_functions
 from skyjoin.expressions.operations import FUNCTIONS, Operation
 from skyjoin.expressions.syntax import Node
 
@@ -69,6 +69,14 @@ class Formula:
     def reading(self, input_names: Mapping[str, str]) -> Self:
         """This formula, with some of its columns taken from inputs of other names."""
         return replace(self, inputs=tuple(input_names.get(name, name) for name in self.names))
+
+
+def with_hint_for_expression(error: UsageError, item: str, option: str, known: Collection[str]) -> UsageError:
+    """The error for an item that names no column, and that may have been meant as an expression."""
+    # `Mag (AB)` is rather a misspelt name.
+    if " (" not in item:
+        refuse_unknown_functions(item, option, known)
+    return UsageError(f"{error} An expression needs `as NAME`.") if {*item} & {*"+-*/("} else error
 
 
 def _pickled(tree: Node, functions: Mapping[str, Operation]) -> bytes | None:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from skyjoin.errors import UsageError
-from skyjoin.expressions import lists, syntax
+from skyjoin.expressions import evaluation, lists, syntax
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.io.columns import names as column_names
 from skyjoin.results.aggregates import calls, states
 from skyjoin.results.columns import ADDED, OutputColumn, by_name, column_for, inputs_of
 from skyjoin.results.description import Aggregate, Aggregation
-from skyjoin.results.formulas import Formula
+from skyjoin.results.formulas import Formula, with_hint_for_expression
 from skyjoin.settings import Settings
 
 
@@ -37,6 +37,7 @@ def grouped(
     found: list[calls.Call] = []
     aggregates: list[Aggregate] = []
     for text, alias in map(lists.aliased, lists.rejoined(settings.aggregate or ())):
+        evaluation.refuse_unknown_functions(text, "--aggregate", known)
         tree = _without_aggregates(text, found, known.keys() - of_group.keys())
         for number in range(len(aggregates), len(found)):
             aggregates.append(calls.planned(found[number], text, "--aggregate", known))
@@ -59,7 +60,10 @@ def _key(item: str, known: Mapping[str, OutputColumn]) -> OutputColumn:
     text, alias = (item, None) if item in known else lists.aliased(item)
     if alias or ("." in text and text not in known):
         return column_for(alias or text.strip("`"), Formula.of(text, "--group-by", known), known)
-    return known[column_names.named(text.strip("`"), list(known), "--group-by", "the result")]
+    try:
+        return known[column_names.named(text.strip("`"), list(known), "--group-by", "the result")]
+    except UsageError as error:
+        raise with_hint_for_expression(error, text, "--group-by", known) from None
 
 
 def _without_aggregates(text: str, found: list[calls.Call], ungrouped: set[str]) -> Node:
