@@ -1,6 +1,5 @@
-"""The region that `--in` names: a MOC, DS9 regions, or bounds."""
+"""The region that `--in` names: a MOC, DS9 regions, a probability map, or bounds."""
 
-import codecs
 import os
 import re
 from typing import Any
@@ -9,23 +8,36 @@ import numpy as np
 
 from joiner import sphere
 from skyjoin import bounds
-from skyjoin.bounds import moc, text
-from skyjoin.bounds.regions import Combined, Ellipse, Pixels, Region
+from skyjoin.bounds import files, text
+from skyjoin.bounds.regions import Combined, CredibleRegion, Ellipse, Pixels, Region
 from skyjoin.errors import InputError, UsageError, naming
-from skyjoin.io import faults, storage
-from skyjoin.io.sources import spooling
 from skyjoin.io.vo import ds9
 from tiler import ranges
 
 
-def region_of(given: Any, option: str) -> Region:
-    """From a file's name, text, or what `bounds`, mocpy, `regions` or shapely made, or a list of such."""
+def region_of(given: Any, option: str, credible: float | None = None) -> Region:
+    """From a file's name, text, or what `bounds`, mocpy, `regions` or shapely made, or a list of such.
+
+    `credible` is the probability to keep of a map, which must then be all that is given.
+    """
+    if credible is not None and isinstance(given, list | tuple):
+        raise UsageError(f"With --credible, {option} takes one file: a HEALPix probability map.")
+    region = _region_of(given, option, credible)
+    if credible is not None and not isinstance(region, CredibleRegion):
+        raise UsageError(
+            f"--credible needs a HEALPix probability map in FITS, and {option} is none. Leave out "
+            "--credible, or give it the number of the input that has the map, as in --credible1."
+        )
+    return region
+
+
+def _region_of(given: Any, option: str, credible: float | None) -> Region:
     if isinstance(given, str | os.PathLike):
         name = os.fspath(given)
         if not os.path.exists(name) and re.match(r"[\s\[(]*\w+\s*\(.*[)\]]\s*$", name, re.DOTALL):
             return region_of(text.parse(name, option), option)
         with naming(f"{option} {name}"):
-            return _in_file(name)
+            return _region_of(files.read(name, credible), option, credible)
     if isinstance(given, Region):
         return given
     if hasattr(given, "to_depth29_ranges"):
@@ -47,21 +59,6 @@ def region_of(given: Any, option: str) -> Region:
     # As in DS9, exclusions alone are taken from the whole sky.
     included = made[True] or [bounds.cone(0, 0, 180)] * bool(made[False])
     return Combined(False, tuple(included), tuple(made[False]))
-
-
-def _in_file(name: str) -> Region:
-    if not storage.files_under(name):
-        raise InputError("there is no such file.")
-    with faults.reading("a MOC or DS9 regions"):
-        compression = spooling.compression_of(storage.first_bytes_of(name, spooling.SIGNATURE_BYTES))
-        with storage.open_stream(name, compression) as stream:
-            content = bytes(stream.read()).removeprefix(codecs.BOM_UTF8)
-        if moc.is_moc(content):
-            return region_of(moc.parse(content), "")
-        # Only labels and comments may be other than ASCII, and neither is used.
-        if not (found := ds9.regions_in(content.decode(errors="replace"))):
-            raise InputError("the file holds no region.")
-        return region_of(found, "")
 
 
 def _of_ds9(region: Any, number: int) -> Region:

@@ -114,7 +114,32 @@ class Pixels(Region):
     def _test(self, lon: np.ndarray, lat: np.ndarray, reach_deg: float) -> Any:
         is_given = np.isfinite(lon + lat)
         pixels = healpix.finest_pixels(np.where(is_given, lon, 0), np.where(is_given, lat, 0))
-        return is_given & ranges.holds(np.frombuffer(self.edges, np.int64), pixels)
+        edges = np.frombuffer(self.edges, np.int64)
+        if not reach_deg:
+            return is_given & ranges.holds(edges, pixels)
+        order = healpix.margin_order(reach_deg)
+        if order < 0:
+            return is_given
+        shift = 2 * (FINEST_ORDER - order)
+        around = healpix.neighbourhoods(pixels >> shift, order).ravel()
+        return is_given & ranges.overlaps(edges, around << shift, around + 1 << shift).reshape(-1, 9).any(
+            axis=1
+        )
+
+
+@plan_value
+class CredibleRegion(Pixels):
+    """The densest pixels of a probability map. Runs of order-29 pixels cover the sky, each with one level."""
+
+    run_starts: bytes
+    run_levels: bytes
+
+    def levels_at(self, ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+        """For each ICRS position inside, the probability in all pixels at least as dense as its own."""
+        lon, lat = to_galactic(ra, dec) if self.is_galactic else (ra, dec)
+        pixels = healpix.finest_pixels(np.nan_to_num(lon) % 360, np.nan_to_num(lat))
+        runs = np.searchsorted(np.frombuffer(self.run_starts, np.int64), pixels, side="right") - 1
+        return np.asarray(np.frombuffer(self.run_levels, np.float64)[runs])
 
 
 @plan_value
@@ -147,7 +172,7 @@ def _rough_keys(region: Region) -> np.ndarray:
 
 def keys_of(region: Region, most_pixels: int = _MOST_PRUNING_PIXELS) -> np.ndarray:
     """Ranges of order-29 pixels that hold all of the region."""
-    if isinstance(region, Pixels):
+    if isinstance(region, Pixels) and not region.is_galactic:
         return np.frombuffer(region.edges, np.int64)
     if isinstance(region, Combined):
         share = max(most_pixels // max(len(region.included), 1), 8)

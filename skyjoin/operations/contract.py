@@ -16,7 +16,7 @@ from skyjoin.io.sinks.memory import TableSink
 from skyjoin.io.sources.source import Source
 from skyjoin.operations import provenance, reading_options, skipping
 from skyjoin.operations.inputs import outlines_of, region_files, regions_of
-from skyjoin.results import choosing
+from skyjoin.results import choosing, credible_levels
 from skyjoin.results.output import Output
 from skyjoin.settings import Settings
 
@@ -38,7 +38,7 @@ class Operation(Runnable):
         destination.refuse_overwriting(outputs, sources, region_files(settings))
 
         def plan_for(sources: Sequence[Source]) -> Plan:
-            plan = self.plan(sources, session.budget)
+            plan = credible_levels.with_positions(self.plan(sources, session.budget))
             sides = zip(plan.sides, regions, strict=False)
             return plan.but(sides=tuple(msgspec.structs.replace(side, region=own) for side, own in sides))
 

@@ -18,14 +18,14 @@ from skyjoin.tables.opening import outline_of
 
 def regions_of(settings: Settings) -> list[Region | None]:
     """Each side's region. One that several sides share is read once."""
-    found: dict[int, Region] = {}
+    found: dict[tuple[int, float | None], Region] = {}
     for digit, side in zip(DIGITS, settings.inputs, strict=False):
-        if side.in_ is not None and id(side.in_) not in found:
+        if side.in_ is not None and (id(side.in_), side.credible) not in found:
             from skyjoin.bounds.given import region_of
 
             option = f"--in{digit}" if f"in{digit}" in settings.numbered else "--in"
-            found[id(side.in_)] = region_of(side.in_, option)
-    return [found.get(id(side.in_)) for side in settings.inputs]
+            found[id(side.in_), side.credible] = region_of(side.in_, option, side.credible)
+    return [found.get((id(side.in_), side.credible)) for side in settings.inputs]
 
 
 def region_files(settings: Settings) -> list[str]:

@@ -17,11 +17,12 @@ from skyjoin.io.columns import held_shapes
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import GEOMETRY, ROLE, tag
 from skyjoin.io.sources.source import Source
+from skyjoin.results import credible_levels
 from skyjoin.results.aggregates import calls
 from skyjoin.results.aggregates import options as aggregate_options
 from skyjoin.results.columns import ADDED, POINT, ROW_NUMBER, OutputColumn, by_name, column_for, inputs_of
 from skyjoin.results.description import SortKey
-from skyjoin.results.formulas import Formula
+from skyjoin.results.formulas import Formula, with_hint_for_expression
 from skyjoin.results.output import Output
 from skyjoin.settings import Settings
 
@@ -36,6 +37,7 @@ def of_side(settings: Settings, source: Source, side: int, suffix: str = "") -> 
         OutputColumn(name + suffix, SIDE_KINDS[side], name, synonym=synonym if name == main_shapes else None)
         for name in schema.names
     ]
+    columns += credible_levels.columns_for(settings, source, side, suffix)
     if not settings.with_index or any(tag(field, ROLE) == "index" for field in schema):
         return columns
     if "index" in schema.names:
@@ -153,8 +155,7 @@ def _listed(
             try:
                 written.append(known[column_names.named(item.strip("`"), names, "--columns", "the result")])
             except UsageError as error:
-                hint = " An expression needs `as NAME`." if {*item} & {*"+-*/("} else ""
-                raise UsageError(f"{error}{hint}") from None
+                raise with_hint_for_expression(error, item, "--columns", known) from None
     return written
 
 

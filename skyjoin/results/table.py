@@ -19,6 +19,7 @@ from skyjoin.io.sources.blocks import TypedBlock, parsed
 from skyjoin.io.text import fields as text_fields
 from skyjoin.io.text import writer as text_writer
 from skyjoin.io.text.fields import Fields
+from skyjoin.results import credible_levels
 from skyjoin.results.columns import POINT, ROW_NUMBER, OutputColumn, field_of
 from skyjoin.results.description import FILTERED_OUT, IS_UNMATCHED, NO_ROW, Description
 from skyjoin.results.evaluation import Evaluator
@@ -117,6 +118,9 @@ class ResultTable:
     def _read(self, column: OutputColumn) -> pa.Array:
         if column.origin == POINT:
             return self._points(column.field)
+        if column.origin == credible_levels.ORIGIN:
+            side = SIDE_KINDS.index(column.field)
+            return credible_levels.of_positions(self._job, side, self._positions(side))
         if column.origin == ROW_NUMBER:
             ids = arrays.numbers(self.batch[f"{column.field}_id"])
             return pa.array(ids, mask=ids == NO_ROW)
@@ -131,11 +135,21 @@ class ResultTable:
     def _points(self, kind: str) -> pa.Array:
         from skyjoin.io.columns import wkt
 
-        side, rows = SIDE_KINDS.index(kind), np.arange(len(self.batch))
-        names = self._job.plan.sides[side].position.names
-        batch = pa.record_batch({name: self._read(OutputColumn(name, kind, name)) for name in names})
-        block = TypedBlock(self._job.source_of(side).schema, rows, rows, len(rows), [], batch)
-        return wkt.of_points(*self._job.geometry.as_points(side, block))
+        side = SIDE_KINDS.index(kind)
+        return wkt.of_points(*self._job.geometry.as_points(side, self._positions(side)))
+
+    def _positions(self, side: int) -> TypedBlock:
+        """The columns of a side's position. Text stays text, so that it is read as it was for the match."""
+        kind, rows, columns = SIDE_KINDS[side], np.arange(len(self.batch)), {}
+        for name in self._job.plan.sides[side].position.names:
+            column = OutputColumn(name, kind, name)
+            if self._is_text(column):
+                columns[name] = self._fields_of(kind).text(self._carried(kind).index(name))
+            else:
+                columns[name] = self._read(column)
+        return TypedBlock(
+            self._job.source_of(side).schema, rows, rows, len(rows), [], pa.record_batch(columns)
+        )
 
     def _structs(self, columns: Sequence[OutputColumn]) -> pa.Array:
         values = map(self.values, columns)

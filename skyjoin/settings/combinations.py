@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from skyjoin.errors import UsageError
-from skyjoin.settings import InputSettings, Settings, flag_of
+from skyjoin.settings import DIGITS, InputSettings, Settings, flag_of
 
 SKY_POSITION = ("ra", "dec", "lon", "lat", "position", "frame", "ra_unit", "in_", "redshift", "cosmology")
 """The options that only a position on the sky has a use for."""
@@ -50,5 +50,14 @@ def refuse_unused(settings: Settings) -> None:
                 f"--how {settings.how} writes no pairs, but one input's rows with their own column names. "
                 f"Leave out {of_pairs}."
             )
+    _refuse_unused_credible(settings)
     if settings.no_position and settings.margin:
         raise UsageError("A table with --no-position has no cells, and so no margins. Leave out --margin.")
+
+
+def _refuse_unused_credible(settings: Settings) -> None:
+    have_regions = [side.in_ is not None for side in settings.inputs]
+    is_applied = dict(zip(DIGITS, have_regions, strict=False)) | {"": any(have_regions)}
+    for digit, has_region in is_applied.items():
+        if f"credible{digit}" in settings.given and not has_region:
+            raise UsageError(f"--credible{digit} needs a HEALPix probability map. Name one with --in{digit}.")

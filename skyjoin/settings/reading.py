@@ -24,8 +24,16 @@ class InputReadingOptions:
         FILTERS,
         ON_SKY + SELECT,
         "REGION",
-        "Keep the rows in a MOC, in DS9 regions or in bounds such as 'cone(10, 41, 2)'.",
+        "Keep the rows in a MOC, in DS9 regions, in a HEALPix probability map or in bounds such as "
+        "'cone(10, 41, 2)'.",
         values.REGION,
+    )
+    credible: float | None = option(
+        FILTERS,
+        ON_SKY + SELECT,
+        "P",
+        "With a probability map for --in, keep its credible region, such as 0.9, and add credible_level.",
+        values.PROBABILITY,
     )
 
     header: bool | None = flag(READING, READ_FILES, "Whether text starts with column names.", None)

@@ -109,6 +109,7 @@ PROBES = {
     "measures": "jaccard",
     "limit": "0",
     "in_": "cone(0, -80, 1)",
+    "credible": "0.9",
     "edges": "spherical",
     "frame": "galactic",
     "delimiter": "|",

@@ -43,6 +43,12 @@ class Ds9Shape(NamedTuple):
     label: str | None
 
 
+def may_be_regions(text: str) -> bool:
+    """Whether some text has a statement that starts as a shape or is a frame, or has none at all."""
+    statements = [statement for line in text.splitlines() for statement in _statements(line)]
+    return not statements or any(_SHAPE_START.match(one) or _FRAME.fullmatch(one) for one in statements)
+
+
 def shapes_in(text: str) -> Iterator[Ds9Shape]:
     """Every statement is a comment, a setting or a shape, or else is refused."""
     frame = None
