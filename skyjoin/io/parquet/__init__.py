@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -17,9 +18,9 @@ from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults, storage, threads
 from skyjoin.io.columns import uniform_types
 from skyjoin.io.contract import ReadOptions, TableDescription
-from skyjoin.io.parquet import footers, pages
+from skyjoin.io.parquet import covering, footers, iso_wkb, pages
 from skyjoin.io.parquet import metadata as parquet_metadata
-from skyjoin.io.parquet.sizes import RowGroupSizes
+from skyjoin.io.parquet.sizes import Profile, RowGroupSizes
 from skyjoin.io.parquet.splicing import Splicer
 
 ROW_GROUP_BYTES = 24 << 20
@@ -34,6 +35,8 @@ _DICTIONARY_BYTES = 1 << 17
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _ROWS_LOOKED_AT = 4096
 _CHUNKS_MEASURED = 128
+_GLANCE_BYTES, _GLANCE_ROWS = 1 << 14, 32
+"""Blocks that are no larger are for a look at the first rows, for which no row group is fetched whole."""
 
 
 def describe(uri: str, options: ReadOptions) -> TableDescription:
@@ -45,11 +48,19 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
         fields = [
             uniform_types.uniform_field(field)
             for name, field in stored.items()
-            if name not in flags and not (_PANDAS_INDEX.fullmatch(name) and pa.types.is_integer(field.type))
+            if name not in flags
+            and not covering.is_added(field)
+            and not (_PANDAS_INDEX.fullmatch(name) and pa.types.is_integer(field.type))
         ]
         schema = pa.schema(parquet_metadata.annotated(file, fields))
         memory_bytes = sum(size_bytes for _, size_bytes in _groups(source, file.metadata))
-        return TableDescription(schema, file.metadata.num_rows, memory_bytes, row_groups=file.num_row_groups)
+        return TableDescription(
+            schema,
+            file.metadata.num_rows,
+            memory_bytes,
+            keywords=parquet_metadata.keywords_of(file),
+            row_groups=file.num_row_groups,
+        )
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
@@ -74,22 +85,30 @@ def read(
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
     """Threads share the columns of one row group while the next is gathered, so more need no more memory."""
-    schema = schema.with_metadata(parquet_metadata.file_metadata(schema))
-    empty = pa.BufferOutputStream()
-    try:
-        # Asking for the first rows starts the run.
-        pq.ParquetWriter(empty, schema).close()
-    except pa.ArrowNotImplementedError as error:
-        raise OutputError(f"Parquet cannot hold one of the columns: {error}") from None
-    pieces_per_group = min(len(schema), _PIECES_PER_THREAD * threads.allowed())
-    pieces = _pieces(_row_groups(schema, batches), pieces_per_group)
+    shapes = covering.ShapeSummary(schema)
+    stored = pa.schema([*schema, *shapes.added_fields], parquet_metadata.file_metadata(schema))
+    # Asking for the first rows starts the run, so a column that cannot be written is refused before that.
+    _empty_file(stored)
+    small = (part for batch in batches for part in batch_sizes.cut(batch, ROW_GROUP_BYTES))
+    completed = (shapes.completed(iso_wkb.converted(batch, schema)) for batch in small)
+    pieces_per_group = min(len(stored), _PIECES_PER_THREAD * threads.allowed())
+    pieces = _pieces(_row_groups(stored, completed), pieces_per_group)
     with open(path, "wb") as file, closing(threads.in_order(_encoded, pieces, pieces_per_group)) as encoded:
-        splicer = Splicer(file, empty.getvalue())
+        splicer = Splicer(file)
         for count, piece in enumerate(encoded, 1):
             splicer.add(piece)
             if count % pieces_per_group == 0:
                 splicer.end_row_group()
-        splicer.end_file()
+        splicer.end_file(_empty_file(stored.with_metadata(shapes.described(stored.metadata or {}))))
+
+
+def _empty_file(schema: pa.Schema) -> pa.Buffer:
+    file = pa.BufferOutputStream()
+    try:
+        pq.ParquetWriter(file, schema).close()
+    except pa.ArrowNotImplementedError as error:
+        raise OutputError(f"Parquet cannot hold one of the columns: {error}") from None
+    return file.getvalue()
 
 
 class _Piece(NamedTuple):
@@ -134,6 +153,7 @@ def _encoded(piece: _Piece) -> pa.Buffer:
 
 def _worth_a_dictionary(table: pa.Table) -> list[str] | bool:
     """The columns but those of distinct numbers. Arrow would try one for each again in every row group."""
+    table = table.drop_columns([field.name for field in table.schema if covering.is_added(field)])
     # A nested column goes by the paths of its leaves.
     if any(kind.num_fields or isinstance(kind, pa.BaseExtensionType) for kind in table.schema.types):
         return True
@@ -181,9 +201,10 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
         masks = parquet_metadata.masks(file, stored)
         schema = pa.schema([uniform_types.uniform_field(stored[name]) for name in columns])
         needed = [*columns, *(masks[name] for name in columns if name in masks)]
-        if storage.is_remote(uri):
+        is_remote_glance = storage.is_remote(uri) and block_bytes <= _GLANCE_BYTES
+        if storage.is_remote(uri) and not is_remote_glance:
             storage.prefetch(source, chunk_spans(file, _groups_with(file, rows), needed))
-        for batch in _stored_batches(source, file, rows, needed, block_bytes):
+        for batch in _stored_batches(source, file, rows, needed, block_bytes, is_remote_glance):
             values = [uniform_types.uniform_column(batch[name], stored[name]) for name in columns]
             values = [
                 pc.if_else(batch[masks[name]], pa.nulls(len(batch), column.type), column)
@@ -195,12 +216,23 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
 
 
 def _stored_batches(
-    source: pa.NativeFile, file: pq.ParquetFile, rows: range, columns: list[str], block_bytes: int
+    source: pa.NativeFile,
+    file: pq.ParquetFile,
+    rows: range,
+    columns: list[str],
+    block_bytes: int,
+    is_glance: bool,
 ) -> Iterator[pa.RecordBatch]:
     sizes, leaves = RowGroupSizes(source, file.metadata), _leaves(file, columns)
     for number, own_rows in _groups_with(file, rows).items():
         start, stop = own_rows.start, own_rows.stop
-        profile = sizes.profile(number, leaves, harmless_bytes=block_bytes)
+        if is_glance:
+            # A true profile would take a request for each page.
+            profile = Profile(
+                np.array([0, len(own_rows)]), np.array([0, len(own_rows) * block_bytes / _GLANCE_ROWS])
+            )
+        else:
+            profile = sizes.profile(number, leaves, harmless_bytes=block_bytes)
         batch_rows = min(profile.rows_within(0, block_bytes), rows.stop - start)
         for batch in file.iter_batches(batch_rows, [number], columns, use_threads=False):
             first, last = max(rows.start - start, 0), min(rows.stop - start, len(batch))

@@ -27,12 +27,12 @@ _KINDS = (
     "MultiPolygon",
     "GeometryCollection",
 )
-# ISO adds a number to a kind's code for Z. PostGIS has flags for that and for an SRID.
-_ISO_Z, _EWKB_Z, _EWKB_SRID = 1000, 0x80000000, 0x20000000
+# ISO WKB adds this to a kind's code.
+_HAS_Z = 1000
 _TYPE_NAMES = {
     code + for_z: name + suffix
     for code, name in enumerate(_KINDS, 1)
-    for for_z, suffix in ((0, ""), (_ISO_Z, " Z"), (_EWKB_Z, " Z"))
+    for for_z, suffix in ((0, ""), (_HAS_Z, " Z"))
 }
 _HEADER_BYTES = 5
 
@@ -43,7 +43,7 @@ def is_added(field: pa.Field) -> bool:
 
 
 class ShapeSummary:
-    """Sees each row group on its way to a file."""
+    """Sees each batch of ISO WKB on its way to a file."""
 
     def __init__(self, schema: pa.Schema) -> None:
         shapes = [field for field in schema if tag(field, GEOMETRY) == "wkb"]
@@ -57,23 +57,21 @@ class ShapeSummary:
         if self._covered:
             self.added_fields.append(pa.field(_free_name(schema), _BOX, metadata={_IS_ADDED: b"bbox"}))
 
-    def completed(self, group: pa.Table) -> pa.Table:
+    def completed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """The rows with the `added_fields`."""
         for name, codes in self._codes.items():
-            boxes = []
-            for wkb in group[name].chunks:
-                codes.update(_type_codes(wkb))
-                if name not in self._extents:
-                    continue
-                bounds, extent = _bounds_of(wkb), self._extents[name]
-                extent[:2] = np.fmin(extent[:2], np.fmin.reduce(bounds[:2], axis=1, initial=np.nan))
-                extent[2:] = np.fmax(extent[2:], np.fmax.reduce(bounds[2:], axis=1, initial=np.nan))
-                if name == self._covered:
-                    is_missing = wkb.is_null() if wkb.null_count else None
-                    boxes.append(pa.StructArray.from_arrays(list(bounds), CORNERS, mask=is_missing))
+            wkb = batch[name]
+            codes.update(_type_codes(wkb))
+            if name not in self._extents:
+                continue
+            bounds, extent = _bounds_of(wkb), self._extents[name]
+            extent[:2] = np.fmin(extent[:2], np.fmin.reduce(bounds[:2], axis=1, initial=np.nan))
+            extent[2:] = np.fmax(extent[2:], np.fmax.reduce(bounds[2:], axis=1, initial=np.nan))
             if name == self._covered:
-                group = group.append_column(self.added_fields[0], pa.chunked_array(boxes, _BOX))
-        return group
+                is_missing = wkb.is_null() if wkb.null_count else None
+                boxes = pa.StructArray.from_arrays(list(bounds), CORNERS, mask=is_missing)
+                batch = batch.append_column(self.added_fields[0], boxes)
+        return batch
 
     def described(self, metadata: dict[bytes, bytes]) -> dict[bytes, bytes]:
         """The file's metadata, with what has been seen."""
@@ -117,12 +115,12 @@ def _bounds_of(wkb: pa.Array) -> np.ndarray:
 
 
 def _type_codes(wkb: pa.Array) -> list[int]:
-    """The distinct ones in the rows' headers, without the flag of an SRID."""
+    """The distinct ones in the rows' headers."""
     data, starts, stops = Spans.of(wkb)
     starts = starts[stops - starts >= _HEADER_BYTES]
     if not len(starts):
         return []
     # A little-endian word that starts at every byte, so that each row's code takes one look-up.
     words = np.ndarray(len(data) - 3, "<u4", data, strides=1)[starts + 1]
-    codes = np.where(data.take(starts), words, words.byteswap()) & ~np.uint32(_EWKB_SRID)
+    codes = np.where(data.take(starts), words, words.byteswap())
     return list(pa.array(codes).unique().to_pylist())

@@ -21,11 +21,12 @@ _PAGE_OFFSETS = (9, 10, 11)
 
 
 class Splicer:
-    """Writes pieces to `file` in turn. `empty` is a Parquet file that has the whole schema, and no rows."""
+    """Writes pieces to `file` in turn."""
 
-    def __init__(self, file: BinaryIO, empty: pa.Buffer) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        _, self._footer = _pages_and_footer(empty)
+        self._row_count = 0
+        self._finished_groups: list[bytes] = []
         self._group: thrift.Struct | None = None
         # A pipe cannot tell its position.
         self._position = file.write(_MAGIC)
@@ -51,12 +52,16 @@ class Splicer:
         assert self._group is not None
         # Only encryption needs it, and every piece calls itself the first.
         self._group.pop(_ORDINAL, None)
-        self._footer[_FILE_ROWS] += self._group[_GROUP_ROWS]
-        self._footer[_ROW_GROUPS].items.append(thrift.encoded(self._group))
+        self._row_count += self._group[_GROUP_ROWS]
+        self._finished_groups.append(thrift.encoded(self._group))
         self._group = None
 
-    def end_file(self) -> None:
-        footer = thrift.encoded(self._footer)
+    def end_file(self, empty: pa.Buffer) -> None:
+        """`empty` is a Parquet file that has the whole schema and the metadata, and no rows."""
+        _, fields = _pages_and_footer(empty)
+        fields[_FILE_ROWS] = self._row_count
+        fields[_ROW_GROUPS].items.extend(self._finished_groups)
+        footer = thrift.encoded(fields)
         self._file.write(footer + len(footer).to_bytes(_LENGTH_BYTES, "little") + _MAGIC)
 
 
