@@ -20,6 +20,7 @@ from skyjoin.expressions.values import (
     has_type,
     is_condition,
     is_text,
+    matches,
     missing,
     text_column,
 )
@@ -38,6 +39,7 @@ _NO_ZONE = (
     "has no zone, and is compared with a time that has one. Give a zone to both or to neither; "
     "to_time(column) gives times in UTC"
 )
+_DAY_S, _SERIAL_OF_1970, _MJD_OF_1970 = 86_400, 25_569, 40_587
 Ranks = tuple[Any, Any]
 """What to compare first, and what settles its ties."""
 
@@ -96,6 +98,8 @@ def _number_ranks(operand: Any) -> Ranks:
 def _text_with_numbers(name: str, a: Value, b: Value) -> Value:
     text = a if is_text(a) else b
     if isinstance(text, str):
+        if isinstance(b if text is a else a, pa.Array) and _is_plainly_a_date(text):
+            return _numbers_with_a_date(name, a, b)
         raise TypeError("compares text with a number. Write a number with no quotes")
     # `007` may or may not equal 7, but only as a number is it less than 8.
     if name in _EQUALITIES:
@@ -106,6 +110,28 @@ def _text_with_numbers(name: str, a: Value, b: Value) -> Value:
         for value in (a, b)
     ]
     return from_numpy(_by_ranks(name, *ranks), missing(doubles) | missing(b if text is a else a))
+
+
+def _is_plainly_a_date(text: str) -> bool:
+    reading = ParsedText.of(text)
+    return bool(reading.times.is_time.all() and not reading.numerals.is_number.any())
+
+
+def _numbers_with_a_date(name: str, a: Value, b: Value) -> Value:
+    """A column of numbers and a date in quotes. Only a number such as 20191231 can mean just one date."""
+    date, numbers = (a, b) if isinstance(a, str) else (b, a)
+    digits = text_column(pc.if_else(missing(numbers), None, numbers))
+    is_other = ~missing(numbers) & ~(matches(digits, r"^\d{8}$") & times.read(digits).is_time)
+    if np.any(is_other):
+        days = times.read(text_column(date)).seconds[0] / _DAY_S
+        raise OperandError.at(
+            numbers,
+            is_other,
+            f"is a number and no date. If it counts days, compare it with {days + _SERIAL_OF_1970:.12g} for "
+            f"a spreadsheet's serial number, or with {days + _MJD_OF_1970:.12g} for an MJD",
+        )
+    typed = times.read(digits).as_timestamps()
+    return _with_typed_times(name, *(typed if value is numbers else date for value in (a, b)))
 
 
 def _with_typed_times(name: str, a: Value, b: Value) -> Value:

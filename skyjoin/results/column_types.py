@@ -133,8 +133,10 @@ def _with_evident_doubles(plan: Plan, aggregation: Aggregation, wanted: list[lis
 def _starting_with_fractions(source: Source, names: Sequence[str]) -> list[str]:
     found = []
     for name, text in peek.first_values(source, names).items():
-        seen = text_numbers.kinds_seen(Spans.of(text), has_decimal_comma(source.schema.field(name)))
-        if text_numbers.type_for(seen) == pa.float64():
+        # Among decimal commas, a later `1.250` would be a double that is not what was meant.
+        if has_decimal_comma(source.schema.field(name)):
+            continue
+        if text_numbers.type_for(text_numbers.kinds_seen(Spans.of(text), False)) == pa.float64():
             found.append(name)
     return found
 

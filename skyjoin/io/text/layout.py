@@ -14,7 +14,7 @@ from skyjoin import angles
 from skyjoin.errors import InputError, UsageError, excerpt
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.contract import ReadOptions
-from skyjoin.io.text.numbers import MISSING_WORDS
+from skyjoin.io.text.numbers import GROUPED_BY_A_POINT, MISSING_WORDS
 from skyjoin.io.text.records import DECORATION, MAX_COLUMNS, SPACES, Dialect
 from skyjoin.wording import count_of
 
@@ -377,10 +377,15 @@ def _is_unit_row(rows: list[_Line], width: int) -> bool:
 
 
 def _has_decimal_commas(fields: list[str], delimiter: str) -> bool:
-    """`1,234` alone could be a thousand, but not in a file that also has `0,5` or is split by `;`."""
-    if any(_POINT_NUMBER.fullmatch(field.strip()) for field in fields):
-        return False
+    """`1,234` alone could be a thousand, but not in a file that also has `0,5` or is split by `;`.
+
+    A decimal point says otherwise, unless it may group thousands, as in `12.000`, and commas are more common.
+    """
+    points = [field.strip() for field in fields if "." in field and _POINT_NUMBER.fullmatch(field.strip())]
     commas = [field.strip() for field in fields if "," in field and _COMMA_NUMBER.fullmatch(field.strip())]
+    may_be_groups = len(points) < len(commas) and all(re.match(GROUPED_BY_A_POINT, one) for one in points)
+    if points and not may_be_groups:
+        return False
     return delimiter == ";" or not all(map(_THOUSANDS.fullmatch, commas))
 
 

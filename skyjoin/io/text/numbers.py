@@ -15,6 +15,8 @@ from skyjoin.io.text import scan
 from skyjoin.io.text.fields import as_text
 
 MISSING_WORDS = ("", "nan", "null", "none", "na", "n/a", "#n/a", "\\n", "-", "--", "---")
+GROUPED_BY_A_POINT = r"^\s*[-+−]?[1-9]\d{0,2}\.\d{3}\s*$"
+"""Among decimal commas, `12.000` may be twelve thousand."""
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NOT_FINITE = r"(?i)^[-+]?(nan|inf|infinity)$"
 _LARGEST_EXACT_FLOAT = 2**53
@@ -56,6 +58,8 @@ def floats(text: Spans, decimal_comma: bool = False) -> tuple[np.ndarray, np.nda
 def kinds_seen(text: Spans, decimal_comma: bool) -> Seen:
     """What a block of a column holds. Zeros in front make a whole number text, as in `007`."""
     if len(text.starts) > 64 and kinds_seen(text.take(slice(64)), decimal_comma) == Seen.TEXT:
+        return Seen.TEXT
+    if decimal_comma and pc.any(pc.match_substring_regex(as_text(text), GROUPED_BY_A_POINT)).as_py():
         return Seen.TEXT
     kinds = scan.numbers(*text, as_integers=True)[1]
     found = int(np.bitwise_or.reduce(kinds))
