@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
+from skyjoin.io import storage
 from skyjoin.io.columns.tags import CRS, GEOMETRY, tag, tagged
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.reading import read_split
@@ -28,7 +29,10 @@ def first_values(source: Source, names: Sequence[str]) -> dict[str, pa.Array]:
 def _first_block(source: Source, names: Sequence[str]) -> Block | None:
     if not source.parts or not names:
         return None
-    with closing(read_split(source, Split(0, 0, 0, source.parts[0].extent, 0), names, _GLANCE_BYTES)) as read:
+    part = source.parts[0]
+    # All the rows that are asked of a remote typed file are fetched before the first is given.
+    stop = part.extent if part.text or not storage.is_remote(part.uri) else min(part.extent, _GLANCE_BYTES)
+    with closing(read_split(source, Split(0, 0, 0, stop, 0), names, _GLANCE_BYTES)) as read:
         return next((block for block in read if len(block)), None)
 
 

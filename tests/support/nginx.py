@@ -110,7 +110,7 @@ def program():
 def serving(root, more=""):
     """A running server of the folder. `more` has further directives for its `server` block."""
     with tempfile.TemporaryDirectory(prefix="nginx-") as name:
-        home, (port, other_port) = Path(name), _free_ports()
+        home, (port, other_port) = Path(name), free_ports()
         (home / "users").write_text(f"{USER}:{{PLAIN}}{PASSWORD}\n")
         places = {"home": home, "root": root, "host": HOST, "port": port, "other_port": other_port}
         (home / "nginx.conf").write_text(
@@ -131,7 +131,7 @@ def serving(root, more=""):
                 process.terminate()
 
 
-def _free_ports():
+def free_ports():
     with socket.socket() as first, socket.socket() as second:
         first.bind((HOST, 0))
         second.bind((HOST, 0))

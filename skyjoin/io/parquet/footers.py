@@ -46,7 +46,8 @@ def metadata_of(uri: str, source: pa.NativeFile) -> pq.FileMetaData | None:
     footer = _KEPT.get(uri)
     if footer is None:
         footer = _fetched(source)
-        if addresses.version_of(uri):
+        version = addresses.version_of(uri)
+        if version and (version.tag or version.modified_ns):
             _KEPT.add(uri, footer)
     return pq.read_metadata(pa.BufferReader(footer))
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import xxhash
 
 from skyjoin.errors import InputError
 from skyjoin.io import registry, storage
-from skyjoin.io.sources import spooling
+from skyjoin.io.sources import sidecars, spooling
 from skyjoin.io.storage import Entry, addresses
 from skyjoin.io.workspace import Workspace
 
@@ -34,7 +35,9 @@ def first_look(entry: Entry, workspace: Workspace) -> Iterator[FirstLook]:
     with ExitStack() as block:
         try:
             entry, has_ranges = block.enter_context(storage.kept_open(entry, from_end=is_named_parquet))
-            if not has_ranges or (addresses.has_secret(entry.uri) and not workspace.tasks_know_secrets):
+            if storage.is_remote(entry.uri) and entry.uri.lower().endswith(".shp"):
+                entry = _downloaded_shapefile(entry, workspace)
+            elif not has_ranges or (addresses.has_secret(entry.uri) and not workspace.tasks_know_secrets):
                 entry = _downloaded(entry, workspace)
             look = _look_at(entry, is_named_parquet)
         except OSError as error:
@@ -47,6 +50,20 @@ def first_look(entry: Entry, workspace: Workspace) -> Iterator[FirstLook]:
 
 def _downloaded(entry: Entry, workspace: Workspace) -> Entry:
     path = workspace.spool(None, partial(storage.download, entry.uri))
+    return Entry(str(path), path.stat().st_size)
+
+
+def _downloaded_shapefile(entry: Entry, workspace: Workspace) -> Entry:
+    """GDAL needs the files that go with it, under their own suffixes."""
+    files = [entry, *sidecars.of_remote_shapefile(entry.uri)]
+
+    def download(folder: Path) -> None:
+        folder.mkdir()
+        for file in files:
+            storage.download(file.uri, folder / f"{stem}{PurePosixPath(file.uri).suffix.lower()}")
+
+    stem = PurePosixPath(entry.uri).stem
+    path = workspace.spool(files, download) / f"{stem}.shp"
     return Entry(str(path), path.stat().st_size)
 
 

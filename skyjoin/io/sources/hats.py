@@ -24,6 +24,7 @@ class Leaves(NamedTuple):
     dec_column: str | None
     cells: dict[str, tuple[int, int]]
     """By URI, the start and stop of each file's order-29 pixels. Empty if the rows may lie elsewhere."""
+    properties: dict[str, str]
 
 
 def is_catalog(uri: str, entries: Sequence[storage.Entry]) -> bool:
@@ -64,7 +65,7 @@ def leaves_of(pixels: dict[Pixel, list[storage.Entry]], properties: dict[str, st
     # A margin's rows lie outside their leaves.
     if ra_column and dec_column and properties.get("dataproduct_type") != "margin":
         cells = {entry.uri: _pixel_range(*leaf) for leaf in ordered for entry in pixels[leaf]}
-    return Leaves(entries, ra_column, dec_column, cells)
+    return Leaves(entries, ra_column, dec_column, cells, properties)
 
 
 def by_pixel(files: dict[str, storage.Entry], suffix: str) -> dict[Pixel, list[storage.Entry]]:

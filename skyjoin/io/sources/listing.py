@@ -34,6 +34,7 @@ class Listing(NamedTuple):
     """Those that describe the folder."""
     cells: dict[str, tuple[int, int]] = {}  # noqa: RUF012
     """For a HATS catalog, as in `hats.Leaves`."""
+    hats_properties: dict[str, str] = {}  # noqa: RUF012
 
 
 def listing_of(name: str) -> Listing:
@@ -92,7 +93,7 @@ def _of_catalog(leaves: hats.Leaves) -> Listing:
         raise InputError(f"{empty[0]}: this leaf is an empty file. Copy the catalog again.")
     roles = {"ra": leaves.ra_column, "dec": leaves.dec_column}
     declared = {role: column for role, column in roles.items() if column}
-    return Listing(leaves.entries, declared, cells=leaves.cells)
+    return Listing(leaves.entries, declared, cells=leaves.cells, hats_properties=leaves.properties)
 
 
 def _is_hidden_from(pattern: str, match: str) -> bool:

@@ -1,10 +1,12 @@
 """The files beside an input that belong to it, and can change on their own."""
 
 import glob
+from contextlib import suppress
 from pathlib import Path
 
 from skyjoin.io import storage
 from skyjoin.io.storage import Entry
+from skyjoin.io.storage.contract import WebPageError
 
 GEODATABASE_CATALOG = "a00000001.gdbtable"
 """The file that lists the tables of a `.gdb` folder. It stands for the folder and its other files."""
@@ -13,6 +15,18 @@ _OF_SHAPEFILES = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
 
 def of(path: Path) -> list[Entry]:
     return [entry for sidecar in _paths(path) for entry in storage.files_under(str(sidecar))]
+
+
+def of_remote_shapefile(uri: str) -> list[Entry]:
+    """Those that a Shapefile is read with. Their suffixes are in the case of its own."""
+    stem, own_suffix = uri[: -len(".shp")], uri[-len(".shp") :]
+    entries = []
+    for suffix in (".shx", ".dbf", ".prj", ".cpg"):
+        sidecar = stem + (suffix.upper() if own_suffix.isupper() else suffix)
+        # A bucket that may not be listed says "forbidden" of a file that is missing.
+        with suppress(PermissionError, WebPageError):
+            entries += storage.files_under(sidecar)
+    return entries
 
 
 def _paths(path: Path) -> list[Path]:

@@ -12,17 +12,7 @@ from skyjoin.io.storage import addresses
 from skyjoin.io.storage.contract import CHANGED, Entry
 
 # Each package has its own names for what changes with a file's content.
-_VERSION_KEYS = (
-    "generation",
-    "etag",
-    "ETag",
-    "blob_id",
-    "sha",
-    "mtime",
-    "modify",
-    "updated",
-    "last_modified",
-)
+_VERSION_KEYS = ("generation", "etag", "blob_id", "sha", "mtime", "modify", "last_modified", "created")
 
 
 class _File:

@@ -129,7 +129,7 @@ def probe(uri: str, from_end: bool = False) -> Probe:
         if answer.status_code == 416:
             return Probe(Entry(uri, 0, time.time_ns()), False, 0, b"")
         start, _, size_bytes = _range_of(answer)
-        content = _read(answer, _HEAD_BYTES)
+        content = _read(answer, _HEAD_BYTES, decodes=answer.status_code == 200)
         if start == 0:
             _refuse_a_page(uri, answer, content)
         has_ranges = answer.status_code == 206 and size_bytes is not None and (from_end or start == 0)
@@ -257,12 +257,14 @@ def _tag_of(answer: requests.Response) -> str:
     return answer.headers.get("ETag", "").removeprefix("W/") or answer.headers.get("Last-Modified", "")
 
 
-def _read(answer: requests.Response, most_bytes: int) -> bytes:
-    """The answer's next bytes. They are fewer only where the server said that it would end."""
+def _read(answer: requests.Response, most_bytes: int, decodes: bool = False) -> bytes:
+    """The answer's next bytes. They are fewer only where the server said that it would end.
+
+    Only a whole file `decodes` its Content-Encoding. Ranges are those of the file as it is stored.
+    """
     content = b""
     while len(content) < most_bytes:
-        # A file that is stored compressed, and so labelled, is unpacked like any other.
-        some = answer.raw.read(most_bytes - len(content), decode_content=False)
+        some = answer.raw.read(most_bytes - len(content), decode_content=decodes)
         if not some:
             start, stop, _ = _range_of(answer)
             if stop is not None and answer.raw.tell() < stop - start:
@@ -273,7 +275,7 @@ def _read(answer: requests.Response, most_bytes: int) -> bytes:
 
 
 def _chunks(answer: requests.Response) -> Iterator[bytes]:
-    return iter(lambda: _read(answer, _CHUNK_BYTES), b"")
+    return iter(lambda: _read(answer, _CHUNK_BYTES, decodes=True), b"")
 
 
 def _may_pass(error: Exception) -> bool:

@@ -21,10 +21,12 @@ from skyjoin.io.storage.contract import Entry
 Value = TypeVar("Value")
 _ATTEMPTS = 16
 _CONNECT_AND_READ_LIMITS_S = (5, 60)
+# A NameNode says these when it is not the active one, or not yet ready.
 _PASSING_FAULTS = (
     "state standby",
     "state observer",
     "Observer Node",
+    "Zero blocklocations",
     "in safe mode",
     "in startup mode",
     "still not started",

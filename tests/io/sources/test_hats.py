@@ -23,7 +23,7 @@ def test_properties_are_utf8(tmp_path):
 
 def test_a_real_catalogs_leaves_hold_exactly_its_rows():
     uri = f"file://{real('sky/hats_delve')}/"
-    entries, ra, dec, _ = hats.leaves(uri, storage.files_under(uri))
+    entries, ra, dec, *_ = hats.leaves(uri, storage.files_under(uri))
     assert (sum(pq.read_metadata(entry.uri).num_rows for entry in entries), ra, dec) == (18423, "RA", "DEC")
 
 
@@ -43,7 +43,7 @@ def test_a_collection_gives_its_primary_leaves_in_healpix_order(tmp_path):
     settings = {"collection.properties": "hats_primary_table_url=main", "main/hats.properties": PROPERTIES}
     folder = made(tmp_path, dict.fromkeys(leaves + others, "") | settings)
     assert hats.is_catalog(*folder)
-    entries, ra, dec, _ = hats.leaves(*folder)
+    entries, ra, dec, *_ = hats.leaves(*folder)
     assert ([entry.uri for entry in entries], ra, dec) == (
         [str(tmp_path / x) for x in leaves],
         "RA:2000",

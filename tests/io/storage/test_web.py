@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 import traceback
 
 import numpy as np
@@ -56,6 +57,46 @@ def test_a_file_gives_the_rows_of_its_local_copy(cli, web, name, way):
         assert cli("select", OPTICAL, "-o", name).code == 0
     web.put(name, name)
     assert lines_of(cli(*match_with(web.url(name, way)))) == expected_lines(cli, *match_with(name))
+
+
+@pytest.mark.many_cases
+@pytest.mark.parametrize("name", ["t.shp", "t.gpkg", "t.fgb", "t.geojson"])
+@pytest.mark.parametrize("way", [None, "whole"])
+def test_a_layer_keeps_its_columns_and_its_crs(web, name, way):
+    geopandas = pytest.importorskip("geopandas")
+    points = geopandas.points_from_xy([500_000], [0])
+    geopandas.GeoDataFrame({"name": ["well"]}, geometry=points, crs=32633).to_file(web.root / name)
+    [row] = skyjoin.select(web.url(name, way), to_crs="EPSG:4326", into="geopandas").itertuples()
+    assert (row.name, round(row[-1].x, 6)) == ("well", 15)
+
+
+def test_a_server_that_compresses_unasked_is_understood(cli, tmp_path):
+    with nginx.serving(tmp_path, "gzip_static always; max_ranges 0;") as server:
+        server.put("t.csv.gz", gzip.compress(OPTICAL.read_bytes()))
+        server.put("page.csv.gz", gzip.compress(PAGE))
+        assert len(cli("select", server.url("t.csv")).rows) == 2000
+        cli("select", server.url("page.csv")).fails(1, "web page")
+
+
+def test_https_needs_a_certificate_that_is_trusted(cli, tmp_path, monkeypatch):
+    make = f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:{nginx.HOST}"
+    subprocess.run([*make.split(), "-keyout", "key.pem", "-out", "cert.pem"], check=True, capture_output=True)
+    port = nginx.free_ports()[0]
+    secure = f"listen {nginx.HOST}:{port} ssl; ssl_protocols TLSv1.3;"
+    secure += f"ssl_certificate {tmp_path}/cert.pem; ssl_certificate_key {tmp_path}/key.pem;"
+    with nginx.serving(tmp_path, secure) as server:
+        server.put("t.csv", OPTICAL)
+        cli("select", url := f"https://{nginx.HOST}:{port}/t.csv").fails(1, url, "certificate verify failed")
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "cert.pem"))
+        assert len(cli("select", url).rows) == 2000
+
+
+@pytest.mark.slow
+def test_workers_that_are_not_forked_know_the_secrets(web):
+    table = wide_table(900_000)
+    web.put("t.parquet", parquet_bytes(table, row_group_size=30_000, use_dictionary=False))
+    found = skyjoin.select(web.url("t.parquet", "token"), columns="a", workers=2)
+    assert found["a"].equals(table["a"])
 
 
 def test_only_the_wanted_columns_are_fetched_and_the_footer_once(web):
