@@ -74,7 +74,8 @@ def _split_all(low: np.ndarray, high: np.ndarray, weights: np.ndarray, target: f
     yield axis, cut
     if axis >= 0:
         for branch in (low[axis] < cut, high[axis] >= cut):
-            yield from _split_all(low[:, branch], high[:, branch], weights[branch], target)
+            rows = np.flatnonzero(branch)
+            yield from _split_all(low.take(rows, axis=1), high.take(rows, axis=1), weights.take(rows), target)
 
 
 def _best_split(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> Split:
@@ -82,7 +83,7 @@ def _best_split(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> Split
     bounded = np.isfinite(low).all(axis=0) & np.isfinite(high).all(axis=0)
     if not bounded.any():
         return LEAF
-    centres = low[:, bounded] / 2 + high[:, bounded] / 2
+    centres = low.compress(bounded, axis=1) / 2 + high.compress(bounded, axis=1) / 2
     for axis in np.argsort(-np.ptp(centres, axis=1)):
         values, value_of = np.unique(centres[axis], return_inverse=True)
         if len(values) < 2:
@@ -90,7 +91,7 @@ def _best_split(low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> Split
         below = np.cumsum(np.bincount(value_of, weights[bounded]))
         gap = np.argmin(np.abs(below[:-1] - below[-1] / 2))
         cut = float(values[gap] / 2 + values[gap + 1] / 2)
-        heavier = max(weights[low[axis] < cut].sum(), weights[high[axis] >= cut].sum())
+        heavier = max((weights * (low[axis] < cut)).sum(), (weights * (high[axis] >= cut)).sum())
         if heavier <= _MAX_BRANCH_SHARE * weights.sum():
             return int(axis), cut
     return LEAF

@@ -28,6 +28,8 @@ _WINDOW_BYTES = {False: 1 << 12, True: 1 << 15}
 _MOST_WINDOWS = {False: 3072, True: 256}
 _WINDOWS_AT_ONCE = {False: 1024, True: 4}
 _SHARE_READ = 1 / 200
+# More landmarks mean shorter reaches, and so fewer copies of the rows that search for their nearest.
+_SHARE_READ_FOR_MANY = 1 / 50
 _LEAST_BYTES = 1 << 20
 _TYPED_SPLIT_BYTES = 1 << 18
 _FEWEST_SPLITS, _MOST_TYPED_SPLITS = 4, 256
@@ -100,7 +102,9 @@ def sample(job: Job, side: int, wants_many: bool = True) -> Rows:
         row_bytes = source.memory_bytes / max(source.rows_read, 1)
         payload_bytes = row_bytes * len(job.plan.sides[side].carried) / max(len(source.schema), 1)
         job = job.but(sides=tuple(msgspec.structs.replace(one, carried=()) for one in job.plan.sides))
-    rows = _thinned(job, side, _text_windows(source)) if source.is_text else _of_typed(job, side, wants_many)
+        rows = _of_typed(job, side, wants_many)
+    else:
+        rows = _thinned(job, side, _text_windows(source, _SHARE_READ_FOR_MANY if wants_many else _SHARE_READ))
     return rows.with_column("bytes", rows["bytes"] + payload_bytes)
 
 
@@ -114,12 +118,10 @@ def _thinned(job: Job, side: int, blocks: Iterable[tuple[Block, float]]) -> Rows
     return thinner.rows
 
 
-def _text_windows(source: Source) -> Iterator[tuple[Block, float]]:
+def _text_windows(source: Source, share: float) -> Iterator[tuple[Block, float]]:
     remote = any(storage.is_remote(part.uri) for part in source.parts)
     width, total = _WINDOW_BYTES[remote], source.memory_bytes
-    count = min(
-        int(max(total * _SHARE_READ, _LEAST_BYTES)) // width, _MOST_WINDOWS[remote], -(-total // width)
-    )
+    count = min(int(max(total * share, _LEAST_BYTES)) // width, _MOST_WINDOWS[remote], -(-total // width))
     spacing, part_start = max(total / max(count, 1), width), 0
     starts = (np.arange(count) * spacing).astype(np.int64)
     groups: list[tuple[Part, np.ndarray]] = []
