@@ -1,9 +1,13 @@
-"""Scripts for `sky` that are tuned by hand, and hold everything in memory.
+"""Peers for `sky`, each on the format that suits it best.
 
 python catalog_peers.py fits LEFT.fits RIGHT.fits OUT.fits     fitsio and cKDTree: all pairs within 1 arcsec
 python catalog_peers.py nearest LEFT.tsv RIGHT.tsv OUT.tsv     pykdtree: the 5 nearest, with sorted points
+python catalog_peers.py stilts LEFT.fits RIGHT.fits OUT.fits   STILTS: all pairs within 1 arcsec
+python catalog_peers.py acid DB OUT.parquet                    ACID: the nearest, of the tables left and right
 """
 
+import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -48,5 +52,24 @@ def nearest(left_path, right_path, out):
     peers.write(pa.table(columns), out)
 
 
+def stilts(left_path, right_path, out):
+    command = ["stilts", "-Xmx16G", "tskymatch2", f"in1={left_path}", f"in2={right_path}", f"out={out}"]
+    command += ["ra1=ra", "dec1=dec", "ra2=ra", "dec2=dec", f"error={peers.RADIUS_ARCSEC}"]
+    subprocess.run(
+        [*command, "find=all", "join=1and2", "ofmt=fits-basic", "runner=parallel"],
+        check=True,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def by_acid(db, out):
+    import acid
+    import astropy.units as u
+
+    acid.init(db, workers=os.cpu_count())
+    left, right = acid.open(f"{db}/left"), acid.open(f"{db}/right")
+    left.crossmatch(right, radius=peers.RADIUS_ARCSEC * u.arcsec).execute().export(out)
+
+
 if __name__ == "__main__":
-    {"fits": fits, "nearest": nearest}[sys.argv[1]](*sys.argv[2:])
+    {"fits": fits, "nearest": nearest, "stilts": stilts, "acid": by_acid}[sys.argv[1]](*sys.argv[2:])

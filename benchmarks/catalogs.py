@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -30,9 +31,9 @@ def _fits_sides(inputs: Inputs) -> list[Path]:
 
 
 def all_of(inputs: Inputs) -> Iterator[Comparison]:
-    def fits() -> tuple[Command, Command]:
+    def fits(peer: str) -> tuple[Command, Command]:
         sides = _fits_sides(inputs)
-        return [SKYJOIN, "xmatch", *sides, *_WITHIN_1_ARCSEC], [*_PEERS, "fits", *sides]
+        return [SKYJOIN, "xmatch", *sides, *_WITHIN_1_ARCSEC], [*_PEERS, peer, *sides]
 
     def nearest() -> tuple[Command, Command]:
         sides = _tsv_sides(inputs)
@@ -40,8 +41,17 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
         options += ["--columns", "id_1,id_2,distance", "-q", "-o"]
         return [SKYJOIN, "join", *sides, *options], [*_PEERS, "nearest", *sides]
 
-    yield Comparison("sky-fits", "fitsio and cKDTree", 4, fits, suffixes=(".fits", ".fits"))
-    yield Comparison("5-nearest-pykdtree", "pykdtree", 2, nearest, is_slow=True)
+    def stored() -> tuple[Command, Command]:
+        tables = ["db:left", "db:right", "--db", inputs.stored(), "--find", "nearest"]
+        return [SKYJOIN, "xmatch", *tables, *_WITHIN_1_ARCSEC], [*_PEERS, "acid", inputs.stored()]
+
+    to_fits = (".fits", ".fits")
+    yield Comparison("sky-fits", "fitsio and cKDTree", 4, partial(fits, "fits"), suffixes=to_fits)
+    yield Comparison(
+        "sky-stilts", "STILTS", 1, partial(fits, "stilts"), suffixes=to_fits, is_slow=True, most_rounds=1
+    )
+    yield Comparison("stored-acid", "ACID", 2, stored, suffixes=(".parquet", ".parquet"))
+    yield Comparison("5-nearest", "pykdtree", 2, nearest, is_slow=True)
 
 
 def report_serial_share(inputs: Inputs) -> None:

@@ -63,23 +63,6 @@ def _quoted_and_plain(inputs: Inputs, style: str) -> tuple[Command, Command]:
     return _skyjoin(inputs.named(style)), _skyjoin(inputs.named("plain"))
 
 
-def _nearest(folder: Path) -> tuple[Command, Command]:
-    """RA and Dec are taken as a plane, where a search needs no cap."""
-    options = [
-        "--x",
-        "ra",
-        "--y",
-        "dec",
-        "--find",
-        "nearest",
-        "--neighbors",
-        5,
-        "--columns",
-        "id_1,id_2,distance",
-    ]
-    return [SKYJOIN, "join", *_sides(folder), *options, "-q", "-o"], _peer("nearest", folder)
-
-
 def _density(rays: Path, radius: float = 0.002, size: int = 1000) -> tuple[Command, Command]:
     grid = ["--radius", radius, "--extent", "0,0,1,1", "--size", f"{size},{size}"]
     peer = [sys.executable, HERE / "density_kdtree.py", rays, radius, size]
@@ -174,9 +157,9 @@ def _from_wkb(inputs: Inputs) -> Iterator[Comparison]:
     def script(name: str, folder: Path) -> Command:
         return [sys.executable, HERE / "wkb_peers.py", name, *_sides(folder)]
 
-    def files(name: str) -> tuple[Command, Command]:
+    def files(name: str, peer: str = "sedonadb") -> tuple[Command, Command]:
         folder = inputs.geoparquet(name)
-        return _skyjoin(folder), script("sedonadb", folder)
+        return _skyjoin(folder), script(peer, folder)
 
     def frames() -> tuple[Command, Command]:
         folder = inputs.points_and_circles()
@@ -186,6 +169,13 @@ def _from_wkb(inputs: Inputs) -> Iterator[Comparison]:
         yield Comparison(
             f"{name}-wkb", "sedonadb", goal, partial(files, name), suffixes=(".parquet", ".parquet")
         )
+    yield Comparison(
+        "regions-pycanopy",
+        "PyCanopy",
+        1,
+        partial(files, "regions", "pycanopy"),
+        suffixes=(".parquet", ".parquet"),
+    )
     yield Comparison("geodataframes", "sjoin", 1.5, frames, suffixes=(".npy", ".npy"))
 
 
@@ -226,7 +216,6 @@ def all_of(inputs: Inputs) -> Iterator[Comparison]:
     ):
         commands = partial(_quoted_and_plain, inputs, style)
         yield Comparison(name, "skyjoin, plain TSV", 1 / 1.6, commands, False, (suffix, ".tsv"))
-    yield Comparison("5-nearest", "cKDTree", 1, lambda: _nearest(inputs.standard("sky")), is_slow=True)
     yield from workload("regions", "sedonadb", 6, wide_scale=1)
     yield from workload("nuclei", "sedonadb", 3, wide_scale=1)
     yield from _from_wkb(inputs)
