@@ -11,6 +11,7 @@ from skyjoin import bounds
 from skyjoin.bounds import files, text
 from skyjoin.bounds.regions import Combined, CredibleRegion, Ellipse, Pixels, Region
 from skyjoin.errors import InputError, UsageError, naming
+from skyjoin.io import storage
 from skyjoin.io.vo import ds9
 from tiler import ranges
 
@@ -36,7 +37,7 @@ def _region_of(given: Any, option: str, credible: float | None) -> Region:
         name = os.fspath(given)
         if not os.path.exists(name) and re.match(r"[\s\[(]*\w+\s*\(.*[)\]]\s*$", name, re.DOTALL):
             return region_of(text.parse(name, option), option)
-        with naming(f"{option} {name}"):
+        with naming(f"{option} {storage.printable(name)}"):
             return _region_of(files.read(name, credible), option, credible)
     if isinstance(given, Region):
         return given

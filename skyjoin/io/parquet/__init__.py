@@ -33,6 +33,8 @@ _ENOUGH_SPLITS = 4
 _DICTIONARY_BYTES = 1 << 17
 # What pandas calls the row numbers of a frame that was filtered.
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+# A dictionary and a page of values, at the size that most writers give them.
+_FIRST_PAGES_BYTES = 2 << 20
 _ROWS_LOOKED_AT = 4096
 _CHUNKS_MEASURED = 128
 _GLANCE_BYTES, _GLANCE_ROWS = 1 << 14, 32
@@ -171,6 +173,16 @@ def chunk_spans(file: pq.ParquetFile, groups: Iterable[int], columns: Sequence[s
     return [pages.span_of(file.metadata.row_group(group).column(leaf)) for group in groups for leaf in leaves]
 
 
+def _spans_of_rows(file: pq.ParquetFile, rows: range, columns: Sequence[str]) -> list[tuple[int, int]]:
+    """Of a row group that is read only in part, about that part. Any more is fetched when it is reached."""
+    spans = []
+    for group, own_rows in _groups_with(file, rows).items():
+        share = min((rows.stop - own_rows.start) / len(own_rows), 1)
+        for start, stop in chunk_spans(file, [group], columns):
+            spans.append((start, min(start + int(share * (stop - start)) + _FIRST_PAGES_BYTES, stop)))
+    return spans
+
+
 def _leaves(file: pq.ParquetFile, columns: Sequence[str]) -> list[int]:
     """The numbers of those columns, and of the columns nested in them, in Parquet's own schema."""
     wanted = set(columns)
@@ -203,7 +215,7 @@ def _read(uri: str, rows: range, columns: Sequence[str], block_bytes: int) -> It
         needed = [*columns, *(masks[name] for name in columns if name in masks)]
         is_remote_glance = storage.is_remote(uri) and block_bytes <= _GLANCE_BYTES
         if storage.is_remote(uri) and not is_remote_glance:
-            storage.prefetch(source, chunk_spans(file, _groups_with(file, rows), needed))
+            storage.prefetch(source, _spans_of_rows(file, rows, needed))
         for batch in _stored_batches(source, file, rows, needed, block_bytes, is_remote_glance):
             values = [uniform_types.uniform_column(batch[name], stored[name]) for name in columns]
             values = [
