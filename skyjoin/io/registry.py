@@ -11,6 +11,7 @@ def _layer(name: str, suffixes: tuple[str, ...], magic: bytes) -> Format:
     return Format(name, suffixes, "whole", ".gis", f".gis.{name}", (magic,), needs_shapes=True)
 
 
+_XML_PROLOG = rb"(?s)(?:\xef\xbb\xbf)?\s*(?:<\?.*?\?>\s*|<!--.*?-->\s*)*+"
 _ALL = (
     Format("tsv", (".tsv", ".tab"), "text", delimiter="\t"),
     Format("csv", (".csv",), "text", delimiter=","),
@@ -32,6 +33,9 @@ _ALL = (
     _layer("geopackage", (".gpkg",), b"SQLite format 3"),
     _layer("flatgeobuf", (".fgb",), b"fgb\x03"),
     Format("shapefile", (".shp",), "whole", ".gis"),
+    Format("kml", (".kml",), "whole", ".gis", pattern=_XML_PROLOG + rb"<(\w+:)?kml\b"),
+    Format("gml", (".gml",), "whole", ".gis", pattern=_XML_PROLOG + rb"<(?!VOTABLE)[^>]*opengis\.net/gml"),
+    Format("gdb", (".gdbtable",), "whole", ".gis"),
     Format(
         "mrt",
         (".mrt",),
@@ -50,7 +54,7 @@ _ALL = (
     ),
     Format("fixed", (), "converted", ".text.fixed", is_lines=True),
     Format("starlist", (), "converted", ".text.star_list", is_lines=True),
-    Format("zip", (".zip",), "archive", magic=(b"PK\x03\x04",)),
+    Format("zip", (".zip", ".kmz"), "archive", magic=(b"PK\x03\x04",)),
     Format("feather", (".arrow", ".feather"), "ranges", ".arrow", ".arrow", (b"ARROW1",)),
     Format(
         "arrow", (".arrows",), "whole", ".arrow_stream", ".arrow_stream", pattern=rb"\xff{4}", is_stream=True

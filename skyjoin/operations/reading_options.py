@@ -14,7 +14,7 @@ _OPTIONS = tuple(option.name for option in fields(ReadOptions) if option.compare
 _OF_ANY_FILE = {"input_format", "table", "null"}
 _IS_FOR = {
     "delimiter": "delimited text",
-    "encoding": "text and GIS layers",
+    "encoding": "text, GIS layers, and FITS tables that have text",
     "input_format": "files",
     "table": "files that can hold several tables",
     "null": "files and tables in memory. For a stored table, give it to import",

@@ -11,7 +11,7 @@ def write(module, table, path, batch_rows=2):
 
 
 def read(module, path, block_bytes=1 << 20, **options):
-    if hasattr(module, "load"):
+    if not hasattr(module, "describe"):
         loaded = module.load(path, ReadOptions(**options))
         table = pa.Table.from_batches(loaded.batches, loaded.schema)
     else:

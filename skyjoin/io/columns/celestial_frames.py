@@ -17,6 +17,7 @@ ECLIPTIC = "barycentricmeanecliptic"
 EQUATORIAL = ("fk4", "fk4noeterms", "fk5")
 CONVERTIBLE = (*EQUATORIAL, "galactic", "supergalactic", ECLIPTIC, "barycentrictrueecliptic")
 _SPELLINGS = {"fk4-no-e": "fk4noeterms", "ecl_fk5": ECLIPTIC, "ecliptic": ECLIPTIC, "ecl_icrs": ECLIPTIC}
+_SPELLINGS |= {"super_galactic": "supergalactic"}
 _FIRST_FK5_YEAR = 1984
 # A J and a year, as in RAJ2016, is an epoch more often than an equinox.
 _BESSELIAN_NAME = re.compile(

@@ -23,7 +23,7 @@ _TOO_DEEP = f"the shape is nested deeper than the limit of {MAX_NESTING}"
 _SRID = r"(?i)^SRID=(?P<srid>\d+);\s*"
 ANY_SYSTEM = "any"
 _CURVED = (
-    "it is of a curved type, which is read only from a GIS layer. Convert it, as with ST_CurveToLine or "
+    "it has a curved type, such as MULTISURFACE. Convert it, as with ST_CurveToLine or "
     "ogr2ogr -nlt CONVERT_TO_LINEAR"
 )
 _ROWS_FOR_SRID = 20
@@ -253,6 +253,13 @@ def _read(
             # One curved shape makes shapely refuse the whole array.
             for half in np.array_split(rows, 2) if len(rows) > 1 else ():
                 _read(reader, column, np.isin(np.arange(len(column)), half), geometries, faults)
+    # shapely takes a collection that has curved members, and fails on them later.
+    collections = rows[shapely.get_type_id(geometries[rows]) == shapely.GeometryType.GEOMETRYCOLLECTION]
+    if len(collections):
+        texts = pa.array(shapely.to_wkt(geometries[collections], rounding_precision=0), pa.large_string())
+        geometries[collections[arrays.flags(pc.match_substring_regex(texts, "CURVE|CIRCULAR|SURFACE"))]] = (
+            None
+        )
     unread = shapely.is_missing(geometries[rows])
     for row, value in zip(rows[unread].tolist(), values[unread], strict=True):
         if isinstance(value, bytes) and value.startswith((b"{", b"[", b'"')):
@@ -276,4 +283,4 @@ def _why_unreadable(reader: np.ufunc, value: str | bytes) -> str:
     except (shapely.errors.GEOSException, UnicodeDecodeError) as error:
         reason = re.sub(r"^\w+Exception: ", "", " ".join(str(error).split()))
         return reason.replace("point array must contain 0 or >1 elements", "a line has only one vertex")[:200]
-    return "it cannot be parsed"
+    return _CURVED

@@ -1,7 +1,9 @@
 """FITS binary and ASCII tables, read by ranges of rows. astropy parses only the headers."""
 
+import codecs
 import itertools
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,16 +14,18 @@ from skyjoin.errors import InputError
 from skyjoin.io import faults, storage
 from skyjoin.io.columns import keywords
 from skyjoin.io.columns.annotations import sky_area_deg2
-from skyjoin.io.contract import ReadOptions, TableDescription
+from skyjoin.io.contract import Loaded, ReadOptions, TableDescription
+from skyjoin.io.fits import array_rows
 from skyjoin.io.fits import columns as fits_columns
 from skyjoin.io.fits import header as fits_header
 from skyjoin.io.fits.columns import Column
 from skyjoin.io.fits.header import Hdu
 from skyjoin.io.fits.writer import write
 
-__all__ = ["cuts", "describe", "read", "write"]
+__all__ = ["cuts", "describe", "load", "read", "write"]
 
 _HEAP_WINDOW_BYTES = 4 << 20
+_LOADED_BLOCK_BYTES = 1 << 20
 
 
 def describe(uri: str, options: ReadOptions) -> TableDescription:
@@ -30,8 +34,11 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
         names = [str(hdu.header.get("EXTNAME", "")) for hdu in tables]
         table, table_names = faults.choose_table(names, options.table)
         header = tables[table].header
-        fields = [_field(column) for column in fits_columns.columns_of(header)]
-        schema = pa.schema(fits_header.annotated(header, fields))
+        columns = fits_columns.columns_of(header)
+        schema = pa.schema(fits_header.annotated(header, list(map(_field, columns))))
+        is_recoded = codecs.lookup(options.encoding or "utf-8").name != "utf-8" and any(
+            column.code == "A" for column in columns
+        )
         return TableDescription(
             schema,
             header["NAXIS2"],
@@ -40,7 +47,28 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
             table_names,
             sky_area_deg2(header),
             keywords=keywords.of_header(fits_header.entries_of(header)),
+            must_be_loaded=is_recoded or bool(_position_arrays(schema, header["NAXIS2"], options)),
         )
+
+
+def load(path: Path, options: ReadOptions) -> Loaded:
+    """Read what tasks cannot: a table whose text is in another encoding, or whose one row holds arrays."""
+    found = describe(str(path), options)
+    schema = found.schema
+    stored = _read(
+        str(path), found.table, range(found.rows), schema.names, _LOADED_BLOCK_BYTES, options.encoding
+    )
+    batches = faults.reading_each(
+        "FITS", (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in stored)
+    )
+    if positions := _position_arrays(schema, found.rows, options):
+        [row] = batches
+        return Loaded(*array_rows.unnested(row, positions[0]), found.table_names, keywords=found.keywords)
+    return Loaded(schema, batches, found.table_names, keywords=found.keywords)
+
+
+def _position_arrays(schema: pa.Schema, row_count: int, options: ReadOptions) -> list[str]:
+    return array_rows.position_arrays(schema, options.position_columns or ()) if row_count == 1 else []
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
@@ -57,12 +85,12 @@ def read(
 
 
 def _read(
-    uri: str, table: int, rows: range, names: Sequence[str], block_bytes: int
+    uri: str, table: int, rows: range, names: Sequence[str], block_bytes: int, encoding: str | None = None
 ) -> Iterator[pa.RecordBatch]:
     with storage.open_file(uri) as file:
         hdu = _table(file, table)
         by_name = {column.name: column for column in fits_columns.columns_of(hdu.header)}
-        columns = [by_name[name] for name in names]
+        columns = [by_name[name]._replace(encoding=encoding) for name in names]
         schema = pa.schema(map(_field, columns))
         saved = {
             name: by_name[mask] for name, mask in fits_header.masks(hdu.header).items() if mask in by_name

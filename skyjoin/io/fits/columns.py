@@ -40,6 +40,8 @@ class Column(NamedTuple):
     """Set only in an ASCII table: the decimals implied where a number has no point."""
     is_escaped: bool = False
     """Whether its text is percent-encoded."""
+    encoding: str | None = None
+    """That of any text which is not UTF-8."""
 
 
 def columns_of(header: Any) -> list[Column]:
@@ -193,10 +195,29 @@ def _trimmed(column: Column, text: pa.Array) -> pa.Array:
     try:
         if column.is_escaped:
             text = escapes.decoded(text)
+        if column.encoding:
+            text = _recoded(text, column.encoding)
         text = pc.ascii_rtrim(text.cast(pa.large_string()), " ")
     except pa.ArrowInvalid:
-        raise InputError(f"column {column.name!r} has text that is neither ASCII nor UTF-8.") from None
+        raise InputError(
+            f"column {column.name!r} has text that is neither ASCII nor UTF-8. Name its encoding, such as "
+            "--encoding latin-1."
+        ) from None
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _recoded(text: pa.Array, encoding: str) -> pa.Array:
+    """Text that is UTF-8 stays so, since an `--encoding` with no number may be meant for another input."""
+
+    def as_utf8(value: bytes) -> bytes:
+        is_utf8 = value.decode(errors="replace").encode() == value
+        return value if is_utf8 else value.decode(encoding).encode()
+
+    text = text.cast(pa.large_binary())
+    is_wide = pc.invert(pc.string_is_ascii(text.view(pa.large_string())))
+    coded = text.filter(is_wide).dictionary_encode()
+    distinct = pa.array(map(as_utf8, coded.dictionary.to_pylist()), pa.large_binary())
+    return pc.replace_with_mask(text, is_wide, distinct.take(coded.indices))
 
 
 def _ascii_values(column: Column, cells: np.ndarray) -> pa.Array:

@@ -1,4 +1,4 @@
-"""GeoJSON, GeoPackage, FlatGeobuf and Shapefile, read in blocks by GDAL through pyogrio."""
+"""GeoJSON, GeoPackage, FlatGeobuf, Shapefile, KML, GML and geodatabases, read in blocks by GDAL."""
 
 import re
 import struct
@@ -12,19 +12,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from skyjoin.errors import InputError
+from skyjoin.errors import InputError, excerpt
 from skyjoin.io import batches as batch_sizes
 from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, STRAIGHT, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
-from skyjoin.io.gis import features, gdal, geojson, index
+from skyjoin.io.gis import curves, features, gdal, geojson, index, xml_layers
+from skyjoin.io.sources.sidecars import GEODATABASE_CATALOG
 
 _FORMAT_NAME = "a GIS file"
 # GDAL would rewrite GeoJSON's text that looks like a time. The @ lets the other drivers ignore this.
 _OPEN_OPTIONS = {"@DATE_AS_STRING": "YES"}
 # What GDAL makes of a GeoPackage's srs_id of 0, -1 or 99999, and keeps when it converts such a file.
 _UNDEFINED_CRS = re.compile(r'\w+\["(GCS_)?Undefined[ _](geographic[ _]|Cartesian[ _])?SRS"', re.IGNORECASE)
+_KML_DRIVERS = ("KML", "LIBKML")
+_COUNTING_DRIVERS = ("GPKG", "FlatGeobuf", "OpenFileGDB", "GML")
 _BATCH_BYTES = 1 << 20
 _Batches = Generator[pa.RecordBatch, None, None]
 
@@ -32,13 +35,18 @@ _Batches = Generator[pa.RecordBatch, None, None]
 def load(path: Path, options: ReadOptions) -> Loaded:
     pyogrio, folder = gdal.library(), tempfile.TemporaryDirectory()
     try:
-        with faults.reading(_FORMAT_NAME):
-            _check_shapefile(path)
-            source = features.as_collection(path, Path(folder.name))
+        with faults.reading(_FORMAT_NAME), gdal.configured(gdal.READING):
+            source = _source(path, Path(folder.name))
             layers = [str(name) for name, _ in pyogrio.list_layers(source)]
             number, table_names = faults.choose_table(layers, options.table)
             settings: dict[str, Any] = {"layer": number, "encoding": options.encoding, **_OPEN_OPTIONS}
             layer = pyogrio.read_info(source, **settings)
+            if layer["driver"] in _KML_DRIVERS and layer["features"] == 0 and len(layers) > 1:
+                label = faults.table_labels(layers, [number])
+                raise faults.EmptyTableError(f"folder {label} holds no placemark.", table_names)
+            if layer["driver"] == "OpenFileGDB" and not (layer["fid_column"] or layer["features"]):
+                # GDAL gives such a layer no columns and no rows, and says nothing.
+                raise InputError(f"the files of layer {excerpt(layers[number])} are damaged or missing.")
             is_geojson = layer["driver"] in features.DRIVERS
             corrections = features.corrections(source) if is_geojson else features.Corrections()
             key = layer["fid_column"]
@@ -47,13 +55,15 @@ def load(path: Path, options: ReadOptions) -> Loaded:
                 settings["columns"] = [name for name in layer["fields"] if name != "id"]
             with pyogrio.open_arrow(source, use_pyarrow=True, **settings) as (_, stream):
                 schema = _schema(stream.schema, layer)
+    except faults.EmptyTableError:
+        raise
     except InputError as error:
         # GDAL quotes the path, which may be that of a working copy.
-        raise InputError(str(error).replace(str(path), path.name)) from None
+        raise InputError(str(error).replace(str(path), path.name).replace(f"{folder.name}/", "")) from None
     if settings["return_fids"]:
         schema = schema.set(0, schema.field(0).with_name(key))
     # GDAL ends the stream quietly at a damaged page. A Shapefile's count includes its deleted rows.
-    least_rows = layer["features"] if layer["driver"] in ("GPKG", "FlatGeobuf") else 0
+    least_rows = layer["features"] if layer["driver"] in _COUNTING_DRIVERS else 0
     shapes = next((field.name for field in schema if tag(field, GEOMETRY)), None)
     only_head, selection = False, None
     if shapes and index.has_index(layer):
@@ -69,6 +79,14 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     return Loaded(
         corrected, faults.reading_each(_FORMAT_NAME, batches), table_names, indexed_rows=indexed_rows
     )
+
+
+def _source(path: Path, scratch: Path) -> Path:
+    """What GDAL is to open."""
+    if path.name == GEODATABASE_CATALOG:
+        return path.parent
+    _check_shapefile(path)
+    return xml_layers.isolated(path, scratch) or features.as_collection(path, scratch)
 
 
 def _first_of(batches: _Batches) -> _Batches:
@@ -127,6 +145,9 @@ def _batches(
             except pa.ArrowInvalid:
                 raise InputError("its text is not valid UTF-8. Name its encoding with --encoding.") from None
             columns = uniform_types.uniform_batch(batch).columns
+            for place, field in enumerate(schema):
+                if tag(field, GEOMETRY):
+                    columns[place] = curves.linearized(columns[place])
             yield _corrected(pa.RecordBatch.from_arrays(columns, schema=schema), corrections, rows)
             rows += len(batch)
     if corrections.rows is not None and rows < corrections.rows:

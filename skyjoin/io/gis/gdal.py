@@ -1,5 +1,6 @@
 """GDAL, through the optional pyogrio."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,13 +18,25 @@ _SETTINGS = {
     # Beyond so many bytes, a GeoPackage's index is built on disk.
     "OGR_GPKG_MAX_RAM_USAGE_RTREE": 100_000_000,
 }
+READING: dict[str, object] = {
+    # GML and KML can name schemas, features and styles that are elsewhere. None is fetched.
+    "GML_DOWNLOAD_SCHEMA": "NO",
+    "GML_DOWNLOAD_WFS_SCHEMA": "NO",
+    "GML_REGISTRY": os.devnull,
+    "GML_SKIP_RESOLVE_ELEMS": "ALL",
+    "GML_USE_SCHEMA_IMPORT": "NO",
+    "LIBKML_EXTERNAL_STYLE": "NO",
+    # Its row would be the outline of a picture.
+    "LIBKML_READ_GROUND_OVERLAY": "NO",
+}
+"""The settings under which a layer is opened."""
 
 
 def library() -> Any:
     try:
         import pyogrio
     except ImportError:
-        raise missing_extra("A GeoJSON, GeoPackage, FlatGeobuf or Shapefile", "gis") from None
+        raise missing_extra("A GIS layer, such as GeoJSON or a GeoPackage,", "gis") from None
     pyogrio.set_gdal_config_options(_SETTINGS)
     return pyogrio
 
@@ -46,7 +59,8 @@ def stream(path: Path, settings: dict[str, Any], row_count: int) -> Iterator[pa.
     `settings` are those of `pyogrio.open_arrow`. `row_count` is the layer's, or -1 if it is unknown.
     """
     # Most drivers parse a whole batch's features before they heed the limit on its bytes.
-    batch_rows = _COLUMN_LIMITS_BYTES[0] * row_count // max(path.stat().st_size, 1)
+    size_bytes = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+    batch_rows = _COLUMN_LIMITS_BYTES[0] * row_count // max(size_bytes, 1)
     batch_rows = min(max(batch_rows, 1), _MAX_BATCH_ROWS) if row_count > 0 else _MAX_BATCH_ROWS
     rows_given = 0
     for limit_bytes in _COLUMN_LIMITS_BYTES:
@@ -55,7 +69,7 @@ def stream(path: Path, settings: dict[str, Any], row_count: int) -> Iterator[pa.
         rows_read = 0
         try:
             with (
-                configured(options),
+                configured(READING | options),
                 library().open_arrow(path, batch_size=batch_rows, use_pyarrow=True, **settings) as (
                     _,
                     batches,

@@ -319,7 +319,8 @@ class _Opener(NamedTuple):
             batches = self.overview.first_of(loaded.batches) if self.overview else loaded.batches
             save = partial(arrow.save, loaded.schema, batches)
             # Which of a layer's rows are wanted depends on more than the file.
-            identity = None if loaded.indexed_rows else (uri, version, self.options, sidecars.of(path))
+            reading = (self.options, self.options.position_columns)
+            identity = None if loaded.indexed_rows else (uri, version, reading, sidecars.of(path))
             spooled = self.workspace.spool(identity, save)
         opened = self.ranged(name, str(spooled), FORMATS["feather"], version)
         return opened._replace(

@@ -19,13 +19,13 @@ _DESCRIPTION = re.compile(
 
 def description_of(uri: str) -> OutsideDescription | None:
     """What a `ReadMe` beside the file says of it, if there is one that describes it."""
-    folder, _, name = uri.rpartition("/")
+    folder, slash, name = uri.rpartition("/")
     if PurePosixPath(name).suffix.lower() in registry.COMPRESSIONS:
         name = PurePosixPath(name).stem
     # A remote folder may have thousands of parts, and looking costs a request for each.
     if storage.is_remote(uri) and ".dat" not in name:
         return None
-    readme = _text_of(storage.child(folder, "ReadMe"))
+    readme = _text_of(f"{folder}{slash}ReadMe")
     for described in _DESCRIPTION.finditer(readme):
         patterns = re.findall(r"[^\s,]+", " ".join(re.findall(f"(?i){_HEADING}", described["headings"])))
         if any(fnmatch.fnmatchcase(name, pattern.replace("#", "[0-9]")) for pattern in patterns):

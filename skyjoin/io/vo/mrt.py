@@ -47,6 +47,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         raise InputError(
             "it describes columns and has no rows. If it is a ReadMe, name the data file beside it."
         )
+    if not text.endswith("\n") and _ends_within_number(lines[-1], reader.header.cols):
+        raise InputError("the file is truncated within a number. If it is whole, end its last line.")
     count_warnings = _count_warnings(options.description, len(table), ends_line=text.endswith("\n"))
     schema = table.schema
     # Only the explanation of a column tells its equinox, as in "Right ascension (B1950)".
@@ -71,6 +73,11 @@ def _blanks(lines: list[str], nulls: Sequence[str]) -> list[tuple[str, ...]]:
             dashes = ["-" * count for count in range(1, min(column.end - column.start, _MOST_DASHES) + 1)]
             blanks += [(blank, "0", column.name) for blank in (*dashes, *nulls)]
     return blanks
+
+
+def _ends_within_number(line: str, columns: Sequence[Any]) -> bool:
+    """Numbers stand at the right of their columns, so a line may stop short only between columns."""
+    return any(column.start < len(line) < column.end and column.raw_type[0] != "A" for column in columns)
 
 
 def _count_warnings(description: OutsideDescription | None, rows: int, ends_line: bool) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from skyjoin.io import faults, query_status
 from skyjoin.io.columns import annotations, astropy_tables, celestial_frames, keywords, plain_types
 from skyjoin.io.columns.tags import DESCRIPTION, FRAME, UCD, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
-from skyjoin.io.vo import cells, votable_fields
+from skyjoin.io.vo import cells, outside_references, votable_fields
 from skyjoin.io.vo.votable_fields import NOT_XML, empty_element
 
 _DATATYPES = {"bool": "boolean", "uint8": "unsignedByte", "int16": "short", "int32": "int", "int64": "long"}
@@ -48,6 +48,7 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     from astropy.io import votable
 
     with faults.reading("VOTable"), _as_declared(path, options.encoding) as source:
+        outside_references.refuse(source)
         for code in _LOSSES:
             warnings.simplefilter("error", getattr(votable.exceptions, code))
         # Given a table's number, astropy skips the rows of the others.

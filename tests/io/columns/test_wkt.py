@@ -98,6 +98,7 @@ def test_a_ring_that_is_not_closed_is_closed(shape):
         (struct.pack("<BII2d", 1, 2, 1, 0, 0), "only one vertex"),
         (OPEN_RING[:-5], "smaller than requested"),
         (struct.pack("<BII", 1, 12, 0), "curved"),
+        (struct.pack("<BIIBII", 1, 7, 1, 1, 12, 0), "curved"),
     ],
 )
 def test_bad_wkb_is_reported_by_its_reason(shape, reason):
