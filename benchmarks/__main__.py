@@ -20,6 +20,7 @@ from benchmarks import (
     cliffs,
     comparisons,
     conditions,
+    in_place,
     light_curves,
     memory,
     overlays,
@@ -46,7 +47,7 @@ _PACKAGES = (
     "tobler",
     "pyspark",
 )
-_QUICK_CHECKS = ("task-loads", "cone", "small-call")
+_QUICK_CHECKS = ("task-loads", "cone", "small-call", "hats-bytes")
 _CHECKS = (*_QUICK_CHECKS, "serial-share", "cliffs", "memory", "storage", "yarn", "spark")
 
 
@@ -122,6 +123,7 @@ def main(
         *catalogs.all_of(inputs),
         *overlays.all_of(inputs),
         *light_curves.all_of(inputs),
+        *in_place.all_of(inputs),
     ]
     known = {comparison.name: comparison for comparison in every}
     if unknown := set(names) - {*known, *_CHECKS}:
@@ -143,6 +145,8 @@ def main(
         )
         share = found["cone_s"] / found["scan_s"]
         click.echo(f"\nA cone takes {found['cone_s']:.3f} s, {share:.3f} of a full scan. Goal: under 0.1.")
+    if "hats-bytes" in names:
+        in_place.report_bytes(inputs)
     if "small-call" in names:
         catalogs.report_small_call()
     if "serial-share" in names:
