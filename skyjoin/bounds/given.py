@@ -47,7 +47,10 @@ def _region_of(given: Any, option: str, credible: float | None) -> Region:
         return bounds.polygon(given)
     items = getattr(given, "regions", [given] if hasattr(given, "visual") else given)
     if not isinstance(items, list | tuple):
-        raise UsageError(f"{option} takes a MOC, DS9 regions or bounds on the sky, and not {given!r:.80}.")
+        raise UsageError(
+            f"{option} takes a MOC, DS9 regions, bounds on the sky or the name of a probability map's file, "
+            f"and not {given!r:.80}."
+        )
     made: dict[bool, list[Region]] = {True: [], False: []}
     for number, item in enumerate(items, 1):
         if type(item).__name__ == "TextSkyRegion" and len(items) > 1:

@@ -147,7 +147,8 @@ class _Parser:
         words = {place: str(node.value) for place, node in self._tokens.items() if node.kind == "name"}
         words |= {sign.start(): sign[0] for sign in re.finditer(r"<>|&&|\|\|", self._code)}
         for place, word in sorted(words.items()):
-            if hint := _SQL_HINTS.get(word.lower()):
+            # An aggregate is no fault of syntax.
+            if (hint := _SQL_HINTS.get(word.lower())) and hint != _AGGREGATE:
                 raise self._error(hint, place)
 
     def _error(self, message: str, place: int) -> ExpressionError:

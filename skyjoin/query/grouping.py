@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from skyjoin.expressions.syntax import ExpressionError, Node
+from skyjoin.expressions.syntax import NAMED, ExpressionError, Node
 from skyjoin.query.binding import Binding
 from skyjoin.results.aggregates import calls
 
@@ -45,7 +45,17 @@ def cut(binding: Binding) -> Parts:
             raise ExpressionError(f"its aliases stand for more than {_MOST_NODES:,} terms.", node.position)
         if node.kind == "name" and str(node.value).startswith("#"):
             return spelt_out(outputs[int(str(node.value)[1:])])
-        return replace(node, operands=tuple(map(spelt_out, node.operands)))
+        operands = node.operands
+        if calls.function_in(node, binding.taken) == "nest":
+            operands = tuple(map(as_field, operands))
+        return replace(node, operands=tuple(map(spelt_out, operands)))
+
+    def as_field(node: Node) -> Node:
+        """An alias names the field of `nest` that it stands for."""
+        if node.kind != "name" or not str(node.value).startswith("#"):
+            return node
+        alias = Node("constant", list(binding.outputs)[int(str(node.value)[1:])], node.position)
+        return Node("operator", NAMED, node.position, (node, alias))
 
     def of_groups(node: Node) -> Node:
         if node in keys:

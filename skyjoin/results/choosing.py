@@ -171,15 +171,18 @@ def with_points(
 ) -> Output:
     """Give a result that needs shapes, and has none, the points of one side. Each side has a source."""
 
-    def is_shape(column: OutputColumn) -> bool:
+    def is_shape(column: OutputColumn, inputs: Sequence[OutputColumn] = output.inputs) -> bool:
         if formula := column.formula:
-            known = {one.name: one for one in output.inputs}
+            known = {one.name: one for one in inputs}
             read = {name: known[own] for name, own in zip(formula.names, formula.inputs, strict=True)}
             return shapes.gives_shapes(
-                formula.expression.tree, lambda name: name in read and is_shape(read[name])
+                formula.expression.tree, lambda name: name in read and is_shape(read[name], inputs)
             )
         if output.aggregation and column.origin == ADDED and column.field.startswith("@"):
-            return output.aggregation.functions[int(column.field[1:])] == calls.UNION
+            aggregate = output.aggregation.aggregates[int(column.field[1:])]
+            if aggregate.function in calls.ENDS:
+                return is_shape(aggregate.operands[0], output.aggregation.inputs)
+            return aggregate.function == calls.UNION
         if column.origin not in SIDE_KINDS:
             return column.kind == "shape" or column.stands_for is not None
         own = SIDE_KINDS.index(column.origin)

@@ -1,6 +1,6 @@
 """The types of a result's columns. Formulas are tried first, so a wrong type fails before any work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -154,7 +154,9 @@ def declared(plan: Plan, output: Description, trial_rows: pa.RecordBatch | None 
     fields: dict[str, pa.Field] = {}
     if aggregation:
         aggregation, given, fields = _tried_groups(plan, aggregation, given)
-    trial = _Trial(plan, output.inputs, given, fields)
+    functions = aggregation.functions if aggregation else []
+    unions = [f"@{number}" for number, function in enumerate(functions) if function == calls.UNION]
+    trial = _Trial(plan, output.inputs, given, fields, unions)
     if output.where:
         trial.evaluator.keeps(output.where)
     order_by = tuple(SortKey(trial.declared(key.column), key.descends) for key in output.order_by)
@@ -188,8 +190,10 @@ class _Trial:
         inputs: Sequence[OutputColumn],
         given: Mapping[str, pa.Array],
         fields: Mapping[str, pa.Field],
+        unions: Collection[str] = (),
     ) -> None:
-        self._plan, self._given, self._fields = plan, given, fields
+        """`unions` are those of the added columns that `st_union` makes."""
+        self._plan, self._given, self._fields, self._unions = plan, given, fields, unions
         self.rows = len(next(iter(given.values()), ()))
         self.evaluator = Evaluator(
             plan, {column.name: column for column in inputs}, self._read, self.rows, {}, fields
@@ -211,7 +215,7 @@ class _Trial:
             return column.declaring(pa.field(column.name, kind))
         if column.origin == ADDED and column.field in self._fields:
             field = self._fields[column.field]
-            is_union = column.field.startswith("@") and tag(field, GEOMETRY)
+            is_union = column.field in self._unions
             return as_made_shapes(column, tag(field, CRS)) if is_union else column.declaring(field)
         return column
 

@@ -155,6 +155,29 @@ def test_queries_and_stored_tables_give_the_rows_of_files(rng, tmp_path):
         assert late == (np.quantile([one["mjd"] for one in dated], 0.9) if dated else None)
 
 
+def test_an_alias_in_a_query_names_its_field(tmp_path):
+    db = skyjoin.DB(tmp_path)
+    db.import_table("det", {"ra": [1.0], "dec": [2.0], "mag": [3.0]})
+    found = db.query("SELECT mag * 2 AS twice, nest(twice, det.ra) AS lc FROM det GROUP BY twice").fetch()
+    assert found["lc"][0].tolist() == [{"twice": 6, "ra": 1}]
+
+
+def test_the_first_of_some_shapes_is_the_result_s_geometry():
+    places = {"x": [0.0], "y": [0.0]}
+    roads = {"geometry": ["LINESTRING (2 0, 2 1)", "LINESTRING (1 0, 1 1)"]}
+    found = skyjoin.join(
+        places, roads, distance=5, aggregate="first(geometry_2) as geometry", into="geopandas"
+    )
+    assert found.geometry.to_wkt().tolist() == ["LINESTRING (1 0, 1 1)"]
+
+
+def test_a_column_of_arrays_may_have_an_aggregate_s_name():
+    rows = pa.table({"first": [[1, 2], [3, 4]]})
+    assert skyjoin.select(rows, aggregate="sum(first(1)) as n, last(first) as row").to_pylist() == [
+        {"n": 6, "row": [3, 4]}
+    ]
+
+
 def test_text_holds_a_nested_column_as_json(cli):
     table = cli.table("a.tsv", "t band", [(2.5, 'a"b'), ("", "r"), (1, "")])
     [text] = cli("select", table, "--aggregate", "nest(t, band order by t) as lc").column("lc")
@@ -189,6 +212,7 @@ def test_a_format_that_cannot_hold_a_nested_column_says_so_before_the_work(suffi
         ("first(mag, mjd)", r"write first\(x order by t\)"),
         ("first(mag order by absent)", "no column 'absent'"),
         ("first(mag order by max(mjd))", "cannot be inside another"),
+        ("nest(*)", "(?i)invalid"),
         ("nest()", "nest takes columns"),
         ("nest(mag + 1)", "needs `as NAME`"),
         ("nest(mag, mjd as mag)", "two fields named 'mag'"),

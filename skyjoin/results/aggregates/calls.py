@@ -10,6 +10,7 @@ from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.expressions import evaluation, shapes, syntax
 from skyjoin.expressions.operations import Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
+from skyjoin.results import credible_levels
 from skyjoin.results.columns import OutputColumn, column_for
 from skyjoin.results.description import Aggregate, SortKey
 from skyjoin.results.formulas import Formula
@@ -139,6 +140,8 @@ def _members(trees: Sequence[Node], column_of: Callable[[Node], OutputColumn]) -
 
 def _name_in_input(column: OutputColumn) -> str:
     """Without a side's suffix, or the name of a query's table."""
+    if column.origin == credible_levels.ORIGIN:
+        return credible_levels.NAME
     if column.declared:
         return str(arrays.schema_from(column.declared).names[0])
     return column.field if column.origin in SIDE_KINDS else column.name

@@ -69,13 +69,20 @@ def _key(item: str, known: Mapping[str, OutputColumn]) -> OutputColumn:
 def _without_aggregates(text: str, found: list[calls.Call], ungrouped: set[str]) -> Node:
     """The tree of one item, whose aggregates are added to `found`."""
     try:
-        tree = calls.extracted(syntax.parse(text), found)
+        tree = syntax.parse(text)
+        # A column of arrays may be called `first`, and `first(0)` is then its element. `count(1)` is SQL's.
+        indexed = {str(node.value) for node in tree.walk() if node.value in ungrouped and _has_index(node)}
+        tree = calls.extracted(tree, found, indexed - {"count", "sum"})
         for node in tree.walk():
             if node.kind == "name" and node.value in ungrouped:
                 raise ExpressionError("a column must be inside an aggregate, such as sum().", node.position)
     except ExpressionError as error:
         raise error.shown_in(text, "--aggregate") from None
     return tree
+
+
+def _has_index(node: Node) -> bool:
+    return node.kind == "call" and [type(operand.value) for operand in node.operands] == [int]
 
 
 def _condition_on_results(
