@@ -3,13 +3,15 @@
 import os
 import random
 import re
+import tempfile
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 from urllib.parse import unquote_to_bytes, urlsplit
 
 import requests
@@ -30,6 +32,8 @@ _CHUNK_BYTES = 1 << 20
 _HEAD_BYTES = 1 << 16
 # Enough for the footer of most Parquet files.
 _TAIL_BYTES = 1 << 14
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_VARIABLES = (*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES), "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 _WEB_PAGE = re.compile(
     rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body|title|h1|error)[\s>]"
@@ -60,6 +64,8 @@ class _WebFile:
 
     def __init__(self, uri: str) -> None:
         self._uri, self._version = uri, addresses.version_of(uri)
+        self._copy: IO[bytes] | None = None
+        """Of a file that is not pinned, from a server that sends no ranges."""
 
     def size_bytes(self) -> int:
         return self._known_version().size_bytes
@@ -67,6 +73,8 @@ class _WebFile:
     def fetch(self, start: int, stop: int) -> bytes:
         version = self._known_version()
         stop = min(stop, version.size_bytes)
+        if self._copy:
+            return os.pread(self._copy.fileno(), max(stop - start, 0), start)
 
         def take(answer: requests.Response) -> bytes:
             first, _, size_bytes = _range_of(answer)
@@ -92,9 +100,13 @@ class _WebFile:
     def _known_version(self) -> Version:
         if self._version is None:
             found = probe(self._uri)
-            if not found.has_ranges:
-                raise OSError(f"{addresses.printable(self._uri)}: the server does not send ranges of files")
             self._version = found.entry.version
+            if not found.has_ranges:
+                self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._copy.close)
+                download(self._uri, self._copy)
+                self._copy.flush()
+                self._version = self._version._replace(size_bytes=self._copy.tell())
         return self._version
 
 
@@ -184,13 +196,21 @@ def _get(uri: str, byte_range: str | None) -> requests.Response:
     """requests drops the credentials on a redirect to another host or port, or from HTTPS to HTTP."""
     url, secret = addresses.revealed(uri)
     user, _, password = secret.credentials.partition(":")
-    return _session(os.getpid()).get(
+    request = requests.Request(
+        "GET",
         f"{url}?{secret.query}" if secret.query else url,
         headers={"Range": f"bytes={byte_range}"} if byte_range else {},
         auth=(unquote_to_bytes(user), unquote_to_bytes(password)) if secret.credentials else None,
-        timeout=_CONNECT_AND_READ_LIMITS_S,
-        stream=True,
     )
+    session, server = _session(os.getpid()), "/".join(url.split("/")[:3])
+    settings = _settings(session, server, tuple(map(os.environ.get, _VARIABLES)))
+    return session.send(session.prepare_request(request), timeout=_CONNECT_AND_READ_LIMITS_S, **settings)
+
+
+@lru_cache(maxsize=64)
+def _settings(session: requests.Session, server: str, variables: tuple[str | None, ...]) -> dict[str, Any]:
+    """The proxies and certificates. To find them anew would be two fifths of the work of each request."""
+    return dict(session.merge_environment_settings(server, {}, True, None, None))
 
 
 @lru_cache(maxsize=1)

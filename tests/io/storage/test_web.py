@@ -70,6 +70,15 @@ def test_a_layer_keeps_its_columns_and_its_crs(web, name, way):
     assert (row.name, round(row[-1].x, 6)) == ("well", 15)
 
 
+@pytest.mark.parametrize("way", ["whole", "token"])
+def test_a_region_can_be_on_the_web(cli, web, way):
+    web.put("field.reg", b"icrs\ncircle(150.1, 2.2, 0.05)\n")
+    expected = expected_lines(cli, "select", OPTICAL, "--in", "cone(150.1, 2.2, 0.05)")
+    assert lines_of(cli("select", OPTICAL, "--in", web.url("field.reg", way))) == expected
+    with pytest.raises(skyjoin.InputError, match=r"none\.reg: there is no such file"):
+        skyjoin.select(OPTICAL, in_=web.url("none.reg", way))
+
+
 def test_a_server_that_compresses_unasked_is_understood(cli, tmp_path):
     with nginx.serving(tmp_path, "gzip_static always; max_ranges 0;") as server:
         server.put("t.csv.gz", gzip.compress(OPTICAL.read_bytes()))
