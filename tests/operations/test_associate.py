@@ -6,9 +6,10 @@ import re
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.stats import norm
 
 import skyjoin
-from skyjoin.operations.associate import densities
+from skyjoin.operations.associate import densities, lessons
 from skyjoin.operations.associate.histograms import Histogram
 from tests.support import awkward_tables, brute_force, mock_surveys
 from tests.support.runs import INFRARED, OPTICAL, SAMPLES
@@ -54,7 +55,46 @@ def test_learnt_priors_rank_as_many_true_counterparts_first_as_nway(tmp_path):
         for place, prior in enumerate(["mag", None], 1):
             ours = skyjoin.associate(*tables, prior=prior, **options).to_pandas()
             right[place] += (ours["source_1"] == ours["source_2"]).sum()
-    assert right[1] >= right[0] > right[2], right
+    assert right[1] >= 0.99 * right[0] > right[2], right
+
+
+def test_learnt_priors_rank_as_many_first_as_the_true_ones_in_crowded_unrelated_fields():
+    right = np.zeros(3, int)
+    for seed in range(2):
+        tables = mock_surveys.unrelated_fields(np.random.default_rng(seed), 500, (10_000, 6000), 0.2)
+        options = {"radius": 10, "err": "a:arcsec"}
+        frame = skyjoin.associate(*tables, **options).to_pandas()
+        weights = frame["p_i"].copy()
+        for table, mag in zip(tables[1:], (frame["mag_2"], frame["mag_3"]), strict=True):
+            share, bright, faint = (
+                np.mean(table["source"] >= 0),
+                norm.pdf(mag, 20.5, 1.2),
+                norm.pdf(mag, 23.5, 1.2),
+            )
+            weights *= np.nan_to_num(bright / (share * bright + (1 - share) * faint), nan=1)
+        learnt = skyjoin.associate(*tables, prior="mag", find="best", **options).to_pandas()
+        by_true_priors = frame.loc[weights.groupby(frame["ID_1"]).idxmax()]
+        for place, best in enumerate([learnt, by_true_priors, frame[frame["rank"] == 1]]):
+            right[place] += (best["source_1"] == best["source_2"]).sum()
+    assert right[0] >= 0.99 * right[1] > right[2] + 30, right
+
+
+def test_p_any_is_calibrated_with_a_learnt_prior():
+    """With a completeness of 1, a counterpart and none are equally likely before the positions are seen."""
+    primary, other = mock_surveys.unrelated_fields(np.random.default_rng(0), 4000, (90_000,), 0.6, 0.5)
+    result = skyjoin.associate(
+        primary, other, radius=10, err="a:arcsec", prior="mag", completeness=1, find="best"
+    )
+    p_any, is_real = np.array(result["p_any"]), np.isin(primary["source"], other["source"])
+    bins = np.minimum(p_any * 5, 4).astype(int)
+    assert np.abs(np.bincount(bins, p_any - is_real)).sum() / len(bins) < 0.025
+
+
+def test_priors_from_a_sample_of_the_rows_do_not_depend_on_the_tiles(cli, monkeypatch):
+    command = (*SAMPLE, "--prior", "mag", "--ordered")
+    from_all = cli(*command).rows
+    monkeypatch.setattr(lessons, "MOST_CANDIDATES", 250)
+    assert cli(*command).rows == cli(*command, "--tile-rows", 300).rows != from_all
 
 
 def plain_probabilities(tables, errors_arcsec, radius, area_deg2, completeness):

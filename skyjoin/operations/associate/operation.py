@@ -1,5 +1,6 @@
 """Planning `associate`: a census of the other catalogs, a pass that learns any priors, then the match."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from joiner.pairs import LEFT
-from skyjoin import arrays
 from skyjoin.criteria.contract import Search
 from skyjoin.criteria.sky import motion
 from skyjoin.criteria.sky.base import Separation
@@ -22,7 +22,7 @@ from skyjoin.engine.runner import Runner
 from skyjoin.errors import InputError, UsageError
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.source import Source, Split
-from skyjoin.operations.associate import census, densities, drift, histograms, priors
+from skyjoin.operations.associate import census, densities, drift, lessons, priors
 from skyjoin.operations.associate.calibration import Calibration
 from skyjoin.operations.associate.criterion import Nearby
 from skyjoin.operations.associate.histograms import Histogram
@@ -139,36 +139,32 @@ class Associate(Operation):
         self, job: Job, splits: Sequence[Split], runner: Runner, counted: Counted
     ) -> tuple[tuple[Prior, ...], ...]:
         criterion = job.criterion_as(Nearby)
-        secure = {
-            key: np.zeros(len(one.bins), np.int64) for key, one in counted.items() if key[1] != census.PIXELS
-        }
-        doubts = dict.fromkeys(secure, 0)
         learning = _bare(job).but(
             steps=("tile", "learn"), operation=replace(job.operation(Weighing), control_deg=0.0)
         )
+        sample, counts = lessons.Sample(), Counter[str]()
         for message in runner.run(learning, splits):
-            word, *numbers = message.kind.split()
-            if word == "prior" and (key := (int(numbers[0]), int(numbers[1]))) in secure:
-                values, doubt = map(arrays.numbers, message.batch.columns)
-                keys = histograms.keys_of(values[~np.isnan(values)]) >> counted[key].shift
-                np.add.at(secure[key], np.searchsorted(counted[key].bins, keys), 1)
-                doubts[key] += int(doubt[~np.isnan(values)].sum())
-
-        def prior(side: int, place: int) -> Prior:
-            name, matches = criterion.priors[side][place], int(np.sum(secure.get((side, place), 0)))
-            if matches < priors.LEAST_SECURE:
-                raise InputError(
-                    f"--prior{side + 1} {name}: a prior needs at least {priors.LEAST_SECURE} secure matches "
-                    f"with a value, and {job.source_of(side).name} has {matches}. Check the errors, or leave "
-                    "the prior out."
-                )
-            self._notes[side, place] = f"prior on {name} from {matches:,} secure matches"
-            return priors.learnt(
-                counted[side, place], secure[side, place], doubts[side, place] / priors.DOUBT_UNITS
-            )
-
+            if message.kind == lessons.KIND:
+                sample.add(message.batch)
+            elif message.kind == "secure":
+                for entry in message.batch.to_pylist():
+                    counts[entry["name"]] += entry["count"]
+        fields = {}
+        for side, names in enumerate(criterion.priors):
+            for place, name in enumerate(names):
+                matches = counts[lessons.value_column(side, place)]
+                if matches < priors.LEAST_SECURE:
+                    raise InputError(
+                        f"--prior{side + 1} {name}: a prior needs at least {priors.LEAST_SECURE} secure "
+                        f"matches with a value, and {job.source_of(side).name} has {matches}. Check the "
+                        "errors, or leave the prior out."
+                    )
+                self._notes[side, place] = f"prior on {name}, with {matches:,} secure matches"
+                fields[side, place] = counted[side, place]
+        lone_share = 1 - counts["partnered"] / counts["rows"]
+        learnt = priors.learnt(sample.whole(), fields, self._weighing.completeness[1:], lone_share)
         return tuple(
-            tuple(prior(side, place) for place in range(len(names)))
+            tuple(learnt[side, place] for place in range(len(names)))
             for side, names in enumerate(criterion.priors)
         )
 
@@ -202,8 +198,8 @@ def _bare(job: Job) -> Job:
 
 
 def _check(settings: Settings, count: int) -> None:
-    if not 2 <= count <= len(DIGITS):
-        raise UsageError(f"associate takes 2 to {len(DIGITS)} catalogs, and was given {count}.")
+    if not 2 <= count <= len(settings.inputs):
+        raise UsageError(f"associate takes 2 to {len(settings.inputs)} catalogs, and was given {count}.")
     if settings.radius is None:
         raise UsageError(
             "Give --radius, such as --radius 15arcsec: several times the largest position error."

@@ -15,13 +15,13 @@ from skyjoin.engine.job import Job
 from skyjoin.engine.locating import SideRows
 from skyjoin.engine.plan import Stage, Stages
 from skyjoin.engine.shuffle import messaging
-from skyjoin.engine.shuffle.messaging import SIDE_KINDS, Message
+from skyjoin.engine.shuffle.messaging import DRIVER, SIDE_KINDS, Message
 from skyjoin.engine.shuffle.spill import Inbox
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
-from skyjoin.operations.associate import candidates, partners, priors
+from skyjoin.operations.associate import candidates, lessons, partners, priors
 from skyjoin.operations.associate.candidates import NONE, Candidates
 from skyjoin.operations.associate.criterion import Nearby, prior_column
 from skyjoin.operations.associate.priors import Prior
@@ -74,21 +74,32 @@ def weigh(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
 
 
 def learn(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
-    """Reports the values of the partners that positions alone make secure."""
+    """Reports the candidates that priors are learnt from, and counts the secure matches with a value."""
     criterion = job.criterion_as(Nearby)
     for batch in inbox[PRIMARY].chunks(job.plan.budget.held_bytes // 4):
         for sides, found, log_weights in _candidates(job, inbox, Rows(batch)):
             p_any, p_i = candidates.probabilities(found, log_weights)
-            for side, rows in enumerate(sides):
-                has = np.flatnonzero(found.members[side] != NONE)
-                owners = found.members[LEFT, has]
-                pairs, pair_of = np.unique(owners * len(rows) + found.members[side, has], return_inverse=True)
-                probability = np.bincount(pair_of, p_i[has] * p_any[owners])
-                secure = probability >= priors.SECURE
-                doubt = np.round((1 - probability[secure]) * priors.DOUBT_UNITS).astype(np.int64)
+            partnered = np.count_nonzero(np.diff(found.starts, append=len(p_i)) > 1)
+            values, counts = {}, {"rows": len(p_any), "partnered": int(partnered)}
+            for side, rows in list(enumerate(sides))[1:]:
+                secure = _secure_partners(found, side, p_i * p_any[found.members[LEFT]])
                 for place in range(len(criterion.priors[side])):
-                    values = rows[prior_column(place)][pairs[secure] % max(len(rows), 1)]
-                    yield messaging.report(f"prior {side} {place}", value=values, doubt=doubt)
+                    name, own = lessons.value_column(side, place), rows[prior_column(place)]
+                    values[name] = np.append(own, np.nan)[found.members[side]]
+                    counts[name] = int(np.count_nonzero(~np.isnan(own[secure])))
+            yield messaging.report("secure", name=list(counts), count=list(counts.values()))
+            yield Message(
+                DRIVER, 0, lessons.KIND, lessons.of_candidates(sides[LEFT], found, log_weights, values)
+            )
+
+
+def _secure_partners(found: Candidates, side: int, probabilities: np.ndarray) -> np.ndarray:
+    """The places of a side's rows, once for each primary row whose counterpart they probably are."""
+    has_row = found.members[side] != NONE
+    owners, members = found.members[LEFT, has_row], found.members[side, has_row]
+    row_count = members.max(initial=0) + 1
+    pairs, pair_of = np.unique(owners * row_count + members, return_inverse=True)
+    return np.asarray(pairs[np.bincount(pair_of, probabilities[has_row]) >= priors.SECURE] % row_count)
 
 
 def _candidates(job: Job, inbox: Inbox, primary: Rows) -> Iterator[tuple[list[Rows], Candidates, np.ndarray]]:
