@@ -39,8 +39,9 @@ def lists_options(
         *named, rest = signature.parameters.values()
         parameters: dict[str, inspect.Parameter] = {}
         lines = [inspect.getdoc(function) or "", "", "Options", "-------"]
-        for names, annotation, help in (*_keywords_of(command), *python_only):
-            if names[0] in signature.parameters or names[0] in but:
+        for forms, annotation, help in (*_keywords_of(command), *python_only):
+            names = [name for name in forms if name not in signature.parameters]
+            if not names or forms[0] in but:
                 continue
             lines += [f"{', '.join(names)} : {annotation}", textwrap.indent(textwrap.fill(help, 100), "    ")]
             for name in names:

@@ -5,7 +5,7 @@ To add an option, add a field to the module of its topic: `matching`, `positions
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Self
 
@@ -17,11 +17,12 @@ from skyjoin.settings.positions import InputPositionOptions, PositionOptions
 from skyjoin.settings.reading import InputReadingOptions, ReadingOptions
 from skyjoin.settings.result import ResultOptions
 from skyjoin.settings.running import RunningOptions
-from skyjoin.settings.scopes import ASSOCIATE, LINK, MATCHES
+from skyjoin.settings.scopes import ASSOCIATE, JOIN, LINK, XMATCH
 
 __all__ = [
     "DIGITS",
     "ERRORS",
+    "OF_EACH_CATALOG",
     "InputSettings",
     "Settings",
     "flag_of",
@@ -30,9 +31,15 @@ __all__ = [
     "unnumbered_options_of",
 ]
 
-DIGITS = "123456"
+DIGITS = "123456789"
 """What the options of each input end in."""
-_DIGITS_OF = dict.fromkeys(MATCHES + LINK, DIGITS[:2]) | dict.fromkeys(ASSOCIATE, DIGITS)
+_DIGITS_OF = (
+    dict.fromkeys(JOIN + LINK, DIGITS[:2])
+    | dict.fromkeys(ASSOCIATE, DIGITS[:6])
+    | dict.fromkeys(XMATCH, DIGITS)
+)
+OF_EACH_CATALOG = ("radius", "sigma", "predicate", "on", "match_if")
+"""The options of `xmatch` that say what a pair is. A number gives one to that input's match alone."""
 ERRORS = ("err", "err_ellipse", "err_radec")
 
 
@@ -70,7 +77,7 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
     """The checked values of the options that were given, by their Python names."""
 
     @classmethod
-    def of(cls, command: str, options: Mapping[str, Any]) -> Self:
+    def of(cls, command: str, options: Mapping[str, Any], input_count: int = 2) -> Self:
         """Check options by their Python names. None stands for the default."""
         given = {
             "in_" if name == "in" else name: value for name, value in options.items() if value is not None
@@ -81,7 +88,30 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
         inputs = tuple(_of_input(checked, digit) for digit in _DIGITS_OF.get(command, DIGITS[:2]))
         of_command = {name: checked.get(name, option.default) for name, option in _declared(cls, command)}
         numbered = tuple(name for name in checked if name[-1] in DIGITS)
-        return cls(command, inputs, mrjob_args=mrjob_args, numbered=numbered, given=checked, **of_command)
+        settings = cls(command, inputs, mrjob_args=mrjob_args, numbered=numbered, given=checked, **of_command)
+        return settings._for_inputs(max(input_count, 2)) if command in XMATCH else settings
+
+    def _for_inputs(self, count: int) -> Self:
+        """Those of an `xmatch`, with the options and the suffix of just so many inputs."""
+        if count > len(DIGITS):
+            raise UsageError(f"xmatch takes at most {len(DIGITS)} inputs, and was given {count}.")
+        if beyond := [name for name in self.numbered if int(name[-1]) > count]:
+            raise UsageError(f"{flag_of(beyond[0])} is for an input that is not there.")
+        usual = tuple(f"_{digit}" for digit in DIGITS[:count])
+        suffixes = self.given.get("suffixes", usual)
+        if len(suffixes) != count:
+            how_many = "two suffixes" if count == 2 else f"{count} suffixes, one for each input"
+            raise UsageError(
+                f"--suffixes {','.join(suffixes)!r} must be {how_many}, such as {','.join(usual)}."
+            )
+        settings = replace(self, inputs=self.inputs[:count], suffixes=suffixes)
+        return settings.for_catalog(1) if count == 2 else settings
+
+    def for_catalog(self, side: int) -> Self:
+        """Those of the two-sided `xmatch` of the first input with the one at this place, counted from 0."""
+        own = {name: self.given.get(name + DIGITS[side], getattr(self, name)) for name in OF_EACH_CATALOG}
+        inputs, suffixes = (self.inputs[0], self.inputs[side]), (self.suffixes[0], self.suffixes[side])
+        return replace(self, inputs=inputs, suffixes=suffixes, **own)
 
 
 @cache
@@ -101,9 +131,13 @@ def options_of(command: str) -> tuple[tuple[str, Option], ...]:
 def numbered_forms(command: str, name: str) -> list[str]:
     """The names of an option for each single input. There are none for an option of the whole command.
 
-    >>> numbered_forms("xmatch", "in_"), numbered_forms("xmatch", "radius"), numbered_forms("select", "ra")
-    (['in1', 'in2'], [], [])
+    >>> numbered_forms("join", "crs"), numbered_forms("join", "distance"), numbered_forms("select", "ra")
+    (['crs1', 'crs2'], [], [])
+    >>> numbered_forms("xmatch", "in_")[:2], numbered_forms("xmatch", "radius")[:2]
+    (['in1', 'in2'], ['radius2', 'radius3'])
     """
+    if command in XMATCH and name in OF_EACH_CATALOG:
+        return [name + digit for digit in DIGITS[1:]]
     if name not in InputSettings.__dataclass_fields__:
         return []
     return [name.rstrip("_") + digit for digit in _DIGITS_OF.get(command, "")]

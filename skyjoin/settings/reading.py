@@ -12,6 +12,7 @@ from skyjoin.settings.scopes import (
     OPERATIONS,
     READ_FILES,
     SELECT,
+    XMATCH,
 )
 
 READING, FILTERS = Section.READING, Section.FILTERS
@@ -80,10 +81,13 @@ class ReadingOptions:
         FILTERS, MATCHES + ASSOCIATE, "CONDITION", "Filter the first input's rows, before matching."
     )
     where2: str | None = option(FILTERS, MATCHES + ASSOCIATE, "CONDITION", "Filter the second input's rows.")
-    where3: str | None = option(FILTERS, ASSOCIATE, "CONDITION", "Filter the third input's rows.")
-    where4: str | None = option(FILTERS, ASSOCIATE, "CONDITION", "Filter the fourth input's rows.")
-    where5: str | None = option(FILTERS, ASSOCIATE, "CONDITION", "Filter the fifth input's rows.")
-    where6: str | None = option(FILTERS, ASSOCIATE, "CONDITION", "Filter the sixth input's rows.")
+    where3: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the third input's rows.")
+    where4: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the fourth input's rows.")
+    where5: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the fifth input's rows.")
+    where6: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the sixth input's rows.")
+    where7: str | None = option(FILTERS, XMATCH, "CONDITION", "Filter the seventh input's rows.")
+    where8: str | None = option(FILTERS, XMATCH, "CONDITION", "Filter the eighth input's rows.")
+    where9: str | None = option(FILTERS, XMATCH, "CONDITION", "Filter the ninth input's rows.")
 
     rejects: str | None = option(
         READING, READ_FILES, "FILE", "Write malformed rows there and go on.", values.PATH

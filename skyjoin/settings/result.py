@@ -16,6 +16,7 @@ from skyjoin.settings.scopes import (
     OPERATIONS,
     QUERY,
     SELECT,
+    XMATCH,
 )
 
 RESULT = Section.RESULT
@@ -46,7 +47,7 @@ class ResultOptions:
     )
     suffixes: tuple[str, ...] = option(
         RESULT,
-        MATCHES,
+        JOIN,
         "A,B",
         "Added to each side's column names. Default: _1,_2.",
         values.SUFFIXES,
@@ -54,7 +55,7 @@ class ResultOptions:
         also=[
             option(
                 RESULT,
-                ASSOCIATE,
+                XMATCH + ASSOCIATE,
                 "A,B,...",
                 "Added to each catalog's column names. Default: _1,_2...",
                 values.NAMES,

@@ -76,7 +76,7 @@ _NAME_COLUMNS = (
 )
 PROBES = {
     **dict.fromkeys(_NAME_COLUMNS.split(), "absent"),
-    **dict.fromkeys(["where", *(f"where{digit}" for digit in range(1, 7))], "absent > 1"),
+    **dict.fromkeys(["where", *(f"where{digit}" for digit in range(1, 10))], "absent > 1"),
     **dict.fromkeys(
         ["radius", "predicate", "control", "margin", "shift", "ra_unit", "crs", "to_crs"], "nonsense"
     ),
