@@ -20,7 +20,7 @@ _OF_TABLES = (INTO, INDEX, MRJOB_ARGS, PROGRESS)
 
 
 @lists_options("xmatch", *_OF_TABLES)
-def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Any) -> Any:
+def xmatch(left: Any, right: Any = None, *catalogs: Any, radius: Any = None, **options: Any) -> Any:
     """Pairs on the sky: of rows within `radius` of each other, or of shapes for which `predicate` holds.
 
     Gives an Arrow table in left file order, or None with `output=`.
@@ -30,6 +30,9 @@ def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Any) 
     left, right
         A path, glob, URI or "db:NAME", an Arrow or astropy table, a SkyCoord, a GeoSeries, a shapely shape,
         or a pandas, GeoPandas, polars or Spark frame. Without `right`, `left` is paired with itself.
+    catalogs
+        Up to seven more inputs. With `find="nearest"` or `"one-to-one"`, `right` and each of these is
+        matched to `left` alone, and each row of `left` gives at most one row.
     radius
         Text such as "1arcsec" or "500m", an astropy quantity, or a number of arcseconds.
 
@@ -41,7 +44,8 @@ def xmatch(left: Any, right: Any = None, *, radius: Any = None, **options: Any) 
     >>> xmatch(stars, found, radius="1arcsec", columns=["name_1", "name_2"]).to_pylist()
     [{'name_1': 'b', 'name_2': 'x'}]
     """
-    return _call("xmatch", [left] if right is None else [left, right], {"radius": radius, **options})
+    inputs = [left] if right is None and not catalogs else [left, right, *catalogs]
+    return _call("xmatch", inputs, {"radius": radius, **options})
 
 
 @lists_options("join", *_OF_TABLES)
@@ -193,7 +197,7 @@ def _call(command: str, inputs: list[Any], options: Mapping[str, Any]) -> Any:
         # An order would keep a stream waiting, and a limit from ending the run early.
         options.setdefault("ordered", not is_stream and options.get("limit") is None)
     settings = replace(
-        Settings.of(command, options), into=into, with_index=with_index, held_shapes=tuple(held)
+        Settings.of(command, options, len(inputs)), into=into, with_index=with_index, held_shapes=tuple(held)
     )
     streams.check_destination(settings)
     if is_stream:

@@ -11,6 +11,7 @@ from skyjoin.cli.help import Command
 from skyjoin.cli.options import click_options, quiet_option
 from skyjoin.engine import progress
 from skyjoin.errors import TaskError, UsageError
+from skyjoin.operations.registry import OPERATIONS
 from skyjoin.runners.mrjob import emr_steps
 from skyjoin.runners.mrjob.bundles import NODE_PYTHON
 from skyjoin.runners.mrjob.emr_steps import Cluster
@@ -29,6 +30,7 @@ def _run(
     python_bin: str,
     jobconf: tuple[str, ...],
     quiet: bool,
+    catalogs: tuple[str, ...] = (),
     **options: Any,
 ) -> None:
     import boto3
@@ -37,7 +39,8 @@ def _run(
 
     if wrong := [setting for setting in jobconf if "=" not in setting]:
         raise UsageError(f"-D {wrong[0]} must be NAME=VALUE.")
-    settings = Settings.of(name, options)
+    inputs = [left] if right is None else [left, right, *catalogs]
+    settings = Settings.of(name, options, len(inputs))
     try:
         client = boto3.client("emr", region_name=region) if cluster_id else None
         region = client.meta.region_name if client else region
@@ -47,9 +50,7 @@ def _run(
         hadoop_settings = dict(one.split("=", 1) for one in jobconf)
         cluster = Cluster(code, python_bin, hadoop_settings, cluster_id, region, together)
         with progress.bars(not quiet) as bars:
-            staged = commands.stage_for_emr(
-                settings, [left] if right is None else [left, right], cluster, bars
-            )
+            staged = commands.stage_for_emr(settings, inputs, cluster, bars)
         said = f"Staged in {staged.home}."
         if client:
             steps = list(map(emr_steps.for_api, staged.steps))
@@ -74,6 +75,8 @@ def _join_command(name: str) -> click.Command:
         click.Option(["-D", "--jobconf"], metavar="NAME=VALUE", multiple=True, help="A setting for Hadoop."),
         quiet_option(),
     ]
+    if OPERATIONS[name].class_for_several:
+        own.append(click.Argument(["catalogs"], nargs=-1))
     shared = click_options(name, [option for option, _ in options_of(name) if option not in _NEED_A_DRIVER])
     return Command(
         name, callback=partial(_run, name), params=[*own, *shared], help=f"The steps of `skyjoin {name}`."

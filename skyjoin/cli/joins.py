@@ -14,6 +14,10 @@ from skyjoin.settings import Settings
 
 _INPUTS = "An input is a file, a folder of parts, a quoted glob, a URI, db:NAME, or - for standard input."
 _SELF = " Without RIGHT, rows are paired with the other rows of LEFT."
+_SEVERAL = (
+    " With more CATALOGS, each is matched to LEFT alone, by --find nearest or one-to-one. --radius3, "
+    "--sigma3, --on3 and --match-if3 are for the third input."
+)
 _SIDES = "An option that describes an input applies to all. Append the number of one, as in --geom1."
 
 
@@ -22,7 +26,7 @@ def _run(name: str, explain: bool, quiet: bool, **options: Any) -> None:
     for argument in OPERATIONS[name].inputs:
         given = options.pop(argument.removesuffix("..."))
         inputs += given if isinstance(given, tuple) else [given] * (given is not None)
-    run_or_explain(Settings.of(name, options), inputs, explain, quiet)
+    run_or_explain(Settings.of(name, options, len(inputs)), inputs, explain, quiet)
 
 
 def run_or_explain(settings: Settings, inputs: Sequence[object], explain: bool, quiet: bool) -> None:
@@ -41,10 +45,16 @@ def command(name: str) -> click.Command:
         click.Argument([one.removesuffix("...")], required=not place, nargs=-1 if "..." in one else 1)
         for place, one in enumerate(OPERATIONS[name].inputs)
     ]
+    entry = OPERATIONS[name]
+    help = f"{entry.help}\n\n{_INPUTS}"
+    if "right" in entry.inputs:
+        help += _SELF
+    if entry.class_for_several:
+        help += _SEVERAL
     return PassingCommand(
         name,
         callback=partial(_run, name),
         params=[*arguments, *click_options(name), explain_option(), quiet_option()],
-        help=f"{OPERATIONS[name].help}\n\n{_INPUTS}" + _SELF * ("right" in OPERATIONS[name].inputs),
+        help=help,
         epilog=_SIDES if len(arguments) > 1 else None,
     )

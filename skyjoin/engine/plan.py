@@ -79,6 +79,10 @@ class Stages:
         """The side in which a row of this one must have a partner to bear on the result, if there is one."""
         return None
 
+    def pair_plan(self, plan: "Plan", side: int) -> tuple["Plan", int]:
+        """The plan of the match in which this side finds its partners, and which side it is there."""
+        return plan, side
+
 
 class Outlet(Stages):
     """What follows an operation's stages, as far as the engine and the runners need to know it."""

@@ -14,11 +14,18 @@ class OperationEntry(NamedTuple):
     inputs: tuple[str, ...]
     """All but the first may be left out. One whose name ends in `...` takes several."""
     help: str
+    class_for_several: str | None = None
+    """The `Operation` for more than two inputs, if that is another."""
 
 
 _MATCH = "skyjoin.operations.match.operation:Match"
 OPERATIONS = {
-    "xmatch": OperationEntry(_MATCH, ("left", "right"), "Pair rows that are close on the sky."),
+    "xmatch": OperationEntry(
+        _MATCH,
+        ("left", "right", "catalogs..."),
+        "Pair rows that are close on the sky.",
+        "skyjoin.operations.catalogs.operation:MatchCatalogs",
+    ),
     "join": OperationEntry(_MATCH, ("left", "right"), "Pair shapes that meet, or are close, on the plane."),
     "associate": OperationEntry(
         "skyjoin.operations.associate.operation:Associate",
@@ -43,7 +50,7 @@ OPERATIONS = {
 
 def operation_of(settings: "Settings", input_count: int) -> "Operation":
     """The operation of the settings' command, which checks the options."""
-    operation: Operation = pkgutil.resolve_name(OPERATIONS[settings.command].class_name)(
-        settings, input_count
-    )
+    entry = OPERATIONS[settings.command]
+    class_name = entry.class_for_several if entry.class_for_several and input_count > 2 else entry.class_name
+    operation: Operation = pkgutil.resolve_name(class_name)(settings, input_count)
     return operation

@@ -76,12 +76,13 @@ def _opened(outlines: Sequence[Outline], draft: Plan, scratch: Path, reads_all: 
     )
     sources = list(draft.sources)
     opened: dict[int, Source] = {}
+    small_side = _SmallSide()
     for number in sorted(range(len(outlines)), key=lambda number: outlines[number].size_bytes):
         outline, sieve = outlines[number], None
         if outline.can_skip and not reads_all and not numbers_rows:
             job = Job(draft.but(sources=tuple(sources)), scratch)
             small = [other for other in opened if _is_small(opened[other], outline, draft)]
-            sieve = _sieve_for(job, number, small)
+            sieve = _sieve_for(job, number, small, small_side)
         sources[number] = opened[number] = outline.opened(sieve)
     return [opened[number] for number in range(len(outlines))]
 
@@ -92,7 +93,9 @@ def _is_small(source: Source, large: Outline, plan: Plan) -> bool:
     return not source.is_in_runner and source.memory_bytes <= most_bytes
 
 
-def _sieve_for(job: Job, source: int, small_sources: Collection[int]) -> Sieve | None:
+def _sieve_for(
+    job: Job, source: int, small_sources: Collection[int], small_side: "_SmallSide"
+) -> Sieve | None:
     """A group is kept if it passes every test of any side that reads the source."""
     columns: set[str] = set()
     tests_by_side = []
@@ -113,12 +116,13 @@ def _sieve_for(job: Job, source: int, small_sources: Collection[int]) -> Sieve |
         if own.region and isinstance(own.position, SkyColumns):
             columns.update([*own.position.names, KEY])
             tests.append(_in_region(own.position, own.region))
-        partner_side = job.plan.operation.partner_side(side)
-        if partner_side is not None and job.plan.sides[partner_side].source in small_sources:
-            partners = _positions(job, partner_side)
+        pair_plan, role = job.plan.operation.pair_plan(job.plan, side)
+        match, partner_side = Job(pair_plan, job.scratch), pair_plan.operation.partner_side(role)
+        if partner_side is not None and pair_plan.sides[partner_side].source in small_sources:
+            partners = small_side.positions(match, partner_side)
             if partners is not None:
-                columns.update([*own.position.names, KEY, *job.criterion.by_position.columns(side)])
-                tests.append(partial(_within_reach, job, side, partner_side, partners))
+                columns.update([*own.position.names, KEY, *match.criterion.by_position.columns(role)])
+                tests.append(partial(_within_reach, match, role, partner_side, partners))
         if not tests:
             return None
         tests_by_side.append(tests)
@@ -154,6 +158,23 @@ def _within_reach(
     return job.geometry.may_reach(
         side, statistics, own_reach, partners, criterion.reach(partner_side, partners)
     )
+
+
+class _SmallSide:
+    """Keeps the positions that were read last, since several catalogs may each be matched with them."""
+
+    def __init__(self) -> None:
+        self._how_read: object = None
+        self._rows: Rows | None = None
+
+    def positions(self, job: Job, side: int) -> Rows | None:
+        are_galactic = [
+            isinstance(one.position, SkyColumns) and one.position.galactic for one in job.plan.sides
+        ]
+        how_read = job.plan.sides[side], are_galactic, job.criterion.by_position
+        if how_read != self._how_read:
+            self._how_read, self._rows = how_read, _positions(job, side)
+        return self._rows
 
 
 def _positions(job: Job, side: int) -> Rows | None:

@@ -98,6 +98,8 @@ class Description(Outlet):
     """Results are lines of text with this delimiter, or else typed rows."""
     has_types: bool = False
     """Whether its computed and aggregated columns have been given their types."""
+    is_intermediate: bool = False
+    """Whether the operation's batches are given as they are, to one that runs it as a part of itself."""
     sorting: Sorting = Sorting.NONE
     id_bounds: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
     """For `Sorting.BY_IDENTITY`, the identities that cut each side into ranges."""

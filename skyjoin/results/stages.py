@@ -21,6 +21,8 @@ from skyjoin.results.table import ResultTable
 def finish(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
     """Take a batch of results from an operation's stage, and send it on its way out."""
     output = job.output(Description)
+    if output.is_intermediate:
+        return iter([Message(DRIVER, 0, RESULT, batch)])
     if output.aggregation:
         return groups.of_results(job, batch)
     return _printed(job, ResultTable(job, batch, output.inputs), output.row_order)

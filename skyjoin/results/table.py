@@ -206,7 +206,7 @@ def _about_row(message: str, row: pa.RecordBatch, output: Description) -> InputE
     """An error that says which rows of the inputs, or which group, one result comes from."""
     names = row.schema.names
     if "left_id" in names:
-        kinds = SIDE_KINDS[:2]
+        kinds = [kind for kind in SIDE_KINDS if f"{kind}_id" in names]
         ids = [row[f"{kind}_id"][0].as_py() for kind in kinds]
         sides = [f"<{side}>" for side, kind in enumerate(kinds) if kind in names and ids[side] != NO_ROW]
         return UnusableRowsError(f"{' and '.join(sides)}: {message}", *ids)

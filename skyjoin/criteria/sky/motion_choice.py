@@ -29,6 +29,11 @@ def applies_motions(settings: Settings, finders: Sequence[Finder]) -> bool:
     return any(own.speeds for own in _proper_motions(settings, finders))
 
 
+def has_motions(finders: Sequence[Finder]) -> bool:
+    """Whether some side has proper motions, be they applied or not."""
+    return any(finder.given.pmra or _has_speeds(finder) for finder in finders)
+
+
 def _proper_motions(settings: Settings, finders: Sequence[Finder]) -> list[Motion]:
     """What the inputs have is used only if it is all there. What the options ask for must be."""
     given, motions = [finder.given for finder in finders], [Motion()] * len(finders)

@@ -13,7 +13,7 @@ from tiler.placement import counting_runs
 
 DRIVER = "driver"
 RESULT = "result"
-SIDE_KINDS = ("left", "right", "third", "fourth", "fifth", "sixth")
+SIDE_KINDS = ("left", "right", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 PAIR_KINDS = SIDE_KINDS[:2]
 MESSAGE_OVERHEAD_BYTES = 2000
 """What it takes to hold a batch in memory, besides its rows."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -41,6 +41,13 @@ class Block(ABC):
 
     @abstractmethod
     def printed(self, rows: np.ndarray) -> list[str]: ...
+
+    @abstractmethod
+    def take(self, rows: np.ndarray) -> "Block":
+        """A copy of some rows, with no faults."""
+
+    def _with_only(self, rows: np.ndarray) -> "Block":
+        return replace(self, ids=self.ids[rows], lines=self.lines[rows], faults=[])
 
     def spans(self, name: str) -> Spans | None:
         """A column of text, for a scan. None for any other."""
@@ -101,6 +108,10 @@ class TextBlock(Block):
     def printed(self, rows: np.ndarray) -> list[str]:
         return _printed([self.payload(self.schema.names).take(rows)], self.delimiter)
 
+    def take(self, rows: np.ndarray) -> Block:
+        fields = Fields.of(arrays.copy_rows(self.payload(self.schema.names), rows), len(self.schema))
+        return replace(self, fields=fields)._with_only(rows)
+
 
 @dataclass
 class TypedBlock(Block):
@@ -115,6 +126,9 @@ class TypedBlock(Block):
     def printed(self, rows: np.ndarray) -> list[str]:
         plain = [pa.field(name, self.batch[name].type) for name in self.batch.schema.names]
         return _printed([text_writer.printable(self.batch[one.name].take(rows), one) for one in plain], "\t")
+
+    def take(self, rows: np.ndarray) -> Block:
+        return replace(self, batch=self.batch.take(rows))._with_only(rows)
 
 
 def _side_by_side(columns: dict[str, pa.Array], rows: int) -> pa.Array:

@@ -1,6 +1,7 @@
 """Choosing how to match two files: by a broadcast of one, or in tiles."""
 
 import math
+from collections.abc import Callable
 
 import msgspec
 
@@ -18,18 +19,33 @@ from skyjoin.operations.match.mode import Mode
 # Costs of a byte, measured against joining it once: shuffling it, and indexing it again for another block.
 _SHUFFLE_COST, _REINDEX_COST, _SETTLE_COST = 1.5, 0.2, 4.0
 
+SideReader = Callable[[Job, int, list[Split], int], Rows | None]
+"""Gives all of a small side, as `sampling.whole_side` does."""
 
-def cheapest(job: Job, splits: list[Split], runner: Runner, tile_rows: int | None) -> Job:
+
+def cheapest(
+    job: Job,
+    splits: list[Split],
+    runner: Runner,
+    tile_rows: int | None,
+    whole_side: SideReader = sampling.whole_side,
+) -> Job:
     mode = job.operation(Mode)
     side, reason = (None, "--tile-rows asks for tiles.") if tile_rows else _cheapest_broadcast(job)
-    small = None if side is None else sampling.whole_side(job, side, splits, job.plan.budget.held_bytes)
+    small = None if side is None else whole_side(job, side, splits, job.plan.budget.held_bytes)
     if small is not None:
         steps, buckets = ("broadcast", *mode.later_steps(side)), planner.buckets_for(len(splits))
         plan = job.plan.but(steps=steps, broadcast=side, reason=reason, buckets=buckets)
         return Job(plan, job.scratch, small.as_copies(True, False))
     reason = reason if side is None else "Neither side fits in a task's memory."
-    job = _pruned(planner.tiled(job, splits, runner, tile_rows), splits)
-    return job.but(steps=("tile", "join", *mode.later_steps()), reason=reason)
+    return in_tiles(job, splits, runner, tile_rows, reason, whole_side)
+
+
+def in_tiles(
+    job: Job, splits: list[Split], runner: Runner, tile_rows: int | None, reason: str, whole_side: SideReader
+) -> Job:
+    job = _pruned(planner.tiled(job, splits, runner, tile_rows), splits, whole_side)
+    return job.but(steps=("tile", "join", *job.operation(Mode).later_steps()), reason=reason)
 
 
 def _cheapest_broadcast(job: Job) -> tuple[int | None, str]:
@@ -56,7 +72,7 @@ def _cheapest_broadcast(job: Job) -> tuple[int | None, str]:
     )
 
 
-def _pruned(job: Job, splits: list[Split]) -> Job:
+def _pruned(job: Job, splits: list[Split], whole_side: SideReader) -> Job:
     """Drop rows that the other side cannot reach. That takes all of the other side, never a sample."""
     layout = job.plan.layout
     assert layout
@@ -67,6 +83,6 @@ def _pruned(job: Job, splits: list[Split]) -> Job:
         worth_it = source.memory_bytes <= min(2 * budget.tile_bytes, job.source_of(side).memory_bytes / 2)
         rows: Rows | None = None
         if is_near and worth_it and not job.operation(Mode).keeps_unmatched(side):
-            rows = sampling.whole_side(job, other, splits, 2 * budget.held_bytes)
+            rows = whole_side(job, other, splits, 2 * budget.held_bytes)
         live.append(None if rows is None else routing.cells_reached(job.space, layout, other, rows))
     return job.but(layout=msgspec.structs.replace(layout, live_cells=(live[0], live[1])))

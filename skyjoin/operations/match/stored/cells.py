@@ -7,9 +7,10 @@ import numpy as np
 from joiner.pairs import LEFT, RIGHT
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
+from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.io.sources.source import Split
 from skyjoin.operations.match.mode import Mode
-from skyjoin.tables.stored import StoredTable
+from skyjoin.tables.stored import StoredTable, as_stored
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
 
@@ -25,11 +26,7 @@ class Cells:
         self.anchor_is_stored = len(sides) == 2
         self.anchor = job.operation(Mode).owner if self.anchor_is_stored else 1 - sides[0]
         """The side of which each row is in one cell: a file, or else the side whose rows choose."""
-        tables = {
-            number: source
-            for number, source in enumerate(job.plan.sources)
-            if isinstance(source, StoredTable)
-        }
+        tables = {job.plan.sides[side].source: as_stored(job.source_of(side)) for side in sides}
         self.tiling = HealpixTiling(np.unique(np.concatenate([one.cell_starts for one in tables.values()])))
         self.leaf_numbers = {
             number: {leaf.uri: place for place, leaf in enumerate(table.parts)}
@@ -56,4 +53,5 @@ class Cells:
         )
 
 
-cells_of = lru_cache(maxsize=1)(Cells)
+# A task may run the matches with several catalogs in turn.
+cells_of = lru_cache(maxsize=len(SIDE_KINDS))(Cells)
