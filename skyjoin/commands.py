@@ -11,8 +11,10 @@ import pyarrow as pa
 from skyjoin import driver
 from skyjoin.driver import Session
 from skyjoin.engine.progress import Progress
+from skyjoin.errors import UsageError
 from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sinks.memory import TableSink
+from skyjoin.io.storage import addresses
 from skyjoin.operations import explanation
 from skyjoin.operations.contract import Operation
 from skyjoin.operations.explanation import Summary
@@ -169,6 +171,11 @@ def _operation(settings: Settings, inputs: Sequence[object]) -> Iterator[tuple[O
 
     with driver.disk_errors(), snapshots.opened(snapshots.root_of(settings.db)) as snapshot:
         snapshots.refuse_writing_inside(snapshot.root, [settings.output, settings.rejects, settings.plot])
+        if addresses.has_secret(str(snapshot.root)) and not registry.kind_of(settings).passes_secrets:
+            raise UsageError(
+                "The URL of --db has credentials or a query string, which this runner's tasks cannot be "
+                "told safely. Leave out --runner, or copy the database to S3 or HDFS."
+            )
         if settings.command == "query":
             from skyjoin.query.operation import QueryOperation
 

@@ -13,6 +13,7 @@ from skyjoin import commands, streams
 from skyjoin.commands import Outcome, Running
 from skyjoin.engine import progress
 from skyjoin.errors import UsageError
+from skyjoin.io import storage
 from skyjoin.io.sinks import libraries
 from skyjoin.io.sinks.contract import typed_batches
 from skyjoin.query import kernels as kernel_steps
@@ -27,7 +28,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class DB:
-    """The stored tables in a folder. Without `path`, the one that SKYJOIN_DB or LSD_DB names.
+    """The stored tables in a folder, or in a remote copy of one.
+
+    Without `path`, it is the one that SKYJOIN_DB or LSD_DB names.
 
     After `skyjoin import stars sampledata/optical.csv`:
 
@@ -43,7 +46,7 @@ class DB:
         return str(self._root)
 
     def __repr__(self) -> str:
-        return f"DB({str(self._root)!r})"
+        return f"DB({storage.printable(str(self._root))!r})"
 
     def register_function(self, function: Function, name: str | None = None) -> Function:
         """Let later queries call a `function` of numpy arrays, by its own name or by `name`.

@@ -131,7 +131,7 @@ def _moc(coverage: Footprint, path: Path) -> None:
 
     moc = MOC.from_healpix_cells(coverage.pixels.astype(np.uint64), coverage.order, coverage.order)
     # The first version's form is the one that every tool reads.
-    moc.save(str(path), format="fits", pre_v2=True)
+    moc.save(str(path), format="fits", v1_compatible=True)
 
 
 def _png(coverage: Footprint, path: Path) -> None:

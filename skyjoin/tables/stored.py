@@ -69,6 +69,11 @@ class StoredTable(TiledTable, frozen=True, kw_only=True, tag=f"{__name__}:Stored
         return ranges.combined(np.logical_and, keys, np.frombuffer(self.only, np.int64))
 
     @property
+    def is_read_by_splits(self) -> bool:
+        """Matches and queries choose the leaves and margins that they read, which may be none."""
+        return False
+
+    @property
     def hidden(self) -> tuple[str, ...]:
         return self.added_columns
 

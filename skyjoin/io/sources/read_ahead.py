@@ -42,7 +42,7 @@ def blocks_of(
 
 def _is_small_and_remote(source: Source, columns: Sequence[str], split: Split, block_bytes: int) -> bool:
     part = source.parts[split.part]
-    if not (storage.is_remote(part.uri) and storage.is_seekable(part.uri)):
+    if not (source.is_read_by_splits and storage.is_remote(part.uri) and storage.is_seekable(part.uri)):
         return False
     share_of_rows = 1 if part.compression else (split.stop - split.start) / max(part.extent, 1)
     share_of_columns = 1 if part.text else len(columns) / max(len(source.schema), 1)

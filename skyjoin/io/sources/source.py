@@ -103,6 +103,11 @@ class Source(
         return bool(self.parts and self.parts[0].frame)
 
     @property
+    def is_read_by_splits(self) -> bool:
+        """Whether a task reads just the splits that it is given, so that a runner may fetch those early."""
+        return True
+
+    @property
     def first_uri(self) -> str:
         return self.parts[0].uri if self.parts else ""
 

@@ -14,12 +14,23 @@ from skyjoin.errors import OutputError, UsageError
 from skyjoin.io import storage
 from skyjoin.io.storage.temporary import remove_abandoned
 from skyjoin.store.layout import hats_files, snapshots
-from skyjoin.store.layout.manifest import MANIFEST_FILE, TABLE_FILE, Manifest, Table, check_name
-from skyjoin.store.layout.snapshots import CURRENT, DATA, VERSIONS, Snapshot
+from skyjoin.store.layout.manifest import (
+    CURRENT,
+    DATA,
+    MANIFEST_FILE,
+    TABLE_FILE,
+    VERSIONS,
+    Manifest,
+    Table,
+    check_name,
+)
+from skyjoin.store.layout.snapshots import Root, Snapshot
 
 
 class Commit(Snapshot):
     """The database as it will be. Folder names are not random, so that a run that resumes finds its work."""
+
+    root: Path
 
     def __init__(self, root: Path, manifest: Manifest, number: int) -> None:
         super().__init__(root, manifest)
@@ -49,10 +60,11 @@ class Commit(Snapshot):
             if not (folder / leaf.path).exists():
                 (folder / leaf.path).parent.mkdir(parents=True, exist_ok=True)
                 os.link(self.root / DATA / table.folder / leaf.path, folder / leaf.path)
+        earlier = self._in_folder(table.folder) if table.folder and table.position else None
         table = table.but(folder=folder.name)
         (folder / TABLE_FILE).write_bytes(msgspec.json.encode(table))
         if table.position:
-            hats_files.describe(table, folder)
+            hats_files.describe(table, folder, earlier)
         return table
 
     def publish(self) -> None:
@@ -84,8 +96,13 @@ def _flush(*paths: Path) -> None:
 
 
 @contextmanager
-def begun(root: Path, may_create: bool = False) -> Iterator[Commit]:
+def begun(root: Root, may_create: bool = False) -> Iterator[Commit]:
     """The changes are published if the block ends well. The system frees the lock of a killed writer."""
+    if isinstance(root, str):
+        raise UsageError(
+            f"{storage.printable(root)} is a remote copy of a database, which can only be read. Write to a "
+            "local database, and copy that again."
+        )
     if not may_create or os.path.lexists(root / CURRENT):
         # A missing or newer database is refused before anything in its folder is touched.
         with snapshots.opened(root):

@@ -4,6 +4,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from skyjoin.io.parquet import summary
+from skyjoin.store.layout import point_map
 from skyjoin.store.layout.manifest import Leaf, Table
 from skyjoin.tables import leaves
 from skyjoin.tables.tiled import KEY
@@ -30,8 +34,9 @@ def _pixel_of(keys: tuple[int, int]) -> tuple[int, int]:
     return FINEST_ORDER - size.bit_length() // 2, keys[0] // size
 
 
-def describe(table: Table, folder: Path) -> None:
-    on_sky = [leaf for leaf in table.leaves if leaf.keys[0] < PIXEL_COUNT]
+def describe(table: Table, folder: Path, earlier: Table | None) -> None:
+    """Describe the files in a table's folder. The folder of its `earlier` state is beside that one."""
+    on_sky = _on_sky(table)
     kind = "source" if table.time else "object"
     _catalog(table, folder / _CATALOG, on_sky, obs_collection=table.name, dataproduct_type=kind)
     _catalog(
@@ -50,19 +55,40 @@ def describe(table: Table, folder: Path) -> None:
         all_margins=_MARGIN,
         default_margin=_MARGIN,
     )
+    point_map.write(_pixel_counts(table, folder, earlier), folder / _CATALOG / point_map.FILE_NAME)
+
+
+def _on_sky(table: Table) -> list[Leaf]:
+    return [leaf for leaf in table.leaves if leaf.keys[0] < PIXEL_COUNT]
+
+
+def _pixel_counts(table: Table, folder: Path, earlier: Table | None) -> np.ndarray:
+    """Where the earlier state has its counts, only the leaves that have changed are read."""
+    now, before = set(_on_sky(table)), set(_on_sky(earlier) if earlier else ())
+    if earlier and now & before:
+        earlier_folder = folder.with_name(earlier.folder)
+        rows_before = sum(leaf.rows for leaf in before)
+        counts = point_map.read(earlier_folder / _CATALOG / point_map.FILE_NAME, rows_before)
+        if counts is not None:
+            counts -= point_map.counted(earlier_folder / leaf.path for leaf in before - now)
+            counts += point_map.counted(folder / leaf.path for leaf in now - before)
+            return counts
+    return point_map.counted(folder / leaf.path for leaf in now)
 
 
 def _catalog(table: Table, folder: Path, files: Sequence[Leaf], **properties: object) -> None:
     assert table.position
     (folder / "dataset").mkdir(parents=True, exist_ok=True)
-    leaves.write(table.schema, [], folder / "dataset" / "_common_metadata")
+    leaves.write(table.schema, [], empty := folder / "dataset" / "_common_metadata")
+    rows = sum(leaf.rows for leaf in files)
+    summary.write(empty.with_name("_metadata"), empty, [folder.parent / leaf.path for leaf in files], rows)
     pixels = [_pixel_of(leaf.keys) for leaf in files]
     lines = ["Norder,Npix", *(f"{order},{pixel}" for order, pixel in pixels)]
     (folder / "partition_info.csv").write_text("\n".join(lines) + "\n")
     _properties(
         folder / "hats.properties",
         **properties,
-        hats_nrows=sum(leaf.rows for leaf in files),
+        hats_nrows=rows,
         hats_col_ra=table.position[0],
         hats_col_dec=table.position[1],
         hats_col_healpix=KEY,

@@ -1,6 +1,7 @@
 """What a database records about itself, as JSON. These structures are the stored format."""
 
 import re
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -13,6 +14,7 @@ from tiler.healpix import FINEST_ORDER, PIXEL_COUNT
 
 FORMAT_VERSION = 2
 """The newest that can be read. A database has the oldest version that can hold it."""
+CURRENT, VERSIONS, DATA = (Path(".skyjoin", name) for name in ("current", "versions", "data"))
 MANIFEST_FILE, TABLE_FILE = "database.json", "table.json"
 ADDED_RA, ADDED_DEC = "_ra", "_dec"
 """ICRS degrees, for a table whose own columns hold the position in another form."""

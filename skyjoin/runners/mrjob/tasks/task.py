@@ -145,7 +145,8 @@ class StreamingTask:
 def _within_reach(job: Job, source: int, number: int) -> Iterator[None]:
     """A file that can only be fetched from its start is fetched once, and not for each of its splits."""
     plan, part = job.plan, job.plan.sources[source].parts[number]
-    if storage.is_seekable(part.uri) or (part.text and not part.splittable):
+    is_read_once = part.text is not None and not part.splittable
+    if storage.is_seekable(part.uri) or is_read_once or not plan.sources[source].is_read_by_splits:
         yield
         return
     copy = job.scratch / f"input-{source}-{number}"
