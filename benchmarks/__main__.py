@@ -16,6 +16,7 @@ import pyarrow.parquet
 from astropy.io import fits
 
 from benchmarks import (
+    batches,
     catalogs,
     cliffs,
     comparisons,
@@ -47,8 +48,8 @@ _PACKAGES = (
     "tobler",
     "pyspark",
 )
-_QUICK_CHECKS = ("task-loads", "cone", "small-call", "hats-bytes")
-_CHECKS = (*_QUICK_CHECKS, "serial-share", "cliffs", "memory", "storage", "yarn", "spark")
+_QUICK_CHECKS = ("task-loads", "cone", "small-call", "hats-bytes", "matcher")
+_CHECKS = (*_QUICK_CHECKS, "matcher-growth", "serial-share", "cliffs", "memory", "storage", "yarn", "spark")
 
 
 def _run(command: Command, output: Path) -> tuple[Measured, int]:
@@ -149,6 +150,10 @@ def main(
         in_place.report_bytes(inputs)
     if "small-call" in names:
         catalogs.report_small_call()
+    if "matcher" in names:
+        batches.report_speed(inputs)
+    if "matcher-growth" in names:
+        batches.report_growth(inputs)
     if "serial-share" in names:
         catalogs.report_serial_share(inputs)
     if "cliffs" in names:

@@ -9,10 +9,12 @@ from skyjoin.version import __version__ as __version__
 if TYPE_CHECKING:
     from skyjoin.api import associate, density, group, join, select, xmatch
     from skyjoin.db import DB
+    from skyjoin.matcher import Matcher
 
 __all__ = [
     "DB",
     "InputError",
+    "Matcher",
     "OutputError",
     "SkyjoinError",
     "SkyjoinWarning",
@@ -25,12 +27,13 @@ __all__ = [
     "select",
     "xmatch",
 ]
+_CLASS_MODULES = {"DB": "skyjoin.db", "Matcher": "skyjoin.matcher"}
 
 
 def __getattr__(name: str) -> Any:
     """These load numpy and Arrow, which the streaming executables should not wait for."""
     if name in __all__:
-        return getattr(import_module("skyjoin.db" if name == "DB" else "skyjoin.api"), name)
+        return getattr(import_module(_CLASS_MODULES.get(name, "skyjoin.api")), name)
     if name in ("api", "bounds"):
         return import_module(f"skyjoin.{name}")
     raise AttributeError(f"module 'skyjoin' has no attribute {name!r}")

@@ -104,9 +104,9 @@ def decoded(column: pa.Array) -> pa.Array:
 
 def _selected(column: pa.Array, selection: partition.Selection) -> pa.Array:
     kind = column.type
-    if pa.types.is_null(kind):
-        return pa.nulls(len(selection))
-    if len(selection) and not column.null_count:
+    if pa.types.is_null(kind) or not len(selection):
+        return pa.nulls(len(selection), kind)
+    if not column.null_count:
         if kind in (pa.large_binary(), pa.large_string()):
             data, offsets = bytes_and_offsets(column)
             return from_bytes(*selection.of_ranges(data, offsets[:-1], offsets[1:]), kind)

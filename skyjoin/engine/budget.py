@@ -19,6 +19,7 @@ _WORKER_BYTES, _DRIVER_BYTES = 120 * _MB, 220 * _MB
 _LEAST_WORKING_BYTES = 60 * _MB
 # A task's peak, as a multiple of the rows that it holds: copies, the index, pairs and results.
 _PEAK_PER_BYTE_HELD = 5
+_CACHE_SHARE = 0.6
 # Larger blocks and tiles are no faster: they fall out of the processor's cache.
 _LARGEST_BLOCK_BYTES, _LARGEST_TILE_BYTES = 8 * _MB, 24 * _MB
 
@@ -47,6 +48,15 @@ class Budget(msgspec.Struct, frozen=True):
         sharing = 1 if per_task else min(workers, (memory_bytes - driver_bytes) // least)
         working_bytes = (memory_bytes - driver_bytes) // sharing - _WORKER_BYTES
         return cls(workers if per_task else sharing, working_bytes // _PEAK_PER_BYTE_HELD)
+
+    @classmethod
+    def beside_cache(cls, memory_bytes: int | None) -> tuple[Self, int]:
+        """The budget of one process that keeps rows between its runs, and how many bytes it may keep."""
+        whole = cls.of(memory_bytes, 1, per_task=False)
+        # There is no worker, whose share is free too.
+        free_bytes = whole.held_bytes * _PEAK_PER_BYTE_HELD + _WORKER_BYTES
+        cache_bytes = int(free_bytes * _CACHE_SHARE)
+        return cls(1, (free_bytes - cache_bytes) // _PEAK_PER_BYTE_HELD), cache_bytes
 
     def for_inputs(self, sizes_bytes: Sequence[int]) -> Self:
         """Larger blocks and tiles for large inputs.

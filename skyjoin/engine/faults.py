@@ -13,22 +13,25 @@ from skyjoin.io import storage
 from skyjoin.io.sources.reading import place_of, read_split
 from skyjoin.io.sources.source import Split
 
+_SET_ASIDE = "To set such rows aside, give --rejects FILE."
+
 
 class MalformedRowError(InputError):
     """Its arguments are the source, the part, the split's start, the line in the split, and the reason."""
 
 
-def worded(error: SkyjoinError, job: Job, splits: Sequence[Split]) -> SkyjoinError:
+def worded(error: SkyjoinError, job: Job, splits: Sequence[Split], remedy: str = _SET_ASIDE) -> SkyjoinError:
+    """The error with the places of its rows. The `remedy` is that for a malformed row."""
     if isinstance(error, MalformedRowError):
         source, part, start, line, reason = error.args
         place = place_of(job.plan.sources[source].parts[part], start, line)
         end = "" if reason.endswith("?") else "."
-        return InputError(f"{place}: {reason}{end} To set such rows aside, give --rejects FILE.")
+        return InputError(f"{place}: {reason}{end} {remedy}")
     if isinstance(error, UnusableRowsError):
         message, *ids = error.args
         return InputError(
             re.sub(
-                "<([01])>", lambda side: _place_of_id(job, splits, int(side[1]), ids[int(side[1])]), message
+                "<([0-8])>", lambda side: _place_of_id(job, splits, int(side[1]), ids[int(side[1])]), message
             )
         )
     return error

@@ -2,9 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import msgspec
 
+from skyjoin.bounds.regions import Region
 from skyjoin.driver import Runnable, Session
 from skyjoin.engine.budget import Budget
 from skyjoin.engine.plan import Plan, Side
@@ -36,16 +38,17 @@ class Operation(Runnable):
         reading_options.refuse_unused(settings, inputs, sources)
         outputs = [settings.output, settings.rejects, settings.plot]
         destination.refuse_overwriting(outputs, sources, region_files(settings))
-
-        def plan_for(sources: Sequence[Source]) -> Plan:
-            plan = credible_levels.with_positions(self.plan(sources, session.budget))
-            sides = zip(plan.sides, regions, strict=False)
-            return plan.but(sides=tuple(msgspec.structs.replace(side, region=own) for side, own in sides))
-
+        plan_for = partial(self.plan_in, regions, budget=session.budget)
         # The file of rejects and a plot speak of all the input.
         reads_all = bool(settings.rejects or settings.plot)
         plan = skipping.planned(outlines, plan_for, session.space.scratch, reads_all)
         return provenance.recorded(plan, settings, inputs)
+
+    def plan_in(self, regions: Sequence[Region | None], sources: Sequence[Source], budget: Budget) -> Plan:
+        """The `plan`, with the region that `--in` keeps of each side."""
+        plan = credible_levels.with_positions(self.plan(sources, budget))
+        sides = zip(plan.sides, regions, strict=False)
+        return plan.but(sides=tuple(msgspec.structs.replace(side, region=own) for side, own in sides))
 
     @abstractmethod
     def plan(self, sources: Sequence[Source], budget: Budget) -> Plan:

@@ -1,6 +1,7 @@
 """A HATS catalog that another program wrote, as a tiled table. `io/sources/hats.py` finds its files."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ from skyjoin import arrays
 from skyjoin.io import storage
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sources import opening
+from skyjoin.io.sources.blocks import Block, TypedBlock
 from skyjoin.io.sources.listing import Listing
 from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Part, Source, Split
@@ -29,19 +31,39 @@ class HatsCatalog(TiledTable, frozen=True, kw_only=True, tag=f"{__name__}:HatsCa
         wanted: np.ndarray = ranges.EVERYTHING,
         times: TimeSpans | None = None,
     ) -> Iterator[LeafRows]:
-        assert self.position
         columns = [name for name in columns if name not in (KEY, ID)]
-        needed = list(dict.fromkeys([*self.position, *columns]))
         for leaf in parts:
-            whole_leaf = Split(0, self.parts.index(leaf), 0, leaf.extent, leaf.first_id)
-            for block in read_split(self, whole_leaf, needed, block_bytes):
-                ra, dec = (arrays.numbers(block.column(name).cast(pa.float64())) for name in self.position)
-                keys = healpix.PIXEL_COUNT + block.ids
-                is_placed = np.isfinite(ra + dec)
-                keys[is_placed] = healpix.finest_pixels(ra[is_placed] % 360, dec[is_placed])
+            for block, keys in self._keyed_blocks(leaf, columns, block_bytes):
                 values = {KEY: keys, ID: block.ids} | {name: block.column(name) for name in columns}
                 if (is_wanted := ranges.holds(wanted, keys)).any():
                     yield LeafRows(leaf, pa.record_batch(values), block.lines).where(is_wanted)
+
+    def blocks(
+        self, leaf: Part, columns: Sequence[str], block_bytes: int, wanted: np.ndarray
+    ) -> Iterator[Block]:
+        """The catalog may have columns of its own that are named like `KEY` and `ID`, and these keep them."""
+        for block, keys in self._keyed_blocks(leaf, columns, block_bytes):
+            assert isinstance(block, TypedBlock)
+            kept = ranges.holds(wanted, keys)
+            if kept.all():
+                yield block
+            elif kept.any():
+                yield replace(
+                    block, ids=block.ids[kept], lines=block.lines[kept], batch=block.batch.filter(kept)
+                )
+
+    def _keyed_blocks(
+        self, leaf: Part, columns: Sequence[str], block_bytes: int
+    ) -> Iterator[tuple[Block, np.ndarray]]:
+        assert self.position
+        needed = list(dict.fromkeys([*self.position, *columns]))
+        whole_leaf = Split(0, self.parts.index(leaf), 0, leaf.extent, leaf.first_id)
+        for block in read_split(self, whole_leaf, needed, block_bytes):
+            ra, dec = (arrays.numbers(block.column(name).cast(pa.float64())) for name in self.position)
+            keys = healpix.PIXEL_COUNT + block.ids
+            is_placed = np.isfinite(ra + dec)
+            keys[is_placed] = healpix.finest_pixels(ra[is_placed] % 360, dec[is_placed])
+            yield block, keys
 
 
 def open_catalog(

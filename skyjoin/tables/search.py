@@ -34,7 +34,7 @@ class Vicinity:
             self.add_ranges(ranges.around(keys[orders == order], reach_deg[orders == order].max()))
 
     def add_ranges(self, keys: np.ndarray) -> None:
-        self.keys = ranges.combined(np.logical_or, self.keys, keys)
+        self.keys = ranges.combined(np.logical_or, self.keys, keys) if len(self.keys) else keys
 
     def rows_of(
         self,

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
-from skyjoin.io.sources.blocks import TypedBlock
+from skyjoin.io.sources.blocks import Block, TypedBlock
 from skyjoin.io.sources.source import Part, Source
 from tiler import ranges
 
@@ -70,6 +70,12 @@ class TiledTable(Source, frozen=True, kw_only=True):
     ) -> Iterator[LeafRows]:
         """The same, from all the leaves that can have such rows."""
         return self.read(overlapping(self.parts, wanted), columns, block_bytes, wanted, times)
+
+    def blocks(
+        self, leaf: Part, columns: Sequence[str], block_bytes: int, wanted: np.ndarray
+    ) -> Iterator[Block]:
+        """A leaf's rows whose keys are `wanted`, as the blocks of a split that is the whole file."""
+        return (rows.block(self.schema) for rows in self.read([leaf], columns, block_bytes, wanted))
 
     def narrowed_to(self, wanted: np.ndarray) -> Self:
         """The table without the leaves that have none of the `wanted` keys."""

@@ -57,6 +57,8 @@ def of_pairs(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
 
 def of_lone_rows(job: Job, side: int, ids: pa.Array, payload: pa.Array) -> Iterator[Message]:
     """Rows with no partner."""
+    if not len(ids):
+        return
     own, other, rows = SIDE_KINDS[side], SIDE_KINDS[1 - side], len(ids)
     columns = {f"{own}_id": ids, own: payload, f"{other}_id": np.full(rows, NO_ROW)}
     columns |= {other: pa.nulls(rows, job.payload_type(1 - side)), "rank": pa.nulls(rows, pa.int64())}

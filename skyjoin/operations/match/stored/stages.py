@@ -34,7 +34,7 @@ from skyjoin.results.aggregates import groups
 from skyjoin.results.description import Description
 from skyjoin.tables.search import Vicinity
 from skyjoin.tables.stored import as_stored
-from skyjoin.tables.tiled import LeafRows
+from skyjoin.tables.tiled import LeafRows, TiledTable
 from tiler import healpix, ranges
 from tiler.healpix import PIXEL_COUNT, HealpixTiling
 
@@ -49,17 +49,21 @@ def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
         yield from tile.each_side(job, split, blocks, partial(_sent_to_cells, cells.tiling))
         return
     leaf_keys = job.plan.sources[split.source].parts[split.part].keys
-    if leaf_keys and leaf_keys[0] >= PIXEL_COUNT:
+    is_unplaced = leaf_keys is not None and leaf_keys[0] >= PIXEL_COUNT
+    accounts_for_rows = _accounts_for_each_row(job, split.source)
+    if is_unplaced and (accounts_for_rows or any(map(job.operation(Mode).keeps_unmatched, sides))):
         # These rows have no position, so they are only counted, or written as unmatched.
         yield from tile.each_side(job, split, blocks, _sent_nowhere)
         return
     yield from groups.of_no_rows(job)
-    accounts_for_rows = _accounts_for_each_row(job, split.source)
     if not accounts_for_rows:
-        yield messaging.count(**{f"{SIDE_KINDS[side]}_rows": split.stop for side in sides})
+        names = ("rows", "unplaced") if is_unplaced else ("rows",)
+        yield messaging.count(
+            **{f"{SIDE_KINDS[side]}_{name}": split.stop for side in sides for name in names}
+        )
     for cell in cells.kept_by(split):
         if cells.anchor_is_stored:
-            yield from _joined(job, _rows_of_stored_sides(job, cell))
+            yield from joined(job, _rows_of_stored_sides(job, cell))
         elif accounts_for_rows or job.operation(Mode).keeps_unmatched(sides[0]):
             # The cell must be read even if no row of the file falls in it.
             yield Message("meet", cell, "visit", pa.record_batch({"cell": [cell]}))
@@ -67,7 +71,7 @@ def stored(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message]
 
 def meet(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     """Join a file's rows in one cell with the stored rows near them."""
-    return _joined(job, _rows_of_file_and_table(job, key, inbox))
+    return joined(job, _rows_of_file_and_table(job, key, inbox))
 
 
 def _sent_to_cells(tiling: HealpixTiling, side: int, rows: Rows) -> Iterator[Message]:
@@ -79,7 +83,8 @@ def _sent_nowhere(side: int, rows: Rows) -> Iterator[Message]:
     return iter(())
 
 
-def _to_join(side: int, rows: Rows) -> Message:
+def to_join(side: int, rows: Rows) -> Message:
+    """Rows as `joined` takes them."""
     return Message(_THIS_CELL, 0, SIDE_KINDS[side], rows.batch)
 
 
@@ -100,7 +105,7 @@ def _rows_of_file_and_table(job: Job, cell: int, inbox: Inbox) -> Iterator[Messa
     anchor, vicinity = cells_of(job).anchor, Vicinity()
     for rows in map(Rows, inbox[SIDE_KINDS[anchor]].chunks(job.plan.budget.block_bytes)):
         vicinity.add_rows(healpix.finest_pixels(rows["ra"], rows["dec"]), job.operation(Mode).search_deg)
-        yield _to_join(anchor, rows)
+        yield to_join(anchor, rows)
     yield from _partners(job, cell, vicinity)
 
 
@@ -112,7 +117,7 @@ def _rows_of_stored_sides(job: Job, cell: int) -> Iterator[Message]:
     for leaf_rows in table.rows_in(cells.keys_of(cell), columns, job.plan.budget.block_bytes):
         rows, keys = yield from _located(job, cells.anchor, leaf_rows, is_accounted)
         vicinity.add_rows(keys, job.operation(Mode).search_deg)
-        yield _to_join(cells.anchor, rows)
+        yield to_join(cells.anchor, rows)
     yield from _partners(job, cell, vicinity)
 
 
@@ -134,7 +139,7 @@ def _partners(job: Job, cell: int, vicinity: Vicinity) -> Iterator[Message]:
         for portion, is_portion_accounted in portions:
             if len(portion.batch):
                 rows, keys = yield from _located(job, side, portion, is_portion_accounted)
-                yield _to_join(side, _as_copies(job, cell_keys, rows, keys))
+                yield to_join(side, _as_copies(job, cell_keys, rows, keys))
 
 
 def _as_copies(job: Job, cell_keys: np.ndarray, rows: Rows, keys: np.ndarray) -> Rows:
@@ -165,7 +170,7 @@ def _located(
     return rows, keys if len(rows) == len(keys) else keys[np.isin(block.ids, rows.ids)]
 
 
-def _joined(job: Job, messages: Iterable[Message]) -> Iterator[Message]:
+def joined(job: Job, messages: Iterable[Message]) -> Iterator[Message]:
     """Join the rows among a cell's messages, and pass on the other messages.
 
     A cell that turns out too large to hold goes through the disk, like any other tile.
@@ -222,8 +227,8 @@ def extents(job: Job, split: Split, blocks: Iterator[Block]) -> Iterator[Message
             rows = Rows.of(block.ids, pa.nulls(len(block)), places)
             reach_deg = criterion.reach_deg(side, rows)
             ends = (one[name] for one in (stored_at.positions, places) for name in ("ra", "dec"))
-            shift_deg = criterion.drift_deg(side, rows)
-            if side in stored_sides(job.plan):
-                shift_deg = shift_deg + sphere.separation_deg(*ends)
-            reach, shift = (np.max(one * present, initial=0.0) for one in (reach_deg, shift_deg))
-            yield messaging.report("extents", side=[side], reach=[reach], shift=[shift])
+            angles_deg = {"reach": reach_deg, "drift": criterion.drift_deg(side, rows), "moved": 0.0}
+            if isinstance(job.source_of(side), TiledTable):
+                angles_deg["moved"] = sphere.separation_deg(*ends)
+            greatest = {name: [np.max(one * present, initial=0.0)] for name, one in angles_deg.items()}
+            yield messaging.report("extents", side=[side], **greatest)

@@ -1,0 +1,1 @@
+"""Matching many small batches with one table, which stays in memory between them."""
