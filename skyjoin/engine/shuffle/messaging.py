@@ -49,8 +49,10 @@ def buckets_of(columns: Sequence[pa.Array], buckets: int) -> np.ndarray:
     """A bucket for each row, which is the same for equal values of one type in every process."""
     mixed = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            values = arrays.numbers(column.fill_null(0))
+        is_time = pa.types.is_temporal(column.type) and column.type.bit_width <= 64
+        if is_time or pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            numbers = column.view(f"int{column.type.bit_width}") if is_time else column
+            values = arrays.numbers(numbers.fill_null(0))
             bits = values.view(f"u{values.itemsize}").astype(np.int64)
         else:
             text = column if arrays.is_binary(column.type) else column.cast(pa.large_string())
