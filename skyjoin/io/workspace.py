@@ -47,15 +47,17 @@ class Workspace:
         path = self.kept / f"spool-{xxhash.xxh3_128_hexdigest(repr((identity, code)).encode())}"
         if identity is not None and path.exists():
             return path
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            written = Path(folder, "spool")
-            write(written)
-            if identity is None:
-                path = self.kept / f"spool-{_digest(written)}"
-            if not path.exists():
-                # The work folder may be one that others can read.
-                written.chmod(0o700 if written.is_dir() else 0o600)
-                written.replace(path)
+        # What a failure leaves here goes with the scratch folder.
+        written = self.scratch / f"new-spool-{os.urandom(6).hex()}"
+        write(written)
+        if identity is None:
+            path = self.kept / f"spool-{_digest(written)}"
+        if not path.exists():
+            # The work folder may be one that others can read.
+            written.chmod(0o700 if written.is_dir() else 0o600)
+            written.replace(path)
+        elif written.is_file():
+            written.unlink()
         return path
 
 
