@@ -87,5 +87,5 @@ def command(name: str) -> click.Command:
     return click.Group(
         name,
         [_join_command("xmatch"), _join_command("join")],
-        help="Print a join as steps for `aws emr add-steps`, or add them to a cluster.",
+        help="Make the EMR steps of a join. Print them for `aws emr add-steps`, or add them to a cluster.",
     )

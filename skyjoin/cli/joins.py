@@ -18,14 +18,20 @@ _SEVERAL = (
     " With more CATALOGS, each is matched to LEFT alone, by --find nearest or one-to-one. --radius3, "
     "--sigma3, --on3 and --match-if3 are for the third input."
 )
-_SIDES = "An option that describes an input applies to all. Append the number of one, as in --geom1."
+_SIDES = (
+    "An option that describes an input applies to every input. For one input alone, append its number, as in "
+    "--table2."
+)
 
 
 def _run(name: str, explain: bool, quiet: bool, **options: Any) -> None:
     inputs: list[str] = []
     for argument in OPERATIONS[name].inputs:
         given = options.pop(argument.removesuffix("..."))
-        inputs += given if isinstance(given, tuple) else [given] * (given is not None)
+        if isinstance(given, tuple):
+            inputs += given
+        elif given is not None:
+            inputs.append(given)
     run_or_explain(Settings.of(name, options, len(inputs)), inputs, explain, quiet)
 
 

@@ -6,7 +6,7 @@ import click
 
 from skyjoin.cli.help import Command, SectionOption
 from skyjoin.runners.registry import RUNNERS
-from skyjoin.settings import flag_of, options_of, unnumbered_options_of
+from skyjoin.settings import DIGITS, flag_of, options_of, unnumbered_options_of
 from skyjoin.settings.declaration import Option, Section
 
 _SHORT_FLAGS = {"output": ["-o"], "runner": ["-r"]}
@@ -14,11 +14,12 @@ MRJOB_ARGS = "mrjob_args"
 
 
 def click_options(command: str, only: Iterable[str] | None = None) -> Iterator[click.Option]:
-    """A command's options. The numbered forms are left out of its help."""
+    """A command's options. Its help leaves out the numbered forms, and the filters after `--where3`."""
     listed = unnumbered_options_of(command)
     for name, option in options_of(command):
         if only is None or name in only:
-            yield _click_option(name, option, hidden=name not in listed)
+            is_listed = name in listed and not name.endswith(tuple(DIGITS[3:]))
+            yield _click_option(name, option, hidden=not is_listed)
 
 
 def _click_option(name: str, option: Option, hidden: bool) -> click.Option:

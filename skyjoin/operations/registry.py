@@ -23,14 +23,14 @@ OPERATIONS = {
     "xmatch": OperationEntry(
         _MATCH,
         ("left", "right", "catalogs..."),
-        "Pair rows that are close on the sky.",
+        "Cross-match catalogs: pair rows that are close on the sky.",
         "skyjoin.operations.catalogs.operation:MatchCatalogs",
     ),
-    "join": OperationEntry(_MATCH, ("left", "right"), "Pair shapes that meet, or are close, on the plane."),
+    "join": OperationEntry(_MATCH, ("left", "right"), "Spatial join: pair shapes that meet or are close."),
     "associate": OperationEntry(
         "skyjoin.operations.associate.operation:Associate",
         ("primary", "catalogs..."),
-        "Give each row of a catalog its probable counterparts in up to five others.",
+        "Find each row's probable counterparts. They may be in up to five other catalogs.",
     ),
     "select": OperationEntry(
         "skyjoin.operations.select:Select", ("rows",), "Filter, aggregate or convert one table."
