@@ -15,6 +15,7 @@ LINES = ("csv", "tsv", "txt", "reg", "ecsv", "ipac", "mrt")
 # Their rows are under a checksum, so a wrong byte cannot change one. Arrow's zstd frames have none.
 CHECKSUMS = ("csv.gz", "csv.bz2", "zip", "kmz", "xlsx", "ods")
 SEVERAL_FILES = {
+    "parts": ["a.parts/_schema.json"],
     "shp": ["a.shp", "a.dbf", "a.shx"],
     "gdb": ["a.gdb/a00000009.gdbtable", "a.gdb/a00000009.gdbtablx"],
 }

@@ -306,3 +306,25 @@ def test_a_line_of_millions_of_fields_is_malformed(match, rows_before):
     assert match("a.csv", "--rejects", "bad.tsv", "--ordered").column("n_1") == ["a", "c"]
     assert Path("bad.tsv").read_text().endswith("," * 2_000_000 + "x\n")
     match("a.csv", content="," * 2_000_000 + "\n").fails(1, "limit of 100,000")
+
+
+@pytest.mark.parametrize("name", ["a.arrow", "a.arrows", "a.feather"])
+def test_an_arrow_stream_is_read_under_any_name_unless_it_is_damaged(match, name):
+    table, sink = pa.table(SOURCE), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    content = sink.getvalue().to_pybytes()
+    assert match(name, content=content).column("n_1") == ["a"]
+    match(name, content=content[:-20]).fails(1, name)
+    # The offsets of the one text, which now runs far beyond the file.
+    start, _, end = content.rpartition(b"\0\0\0\0\1\0\0\0a")
+    match(name, content=start + b"\0\0\0\0\1\0\0\x70a" + end).fails(1, name)
+
+
+@pytest.mark.parametrize("options", ["", "--pmra1 PMRA --pmdec1 PMDEC --epoch1 REF_EPOCH --epoch2 2000"])
+def test_a_row_that_does_not_move_needs_no_epoch(cli, options):
+    """DESI gives such a row the epoch 0. The other row has gone 3.1 arcsec north since 2000."""
+    rows = "n,ra,dec,PMRA,PMDEC,REF_EPOCH\nstill,150.125,-2.5,0,0,0\nfast,150.125,-2.499139,0,200,2015.5\n"
+    plate = cli.file("plate.csv", "ra,dec,ref_epoch\n150.125,-2.5,2000\n")
+    done = cli("xmatch", cli.file("desi.csv", rows), plate, "--radius", "1arcsec", *options.split())
+    assert sorted(done.column("n_1")) == ["fast", "still"]

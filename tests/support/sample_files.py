@@ -79,6 +79,12 @@ def _star_list(path):
     path.write_text("".join(lines))
 
 
+def _folder_of_parts(path):
+    import skyjoin
+
+    skyjoin.select(write("source.csv"), output=f"{path}/", format="tsv")
+
+
 def _compressed(compress):
     return lambda path: path.write_bytes(compress(_CSV))
 
@@ -111,5 +117,6 @@ _WRITERS = {
     "kmz": _zipped("doc.kml"),
     "gml": _with_gdal("GML"),
     "gdb": _with_gdal("OpenFileGDB"),
+    "parts": _folder_of_parts,
 }
 ENDINGS = tuple(_WRITERS)

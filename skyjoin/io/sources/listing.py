@@ -1,13 +1,15 @@
 """Which files an input's name stands for: a file, a folder of parts, a glob or a HATS catalog."""
 
+import base64
 import fnmatch
 import json
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from skyjoin import arrays
 from skyjoin.errors import InputError, naming, suggestion
-from skyjoin.io import registry, storage
+from skyjoin.io import faults, registry, storage
 from skyjoin.io.sources import hats, sidecars
 from skyjoin.io.storage import Entry, addresses
 from skyjoin.io.workspace import Workspace
@@ -133,7 +135,9 @@ def _listing(name: str, entries: list[Entry]) -> Listing:
 
 def _folder(name: str, entries: list[Entry]) -> Listing:
     if hats.is_catalog(name, entries):
-        return _of_catalog(hats.leaves(name, entries))
+        with naming(storage.printable(name)):
+            leaves = hats.leaves(name, entries)
+        return _of_catalog(leaves)
     folder = name.rstrip("/") if storage.is_remote(name) else str(Path(storage.local_path(name)))
     by_name = {entry.uri.removeprefix(f"{folder}/"): entry for entry in entries}
     parts = _whole([entry for inner, entry in by_name.items() if is_part(inner)])
@@ -149,7 +153,17 @@ def _folder(name: str, entries: list[Entry]) -> Listing:
         raise InputError(
             f"{name}: there is no {SUCCESS_FILE}, so the run that wrote this folder did not finish."
         )
-    return Listing(parts, result=json.loads(storage.read_bytes(by_name[SCHEMA_FILE].uri)))
+    with naming(f"{name}/{SCHEMA_FILE}"):
+        return Listing(parts, result=_description_of_result(storage.read_bytes(by_name[SCHEMA_FILE].uri)))
+
+
+def _description_of_result(content: bytes) -> dict[str, object]:
+    with faults.reading("the description of a result"):
+        described = dict(json.loads(content))
+        schema = arrays.schema_from(base64.b64decode(described["arrow_schema"], validate=True))
+        if described["format"] not in registry.FORMATS or schema.names != described["columns"]:
+            raise InputError("the file is damaged.")
+    return described
 
 
 def refuse_changes(workspace: Workspace) -> None:

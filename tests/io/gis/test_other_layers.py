@@ -149,3 +149,9 @@ def test_a_ring_that_is_not_closed_is_read(cli, name):
     pyogrio.write_arrow(ring, name, geometry_name="shape", geometry_type="Polygon", crs="EPSG:3857")
     found = skyjoin.join(name, pa.table({"x": [1, 3], "y": [1, 3]}), crs="EPSG:3857", into="geopandas")
     assert found["x_2"].tolist() == [1] and shapely.area(found.geometry[0]) == 10
+
+
+def test_a_placemarks_extended_data_gives_columns(cli):
+    data = '<ExtendedData><Data name="zip"><value>007</value></Data></ExtendedData><Point>'
+    name = cli.file("a.kml", KML.format("", placemark("a").replace("<Point>", data)))
+    assert cli("select", name).column("zip") == ["007"]
