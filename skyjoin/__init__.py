@@ -7,7 +7,7 @@ from skyjoin.errors import InputError, OutputError, SkyjoinError, SkyjoinWarning
 from skyjoin.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from skyjoin.api import associate, density, group, join, select, xmatch
+    from skyjoin.api import associate, density, group, info, join, select, xmatch
     from skyjoin.db import DB
     from skyjoin.matcher import Matcher
 
@@ -23,6 +23,7 @@ __all__ = [
     "associate",
     "density",
     "group",
+    "info",
     "join",
     "select",
     "xmatch",

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,9 @@ from skyjoin.runners.registry import runner_of
 from skyjoin.settings import Settings
 from skyjoin.settings.spelling import for_python
 from skyjoin.signatures import INDEX, INTO, MRJOB_ARGS, PROGRESS, lists_options
+
+if TYPE_CHECKING:
+    from skyjoin.operations.info import Info
 
 _OF_TABLES = (INTO, INDEX, MRJOB_ARGS, PROGRESS)
 
@@ -177,6 +180,28 @@ def select(rows: Any, /, **options: Any) -> Any:
     [{'band': 'g', 'n': 2, 'mag': 20.5}, {'band': 'r', 'n': 1, 'mag': 19.0}]
     """
     return _call("select", [rows], options)
+
+
+@lists_options("info")
+def info(given: Any, /, **options: Any) -> "Info":
+    """What an input holds: its format, rows, columns, position and first rows. Print it to see them all.
+
+    Only its metadata and its first block are read.
+
+    Parameters
+    ----------
+    given
+        As an input of `xmatch`.
+
+    Examples
+    --------
+    >>> import pyarrow as pa
+    >>> stars = info(pa.table({"ra": [10.0, 20.0], "dec": [0.0, 0.0]}))
+    >>> stars.rows, stars.schema.names, stars.position
+    (2, ['ra', 'dec'], 'ra, dec')
+    """
+    with for_python():
+        return commands.describe(Settings.of("info", options), given)
 
 
 @for_python()

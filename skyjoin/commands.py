@@ -15,7 +15,7 @@ from skyjoin.errors import UsageError
 from skyjoin.io.sinks.folder import FolderSink
 from skyjoin.io.sinks.memory import TableSink
 from skyjoin.io.storage import addresses
-from skyjoin.operations import explanation
+from skyjoin.operations import explanation, s3_access
 from skyjoin.operations.contract import Operation
 from skyjoin.operations.explanation import Summary
 from skyjoin.operations.registry import operation_of
@@ -23,8 +23,10 @@ from skyjoin.runners import registry
 from skyjoin.settings import Settings, combinations
 
 if TYPE_CHECKING:
+    from skyjoin.operations.info import Info
     from skyjoin.query.planning import Request
     from skyjoin.runners.mrjob.emr_steps import Cluster, Staged
+    from skyjoin.store.layout.snapshots import Snapshot
 
 
 class Outcome(NamedTuple):
@@ -97,6 +99,15 @@ def check(settings: Settings, inputs: Sequence[object]) -> None:
         operation.opened(opened, session)
 
 
+def describe(settings: Settings, given: object) -> "Info":
+    """What one input holds."""
+    from skyjoin.operations import info
+
+    settings, inputs = s3_access.applied(settings, [given])
+    with _with_stored_tables(settings, inputs) as [opened], driver.session(settings) as session:
+        return info.describe(opened, settings, session.space)
+
+
 def stage_for_emr(
     settings: Settings, inputs: Sequence[object], cluster: "Cluster", progress: Progress
 ) -> "Staged":
@@ -121,6 +132,9 @@ def on_database(settings: Settings, arguments: Sequence[Any], progress: Progress
     from skyjoin.store.layout import snapshots
 
     combinations.refuse_unused(settings)
+    if settings.command == "import":
+        settings, files = s3_access.applied(settings, arguments[1], are_one_table=True)
+        arguments = [arguments[0], files]
     if settings.command == "tables":
         return Outcome(None, Summary("\n".join(store_commands.listing(settings, arguments[0])), []))
     snapshots.refuse_writing_inside(snapshots.root_of(settings.db), [settings.output, settings.rejects])
@@ -163,10 +177,31 @@ def _stored(request: "Request", table: str, session: Session) -> Running:
 def _operation(settings: Settings, inputs: Sequence[object]) -> Iterator[tuple[Operation, Sequence[object]]]:
     """The command's operation and inputs. Stored tables are of one snapshot, which lasts for the block."""
     combinations.refuse_unused(settings)
-    names = [given for given in inputs if isinstance(given, str) and given.startswith("db:")]
-    if settings.command != "query" and not names:
-        yield operation_of(settings, len(inputs)), inputs
+    if settings.command == "query":
+        from skyjoin.query.operation import QueryOperation
+
+        with _snapshot(settings) as snapshot:
+            yield QueryOperation(settings, _request_in(inputs), snapshot), ()
         return
+    settings, inputs = s3_access.applied(settings, inputs)
+    with _with_stored_tables(settings, inputs) as opened:
+        yield operation_of(settings, len(inputs)), opened
+
+
+@contextmanager
+def _with_stored_tables(settings: Settings, inputs: Sequence[object]) -> Iterator[Sequence[object]]:
+    """The inputs, with a source in place of each `db:NAME`."""
+    names = [given for given in inputs if isinstance(given, str) and given.startswith("db:")]
+    if not names:
+        yield inputs
+        return
+    with _snapshot(settings) as snapshot:
+        sources = {name: snapshot.source(snapshot.table(name.removeprefix("db:"))) for name in names}
+        yield [sources.get(given, given) if isinstance(given, str) else given for given in inputs]
+
+
+@contextmanager
+def _snapshot(settings: Settings) -> Iterator["Snapshot"]:
     from skyjoin.store.layout import snapshots
 
     with driver.disk_errors(), snapshots.opened(snapshots.root_of(settings.db)) as snapshot:
@@ -176,11 +211,4 @@ def _operation(settings: Settings, inputs: Sequence[object]) -> Iterator[tuple[O
                 "The URL of --db has credentials or a query string, which this runner's tasks cannot be "
                 "told safely. Leave out --runner, or copy the database to S3 or HDFS."
             )
-        if settings.command == "query":
-            from skyjoin.query.operation import QueryOperation
-
-            yield QueryOperation(settings, _request_in(inputs), snapshot), ()
-            return
-        operation = operation_of(settings, len(inputs))
-        sources = {name: snapshot.source(snapshot.table(name.removeprefix("db:"))) for name in names}
-        yield operation, [sources.get(given, given) if isinstance(given, str) else given for given in inputs]
+        yield snapshot

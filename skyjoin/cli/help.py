@@ -1,16 +1,21 @@
 """What `-h` prints: a command's options in sections, and one example."""
 
+import re
+from itertools import pairwise
 from typing import Any
 
 import click
 
+from skyjoin.io import storage
 from skyjoin.settings.declaration import Section
 
+_PAYER = r"--request-payer\d?"
 EXAMPLES = {
     "xmatch": "optical.csv infrared.csv --radius 1arcsec --find nearest -o pairs.fits",
     "join": "county.tsv stores.tsv --predicate contains --aggregate 'count() as stores'",
     "associate": "xray.csv optical.csv infrared.csv --radius 15 --err err:arcsec --find best",
     "select": "optical.csv --in 'cone(150.1, 2.2, 0.05)' --where 'mag < 21' -o bright.parquet",
+    "info": "optical.csv",
     "group": "optical.csv --radius 10arcsec --keep first",
     "density": "optical.csv --x ra --y dec --radius 0.01 --extent 150,2,150.3,2.3 --size 99,99 -o map.png",
     "import": "optical optical.csv --db sky",
@@ -34,6 +39,19 @@ class SectionOption(click.Option):
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """As in AWS's own command, `--request-payer` may be followed by its only value."""
+        kept = [
+            re.sub(rf"^({_PAYER})=requester$", r"\1", word)
+            for before, word in pairwise(["", *args])
+            if not (word == "requester" and re.fullmatch(_PAYER, before))
+        ]
+        try:
+            return super().parse_args(ctx, kept)
+        except click.UsageError as error:
+            error.message = storage.printable_text(error.message)
+            raise
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records: dict[Section, list[tuple[str, str]]] = {section: [] for section in Section}
         for option in self.get_params(ctx):

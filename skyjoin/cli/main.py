@@ -17,6 +17,7 @@ from skyjoin.version import __version__
 # Each module has `command(name)`, and is imported only when one of its commands is wanted.
 _MODULES = {
     **dict.fromkeys(OPERATIONS, "joins"),
+    "info": "info",
     "import": "store",
     "tables": "store",
     "link": "store",
@@ -53,7 +54,10 @@ def run(args: Sequence[str] | None = None) -> int:
     try:
         skyjoin.main(args, prog_name="skyjoin")
     except SkyjoinError as error:
-        click.echo(f"skyjoin: {error}", err=True)
+        from skyjoin.io.storage import printable_text
+
+        # A message may quote a misplaced argument.
+        click.echo(f"skyjoin: {printable_text(str(error))}", err=True)
         return 2 if isinstance(error, UsageError) else 1
     except SystemExit as stop:
         return int(stop.code or 0)

@@ -12,7 +12,7 @@ from skyjoin.settings.scopes import (
     MATCHES,
     OBJECTS,
     ON_PLANE,
-    READ_FILES,
+    OPEN_FILES,
     READ_SKY_POSITIONS,
     SELECT,
     XMATCH,
@@ -38,7 +38,7 @@ class InputPositionOptions:
     position: str | None = _sky_column("RA and then Dec in one column.")
     geom: str | None = option(
         POSITIONS,
-        READ_FILES,
+        OPEN_FILES,
         "COLUMN",
         "Shapes, as WKT, EWKT or WKB.",
         values.COLUMN,

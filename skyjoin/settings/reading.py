@@ -7,8 +7,10 @@ from skyjoin.settings.declaration import Section, choice, flag, option
 from skyjoin.settings.scopes import (
     ASSOCIATE,
     EVERY_COMMAND,
+    INFO,
     MATCHES,
     ON_SKY,
+    OPEN_FILES,
     OPERATIONS,
     READ_FILES,
     SELECT,
@@ -16,7 +18,7 @@ from skyjoin.settings.scopes import (
 )
 
 READING, FILTERS = Section.READING, Section.FILTERS
-_DATABASE_COMMANDS = tuple(command for command in EVERY_COMMAND if command not in OPERATIONS)
+_DATABASE_COMMANDS = tuple(command for command in EVERY_COMMAND if command not in OPERATIONS + INFO)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,32 +39,34 @@ class InputReadingOptions:
         values.PROBABILITY,
     )
 
-    header: bool | None = flag(READING, READ_FILES, "Whether text starts with column names.", None)
+    header: bool | None = flag(READING, OPEN_FILES, "Whether text starts with column names.", None)
     comments: bool | None = flag(
         READING,
-        READ_FILES,
+        OPEN_FILES,
         "Whether a line of text that looks like a row but starts with # is a comment.",
         None,
     )
     delimiter: str | None = option(
-        READING, READ_FILES, "CHARACTER", "The delimiter of text: a character, tab or space."
+        READING, OPEN_FILES, "CHARACTER", "The delimiter of text: a character, tab or space."
     )
-    decimal: str | None = choice(READING, READ_FILES, (".", ","), "The decimal mark of text.")
-    encoding: str | None = option(READING, READ_FILES, "NAME", "The encoding of text. Default: UTF-8.")
+    decimal: str | None = choice(READING, OPEN_FILES, (".", ","), "The decimal mark of text.")
+    encoding: str | None = option(READING, OPEN_FILES, "NAME", "The encoding of text. Default: UTF-8.")
     input_format: str | None = option(
-        READING, READ_FILES, "FORMAT", "The format, where the file's name does not tell it."
+        READING, OPEN_FILES, "FORMAT", "The format, where the file's name does not tell it."
     )
     table: str | None = option(
         READING,
-        READ_FILES,
+        OPEN_FILES,
         "NAME|NUMBER|all",
         "Which of a file's tables, sheets or layers to read. Numbers such as 1,3 read several as one. "
         "Default: the first with a position.",
         values.TABLES,
     )
     null: tuple[str, ...] | None = option(
-        READING, READ_FILES, "VALUE[,VALUE]", "What stands for a missing value, such as -999.", values.FILLS
+        READING, OPEN_FILES, "VALUE[,VALUE]", "What stands for a missing value, such as -999.", values.FILLS
     )
+    no_sign_request: bool = flag(READING, OPEN_FILES, "Read S3 anonymously, whatever credentials you have.")
+    request_payer: bool = flag(READING, OPEN_FILES, "Accept the charges of a requester-pays bucket on S3.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +98,7 @@ class ReadingOptions:
     )
     db: str | None = option(
         READING,
-        OPERATIONS,
+        OPERATIONS + INFO,
         "FOLDER",
         "The database of db:NAME inputs. Default: SKYJOIN_DB, or LSD_DB.",
         values.PATH,

@@ -1,7 +1,7 @@
 """The sets of commands that options belong to. They combine with `+`."""
 
 XMATCH, JOIN, GROUP, DENSITY = ("xmatch",), ("join",), ("group",), ("density",)
-ASSOCIATE, SELECT = ("associate",), ("select",)
+ASSOCIATE, SELECT, INFO = ("associate",), ("select",), ("info",)
 IMPORT, LINK, OBJECTS, FOOTPRINT, QUERY = ("import",), ("link",), ("objects",), ("footprint",), ("query",)
 
 MATCHES = XMATCH + JOIN
@@ -11,6 +11,7 @@ TILED = MATCHES + GROUP + ASSOCIATE
 GIVE_TABLES = TILED + SELECT
 OPERATIONS = GIVE_TABLES + DENSITY
 READ_FILES = OPERATIONS + IMPORT
-READ_SKY_POSITIONS = ON_SKY + SELECT + IMPORT
+OPEN_FILES = READ_FILES + INFO
+READ_SKY_POSITIONS = ON_SKY + SELECT + IMPORT + INFO
 RUN_TASKS = READ_FILES + LINK + OBJECTS + FOOTPRINT + QUERY
-EVERY_COMMAND = (*RUN_TASKS, "tables", "drop")
+EVERY_COMMAND = (*RUN_TASKS, *INFO, "tables", "drop")

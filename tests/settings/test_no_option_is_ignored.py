@@ -57,6 +57,7 @@ RUNS = {
     "group on the sky": f"group stars.csv --radius 1 {FILTER}",
     "group on the plane": "group zones.tsv --distance 1km",
     "density": f"density places.csv --radius 80km {GRID}",
+    "info": "info stars.csv",
     "import": "import new stars.csv",
     "import of a typed file": "import new stars.parquet",
     "import with no position": "import new stars.csv --no-position",
@@ -83,7 +84,7 @@ PROBES = {
     **dict.fromkeys(["encoding", "input_format", "table", "format", "runner", "master"], "nonsense"),
     **dict.fromkeys(["output", "rejects", "plot", "work_dir", "db"], "stars.csv/in-a-file.png"),
     **dict.fromkeys(["no_motion", "no_position", "planar", "header", "make_valid", "append", "replace"]),
-    "comments": None,
+    **dict.fromkeys(["comments", "no_sign_request", "request_payer"]),
     "match_if": "absent > 1",
     "z": "absent",
     "redshift": "absent",
@@ -207,7 +208,7 @@ def test_each_option_is_applied_or_refused(run, cli, samples, monkeypatch):
     if re.search(r"\.[ct]sv", RUNS[run]):
         # It settles a doubt that would fail the plain run. The tests of text hold what it does there.
         names.remove("comments")
-    if command in scopes.OPERATIONS and "db:" not in RUNS[run]:
+    if command in scopes.OPERATIONS + scopes.INFO and "db:" not in RUNS[run]:
         # Like SKYJOIN_DB, it only says where any db:NAME is, so a program may pass it with every input.
         names.remove("db")
     for name in names:
