@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from skyjoin.engine.budget import DEFAULT_MEMORY_BYTES
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.progress import Progress
@@ -43,6 +44,7 @@ class SparkRunner:
         found = next((frame.sparkSession for frame in self._frames.values()), None) or session.active()
         # One is started only for the first job, since explaining a plan may need none.
         self._session, self._is_own = found and session.checked(found, settings.master), not found
+        self._task_bytes = settings.memory or DEFAULT_MEMORY_BYTES
         self._inputs: dict[str, list[Any]] = {}
         self._broadcasts: list[Any] = []
         self._keeps_results = bool(sink and sink.stays_in_runner)
@@ -58,7 +60,7 @@ class SparkRunner:
     def run(self, job: Job, splits: Sequence[Split]) -> Generator[Message, None, None]:
         if not splits:
             return
-        self._session = self._session or session.started(self._master)
+        self._session = self._session or session.started(self._master, self._task_bytes)
         self._progress.start("+".join(job.plan.steps), None)
         tasks = self._tasks(job, splits)
         try:

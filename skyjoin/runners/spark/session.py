@@ -1,5 +1,6 @@
 """The Spark session of a run, and its jobs."""
 
+import math
 import os
 import re
 import sys
@@ -32,6 +33,7 @@ _ON_ONE_MACHINE = {
     "spark.shuffle.checksum.enabled": "false",
     "spark.shuffle.file.buffer": "256k",
 }
+_JVM_OVERHEAD_MIB = 384
 _CANCEL_ATTEMPTS, _CANCEL_PAUSE_S = 5, 0.1
 
 
@@ -53,11 +55,15 @@ def checked(session: Any, master: str | None) -> Any:
     return session
 
 
-def started(master: str | None) -> Any:
-    """Under spark-submit, its settings hold."""
+def started(master: str | None, task_bytes: int) -> Any:
+    """Under spark-submit, its settings hold. `task_bytes` is the bound on a task's Python process."""
     from pyspark.sql import SparkSession
 
     builder = SparkSession.builder.appName("skyjoin")
+    # YARN kills an executor that outgrows its container, where Spark leaves no room for Python. This is
+    # only a floor, which gives way to the user's own spark.executor.memoryOverhead.
+    overhead_mib = _JVM_OVERHEAD_MIB + math.ceil(task_bytes / 2**20)
+    builder = builder.config("spark.executor.minMemoryOverhead", f"{overhead_mib}m")
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
         master = master or "local[*]"
         builder = builder.config(map=_OWN_SETTINGS)
