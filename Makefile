@@ -7,8 +7,15 @@ KERNELS := kernels.h $(shell find skyjoin tiler joiner dedup -name '*.pyx' -o -n
 SCANNERS := fields quotes numbers wkt wkb validity
 FUZZ_SECONDS ?= 600
 FUZZ := $(CURDIR)/.venv/fuzz
+# The tests of the code that calls the dependencies: formats, storage, coordinates, shapes, indexes and workers.
+OF_DEPENDENCIES := skyjoin tiler joiner dedup tests/test_api.py tests/test_bounds.py tests/test_plot.py \
+	$(addprefix tests/,arrays cli dedup engine/shuffle expressions geometry io joiner results runners/embedded tiler) \
+	tests/engine/test_faults.py tests/runners/mrjob/test_lines.py tests/store/test_importing.py \
+	tests/query/test_kernels.py tests/query/test_user_code.py \
+	$(patsubst %,tests/operations/test_%.py,associate equals_brute_force invalid_shapes overlap_of_any_dimension \
+		overlay_jobs radius_at_a_redshift reprojection)
 
-.PHONY: demo test test-all test-oldest test-cluster cluster lint bench fuzz $(SCANNERS:%=fuzz-%) clean
+.PHONY: demo test test-all test-oldest test-cluster test-hosts cluster lint bench fuzz $(SCANNERS:%=fuzz-%) clean
 
 demo: .venv/has-plot
 	$(BIN)/skyjoin xmatch sampledata/optical.csv sampledata/infrared.csv --radius 1arcsec --ordered -o .venv/demo.tsv
@@ -20,17 +27,23 @@ test: .venv/has-test
 test-all: .venv/has-test
 	$(PYTEST) $(ARGS)
 
+test-oldest: .venv/oldest/installed
+	$(subst $(BIN),.venv/oldest/bin,$(PYTEST)) -m 'not slow' $(OF_DEPENDENCIES) $(ARGS)
+
 # Every dependency that has a lower bound is held to it.
-test-oldest: .venv/has-test
+.venv/oldest/installed: .venv/has-test
 	rm -f .venv/oldest.txt
 	sed -nE 's/^ +([a-z0-9-]+>=[0-9.]+)$$/\1/p' setup.cfg | $(BIN)/uv pip compile --quiet --python $(BIN)/python \
 		--resolution lowest --no-deps --only-binary :all: - --output-file .venv/oldest.txt
 	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip install --quiet --python .venv/oldest --constraint .venv/oldest.txt --editable '.[quick-test]'
-	$(subst $(BIN),.venv/oldest/bin,$(PYTEST)) -m 'not slow' $(ARGS)
+	@touch $@
 
 test-cluster: .venv/has-test
-	$(BIN)/pytest tests/cluster $(ARGS)
+	$(BIN)/pytest tests/cluster --ignore tests/cluster/hosts $(ARGS)
+
+test-hosts: .venv/has-test
+	$(BIN)/pytest tests/cluster/hosts $(ARGS)
 
 # With exec, the signal that make passes on reaches the cluster and not a shell.
 cluster: .venv/has-cluster

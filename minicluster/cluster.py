@@ -15,33 +15,39 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 import requests
 
 from minicluster import installing, settings, warming
 from minicluster.installing import ClusterError
-from minicluster.layout import HOST, MARK, NODES, Layout
+from minicluster.layout import HOST, MARK, Command, Layout
 
-_START_LIMIT_S = 180
-_DATANODES = [f"datanode-{node}" for node in NODES]
-_NODEMANAGERS = [f"nodemanager-{node}" for node in NODES]
-_SPARK_WORKERS = [f"spark-{node}" for node in NODES]
+Value = TypeVar("Value")
+SOFTWARE_VARIABLE = "MINICLUSTER_SOFTWARE"
+"""Names a folder in which to keep the software for the next cluster. Other users must be able to read it."""
+_START_LIMIT_S = 600
 
 
 class Cluster(Layout):
+    def hadoop_environment(self) -> dict[str, str]:
+        """What the clients of HDFS and YARN need, Spark among them."""
+        return {
+            "HADOOP_HOME": str(self.hadoop_home),
+            "HADOOP_CONF_DIR": str(self.conf),
+            "MRJOB_CONF": str(self.conf / "mrjob.conf"),
+            "SPARK_CONF_DIR": str(self.conf),
+            "PYSPARK_PYTHON": str(self.node_python),
+        }
+
     def environment(self) -> dict[str, str]:
         """What a shell needs to use the cluster."""
         folders = [self.hadoop_home / "bin", Path(sys.executable).parent, os.environ["PATH"]]
-        return {
+        return self.hadoop_environment() | {
             "MINICLUSTER": str(self.root),
-            "HADOOP_HOME": str(self.hadoop_home),
-            "HADOOP_CONF_DIR": str(self.conf),
-            "MRJOB_CONF": str(self.root / "mrjob.conf"),
             "SPARK_MASTER": self.spark_url,
             "SPARK_LOCAL_IP": HOST,
-            "PYSPARK_PYTHON": str(self.node_python),
             "PYSPARK_DRIVER_PYTHON": sys.executable,
             "PATH": os.pathsep.join(map(str, folders)),
             "AWS_ENDPOINT_URL": f"http://{self.address('s3')}",
@@ -62,6 +68,9 @@ class Cluster(Layout):
                     process.kill()
             psutil.wait_procs(found, timeout=0.2)
 
+    def stop(self) -> None:
+        self.kill()
+
     def processes(self, server: str = "") -> list[psutil.Process]:
         """Containers leave their parent's process group, and may outlive it, but keep its environment."""
         return [
@@ -72,38 +81,54 @@ class Cluster(Layout):
 
     def ask(self, server: str, path: str, method: str = "GET", **query: object) -> Any:
         """The answer of a server's REST interface."""
-        with requests.Session() as session:
-            session.trust_env = False
-            url = f"http://{self.address(f'{server}-web')}/{path}"
-            answer = session.request(method, url, {name: str(value) for name, value in query.items()})
+
+        def request(address: str) -> requests.Response:
+            with requests.Session() as session:
+                session.trust_env = False
+                url = f"http://{address}:{self.ports[f'{server}-web']}/{path}"
+                return session.request(method, url, {name: str(value) for name, value in query.items()})
+
+        answer = self._connected(server, request)
         answer.raise_for_status()
         return answer.content and answer.json()
 
     def wait_until_whole(self) -> None:
-        self._wait_for("namenode", lambda: self._live_datanodes() == len(NODES))
-        for name in _NODEMANAGERS:
+        self._wait_for("namenode", lambda: self._live_datanodes() == len(self.nodes))
+        for name in self._on_each_node("nodemanager"):
             self._wait_for(name, partial(self._is_registered, name))
-        for server in ("history", "s3", *_DATANODES):
+        for server in ("history", *self._on_each_node("datanode")):
             self._wait_for_port(server)
-        for name in _SPARK_WORKERS:
-            self._wait_for(name, partial(self._is_spark_worker, name))
+        if self.is_on_loopback:
+            self._wait_for_port("s3")
+            for name in self._on_each_node("spark"):
+                self._wait_for(name, partial(self._is_spark_worker, name))
 
     def start_all(self) -> None:
         self.logs.mkdir()
-        self.start("s3")
         if self._spawn("namenode", [*self._command("namenode"), "-format"]).wait():
             raise self._failure("namenode")
-        for server in ("namenode", *_DATANODES, "yarn"):
+        for server in ("namenode", *self._on_each_node("datanode"), "yarn"):
             self.start(server)
-        self._wait_for("namenode", lambda: self._live_datanodes() == len(NODES))
+        self._wait_for("namenode", lambda: self._live_datanodes() == len(self.nodes))
         self._make_folders()
         self._wait_for("yarn", lambda: self.ask("yarn", "ws/v1/cluster/info"))
-        for server in (*_NODEMANAGERS, "history", "spark-master", *_SPARK_WORKERS):
+        for server in (*self._on_each_node("nodemanager"), "history"):
             self.start(server)
+        if self.is_on_loopback:
+            for server in ("s3", "spark-master", *self._on_each_node("spark")):
+                self.start(server)
         self.wait_until_whole()
-        warming.warm_up(self, self.environment())
+        if not self.class_archive.exists():
+            warming.warm_up(self, self.environment())
 
-    def _command(self, server: str) -> list[str | Path]:
+    def _on_each_node(self, role: str) -> list[str]:
+        return [f"{role}-{node}" for node in self.nodes]
+
+    def _connected(self, server: str, talk: Callable[[str], Value]) -> Value:
+        """Call `talk` with the address of a server's host, from where that can be reached."""
+        return talk(HOST)
+
+    def _command(self, server: str) -> Command:
         if server == "s3":
             return self._s3_command()
         if server.startswith("spark"):
@@ -118,7 +143,7 @@ class Cluster(Layout):
         options = [f"-D{name}={value}" for name, value in (own(self, server) if own else {}).items()]
         return [self.hadoop_home / "bin" / program, role, *options]
 
-    def _spark_command(self, server: str) -> list[str | Path]:
+    def _spark_command(self, server: str) -> Command:
         role = "master.Master" if server == "spark-master" else "worker.Worker"
         options = [
             "-h",
@@ -136,19 +161,19 @@ class Cluster(Layout):
         workers = self.ask("spark-master", "json/")["workers"]
         return any(one["port"] == self.ports[server] and one["state"] == "ALIVE" for one in workers)
 
-    def _s3_command(self) -> list[str | Path]:
+    def _s3_command(self) -> Command:
         options = [f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false", "-s3", "-s3.port.iceberg=0"]
-        options += ["-dir=.", f"-s3.config={self.root}/s3.json"]
+        options += ["-dir=.", f"-s3.config={self.conf}/s3.json"]
         options += ["-master.volumeSizeLimitMB=256", "-volume.max=1000"]
         options += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         for part in ("master", "volume", "filer", "s3"):
             options += [f"-{part}.port={self.ports[part]}", f"-{part}.port.grpc={self.ports[f'{part}-grpc']}"]
         return [self.conda / "bin/weed", "server", *options]
 
-    def _spawn(self, server: str, command: list[str | Path]) -> subprocess.Popen[bytes]:
+    def _spawn(self, server: str, command: Command) -> subprocess.Popen[bytes]:
         account, folder = _account_of(server), self.root / server
-        folder.mkdir(exist_ok=True)
-        os.chown(folder, account.pw_uid, account.pw_gid)
+        user, group = str(account.pw_uid), str(account.pw_gid)
+        subprocess.run(self.beside(server, ["install", "-d", "-o", user, "-g", group, folder]), check=True)
         shared = ("HADOOP_", "SPARK_LOCAL_IP", "AWS_ACCESS", "AWS_SECRET", "AWS_EC2")
         variables = {name: value for name, value in self.environment().items() if name.startswith(shared)}
         variables |= {
@@ -157,25 +182,26 @@ class Cluster(Layout):
             "HOME": str(folder),
             "JAVA_HOME": str(self.hadoop_home / "jdk"),
             "LANG": "C.UTF-8",
-            "LD_PRELOAD": str(self.root / "loopback.so"),
             "PATH": f"{self.hadoop_home}/bin:/usr/bin:/bin",
+            "SPARK_DAEMON_JAVA_OPTS": installing.QUICK_JAVA,
             "SPARK_DAEMON_MEMORY": "512m",
             "SPARK_HOME": str(self.spark_home),
             "SPARK_LOCAL_DIRS": str(folder),
             "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
             "TMPDIR": str(folder),
         }
-        other_user: dict[str, Any] = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+        if self.is_on_loopback:
+            variables["LD_PRELOAD"] = str(self.software / "loopback.so")
+        if os.getuid() == 0:
+            command = ["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups", *command]
         with (self.logs / f"{server}.log").open("ab") as log:
             return subprocess.Popen(
-                command,
-                cwd=folder,
+                self.beside(server, ["env", f"--chdir={folder}", *command]),
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                **(other_user if os.getuid() == 0 else {}),
             )
 
     def _live_datanodes(self) -> int:
@@ -199,11 +225,11 @@ class Cluster(Layout):
         self.ask("namenode", f"webhdfs/v1/user/{user}", "PUT", op="SETOWNER", owner=user, **admin)
 
     def _wait_for_port(self, server: str) -> None:
-        def listens() -> bool:
-            with socket.create_connection((HOST, self.ports[server])):
+        def listens(address: str) -> bool:
+            with socket.create_connection((address, self.ports[server])):
                 return True
 
-        self._wait_for(server, listens)
+        self._wait_for(server, lambda: self._connected(server, listens))
 
     def _wait_for(self, server: str, is_ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_LIMIT_S
@@ -213,7 +239,7 @@ class Cluster(Layout):
                     return
             if time.monotonic() > deadline or not self.processes(server):
                 raise self._failure(server)
-            time.sleep(0.3)
+            time.sleep(0.5)
 
     def _failure(self, server: str) -> ClusterError:
         lines = (self.logs / f"{server}.log").read_text(errors="replace").splitlines()
@@ -229,14 +255,17 @@ def _account_of(server: str) -> pwd.struct_passwd:
 
 
 @contextmanager
-def running() -> Iterator[Cluster]:
+def running(kind: type[Cluster] = Cluster) -> Iterator[Cluster]:
     """A new cluster. Its processes and files, what was stored in it included, end with the block."""
     installing.check_tools()
     pool = ThreadPoolExecutor()
-    cluster = Cluster(Path(tempfile.mkdtemp(prefix="minicluster-")))
+    cluster = kind(Path(tempfile.mkdtemp(prefix="minicluster-")).resolve())
     umask = os.umask(0o022)
     try:
         cluster.root.chmod(0o755)
+        if kept := os.environ.get(SOFTWARE_VARIABLE):
+            (cluster.root / "software").symlink_to(Path(kept).absolute())
+        cluster.software.mkdir(parents=True, exist_ok=True)
         for together in (
             (
                 installing.install_hadoop,
@@ -244,7 +273,7 @@ def running() -> Iterator[Cluster]:
                 installing.install_spark,
                 settings.write,
             ),
-            (installing.install_skyjoin, Cluster.start_all),
+            (installing.install_skyjoin, kind.start_all),
         ):
             for done in as_completed([pool.submit(part, cluster) for part in together]):
                 done.result()
@@ -257,5 +286,5 @@ def running() -> Iterator[Cluster]:
         while waiting.is_alive():
             cluster.kill()
             waiting.join(0.1)
-        cluster.kill()
+        cluster.stop()
         shutil.rmtree(cluster.root, ignore_errors=True)

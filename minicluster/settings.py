@@ -1,4 +1,4 @@
-"""The configuration files of Hadoop, the S3 server and mrjob. What is not named here is Hadoop's default."""
+"""The configuration files of Hadoop, Spark, the S3 server and mrjob. What is not named has its default."""
 
 import json
 import shutil
@@ -6,11 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
+from minicluster.installing import QUICK_JAVA, java_options
 from minicluster.layout import HOST, MARK, Layout
 
 ACCESS_KEY, SECRET_KEY, REGION = "minicluster", "minicluster-secret", "us-east-1"
 
 _TASK_MB, _MASTER_MB = 3072, 1536
+# Room for a task and an application master, or for one executor of `emr_configs/spark-step.json`.
+_NODE_MB = 5120
+# How long a client waits for a host that does not answer, before it tries again or turns to another.
+_SILENCE_MS = 10_000
 _LOG4J = """\
 log4j.rootLogger=INFO,console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
@@ -27,18 +32,21 @@ def write(layout: Layout) -> None:
     for name in ("hdfs", "datanode", "static"):
         (layout.conf / "webapps" / name).mkdir(parents=True)
     (layout.conf / "log4j.properties").write_text(_LOG4J)
-    (layout.conf / "java-options").write_text(_java_options(layout))
+    spark = "".join(f"{name} {value}\n" for name, value in _spark(layout).items())
+    (layout.conf / "spark-defaults.conf").write_text(spark)
     write_xml(layout.conf / "core-site.xml", _core(layout))
     write_xml(layout.conf / "hdfs-site.xml", _hdfs(layout))
     write_xml(layout.conf / "yarn-site.xml", _yarn(layout))
     write_xml(layout.conf / "mapred-site.xml", _mapreduce(layout))
-    queues = {"root.queues": "default", "root.default.capacity": 100, "maximum-am-resource-percent": 0.34}
+    queues = {"root.queues": "default", "root.default.capacity": 100, "maximum-am-resource-percent": 0.7}
+    # With so few nodes, a task should not wait for one that has its input.
+    queues |= {"node-locality-delay": -1}
     write_xml(layout.conf / "capacity-scheduler.xml", _under("yarn.scheduler.capacity", queues))
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
     identity = {"name": "user", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
-    (layout.root / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    (layout.conf / "s3.json").write_text(json.dumps({"identities": [identity]}))
     runner = {"python_bin": [str(layout.node_python)]}
-    (layout.root / "mrjob.conf").write_text(json.dumps({"runners": {"hadoop": runner}}))
+    (layout.conf / "mrjob.conf").write_text(json.dumps({"runners": {"hadoop": runner}}))
 
 
 def through(layout: Layout, relay_port: int, folder: Path) -> Path:
@@ -48,10 +56,24 @@ def through(layout: Layout, relay_port: int, folder: Path) -> Path:
     return folder
 
 
+def for_small_jobs(layout: Layout) -> Path:
+    """A copy of the configuration, in which a small job runs all its tasks in its application master.
+
+    Hadoop calls that an uber job. It starts no JVM for a task, and tries no task twice.
+    """
+    folder = shutil.copytree(layout.conf, layout.root / "conf-for-small-jobs", dirs_exist_ok=True)
+    uber = _under("mapreduce.job.ubertask", {"enable": "true", "maxreduces": 9})
+    uber["yarn.app.mapreduce.am.resource.mb"] = _TASK_MB
+    write_xml(folder / "mapred-site.xml", _mapreduce(layout) | uber)
+    return Path(folder)
+
+
 def of_datanode(layout: Layout, name: str) -> dict[str, object]:
     addresses = {"address": name, "ipc.address": f"{name}-ipc", "http.address": f"{name}-web"}
     own = {key: layout.address(port) for key, port in addresses.items()}
-    return _under("dfs.datanode", own | {"data.dir": layout.root / name / "data"})
+    return _under(
+        "dfs.datanode", own | {"hostname": layout.host_of(name), "data.dir": layout.root / name / "data"}
+    )
 
 
 def of_nodemanager(layout: Layout, name: str) -> dict[str, object]:
@@ -59,16 +81,7 @@ def of_nodemanager(layout: Layout, name: str) -> dict[str, object]:
     own = {key: layout.address(port) for key, port in addresses.items()}
     folders = {"local-dirs": layout.root / name / "local", "log-dirs": layout.root / name / "logs"}
     shuffle = {"mapreduce.shuffle.port": layout.ports[f"{name}-shuffle"]}
-    return _under("yarn.nodemanager", own | folders) | shuffle
-
-
-def _java_options(layout: Layout) -> str:
-    """Most JVMs here last seconds and share a few cores, so they are set to start quickly."""
-    return (
-        "-Djava.net.preferIPv4Stack=true --add-opens=java.base/java.lang=ALL-UNNAMED "
-        "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData "
-        f"-XX:SharedArchiveFile={layout.root / 'classes.jsa'}"
-    )
+    return _under("yarn.nodemanager", own | folders | {"hostname": layout.host_of(name)}) | shuffle
 
 
 def _core(layout: Layout) -> dict[str, object]:
@@ -88,6 +101,8 @@ def _core(layout: Layout) -> dict[str, object]:
         "fs.AbstractFileSystem.s3.impl": "org.apache.hadoop.fs.s3a.S3A",
         # A lost node is given up in seconds, where Hadoop would wait many minutes.
         "ipc.client.connect.max.retries": 2,
+        "ipc.client.connect.max.retries.on.timeouts": 1,
+        "ipc.client.connect.timeout": _SILENCE_MS,
     }
 
 
@@ -95,8 +110,11 @@ def _hdfs(layout: Layout) -> dict[str, object]:
     return {
         "dfs.namenode.name.dir": layout.root / "namenode/data",
         "dfs.namenode.http-address": layout.address("namenode-web"),
-        "dfs.datanode.hostname": HOST,
         "dfs.replication": 2,
+        "dfs.client.socket-timeout": _SILENCE_MS,
+        "dfs.namenode.stale.datanode.interval": _SILENCE_MS,
+        "dfs.namenode.avoid.read.stale.datanode": "true",
+        "dfs.namenode.avoid.write.stale.datanode": "true",
         "dfs.heartbeat.interval": 1,
         "dfs.namenode.heartbeat.recheck-interval": 5000,
         "dfs.namenode.fs-limits.min-block-size": 1 << 14,
@@ -109,13 +127,13 @@ def _yarn(layout: Layout) -> dict[str, object]:
     ports |= {"admin.": "-admin", "webapp.": "-web"}
     manager = {f"{key}address": layout.address(f"yarn{port}") for key, port in ports.items()}
     inherited = ["JAVA_HOME", "HADOOP_HOME", "HADOOP_CONF_DIR", "PATH", "LANG", "LD_PRELOAD", MARK]
+    inherited += ["SPARK_LOCAL_IP"]
     # These stand for the role that a node has on AWS. The endpoint and region must come with each job.
     inherited += ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_EC2_METADATA_DISABLED"]
     node = {
-        "hostname": HOST,
         "aux-services": "mapreduce_shuffle",
         "env-whitelist": ",".join(inherited),
-        "resource.memory-mb": _MASTER_MB + _TASK_MB,
+        "resource.memory-mb": _NODE_MB,
         "pmem-check-enabled": "true",
         "vmem-check-enabled": "true",
         # Otherwise YARN leaves both checks to cgroups, which are not in use, and nothing is checked.
@@ -138,15 +156,15 @@ def _yarn(layout: Layout) -> dict[str, object]:
 
 def _mapreduce(layout: Layout) -> dict[str, object]:
     # Java uses its archive of classes only if the class path starts with the jars that it was made from.
-    java = f"{_java_options(layout)} -cp {layout.jars}/*:$CLASSPATH"
+    java = f"{java_options(layout)} -cp {layout.jars}/*:$CLASSPATH"
     history = {"address": "history", "webapp.address": "history-web", "admin.address": "history-admin"}
     master = {
         "resource.mb": _MASTER_MB,
         "admin-command-opts": f"{java} -XX:CompressedClassSpaceSize=128m",
         "command-opts": "-Xmx512m",
         "scheduler.heartbeat.interval-ms": 100,
-        # Both nodes have one host name, so to bar one would bar both.
-        "job.node-blacklisting.enable": "false",
+        # Where the nodes have one host name, to bar one would bar all.
+        "job.node-blacklisting.enable": "false" if layout.is_on_loopback else "true",
     }
     settings = _under("yarn.app.mapreduce.am", master)
     settings |= _under("mapreduce.jobhistory", {key: layout.address(port) for key, port in history.items()})
@@ -159,8 +177,29 @@ def _mapreduce(layout: Layout) -> dict[str, object]:
         "mapreduce.client.submit.file.replication": 2,
         "mapreduce.client.progressmonitor.pollinterval": 200,
         "mapreduce.reduce.shuffle.fetch.retry.enabled": "false",
+        "mapreduce.reduce.shuffle.connect.timeout": _SILENCE_MS,
+        "mapreduce.reduce.shuffle.read.timeout": _SILENCE_MS,
         # With room for two tasks, a reducer that starts early only keeps a mapper waiting.
         "mapreduce.job.reduce.slowstart.completedmaps": 1,
+    }
+
+
+def _spark(layout: Layout) -> dict[str, object]:
+    # YARN allows a container 2.1 times its memory in addresses, and a JVM reserves far more than its heap.
+    java = f"{QUICK_JAVA} -XX:CompressedClassSpaceSize=256m -XX:ReservedCodeCacheSize=64m"
+    return {
+        "spark.yarn.jars": f"local:{layout.spark_home}/jars/*",
+        "spark.yarn.am.memory": "512m",
+        "spark.yarn.am.memoryOverhead": f"{_MASTER_MB - 512}m",
+        "spark.yarn.am.extraJavaOptions": java,
+        "spark.yarn.report.interval": "200ms",
+        "spark.yarn.scheduler.heartbeat.interval-ms": "500ms",
+        "spark.driver.defaultJavaOptions": java,
+        "spark.driver.memoryOverhead": f"{_TASK_MB - 1024}m",
+        "spark.executor.defaultJavaOptions": java,
+        "spark.shuffle.io.connectionCreationTimeout": f"{_SILENCE_MS}ms",
+        "spark.shuffle.io.connectionTimeout": f"{3 * _SILENCE_MS}ms",
+        "spark.shuffle.io.maxRetries": 0,
     }
 
 

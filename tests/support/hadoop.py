@@ -1,19 +1,26 @@
 """The cluster as a test sees it, through Hadoop's own commands and REST interfaces."""
 
 import getpass
+import io
 import os
 import subprocess
 import time
 
+import pyarrow.parquet
 from fsspec.implementations.webhdfs import WebHDFS
 
 
-def wait_for(condition, limit_s=120):
+def wait_for(condition, limit_s=300):
     deadline = time.monotonic() + limit_s
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.1)
     return found
+
+
+def parquet_of(table, **options):
+    pyarrow.parquet.write_table(table, file := io.BytesIO(), **options)
+    return file.getvalue()
 
 
 class Hadoop:
@@ -69,7 +76,11 @@ class Hadoop:
         return sorted((one for one in found if one["id"] not in self._earlier), key=lambda one: one["id"])
 
     def wait_until_idle(self):
-        wait_for(lambda: all(one["finalStatus"] != "UNDEFINED" for one in self.applications()), 30)
+        wait_for(lambda: all(one["finalStatus"] != "UNDEFINED" for one in self.applications()), 120)
+
+    def outcomes(self):
+        self.wait_until_idle()
+        return [(one["applicationType"], one["finalStatus"]) for one in self.applications()]
 
     def jobs(self):
         """The history server's account of this test's jobs."""
@@ -78,11 +89,15 @@ class Hadoop:
         return [self.cluster.ask("history", f"ws/v1/history/mapreduce/jobs/{id}")["job"] for id in ids]
 
     def python(self, folder, script):
-        """The nodes' Python behind a script, in which `task` runs it and $attempt is like r_000000_0."""
-        path = folder / "python"
-        path.write_text(
-            f'#!/bin/bash\narguments=("$@")\ntask() {{ {self.cluster.node_python} "${{arguments[@]}}"; }}\n'
-            f"attempt=${{mapreduce_task_attempt_id#attempt_*_*_}}\n{script}\n"
-        )
-        path.chmod(0o755)
-        return path
+        return python_behind(script, self.cluster, folder)
+
+
+def python_behind(script, cluster, folder):
+    """The nodes' Python behind a script, in which `task` runs it and $attempt is like r_000000_0."""
+    path = folder / "python"
+    path.write_text(
+        f'#!/bin/bash\narguments=("$@")\ntask() {{ {cluster.node_python} "${{arguments[@]}}"; }}\n'
+        f"attempt=${{mapreduce_task_attempt_id#attempt_*_*_}}\n{script}\n"
+    )
+    path.chmod(0o755)
+    return path
