@@ -1,6 +1,11 @@
+import gc
+
 import pytest
 
 from skyjoin.cli import main
+
+# As on the command line. Collecting the tests makes millions of objects, and little garbage.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)

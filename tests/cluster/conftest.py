@@ -8,6 +8,7 @@ from pathlib import Path
 
 import boto3
 import pytest
+from pyspark.sql import SparkSession
 
 from minicluster import installing, settings
 from minicluster.cluster import Cluster, running
@@ -38,6 +39,37 @@ def hadoop(cluster, monkeypatch):
     yield found
     assert found.temporary_folders() == before
     found.wait_until_idle()
+
+
+@pytest.fixture
+def small_jobs(hadoop, monkeypatch):
+    """Each job runs in one JVM, which halves its cost. It is for tests that are not about containers."""
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(settings.for_small_jobs(hadoop.cluster)))
+
+
+@pytest.fixture(scope="session")
+def session(cluster):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in cluster.environment().items():
+            patch.setenv(name, value)
+        settings = {
+            "spark.ui.enabled": "false",
+            "spark.log.level": "OFF",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.session.timeZone": "UTC",
+        }
+        found = SparkSession.builder.master(cluster.spark_url).config(map=settings).getOrCreate()
+    yield found
+    found.stop()
+
+
+@pytest.fixture
+def spark(hadoop, session):
+    """A caller's session, which a run must leave as it was."""
+    before, context = session.conf.getAll, session.sparkContext
+    yield session
+    assert session.conf.getAll == before and session.range(3).count() == 3
+    assert not (context._jsc.getPersistentRDDs() or context.listFiles or context.getJobTags())
 
 
 @pytest.fixture

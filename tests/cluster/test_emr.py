@@ -30,6 +30,7 @@ def options(cli, hadoop, bucket):
     return ("-r", "emr", "-c", conf, "--python-bin", python, "--workers", "1", *NO_WAITING)
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_a_new_cluster_runs_the_join_and_is_ended(cli, emr, bucket, options):
     left = bucket.write("my data/it's left.csv", OPTICAL.read_bytes())
     mode = (*SKY[2:], "--find", "nearest-right", "--how", "outer", "--ordered")
@@ -56,6 +57,7 @@ def test_a_malformed_remote_row_is_named_by_its_split_and_a_given_cluster_stays(
     assert emr.regions == {REGION}
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_ctrl_c_stops_the_step_and_its_job_on_a_given_cluster(
     emr, hadoop, bucket, public, options, start_driver
 ):
@@ -80,6 +82,7 @@ def test_ctrl_c_ends_a_cluster_that_the_driver_started(emr, options, start_drive
     assert [cluster.state for cluster in emr.clusters.values()] == ["TERMINATED"]
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_printed_steps_finish_the_folder_with_no_driver(cli, hadoop, bucket):
     left, right = (
         bucket.write("left.csv", OPTICAL.read_bytes()),
@@ -101,6 +104,7 @@ def test_printed_steps_finish_the_folder_with_no_driver(cli, hadoop, bucket):
     assert hadoop.files.glob("/tmp/skyjoin-*") == []
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_submitted_steps_keep_their_order_where_steps_run_side_by_side(
     cli, emr, hadoop, bucket, public, monkeypatch
 ):

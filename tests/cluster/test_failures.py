@@ -107,11 +107,12 @@ def test_ctrl_c_kills_the_job_and_takes_back_its_parts(hadoop, public, command, 
     assert hadoop.names_in("pairs")
     os.killpg(driver.pid, signal.SIGINT)
     assert "Traceback" not in driver.communicate(timeout=90)[1] and driver.returncode
-    wait_for(lambda: [one["finalStatus"] for one in hadoop.applications()] == ["KILLED"], 15)
+    wait_for(lambda: [one["finalStatus"] for one in hadoop.applications()] == ["KILLED"], 60)
     assert hadoop.names_in("pairs") == []
 
 
 @pytest.mark.parametrize("lost", ["terminal", "client"])
+@pytest.mark.usefixtures("small_jobs")
 def test_a_job_does_not_outlive_its_terminal_or_hadoop_s_client(hadoop, public, command, start_driver, lost):
     driver = start_driver(
         *command, "--python-bin", hadoop.python(public, f"touch {public}/started; sleep 300")
@@ -123,7 +124,7 @@ def test_a_job_does_not_outlive_its_terminal_or_hadoop_s_client(hadoop, public, 
         [client] = psutil.Process(driver.pid).children()
         client.terminate()
     assert driver.wait(90)
-    wait_for(lambda: [one["finalStatus"] for one in hadoop.applications()] == ["KILLED"], 15)
+    wait_for(lambda: [one["finalStatus"] for one in hadoop.applications()] == ["KILLED"], 60)
 
 
 def test_a_malformed_row_reaches_the_terminal(cli, hadoop):

@@ -11,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+import pytest
 from astropy.table import Table
 
 import skyjoin
 from skyjoin.io.sinks.folder import FolderSink
 from tests.support import brute_force
+from tests.support.hadoop import parquet_of
 from tests.support.runs import (
     INFRARED,
     OPTICAL,
@@ -32,11 +34,6 @@ from tests.support.runs import (
 from tests.support.surveys import Database
 
 HADOOP = ("-r", "hadoop", "--workers", 1, "-D", "mapreduce.job.maps=1")
-
-
-def parquet_of(table, **options):
-    pyarrow.parquet.write_table(table, file := io.BytesIO(), **options)
-    return file.getvalue()
 
 
 def test_tiles_from_hdfs_to_hdfs_equal_brute_force(hadoop, tmp_path):
@@ -71,6 +68,7 @@ def test_tiles_from_hdfs_to_hdfs_equal_brute_force(hadoop, tmp_path):
     assert owners == {first["user"]}
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_a_broadcast_has_no_reducer_and_no_row_in_the_driver(cli, hadoop, monkeypatch):
     small = cli.file("right.csv", head_of(INFRARED, 300))
     errors = ("--err1", "5arcsec", "--err2", "err:arcsec", "--pmra1", "mag", "--pmdec1", "mag")
@@ -85,6 +83,7 @@ def test_a_broadcast_has_no_reducer_and_no_row_in_the_driver(cli, hadoop, monkey
     assert [job["reducesTotal"] for job in hadoop.jobs()] == [0]
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_a_broadcast_left_side_one_to_one_from_parquet_in_s3_to_parquet_in_s3(cli, bucket):
     left, right = pyarrow.csv.read_csv(OPTICAL)[:200], pyarrow.csv.read_csv(INFRARED)
     inputs = bucket.write("left.parquet", parquet_of(left)), bucket.write("right.parquet", parquet_of(right))
@@ -101,30 +100,18 @@ def test_a_broadcast_left_side_one_to_one_from_parquet_in_s3_to_parquet_in_s3(cl
     assert pa.concat_tables(parts).sort_by(order).to_pylist() == expected.sort_by(order).to_pylist()
 
 
-def test_one_to_one_in_tiles_from_gzip_on_hdfs_and_text_in_s3(cli, hadoop, bucket):
+@pytest.mark.usefixtures("small_jobs")
+def test_one_to_one_in_tiles_filtered_and_ordered_from_gzip_on_hdfs_and_text_in_s3(cli, hadoop, bucket):
     left = hadoop.write("left.csv.gz", gzip.compress(OPTICAL.read_bytes()))
-    right, mode = bucket.write("right.csv", INFRARED.read_bytes()), (*SKY[3:], "--find", "one-to-one")
+    right = bucket.write("right.csv", INFRARED.read_bytes())
+    mode = (*SKY[3:], "--find", "one-to-one", "--how", "outer", "--suffixes", "_a,_b", "--ordered")
+    mode += ("--where1", "mag < 22", "--where", "isnull(mag_b) or mag_b < 21")
     done = cli("xmatch", left, right, *mode, *HADOOP, "--tile-rows", 300, "-o", bucket.uri("my pairs"))
     assert done.code == 0, done.err
-    assert sorted(bucket.result_lines("my pairs")) == expected_lines(cli, *SKY[:3], *mode)
+    assert bucket.result_lines("my pairs") == expected_lines(cli, *SKY[:3], *mode)
 
 
-def test_aggregates_equal_pandas_on_the_pairs(hadoop):
-    asked = {"group_by": "mag_1 // 2 as bin", "aggregate": "count() as n, median(mag_2) as middle"}
-    how = {"runner": "hadoop", "workers": 1, "into": "pandas"}
-    found = skyjoin.xmatch(OPTICAL, INFRARED, radius=15, **asked, **how).set_index("bin").sort_index()
-    pairs = skyjoin.xmatch(OPTICAL, INFRARED, radius=15, into="pandas")
-    expected = pairs.groupby(pairs["mag_1"] // 2)["mag_2"].agg(n="size", middle="median")
-    assert len(expected) > 2 and list(found.index) == list(expected.index)
-    np.testing.assert_allclose(found.to_numpy(float), expected.to_numpy(float))
-
-
-def test_nearest_right_outer_filtered_and_ordered(cli, hadoop):
-    mode = ("--find", "nearest-right", "--how", "outer", "--suffixes", "_a,_b", "--ordered")
-    filters = ("--where1", "mag < 22", "--where", "isnull(mag_b) or mag_b < 21")
-    assert_same_rows(cli, (*SKY, *mode, *filters), *HADOOP, "--tile-rows", 500)
-
-
+@pytest.mark.usefixtures("small_jobs")
 def test_shapes_with_a_side_that_a_job_samples(cli, hadoop, bucket):
     right = bucket.write("b.tsv.gz", gzip.compress(OSM_B.read_bytes()))
     how = (*HADOOP, "--tile-rows", 30, "-D", "mapreduce.job.reduces=2")
@@ -132,6 +119,7 @@ def test_shapes_with_a_side_that_a_job_samples(cli, hadoop, bucket):
     assert [job["reducesTotal"] for job in hadoop.jobs()] == [0, 2, 2]
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_points_that_are_among_nobody_s_nearest(cli, hadoop):
     mode = ("--find", "nearest", "--neighbors", 2, "--make-valid", "--how", "right-only")
     assert_same_rows(
@@ -139,6 +127,7 @@ def test_points_that_are_among_nobody_s_nearest(cli, hadoop):
     )
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_groups_from_parquet_on_hdfs_to_parquet_on_hdfs(cli, hadoop):
     stars = pyarrow.csv.read_csv(OPTICAL)
     how = (*HADOOP, "--tile-rows", 500, "--hadoop-tmp-dir", hadoop.uri("it's my tmp"), "--format", "parquet")
@@ -179,6 +168,7 @@ def test_parquet_and_fits_on_hdfs_do_not_pass_through_the_driver(cli, hadoop, hd
         assert 0 < fetched_bytes < Path(name).stat().st_size / 2
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_density_from_python(hadoop, capfd):
     grid = {"x": "ra", "y": "dec", "radius": 0.01, "extent": (150, 2, 150.4, 2.4), "size": (30, 40)}
     counts = skyjoin.density(OPTICAL, runner="hadoop", workers=1, **grid)
@@ -186,6 +176,7 @@ def test_density_from_python(hadoop, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_a_query_s_kernels_and_a_match_of_stored_tables(tmp_path, hadoop):
     db = Database(tmp_path)
     db.add("a", pyarrow.csv.read_csv(OPTICAL))

@@ -8,6 +8,8 @@ import shapely
 from tests.support import streaming
 from tests.support.real_data import REPOSITORY, real
 
+pytestmark = pytest.mark.usefixtures("small_jobs")
+
 
 def sample(name):
     return streaming.rows_of(REPOSITORY / "sampledata" / f"{name}.tsv")
