@@ -198,7 +198,7 @@ class _Map:
             raise InputError("the map has more pixels than its NSIDE allows.")
         if self._ordering != "RING" or not places_matter:
             return numbers
-        import healpy
+        import healpy  # type: ignore[import-untyped]
 
         return np.asarray(healpy.ring2nest(2**order, numbers))
 
