@@ -17,6 +17,7 @@ from skyjoin.geometry.sky.columns import Finder
 from skyjoin.io import workspace
 from skyjoin.io.sinks import libraries
 from skyjoin.io.sources.source import Source
+from skyjoin.operations import s3_access
 from skyjoin.operations.match.batches.holding import Cache
 from skyjoin.operations.match.batches.operation import BatchMatch, refuse_right_modes
 from skyjoin.operations.match.batches.table import OpenTable
@@ -71,6 +72,7 @@ class Matcher:
         commands = _commands_for(options, command)
         settings = replace(Settings.of(commands[0], options), into=into, with_index=with_index)
         refuse_right_modes(settings)
+        settings, (_, table) = s3_access.applied(settings, [None, table])
         budget, cache_bytes = Budget.beside_cache(settings.memory)
         with driver.disk_errors(), ExitStack() as resources:
             if isinstance(table, str) and table.startswith("db:"):

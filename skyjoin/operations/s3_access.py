@@ -1,5 +1,6 @@
 """`--no-sign-request` and `--request-payer`, which travel to every task in the addresses of their inputs."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,7 +20,8 @@ def applied(
         side = 0 if are_one_table else number
         if not isinstance(given, str) or side >= len(settings.inputs):
             continue
-        address = (settings.db or "") if given.startswith("db:") else given
+        named_database = settings.db or os.environ.get("SKYJOIN_DB") or os.environ.get("LSD_DB") or ""
+        address = named_database if given.startswith("db:") else given
         chosen = {name: True for name in _OPTIONS if getattr(settings.inputs[side], name)}
         if not chosen or addresses.scheme_of(address) not in addresses.S3_SCHEMES:
             continue

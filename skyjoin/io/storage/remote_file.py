@@ -47,6 +47,9 @@ class Buffered:
                 return memoryview(b"")
             # What follows a large read is usually a small one, for the rest of a line.
             wanted = max(least_bytes, count + _LEAST_REQUEST_BYTES * (count > _LEAST_REQUEST_BYTES))
+            if self._size_bytes is not None and self._size_bytes - start <= wanted + _LEAST_REQUEST_BYTES:
+                # The end of a small file is looked at too, and would otherwise cost another request.
+                wanted = max(wanted, self._size_bytes - start)
             self._start, self._held = start, b""
             self._held = self.ranges.fetch(start, start + wanted)
             if 0 < len(self._held) < wanted:

@@ -53,6 +53,14 @@ def test_every_request_to_a_requester_pays_bucket_says_so(cli, s3, sent, option)
     assert {request.headers.get("x-amz-request-payer") for request in sent} == {b"requester"}
 
 
+def test_a_matcher_reads_its_table_unsigned(s3, sent):
+    bucket = public_bucket(s3)
+    sent.clear()
+    with skyjoin.Matcher(bucket.uri("parts"), radius=15, no_sign_request=True) as matcher:
+        assert len(matcher.match(INFRARED)) == len(skyjoin.xmatch(INFRARED, OPTICAL, radius=15))
+    assert {"Authorization" in request.headers for request in sent} == {False}
+
+
 def test_s3_s_options_and_keys_are_refused_where_they_cannot_work(cli, s3):
     cli(*SKY, "--no-sign-request").fails(2, "--no-sign-request does not apply")
     cli("select", "s3://b/t.csv", "--no-sign-request", "--request-payer").fails(2, "needs credentials")
