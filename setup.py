@@ -14,6 +14,9 @@ PACKAGES = ("skyjoin", "tiler", "joiner", "dedup")
 # Fusing a product into a sum would give other last digits on ARM than on x86-64.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-w"]
 DIRECTIVES = {"boundscheck": False, "wraparound": False, "cdivision": True, "auto_pickle": False}
+if sys.platform == "darwin":
+    # Python's own flags ask for an older macOS, whose C++ library cannot print a double with to_chars.
+    FLAGS.append("-mmacosx-version-min=13.3")
 
 
 class BuildKernels(build_ext):
@@ -21,7 +24,8 @@ class BuildKernels(build_ext):
         if not shutil.which(compiler := self.compiler.compiler_cxx[0]):
             sys.exit(
                 f"skyjoin needs a C++ compiler, and there is no {compiler!r}. Name one in CXX, or install "
-                "GCC 11 or later: `apt install g++ python3-dev`, or `dnf install gcc-c++ python3.11-devel`."
+                "GCC 11 or later: `apt install g++ python3-dev`, or `dnf install gcc-c++ python3.11-devel`. "
+                "On macOS, run `xcode-select --install`."
             )
         super().build_extensions()
 

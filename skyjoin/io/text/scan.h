@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "decimals.h"
 #include "kernels.h"
 
 #if defined(__x86_64__)
@@ -85,9 +86,13 @@ static const uint8_t *read_any_decimal(const uint8_t *first, const uint8_t *end,
         *value = double(int64_t(whole)) / TENS[decimals];
         return at;
     }
+#if defined(__APPLE__)
+    return read_with_strtod(first, end, value);
+#else
     auto text = reinterpret_cast<const char *>(first);
     auto read = std::from_chars(text, reinterpret_cast<const char *>(end), *value);
     return read.ec == std::errc() ? reinterpret_cast<const uint8_t *>(read.ptr) : nullptr;
+#endif
 }
 
 // Reads the finite decimal number at `at`, correctly rounded. Returns its end, or null if there is none.
