@@ -20,6 +20,13 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    from tests.support import deprecations
+
+    deprecations.make_errors()
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A test under every tuning, or one marked `many_cases`, has two of its cases in `make test`."""
     cases = defaultdict(list)

@@ -22,10 +22,14 @@ _OF_DESTINATION = ("output", "format", "plot")
 def recorded(plan: Plan, settings: Settings, arguments: Sequence[object]) -> Plan:
     """The plan, with the metadata that its result is to have."""
     assert isinstance(plan.output, Output)
-    metadata = {keywords.CREATOR: f"skyjoin {__version__}", keywords.COMMAND: command_of(settings, arguments)}
+    metadata = record_of(settings, arguments)
     if kept := _keywords_that_hold(plan, plan.output, settings):
         metadata[keywords.KEYWORDS] = json.dumps(dict(kept))
     return plan.but(output=replace(plan.output, metadata=tuple(metadata.items())))
+
+
+def record_of(settings: Settings, arguments: Sequence[object]) -> dict[str, str]:
+    return {keywords.CREATOR: f"skyjoin {__version__}", keywords.COMMAND: command_of(settings, arguments)}
 
 
 def command_of(settings: Settings, arguments: Sequence[object]) -> str:

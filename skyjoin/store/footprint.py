@@ -21,6 +21,7 @@ from skyjoin.io.sinks.file import whole_file
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
+from skyjoin.operations import provenance
 from skyjoin.store.layout import snapshots
 from skyjoin.store.operation import TableOperation, TableStages
 from skyjoin.tables.stored import as_stored
@@ -97,6 +98,8 @@ def footprint(session: Session, table: str) -> Footprint:
         if settings.output:
             with whole_file(settings.output, session.space.scratch) as path:
                 (_png if suffix == ".png" else _moc if is_moc else _fits)(coverage, path)
+                if suffix != ".png":
+                    _add_record(path, provenance.record_of(settings, [table]))
     return coverage
 
 
@@ -124,6 +127,15 @@ def _fits(coverage: Footprint, path: Path) -> None:
     table.header.update(INDXSCHM="EXPLICIT", OBJECT="PARTIAL", AREA=(coverage.area_deg2, "[deg2] covered"))
     with path.open("wb") as file:
         table.writeto(file)
+
+
+def _add_record(path: Path, record: dict[str, str]) -> None:
+    from astropy.io import fits
+
+    from skyjoin.io.fits.cards import of_record
+
+    with fits.open(path, mode="update") as file:
+        file[1].header.extend(of_record(record))
 
 
 def _moc(coverage: Footprint, path: Path) -> None:

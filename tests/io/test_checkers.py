@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyproj
 import pytest
+import shapely
 from astropy.io import votable
 from astropy.table import Table
 
@@ -147,3 +148,16 @@ def test_geoparquet_follows_its_specification(tmp_path):
     skyjoin.xmatch(shapes, shapes[:9], predicate="intersects", edges="spherical", output=paths[3])
     for path in paths:
         assert_is_geoparquet(path)
+
+
+@pytest.mark.parametrize("suffix", ["geoparquet", "parquet"])
+def test_extended_wkb_is_written_as_iso_wkb_with_its_srid_as_the_crs(tmp_path, suffix):
+    texts = ["POINT (1 2)", "POINT Z (1 2 3)", None, "MULTILINESTRING Z ((0 0 1, 1 1 2))", "POINT (3 4)"]
+    shapes = shapely.set_srid(shapely.from_wkt(texts), 32633)
+    extended = [shapely.to_wkb(one, include_srid=True, byte_order=n % 2) for n, one in enumerate(shapes)]
+    path = tmp_path / f"out.{suffix}"
+    skyjoin.select(pa.table({"geom": pa.array(extended, pa.binary())}), geom="geom", output=path)
+    assert_is_geoparquet(path)
+    assert pq.read_table(path)["geom"].to_pylist() == list(shapely.to_wkb(shapes, flavor="iso"))
+    column = json.loads(pq.read_metadata(path).metadata[b"geo"])["columns"]["geom"]
+    assert pyproj.CRS.from_json_dict(column["crs"]).to_epsg() == 32633

@@ -64,11 +64,14 @@ def test_the_command_line_and_python_record_the_same_command(cli, suffix):
     assert Path(f"a.{suffix}").read_bytes() == Path(f"b.{suffix}").read_bytes()
 
 
-def test_a_query_and_the_parts_of_a_folder_are_recorded(cli):
+def test_a_query_in_parts_and_a_footprint_are_recorded(cli):
     cli("import", "stars", cli.file("stars.csv", "ra,dec\n1,2\n"), "--db", "db")
     cli("query", "ra from stars", "--db", "db", "--format", "parquet", "-o", "out/")
     [part] = Path("out").glob("*.parquet")
     assert record_of(str(part)) == (CREATOR, "skyjoin query 'ra from stars' --db db")
+    for name in ("map.fits", "map.moc.fits"):
+        cli("footprint", "stars", "--db", "db", "-o", name)
+        assert record_of(name) == (CREATOR, "skyjoin footprint stars --db db")
 
 
 def test_the_record_holds_no_credential():
@@ -137,7 +140,7 @@ def test_keywords_are_kept_where_they_still_hold(cli, command, kept):
     assert {name: header[name] for name in meta if name in header} == {name: meta[name] for name in kept}
 
 
-@pytest.mark.parametrize("between", ["ecsv"])
+@pytest.mark.parametrize("between", ["ecsv", "parquet"])
 def test_keywords_pass_through_other_formats(cli, between):
     cli("select", catalog("in.fits", SKYAREA=2.5, EXTNAME="XMM"), "-o", f"middle.{between}")
     cli("select", f"middle.{between}", "-o", "out.fits")

@@ -26,12 +26,11 @@ def of_table(schema: pa.Schema) -> list[Card]:
     kept = {name.upper(): value for name, value in keywords.keywords_in(schema).items()}
     if of_frames:
         kept = {name: value for name, value in kept.items() if name not in keywords.OF_FRAME}
-    return [*of_frames, *_keyword_cards(kept), *of_record(schema)]
+    return [*of_frames, *_keyword_cards(kept), *of_record(keywords.record_in(schema))]
 
 
-def of_record(schema: pa.Schema) -> list[Card]:
+def of_record(record: Mapping[str, str]) -> list[Card]:
     """The version, and the command as `HISTORY` lines that give it exactly when put end to end."""
-    record = keywords.record_in(schema)
     if not record:
         return []
     command = record[keywords.COMMAND].encode("ascii", "backslashreplace").decode()

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import UsageError
+from skyjoin.io.columns import keywords
 from skyjoin.io.sinks import pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.destination import check_writable
@@ -28,7 +29,7 @@ def _fits(counts: np.ndarray, extent: Sequence[float], schema: pa.Schema, path: 
         cards = {"CTYPE": "XY"[axis], "CRPIX": 1.0, "CRVAL": extent[axis] + step / 2, "CDELT": step}
         image.header.update({f"{key}{axis + 1}": value for key, value in cards.items()})
     image.header["BUNIT"] = "count"
-    image.header.extend(of_record(schema))
+    image.header.extend(of_record(keywords.record_in(schema)))
     with path.open("wb") as file:
         image.writeto(file)
 
