@@ -65,6 +65,7 @@ def test_a_mistake_is_raised_by_the_call(temporary):
     assert list(temporary.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["closed", "dropped"])
 def test_an_unfinished_stream_leaves_no_process_and_no_file(long_file, temporary, monkeypatch, ending):
     monkeypatch.setattr("skyjoin.runners.embedded.runner._LEAST_BYTES_FOR_WORKERS", 0)
@@ -84,6 +85,7 @@ def test_an_unfinished_stream_leaves_no_process_and_no_file(long_file, temporary
     assert not workers() and list(temporary.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_stream_that_is_open_at_exit_is_cleared_away(temporary, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(temporary))
     script = f"import skyjoin; stream = skyjoin.select({str(OPTICAL)!r}, into='stream'); next(stream)"
@@ -91,6 +93,7 @@ def test_a_stream_that_is_open_at_exit_is_cleared_away(temporary, monkeypatch):
     assert done.stderr == b"" and list(temporary.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_arrow_format_is_a_stream_that_can_be_piped(cli):
     expected = skyjoin.select(OPTICAL)
     printed = subprocess.run(["skyjoin", "select", OPTICAL, "--format", "arrow"], capture_output=True).stdout

@@ -10,6 +10,7 @@ from skyjoin.settings import options_of
 from tests.support.runs import SAMPLES
 
 
+@pytest.mark.slow
 def test_every_command_s_help_has_an_example_that_runs(cli, tmp_path):
     for path in SAMPLES.glob("*.?sv"):
         (tmp_path / path.name).symlink_to(path)

@@ -105,6 +105,7 @@ def test_a_killed_run_resumes(start, big, stage):
     assert before.items() < finished_tasks().items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_leaves_nothing(start, big, number):
     process = start(*big, "-o", "out.tsv")
@@ -138,6 +139,7 @@ def test_a_dead_worker(start, big):
     assert_nothing_changed()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("room_bytes", "message"), [(100_000, "tile stage failed"), (3_900_000, "Cannot write out.tsv")]
 )
@@ -166,6 +168,7 @@ def test_a_closed_pipe_is_quiet(start, big):
     assert_nothing_changed()
 
 
+@pytest.mark.slow
 def test_few_files_are_open_at_once(start, big):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))

@@ -46,6 +46,7 @@ def assert_as_pandas(found, rows, keys, value, is_counted):
             ), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("find", "how"),
     [("all", "outer"), ("nearest", "left"), ("nearest-right", "right"), ("one-to-one", "inner")],
@@ -67,6 +68,7 @@ def test_a_join_s_aggregates_equal_those_of_pandas(rng, tuning, find, how):
     assert_as_pandas(bands, pairs.assign(twice=pairs["mag_1"] * 2), ["band_1", "band_2"], "twice", is_pair)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["id", "band", "mag"])
 def test_groups_that_are_too_many_or_too_large_to_hold(rng, monkeypatch, key):
     monkeypatch.setattr(Budget, "of", lambda *args, **options: Budget(1, 40_000))
@@ -75,6 +77,7 @@ def test_groups_that_are_too_many_or_too_large_to_hold(rng, monkeypatch, key):
     assert_as_pandas(found, rows.to_pandas(), key, "mag", True)
 
 
+@pytest.mark.slow
 def test_one_group_that_is_too_large_to_sort_in_memory(rng, monkeypatch):
     monkeypatch.setattr(Budget, "of", lambda *args, **options: Budget(1, 40_000))
     rows = pa.table({"x": np.r_[np.zeros(9000), rng.normal(size=15_000) + 1].round(3)})

@@ -150,6 +150,7 @@ def test_every_tiling_gives_the_formulas_at_the_poles_and_across_ra_0(rng, tunin
         assert p_i == tuple(sorted(p_i, reverse=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "how", [("--tile-rows", 300), pytest.param(("-r", "inline"), marks=pytest.mark.slow)]
 )

@@ -34,6 +34,7 @@ def some_conditions(rng, count, names=tuple(CONDITIONS)):
     return rng.choice(names, count, replace=False).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("find", "neighbors"), FINDS)
 @every_tuning
 def test_sky_matches(rng, tuning, find, neighbors):
@@ -48,6 +49,7 @@ def test_sky_matches(rng, tuning, find, neighbors):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("find", "neighbors"), FINDS)
 @every_tuning
 def test_distances_on_the_plane(rng, tuning, find, neighbors):
@@ -78,6 +80,7 @@ def test_the_nearest_of_the_same_key_however_far(rng, tuning, find, neighbors):
         check(skyjoin.join, left, right, matches, apart, mode, planar=True, **CONDITIONS[name][0], **tuning)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("predicate", ["intersects", "within", "disjoint"])
 @every_tuning
 def test_predicates(rng, tuning, predicate):
@@ -98,6 +101,7 @@ def test_a_condition_changes_no_column(rng):
     assert with_condition.equals(skyjoin.join(shapes, **options))
 
 
+@pytest.mark.slow
 @every_tuning
 def test_overlap_in_the_condition(rng, tuning):
     left, right = (with_attributes(rng, awkward_tables.shapes(rng, 150, ("box",))) for _ in "ab")

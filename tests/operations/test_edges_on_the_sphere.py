@@ -99,6 +99,7 @@ def test_a_straight_edge_is_followed_to_a_metre(rng):
     assert lines.separations_deg(points, rows, np.arange(len(rows)), 1).max() * METRES_PER_DEGREE < 1
 
 
+@pytest.mark.slow
 def test_shapes_whose_arcs_do_not_all_fit_at_once_give_the_same_pairs(rng):
     south = rng.uniform(30, 60, 400)
     boxes = shapely.box(-85, south, 85, south + 0.2)
@@ -143,6 +144,7 @@ def test_undeclared_shapes_have_great_circles_also_in_a_result(tmp_path):
     assert pairs_of(skyjoin.xmatch(box, points, edges="planar")) == [(0, 0)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CUT_RINGS)
 @pytest.mark.many_cases
 def test_a_ring_that_is_cut_along_a_meridian_encloses_what_the_map_shows(rng, name):

@@ -67,6 +67,7 @@ def test_a_position_under_astropy_s_saved_mask_is_none(cli):
     assert sorted(cli("xmatch", "a.fits", "--radius", 1).pairs("n")) == [("0", "2"), ("2", "0")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [bytes, bytes.hex])
 @pytest.mark.parametrize(("order", "mark"), [("<", 1), (">", 0)])
 @pytest.mark.many_cases

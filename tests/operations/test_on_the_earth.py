@@ -255,6 +255,7 @@ def test_numbers_that_cannot_be_what_they_are_taken_for_are_refused(cli):
     cli("join", filled, "degrees.gpkg").fails(1, "line 4", "--null")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extent", [(170, -20, 190, -14), (-180, 86, 180, 90), (0, -90, 360, 90)])
 def test_density_counts_within_a_distance_on_the_ground(rng, extent):
     lon, lat = awkward_places(rng, 200)

@@ -129,11 +129,13 @@ def test_dissolve(run, tracts, way, margin_m):
     )
 
 
+@pytest.mark.slow
 def test_the_tiling_changes_no_byte_of_a_difference(run, zones, tracts):
     whole, tiled = (run(skyjoin.join, zones, tracts, **DIFFERENCE, tile_rows=rows) for rows in (10**6, 20))
     assert list(whole.geometry.to_wkb()) == list(tiled.geometry.to_wkb())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [{}, {"tile_rows": 100}], ids=str)
 def test_the_rivers_of_each_country_are_as_long_as_geod_says(run, countries, way):
     rivers = natural_earth("rivers_50m", ["id", "name", "kind", "geometry"])

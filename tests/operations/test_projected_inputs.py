@@ -59,6 +59,7 @@ def test_a_shape_with_heights_is_not_torn_at_the_antimeridian():
     assert skyjoin.select(flat, to_crs=3857, into="geopandas").length[0] == pytest.approx(2 * 111_319.49)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("system", "lon", "lat"), [(32632, 9, 50), (3460, 180, -17), (3031, 0, -89.99)])
 def test_xmatch_gives_projected_shapes_the_pairs_that_the_map_gives(system, lon, lat):
     rng = np.random.default_rng(0)

@@ -119,6 +119,7 @@ def test_only_a_row_that_moves_needs_an_epoch():
         pair_count(GAIA | {"ref_epoch": [0.0]}, PLATE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frame", ["galactic", "barycentricmeanecliptic"])
 def test_equatorial_motions_beside_positions_in_another_frame(frame):
     def placed(columns):
@@ -249,6 +250,7 @@ def test_stored_tables_and_links_move_too(rng, tmp_path):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_old", [False, True], ids=["with --no-motion", "of version 0.1"])
 def test_a_link_without_motions_stays_so_on_an_append(cli, tmp_path, is_old):
     db = Database(tmp_path)

@@ -40,6 +40,7 @@ def test_distances_are_those_of_astropy(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("find", ["all", "nearest", "nearest-right", "one-to-one"])
 def test_matches_equal_brute_force(rng, tuning, find):
     left, right = field(rng, 70), field(rng, 60, True)
@@ -67,6 +68,7 @@ def test_a_table_with_itself_and_its_groups_equal_brute_force(rng, tuning):
     assert [(row["group_id"], row["group_size"]) for row in groups] == brute_force.groups(matches)
 
 
+@pytest.mark.slow
 def test_stored_tables_and_their_link_follow_an_append(rng, cli):
     events, hosts = field(rng, 50), field(rng, 60, True)
     for name, table in {"events": events, "hosts": hosts[:30], "more": hosts[30:]}.items():

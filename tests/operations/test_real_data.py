@@ -118,6 +118,7 @@ def test_stilts_agrees(find, theirs, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rows"),
     [

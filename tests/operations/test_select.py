@@ -72,6 +72,7 @@ def test_rows_in_ds9_regions_are_those_of_an_image(stars, tmp_path, text):
     assert kept(stars, path) == kept(stars, regions) == np.flatnonzero(inside).tolist() and inside.sum() > 100
 
 
+@pytest.mark.slow
 def test_cells_outside_the_region_are_not_read(stars, tmp_path):
     db, cone = skyjoin.DB(tmp_path), "cone(0.15, 60.08, 0.02)"
     db.import_table("stars", stars, tile_rows=100)

@@ -49,6 +49,7 @@ QUERIES = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["embedded", "cramped", pytest.param("inline", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("query", QUERIES)
 @pytest.mark.many_cases
@@ -94,6 +95,7 @@ def test_mistakes_are_named(both, query, message):
         both[0].query(query)
 
 
+@pytest.mark.slow
 def test_where_is_a_function_too(db):
     query = "sum(where(ra > 0, 1, 0)) as n FROM sdss WHERE (where(ra > 0, 1, 0) > 0)"
     assert db.query(query).fetch()["n"][0] == len(db.query("g FROM sdss WHERE ra > 0").fetch()) > 0

@@ -69,6 +69,7 @@ def test_limits(db, text, limit):
         db.query(text)
 
 
+@pytest.mark.slow
 def test_the_deepest_expression_and_a_long_chain_of_aliases_run(db):
     chain = "".join(f", a{n} + 1 as a{n + 1}" for n in range(1000))
     [row] = db.rows(f"exp_id{'+1' * 199} as a0{chain} FROM ps1_exp WHERE a1000 == 1199")

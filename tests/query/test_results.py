@@ -69,6 +69,7 @@ def test_the_second_example(db, tables):
     )
 
 
+@pytest.mark.slow
 def test_the_third_example(db, sightings, cli):
     obj, det, sdss = sightings
     text = (
@@ -87,6 +88,7 @@ def test_the_third_example(db, sightings, cli):
     assert len(db.rows("zpt FROM mytable")) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("held_bytes", [50_000_000, 6000])
 def test_the_fourth_example_which_reaches_beyond_the_margin(db, tables, monkeypatch, held_bytes):
     monkeypatch.setattr(Budget, "of", lambda *_, **__: Budget(1, held_bytes))
@@ -101,6 +103,7 @@ def test_the_fourth_example_which_reaches_beyond_the_margin(db, tables, monkeypa
     assert_rows(found, *(one[sdss["g"][j] - sdss["r"][j] < 0.4] for one in columns))
 
 
+@pytest.mark.slow
 def test_outer_rows_are_missing_and_join_nothing_further(db, tables):
     i, j, *_ = nearest(tables["galex"], tables["ps1"], 1)
     onward = dict(zip(*nearest(tables["ps1"], tables["sdss"], 1)[:2], strict=True))

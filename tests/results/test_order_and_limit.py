@@ -41,6 +41,7 @@ def whole():
     return skyjoin.xmatch(LEFT, RIGHT, **MATCH)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [None, 0, 25, 10**7])
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("held_bytes", [50_000_000, 30_000])
@@ -126,6 +127,7 @@ def test_a_limit_gives_any_rows_of_a_join(whole):
     assert len(pairs) == 30 and pairs <= set(zip(whole["n_1"], whole["n_2"], strict=True))
 
 
+@pytest.mark.slow
 def test_group_and_associate_take_both():
     groups = skyjoin.group(LEFT, radius=15, order_by="group_size desc", limit=1, into="pandas")
     assert groups["group_size"][0] == pd.Series(skyjoin.group(LEFT, radius=15)["group_size"]).max() > 2

@@ -72,6 +72,7 @@ def test_kill_9_at_any_moment_leaves_the_old_state_or_the_new(db, append):
     assert db.rows(JOINED) == AFTER and leftovers(db) == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_old_state(db, append):
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

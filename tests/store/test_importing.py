@@ -204,6 +204,7 @@ def test_the_database_is_named_by_option_or_either_variable(db, cli, monkeypatch
     cli("tables").fails(2, "--db")
 
 
+@pytest.mark.slow
 def test_the_footprint_is_healpys_map(db, cli):
     table = awkward_tables.catalog(np.random.default_rng(2), 500, 5000)
     db.add("stars", table, "--tile-rows", 20)
@@ -222,6 +223,7 @@ def test_the_footprint_is_healpys_map(db, cli):
     assert (db.folder / "m.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ra", "option"), [("ra_rad", "--ra-unit=deg"), ("ra_1950", "--frame=icrs")])
 def test_a_doubt_settled_at_import_stays_settled(db, cli, ra, option):
     table = {ra: [1.0], "dec": [0.0]}

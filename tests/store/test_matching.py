@@ -155,6 +155,7 @@ def test_text_keeps_its_decimal_comma(tmp_path):
     assert rows["m"].tolist() == [17.25]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "inputs", [("db:a", "db:b"), ("a.csv", "db:b"), ("db:a", "b.csv"), ("db:a",)], ids=str
 )

@@ -44,6 +44,7 @@ def assert_same_shapes(found, expected, tolerance=1e-9):
     np.testing.assert_allclose(shapely.area(found), shapely.area(expected), rtol=1e-6, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "encode", [shapely.to_wkb, lambda shapes: shapely.to_wkt(shapes, 30), "big-endian 3-D"]
 )
@@ -281,6 +282,7 @@ def test_a_size_on_the_earth_may_come_from_a_shape():
     assert found["lon_2"].to_pylist() == [0.0009]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tile_rows", [None, 20])
 @pytest.mark.parametrize(
     "condition",

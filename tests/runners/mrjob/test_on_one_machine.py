@@ -216,6 +216,7 @@ def test_a_task_that_cannot_start_says_why(cli):
     done.fails(1, "Task 0 of the", "No module named 'skyjoin'")
 
 
+@pytest.mark.slow
 def test_the_configuration_file_and_options_pass_through(cli):
     setup = f"echo $WHO $mapreduce_job_queuename >> '{Path.cwd()}/seen'"
     cli.file("my.conf", json.dumps({"runners": {"local": {"setup": [setup], "cmdenv": {"WHO": "me"}}}}))
