@@ -26,6 +26,7 @@ from benchmarks import (
     memory,
     overlays,
     remote,
+    several_catalogs,
     task_loads,
 )
 from benchmarks.comparisons import Command, Comparison
@@ -124,6 +125,7 @@ def main(
         *catalogs.all_of(inputs),
         *overlays.all_of(inputs),
         *light_curves.all_of(inputs),
+        *several_catalogs.all_of(inputs),
         *in_place.all_of(inputs),
     ]
     known = {comparison.name: comparison for comparison in every}

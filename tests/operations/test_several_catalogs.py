@@ -1,5 +1,6 @@
 """`xmatch` of three or more inputs, against brute force, separate matches and STILTS."""
 
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -7,6 +8,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from astropy.table import Table
 
@@ -172,6 +174,25 @@ def test_the_first_input_is_read_no_more_often_for_more_catalogs(cli, monkeypatc
     assert readings == {str(XRAY): 2} | dict.fromkeys(copies, 1)
 
 
+def test_a_small_list_skips_the_row_groups_of_each_catalog_by_that_catalog_s_radius(cli):
+    strip = pa.table({"n": np.arange(1000), "ra": np.full(1000, 50.0), "dec": np.arange(1000) / 100})
+    for name in ("a.parquet", "b.parquet"):
+        pyarrow.parquet.write_table(strip, name, row_group_size=100)
+    targets = cli.table("targets.tsv", "ra dec", [(50, 2.5), (50.8, 2.5)])
+    options = ("--radius", 1, "--radius3", "1deg", "--find", "nearest", "--how", "left", "--ordered")
+    done = cli("xmatch", targets, "a.parquet", "b.parquet", *options)
+    assert (done.column("n_2"), done.column("n_3")) == (["250", ""], ["250", "250"])
+    assert re.findall(r"(\w).parquet: .*?(\d+) of 10 row groups", done.err) == [("a", "1"), ("b", "3")]
+
+
+@pytest.mark.parametrize("how", [(), ("--tile-rows", 5)])
+def test_an_unusable_row_of_a_later_catalog_is_named(how, cli):
+    first = cli.table("a.tsv", "ra dec", [(50, 5)])
+    third = cli.table("c.tsv", "ra dec outline", [(50, 5, "POINT (1 1)"), (50, 5, "POLYGON ((0 0, 1")])
+    options = ("--radius", 1, "--find", "nearest", "--where3", "st_area(outline) >= 0", *how)
+    cli("xmatch", first, first, third, *options).fails(1, "c.tsv, line 3")
+
+
 def test_the_summary_and_the_rejects_account_for_each_input_once(cli):
     first, third = (
         cli.file("a.csv", with_bad_rows(OPTICAL, 4)),
@@ -211,6 +232,7 @@ def test_the_summary_and_the_rejects_account_for_each_input_once(cli):
         ({"match_if": "ra_2 < ra_3"}, "give it to where="),
     ],
 )
+@pytest.mark.many_cases
 def test_mistakes_are_named(options, message):
     table = pa.table({"ra": [1.0], "dec": [1.0]})
     with pytest.raises(skyjoin.UsageError, match=message):

@@ -1,6 +1,7 @@
 """What a plan holds of each catalog's match, and the two-sided job that a task makes of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 from weakref import WeakKeyDictionary
@@ -9,6 +10,7 @@ import msgspec
 import pyarrow as pa
 
 from joiner.pairs import LEFT, RIGHT
+from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine.job import Job
 from skyjoin.engine.plan import Layout, Plan, Stages
 from skyjoin.geometry.choice import Position
@@ -109,6 +111,16 @@ def _jobs_of(job: Job) -> dict[int, Job]:
         rows = None if match.shipped is None else shipped[match.shipped]
         jobs[side] = with_first_given(Job(plan, job.scratch, rows))
     return jobs
+
+
+@contextmanager
+def rows_named_for(side: int) -> Iterator[None]:
+    """Make an error about a two-sided job's right row name the catalog at this side of the whole job."""
+    try:
+        yield
+    except UnusableRowsError as error:
+        text, *ids = error.args
+        raise UnusableRowsError(text.replace("<1>", f"<{side}>"), ids[LEFT], *[ids[-1]] * side) from None
 
 
 def packed(shipped: Sequence[Rows]) -> Rows | None:

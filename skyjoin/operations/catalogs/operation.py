@@ -9,6 +9,7 @@ from skyjoin.engine.plan import Plan
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
+from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.catalogs import gathering, options, planning
 from skyjoin.operations.catalogs.criterion import EachCatalog
@@ -41,7 +42,10 @@ class MatchCatalogs(Operation):
             catalog_positions.append(right)
             criteria.append(criterion)
         # If any match takes only points, another shape in the first input is malformed.
-        first = max((match.first_position for match in matches), key=lambda one: one.points_only)
+        readings = [match.first_position for match in matches]
+        first = next(
+            (one for one in readings if isinstance(one, SkyColumns) and one.points_only), readings[0]
+        )
         positions, each_catalog = [first, *catalog_positions], EachCatalog(tuple(criteria))
 
         first_columns = choosing.of_side(settings, sources[LEFT], LEFT, settings.suffixes[LEFT])

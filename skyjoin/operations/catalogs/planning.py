@@ -27,7 +27,8 @@ def planned(job: Job, splits: list[Split], runner: Runner, tile_rows: int | None
     operation, chooser = job.operation(Matches), _Chooser(job, splits, runner, tile_rows)
     chosen, all_splits = [], _splits_of(splits, LEFT)
     for side in range(RIGHT, len(job.plan.sides)):
-        match, own_splits = chooser.chosen(side)
+        with matches.rows_named_for(side):
+            match, own_splits = chooser.chosen(side)
         chosen.append(CatalogMatch.of(match.plan, chooser.ship(match.shipped)))
         all_splits += _splits_of(own_splits, side)
     later_steps = [step for step in stages.MATCH_STEPS if any(step in match.steps for match in chosen)]

@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from joiner.pairs import LEFT
-from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine import locating
 from skyjoin.engine.job import Job
 from skyjoin.engine.locating import REMARK, Reading
@@ -22,7 +21,7 @@ from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Split
 from skyjoin.io.typed_json import plan_value
 from skyjoin.operations.catalogs import gathering
-from skyjoin.operations.catalogs.matches import Matches, jobs_of
+from skyjoin.operations.catalogs.matches import Matches, jobs_of, rows_named_for
 from skyjoin.results.aggregates import groups
 
 FIRST_STEP = "read"
@@ -92,7 +91,7 @@ def of_each_match(step: str, job: Job, key: int, inbox: Inbox) -> Iterator[Messa
 
 def _relayed(job: Job, side: int, messages: Iterable[Message]) -> Iterator[Message]:
     """A match's messages and errors, in which its right side becomes that side of the whole job."""
-    try:
+    with rows_named_for(side):
         for message in messages:
             if message.step != DRIVER:
                 yield message._replace(kind=f"{side}{message.kind}")
@@ -102,9 +101,6 @@ def _relayed(job: Job, side: int, messages: Iterable[Message]) -> Iterator[Messa
                 yield messaging.count(**{_name_of_count(name, side): count for name, count in counts.items()})
             else:
                 yield message
-    except UnusableRowsError as error:
-        text, *ids = error.args
-        raise UnusableRowsError(text.replace("<1>", f"<{side}>"), ids[LEFT], *[ids[-1]] * side) from None
 
 
 def _counts_in(message: Message) -> dict[str, int]:
