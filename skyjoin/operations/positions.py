@@ -74,6 +74,6 @@ def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Seq
 
 def _footprints_for_predicate(settings: Settings, finder: sky_columns.Finder) -> str | None:
     """An archive's table is matched by its centres within a radius, and by its footprints in a predicate."""
-    if not settings.predicate or finder.given.position_options() or finder.source.placed_by:
+    if not settings.predicate or finder.given.position_options():
         return None
     return footprints.column_in(finder.source)

@@ -98,7 +98,9 @@ def _circles(ra_deg: np.ndarray, dec_deg: np.ndarray, radius_deg: np.ndarray) ->
     # An offset is measured in the plane that touches the centre, where the edges are straight.
     reach_deg = np.degrees(np.tan(np.radians(radius_deg[rows])) * 2 / (1 + np.cos(np.pi / counts)))
     bearings_deg = expand_ranges(np.zeros_like(counts), counts) * np.repeat(360 / counts, counts)
-    centres = (np.repeat(angle[rows], counts) for angle in (ra_deg, dec_deg))
-    vertices = sphere.moved_towards(*centres, np.repeat(reach_deg, counts), bearings_deg)
+    owners = np.repeat(rows, counts)
+    vertices = sphere.moved_towards(
+        ra_deg[owners], dec_deg[owners], np.repeat(reach_deg, counts), bearings_deg
+    )
     circles[rows] = _polygons(np.column_stack(vertices), counts)
     return circles

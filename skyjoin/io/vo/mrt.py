@@ -24,7 +24,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     from astropy.io import ascii
 
     faults.choose_table([""], options.table)
-    with faults.reading("a machine-readable table"):
+    by_readme = "its ReadMe describes it (--input-format text ignores the ReadMe)"
+    with faults.reading(by_readme if options.description else "a machine-readable table"):
         text = path.read_text(options.encoding or "utf-8-sig")
         if options.description:
             text = options.description.text + text

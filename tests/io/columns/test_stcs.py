@@ -70,3 +70,10 @@ def test_a_circle_holds_what_astropy_puts_within_its_radius(dec, radius_deg):
         predicate="contains",
     )
     assert sorted(found["n_2"].to_pylist()) == np.flatnonzero(is_inside).tolist()
+
+
+def test_a_stored_table_has_its_footprints_too(cli):
+    observations = cli.file("obs.csv", f"s_ra,s_dec,s_region\n150.3,-2.5,POLYGON {BOX}\n")
+    assert cli("import", "obs", observations, "--db", "db").code == 0
+    done = cli("xmatch", cli.file("stars.csv", STARS), "db:obs", "--db", "db", "--predicate", "within")
+    assert done.column("id_1") == ["A"]
