@@ -28,5 +28,9 @@ def recognized(
 def _is_star_list(first_bytes: bytes, options: ReadOptions) -> bool:
     whole_lines = first_bytes.rpartition(b"\n")[0] or first_bytes
     lines = whole_lines.decode("utf-8-sig", errors="replace").splitlines()[:_LINES_EXAMINED]
-    # A position that the user has named is in the columns of the plain table, where the file is one.
-    return star_list.is_star_list(lines) and (not options.position_columns or star_list.is_ragged(lines))
+    if not star_list.is_star_list(lines):
+        return False
+    if star_list.is_ragged(lines):
+        return True
+    # It is also a plain table, which is what is meant if the user or a header names its columns.
+    return not (options.position_columns or star_list.has_names_in_comment(lines))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from skyjoin.errors import InputError, excerpt
 from skyjoin.io import faults
+from skyjoin.io.columns import names as column_names
 from skyjoin.io.contract import ReadOptions
 
 _COLUMNS = ("name", "RAh", "RAm", "RAs", "DEd", "DEm", "DEs", "equinox", "keywords", "comment")
@@ -28,7 +29,19 @@ def is_star_list(first_lines: list[str]) -> bool:
 
 def is_ragged(first_lines: list[str]) -> bool:
     """Whether the stars have different numbers of words, and so are no table with spaces as its delimiter."""
-    return len({len(re.split(r"\s#", line)[0].split()) for line in first_lines if not _is_skipped(line)}) > 1
+    return len({len(_words(line)) for line in first_lines if not _is_skipped(line)}) > 1
+
+
+def has_names_in_comment(first_lines: list[str]) -> bool:
+    """Whether the comment above the first star is a header, which names each field and a position."""
+    lines = [line for line in first_lines if line.strip()]
+    first = next(number for number, line in enumerate(lines) if not _is_skipped(line))
+    names = lines[first - 1].lstrip("# ").split() if first else []
+    return len(names) == len(_words(lines[first])) and {"ra", "dec"} <= column_names.roles_named(names)
+
+
+def _words(line: str) -> list[str]:
+    return re.split(r"\s#", line)[0].split()
 
 
 def convert(path: Path, options: ReadOptions, text: Path) -> tuple[str, ...]:

@@ -52,3 +52,8 @@ def test_a_comment_may_follow_a_row_that_spaces_delimit(match, content, options)
 
 def test_a_value_may_start_with_a_hash(match):
     assert match("n ra dec colour\na 150.125 -2.5 #f00\nb 1 1 #0f0\n").column("colour_1") == ["#f00"]
+
+
+def test_a_table_whose_header_is_a_comment_keeps_its_names(match):
+    table = "# star RAh RAm RAs DEd DEm DEs equinox vmag\na 10 00 30 -02 30 00 2000 12.5\n"
+    assert match(table).column("vmag_1") == ["12.5"]
