@@ -49,8 +49,10 @@ class Command(click.Command):
         try:
             return super().parse_args(ctx, kept)
         except click.UsageError as error:
-            error.message = storage.printable_text(error.message)
-            raise
+            printable = storage.printable_text(error.message)
+            if printable == error.message:
+                raise
+            raise click.UsageError(printable, ctx) from None
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records: dict[Section, list[tuple[str, str]]] = {section: [] for section in Section}

@@ -15,7 +15,8 @@ def applied(
     settings: Settings, inputs: Sequence[object], are_one_table: bool = False
 ) -> tuple[Settings, list[object]]:
     """The settings and inputs, with each S3 address labelled. An option that fits no input is refused."""
-    labelled, database, used = list(inputs), settings.db, set()
+    labelled, database = list(inputs), settings.db
+    used: set[str] = set()
     for number, given in enumerate(inputs):
         side = 0 if are_one_table else number
         if not isinstance(given, str) or side >= len(settings.inputs):

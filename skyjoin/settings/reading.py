@@ -65,8 +65,12 @@ class InputReadingOptions:
     null: tuple[str, ...] | None = option(
         READING, OPEN_FILES, "VALUE[,VALUE]", "What stands for a missing value, such as -999.", values.FILLS
     )
-    no_sign_request: bool = flag(READING, OPEN_FILES, "Read S3 anonymously, whatever credentials you have.")
-    request_payer: bool = flag(READING, OPEN_FILES, "Accept the charges of a requester-pays bucket on S3.")
+    no_sign_request: bool | None = flag(
+        READING, OPEN_FILES, "Read S3 anonymously, whatever credentials you have."
+    )
+    request_payer: bool | None = flag(
+        READING, OPEN_FILES, "Accept the charges of a requester-pays bucket on S3."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,6 +45,7 @@ def test_units_and_the_frame_are_those_of_the_file(tmp_path, suffix, format):
     assert info.first_rows["glat"].to_pylist() == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_layers_are_listed_with_the_crs_of_the_chosen_one(tmp_path):
     geopandas = pytest.importorskip("geopandas")
     for layer, rows, system in (("wells", 3, "EPSG:4326"), ("poles", 40_000, "EPSG:32633")):

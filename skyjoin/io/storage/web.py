@@ -274,7 +274,8 @@ def _range_of(answer: requests.Response) -> tuple[int, int | None, int | None]:
 
 
 def _tag_of(answer: requests.Response) -> str:
-    return answer.headers.get("ETag", "").removeprefix("W/") or answer.headers.get("Last-Modified", "")
+    entity_tag: str = answer.headers.get("ETag", "").removeprefix("W/")
+    return entity_tag or answer.headers.get("Last-Modified", "")
 
 
 def _read(answer: requests.Response, most_bytes: int, decodes: bool = False) -> bytes:

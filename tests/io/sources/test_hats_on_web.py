@@ -33,6 +33,7 @@ def ids_in(catalog, **options):
     return sorted(pa.table(skyjoin.select(catalog, columns="id", **options))["id"].to_pylist())
 
 
+@pytest.mark.many_cases
 @pytest.mark.parametrize("way", [None, "whole", "token", "password", "moved"])
 def test_a_catalog_gives_all_its_rows(web, way):
     made(web.root / "stars", "_v2.pq")

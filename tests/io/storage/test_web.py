@@ -196,6 +196,13 @@ def test_secrets_are_neither_printed_nor_stored(cli, web, tmp_path, way, runner)
         assert not any(secret in text for secret in SECRETS)
 
 
+def test_a_misplaced_url_is_refused_without_its_secrets(cli, web):
+    url = web.url("t.csv", "password") + f"?{nginx.TOKEN}"
+    for place in ([], ["-o"], ["--rejects"], ["--work-dir"], ["--limit"]):
+        done = cli("select", OPTICAL, *place, url)
+        assert done.code == 2 and not any(secret in done.err for secret in SECRETS)
+
+
 def test_a_traceback_holds_no_secret(no_waits):
     with socket.socket() as unheard:
         unheard.bind((nginx.HOST, 0))
