@@ -36,7 +36,8 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _VARIABLES = (*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES), "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 _WEB_PAGE = re.compile(
-    rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<(!doctype\s+html|html|head|body|title|h1|error)[\s>]"
+    rb"(?is)(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?(?><!--.*?-->\s*)*"
+    rb"<(!doctype\s+html|html|head|body|title|h1|error)[\s>]"
 )
 _DELIMITED_NAME = re.compile(r"(?i)\.(csv|tsv|tab|txt|dat)(\.\w+)?$")
 

@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import traceback
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -154,6 +155,12 @@ def test_a_server_that_asks_for_a_pause_gets_it(tmp_path, no_waits):
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.vot", "table"])
 def test_an_error_page_sent_as_200_is_no_table(cli, web, name):
     cli("select", web.put(name, PAGE)).fails(1, name, "web page")
+
+
+def test_a_votable_that_starts_with_many_comments_is_no_page(cli, web):
+    skyjoin.select(OPTICAL, output="t.vot", limit=3)
+    declaration, rest = Path("t.vot").read_bytes().split(b"\n", 1)
+    assert len(cli("select", web.put("t.vot", declaration + b"<!-- a -->\n" * 99 + rest)).rows) == 3
 
 
 def test_a_missing_file_and_a_folder_are_errors(cli, web):
