@@ -75,7 +75,7 @@ def test_lsdb_describes_samples_and_plots_a_table(db):
     placed = table.to_pandas().dropna()
     catalog = lsdb.open_catalog(db.root / "t")
     statistics = catalog.aggregate_column_statistics().loc["dec"]
-    assert list(statistics[["min_value", "max_value", "row_count"]]) == [
+    assert list(statistics[["min_value", "max_value", "row_count"]].astype(float)) == [
         *placed["dec"].agg(["min", "max", "size"])
     ]
     assert catalog.per_partition_statistics()["dec: row_count"].astype(int).sum() == len(placed)
