@@ -104,7 +104,7 @@ def describe(settings: Settings, given: object) -> "Info":
     from skyjoin.operations import info
 
     settings, inputs = s3_access.applied(settings, [given])
-    with _with_stored_tables(settings, inputs) as [opened], driver.session(settings) as session:
+    with with_stored_tables(settings, inputs) as [opened], driver.session(settings) as session:
         return info.describe(opened, settings, session.space)
 
 
@@ -184,12 +184,12 @@ def _operation(settings: Settings, inputs: Sequence[object]) -> Iterator[tuple[O
             yield QueryOperation(settings, _request_in(inputs), snapshot), ()
         return
     settings, inputs = s3_access.applied(settings, inputs)
-    with _with_stored_tables(settings, inputs) as opened:
+    with with_stored_tables(settings, inputs) as opened:
         yield operation_of(settings, len(inputs)), opened
 
 
 @contextmanager
-def _with_stored_tables(settings: Settings, inputs: Sequence[object]) -> Iterator[Sequence[object]]:
+def with_stored_tables(settings: Settings, inputs: Sequence[object]) -> Iterator[Sequence[object]]:
     """The inputs, with a source in place of each `db:NAME`."""
     names = [given for given in inputs if isinstance(given, str) and given.startswith("db:")]
     if not names:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from joiner.pairs import RIGHT
-from skyjoin import driver, streams
+from skyjoin import commands, driver, streams
 from skyjoin.driver import Session
 from skyjoin.engine.budget import DEFAULT_MEMORY_BYTES, Budget
 from skyjoin.engine.progress import Progress
@@ -24,7 +24,6 @@ from skyjoin.operations.match.batches.table import OpenTable
 from skyjoin.operations.match.operation import Match
 from skyjoin.settings import Settings, combinations, options_of
 from skyjoin.settings.spelling import for_python
-from skyjoin.store.layout import snapshots
 from skyjoin.tables.tiled import TiledTable
 
 _COMMANDS = ("xmatch", "join")
@@ -69,20 +68,18 @@ class Matcher:
         with_index = isinstance(options.get("index"), bool) and options.pop("index")
         _refuse_keywords_of_runs(options)
         options.setdefault("ordered", "limit" not in options)
-        commands = _commands_for(options, command)
-        settings = replace(Settings.of(commands[0], options), into=into, with_index=with_index)
+        fitting = _commands_for(options, command)
+        settings = replace(Settings.of(fitting[0], options), into=into, with_index=with_index)
         refuse_right_modes(settings)
         settings, (_, table) = s3_access.applied(settings, [None, table])
         budget, cache_bytes = Budget.beside_cache(settings.memory)
         with driver.disk_errors(), ExitStack() as resources:
-            if isinstance(table, str) and table.startswith("db:"):
-                snapshot = resources.enter_context(snapshots.opened(snapshots.root_of(settings.db)))
-                table = snapshot.source(snapshot.table(table.removeprefix("db:")))
+            [table] = resources.enter_context(commands.with_stored_tables(settings, [table]))
             space = resources.enter_context(workspace.opened(settings.work_dir))
             space.tasks_know_secrets = True
             session = Session(settings, budget, space, Progress(), [])
             opened = OpenTable(table, session, settings.memory or DEFAULT_MEMORY_BYTES)
-            if len(commands) > 1 and not _is_on_sky(opened.source, settings):
+            if len(fitting) > 1 and not _is_on_sky(opened.source, settings):
                 settings = replace(Settings.of("join", options), into=into, with_index=with_index)
             combinations.refuse_unused(settings)
             cache = Cache(cache_bytes)

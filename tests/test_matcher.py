@@ -129,14 +129,13 @@ def test_keywords_mean_what_they_do_in_xmatch(tables, options):
             assert len(expected)
 
 
-@pytest.mark.many_cases
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
         ("stored", SKY_OPTIONS[1]),
-        ("hats", {"radius": 20, "how": "left"}),
-        ("stored", {"find": "nearest"}),
-        ("hats", SKY_OPTIONS[0]),
+        pytest.param("hats", {"radius": 20, "how": "left"}, marks=pytest.mark.slow),
+        pytest.param("stored", {"find": "nearest"}, marks=pytest.mark.slow),
+        pytest.param("hats", SKY_OPTIONS[0], marks=pytest.mark.slow),
     ],
 )
 def test_a_table_larger_than_memory_gives_the_same_rows(tables, little_memory, kind, options):
@@ -198,6 +197,16 @@ def test_a_cell_is_read_once_and_only_if_a_batch_reaches_it(tables, monkeypatch)
         for batch in ({"ra": [200.3], "dec": [-17.1]}, {"ra": [200.3], "dec": [-17.1], "other": [1]}) * 2:
             assert len(matcher.match(batch))
     assert 0 < len(uris) == len(set(uris)) < len(list(tables["hats"][0].glob("catalog/**/*.parquet"))) / 4
+
+
+def test_a_hats_catalog_on_the_web_is_fetched_only_where_batches_reach(tables, web):
+    spot = {"ra": [200.3], "dec": [-17.1]}
+    with Matcher(web.put("stars", tables["hats"][0].resolve()), radius=60) as matcher:
+        opening = len(web.requests())
+        assert len(matcher.match(spot)) == (brute_force.separations_arcsec(spot, RIGHT) <= 60).sum() > 0
+        first = len(web.requests())
+        matcher.match(spot)
+        assert first == len(web.requests()) and first - opening < opening / 4
 
 
 def test_later_writes_are_not_seen(tmp_path):

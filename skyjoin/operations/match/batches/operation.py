@@ -29,6 +29,7 @@ from skyjoin.io.sources import opening
 from skyjoin.io.sources.batch import BatchSource, batch_source
 from skyjoin.io.sources.cuts import splits_of
 from skyjoin.io.sources.source import Source, Split
+from skyjoin.io.storage import addresses
 from skyjoin.io.storage.temporary import private_folder
 from skyjoin.io.workspace import Workspace
 from skyjoin.operations import explanation, provenance, reading_options
@@ -121,10 +122,12 @@ class BatchMatch:
         if not isinstance(batch, str | os.PathLike):
             yield batch_source(batch, options), Workspace(scratch, scratch)
             return
+        own = settings.inputs[LEFT]
+        name = addresses.concealed(os.fspath(batch), own.no_sign_request, own.request_payer)
         with private_folder(scratch, "batch-") as folder:
             space = Workspace(folder, folder)
             space.tasks_know_secrets = True
-            yield opening.open_source(batch, options, space), space
+            yield opening.open_source(name, options, space), space
 
     def _planned_once(self, batch: object, source: BatchSource) -> tuple[Planned, pa.Schema]:
         """A plan serves every batch that has the same columns, and shows the same in its first rows."""
