@@ -202,11 +202,11 @@ def test_a_cell_is_read_once_and_only_if_a_batch_reaches_it(tables, monkeypatch)
 def test_a_hats_catalog_on_the_web_is_fetched_only_where_batches_reach(tables, web):
     spot = {"ra": [200.3], "dec": [-17.1]}
     with Matcher(web.put("stars", tables["hats"][0].resolve()), radius=60) as matcher:
-        opening = len(web.requests())
+        leaves_opened = {request.path for request in web.requests() if "Npix=" in request.path}
         assert len(matcher.match(spot)) == (brute_force.separations_arcsec(spot, RIGHT) <= 60).sum() > 0
-        first = len(web.requests())
+        assert 0 < len({request.path for request in web.requests()}) < len(leaves_opened) / 4
         matcher.match(spot)
-        assert first == len(web.requests()) and first - opening < opening / 4
+        assert not web.requests()
 
 
 def test_later_writes_are_not_seen(tmp_path):
@@ -287,5 +287,7 @@ def test_a_bad_batch_is_named_and_the_next_one_is_matched():
     with Matcher({"ra": [1.0], "dec": [1.0]}, radius=1) as matcher:
         with pytest.raises(InputError, match=r"the dict, row 2: .* Mend the row"):
             matcher.match({"ra": [1.0, 2.0], "dec": [1.0, 91.0]})
+        with pytest.raises(UsageError, match="no batch"):
+            matcher.match("db:stars")
         with pytest.warns(SkyjoinWarning, match="1 row without position"):
             assert len(matcher.match({"ra": [1.0, None], "dec": [1.0, None]})) == 1

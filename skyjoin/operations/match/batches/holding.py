@@ -11,8 +11,8 @@ from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.geometry.rows import Rows
 from tiler.placement import counting_runs
 
-# So many slices cost about as much as one call of `take`.
-_MOST_SLICES = 16
+# The slices for so many edges, most of whose ranges are empty, cost less than one call of `take`.
+_FEW_EDGES = 96
 
 
 class Search(Protocol):
@@ -40,16 +40,14 @@ class Piece:
     def rows_in(self, edges: np.ndarray) -> list[pa.RecordBatch]:
         """The rows that have a number in some ranges. They may be slices, which keep the piece alive."""
         bounds = self.numbers.searchsorted(edges)
-        filled = (bounds[1::2] > bounds[::2]).nonzero()[0]
-        if self.places is None and len(filled) <= _MOST_SLICES:
-            return [
-                self.batch.slice(start, stop - start)
-                for start, stop in bounds.reshape(-1, 2)[filled].tolist()
-            ]
-        if not len(filled):
+        if self.places is None and len(bounds) <= _FEW_EDGES:
+            few = bounds.tolist()
+            runs = zip(few[::2], few[1::2], strict=True)
+            return [self.batch.slice(start, stop - start) for start, stop in runs if start < stop]
+        starts, counts = bounds[::2], bounds[1::2] - bounds[::2]
+        if not counts.any():
             return []
-        starts, stops = bounds.reshape(-1, 2)[filled].T
-        found = starts.repeat(stops - starts) + counting_runs(stops - starts)
+        found = starts.repeat(counts) + counting_runs(counts)
         return [self.batch.take(found if self.places is None else np.unique(self.places[found]))]
 
 

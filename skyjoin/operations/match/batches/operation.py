@@ -122,6 +122,10 @@ class BatchMatch:
         if not isinstance(batch, str | os.PathLike):
             yield batch_source(batch, options), Workspace(scratch, scratch)
             return
+        if isinstance(batch, str) and batch.startswith("db:"):
+            raise UsageError(
+                f"{batch} is a stored table, and no batch. Call {settings.command} on the two tables."
+            )
         own = settings.inputs[LEFT]
         name = addresses.concealed(os.fspath(batch), own.no_sign_request, own.request_payer)
         with private_folder(scratch, "batch-") as folder:
