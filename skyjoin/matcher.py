@@ -21,7 +21,6 @@ from skyjoin.operations import s3_access
 from skyjoin.operations.match.batches.holding import Cache
 from skyjoin.operations.match.batches.operation import BatchMatch, refuse_right_modes
 from skyjoin.operations.match.batches.table import OpenTable
-from skyjoin.operations.match.operation import Match
 from skyjoin.settings import Settings, combinations, options_of
 from skyjoin.settings.spelling import for_python
 from skyjoin.tables.tiled import TiledTable
@@ -84,7 +83,7 @@ class Matcher:
             combinations.refuse_unused(settings)
             cache = Cache(cache_bytes)
             resources.callback(cache.clear)
-            self._batches = BatchMatch(Match(settings, 2), opened, session._replace(settings=settings), cache)
+            self._batches = BatchMatch(opened, session._replace(settings=settings), cache)
             self._release = weakref.finalize(self, resources.pop_all().close)
         self._turn = threading.RLock()
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -291,3 +292,5 @@ def test_a_bad_batch_is_named_and_the_next_one_is_matched():
             matcher.match("db:stars")
         with pytest.warns(SkyjoinWarning, match="1 row without position"):
             assert len(matcher.match({"ra": [1.0, None], "dec": [1.0, None]})) == 1
+        with warnings.catch_warnings(action="error"):
+            assert not matcher.match({"ra": [2.0], "dec": [2.0]})

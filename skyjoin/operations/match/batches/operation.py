@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from typing import NamedTuple, TypeVar
@@ -69,6 +69,15 @@ def refuse_right_modes(settings: Settings) -> None:
         )
 
 
+class _Match(Match):
+    has_found_pairs = False
+
+    def found_nothing(self, counts: Mapping[str, int]) -> bool:
+        """Once any batch has had a pair, one that has none is no reason to doubt the positions' units."""
+        self.has_found_pairs = self.has_found_pairs or not super().found_nothing(counts)
+        return not self.has_found_pairs
+
+
 class _Runner(InMemoryRunner):
     """Its errors name their rows, which may be the table's too."""
 
@@ -93,8 +102,8 @@ class _Kept(NamedTuple):
 class BatchMatch:
     """One batch at a time may be matched."""
 
-    def __init__(self, operation: Match, table: OpenTable, session: Session, cache: Cache) -> None:
-        self._operation, self._table = operation, table
+    def __init__(self, table: OpenTable, session: Session, cache: Cache) -> None:
+        self._operation, self._table = _Match(session.settings, 2), table
         self._session, self._cache = session, cache
         self._regions = regions_of(session.settings)
         self._runner = _Runner(table.splits)
