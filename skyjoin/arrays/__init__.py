@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from joiner.boxes import expand_ranges
 from skyjoin.arrays import partition
 
 
@@ -116,7 +117,17 @@ def _selected(column: pa.Array, selection: partition.Selection) -> pa.Array:
         if pa.types.is_struct(kind) and kind.num_fields:
             fields = [_selected(field, selection) for field in column.flatten()]
             return pa.StructArray.from_arrays(fields, fields=list(kind))
+        if pa.types.is_large_list(kind):
+            return _selected_lists(column, selection)
     return column.take(selection.in_order())
+
+
+def _selected_lists(lists: pa.Array, selection: partition.Selection) -> pa.Array:
+    offsets, rows = numbers(lists.offsets), selection.in_order()
+    starts = offsets.take(rows)
+    lengths = offsets.take(rows + 1) - starts
+    items = copy_rows(lists.values, expand_ranges(starts, lengths))
+    return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(lengths)), items, lists.type)
 
 
 def rows_of(batch: pa.RecordBatch, rows: np.ndarray, places: np.ndarray | None = None) -> pa.RecordBatch:

@@ -18,6 +18,8 @@ from skyjoin.results.aggregates import calls, merging
 from skyjoin.results.description import Description
 
 _MOST_BUCKETS = 1024
+# An item travels with its keys and identities. A bucket that outgrows a task has to be spilled once more.
+_ITEM_BYTES_PER_INPUT_BYTE = 3
 
 
 @plan_value
@@ -39,11 +41,12 @@ def with_last_steps(job: Job, splits: list[Split], passes_driver: bool) -> Plann
     if aggregation := output.aggregation:
         if not splits:
             plan, splits = _with_an_empty_split(plan, job.scratch)
-        has_few_groups = aggregation.left_fields is not None and plan.broadcast == LEFT
-        has_small_states = not set(aggregation.functions).intersection(calls.KEEP_EVERY_VALUE)
-        states_bytes = (
-            job.source_of(LEFT).memory_bytes if has_few_groups and has_small_states else plan.input_bytes
-        )
+        if set(aggregation.functions).intersection(calls.KEEP_EVERY_VALUE):
+            states_bytes = _ITEM_BYTES_PER_INPUT_BYTE * plan.input_bytes
+        elif aggregation.left_fields is not None and plan.broadcast == LEFT:
+            states_bytes = job.source_of(LEFT).memory_bytes
+        else:
+            states_bytes = plan.input_bytes
         buckets = min(max(plan.buckets, states_bytes // plan.budget.tile_bytes), _MOST_BUCKETS)
         plan = plan.but(steps=(*plan.steps, merging.STEP), buckets=buckets)
     sorting = ordering.sorting_for(plan, output, passes_driver)

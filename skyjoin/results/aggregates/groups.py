@@ -74,11 +74,12 @@ def of_results(job: Job, batch: pa.RecordBatch) -> Iterator[Message]:
         keys = [batch["left_id"]]
     order = table.order_columns(_order_in_group(job))
     items = states.Items(order, _are_listed(aggregation, operands, is_matched), is_matched)
-    partial = states.combined(
+    partial = states.partly_combined(
         states.of_rows(keys or merging.one_group(len(batch)), aggregates, operands, items), aggregates
     )
     if aggregation.left_fields is not None:
-        no_rows = pa.nulls(len(partial), blocks.payload_type(job.source_of(LEFT), aggregation.left_fields))
+        row_type = blocks.payload_type(job.source_of(LEFT), aggregation.left_fields)
+        no_rows = sequences.lists_of(np.zeros(len(partial), np.int64), pa.nulls(0, row_type))
         partial = states.extended(partial, len(aggregates), _OF_LEFT_ROW, [partial.column(0), no_rows])
     yield from merging.sent(job, partial)
 
@@ -133,7 +134,8 @@ def of_left_rows(job: Job, source: int, block: Block) -> Iterator[Message]:
     """Where each left row is a group, send the row there once, and not with each of its pairs."""
     aggregation = job.output(Description).aggregation
     if aggregation and aggregation.left_fields is not None and source == 0:
-        row_values = [pa.nulls(len(block)), block.payload(aggregation.left_fields)]
+        rows = sequences.lists_of(np.ones(len(block), np.int64), block.payload(aggregation.left_fields))
+        row_values = [pa.nulls(len(block)), rows]
         yield from merging.sent(job, _empty_states(job, [pa.array(block.ids)], row_values))
 
 

@@ -74,10 +74,10 @@ def ends_of(aggregate: Aggregate, lists: pa.Array) -> pa.Array:
     return lists_of(lengths > 0, arrays.copy_rows(lists.flatten(), ends))
 
 
-def only_values(ends: pa.Array) -> pa.Array:
-    """The value of each list's one item, which is missing where the list is empty."""
-    lengths = np.diff(arrays.numbers(ends.offsets))
-    return ends.flatten().field(0).take(pa.array(np.cumsum(lengths) - 1, mask=lengths == 0))
+def only_items(lists: pa.Array) -> pa.Array:
+    """Each list's one item, which is missing where the list is empty."""
+    lengths = np.diff(arrays.numbers(lists.offsets))
+    return lists.flatten().take(pa.array(np.cumsum(lengths) - 1, mask=lengths == 0))
 
 
 def sorted_values(aggregate: Aggregate, lists: pa.Array) -> pa.Array:

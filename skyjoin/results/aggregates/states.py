@@ -2,7 +2,8 @@
 
 Its columns are `key N`, and for the Nth function some of `count N`, `sum N`, `squares N` (about the mean),
 `min N`, `max N`, `any N`, `end N` and `items N`. An end is a list of at most one item: the first or the last
-so far. Items are a list of all the values, for what no summary can stand for.
+so far. Items are a list of all the values, for what no summary can stand for. `any` is a list too, of a value
+that only one of a group's states has, so that it takes no room in the others.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,8 @@ from skyjoin.runners import startup
 # No sum of 64-bit numbers that a computer could make overflows this.
 _EXACT = pa.decimal128(38, 0)
 _KERNELS = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
+_LISTED = ("items", "end", "any")
+_LEAST_SHARE_LEFT_APART = 0.75
 _SUMMED = ("count", "sum", "mean", "std")
 
 
@@ -111,48 +114,91 @@ def keys_in(states: pa.RecordBatch) -> list[str]:
     return [name for name in states.schema.names if name.startswith("key")]
 
 
+def partly_combined(states: pa.RecordBatch, aggregates: Sequence[Aggregate]) -> pa.RecordBatch:
+    """Fewer states to send, unless nearly each is of another group, as the detections of one night are."""
+    keys = _integer_keys(states)
+    if keys is not None and any(name.startswith("items") for name in states.schema.names):
+        group_count = np.count_nonzero(np.diff(np.sort(keys))) + 1
+        if group_count > _LEAST_SHARE_LEFT_APART * len(states):
+            return states
+    return combined(states, aggregates)
+
+
 def combined(states: pa.RecordBatch, aggregates: Sequence[Aggregate]) -> pa.RecordBatch:
     """One state for each group."""
     if added := _added_up(states):
         return added
-    kinds = {name: name.split() for name in states.schema.names}
-    plain = [(name, _KERNELS[kind]) for name, (kind, _) in kinds.items() if kind in _KERNELS]
-    table = pa.Table.from_batches([states.select([*keys_in(states), *dict(plain)])])
-    unknown = [name for name in kinds if name.startswith("any") and states[name].null_count == len(states)]
-    if needs_members := table.num_columns + len(unknown) < states.num_columns:
-        table = table.append_column("place", [np.arange(len(states))])
-    try:
-        groups = table.group_by(keys_in(states), use_threads=False).aggregate(
-            plain + [("place", "list")] * needs_members
-        )
-    except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-        raise UsageError(f"Arrays and objects cannot be grouped or compared: {error}.") from None
-    found = {name.partition("_")[0]: arrays.whole(groups[name]) for name in groups.column_names}
-    if needs_members:
-        members = arrays.numbers(found["place"].flatten())
-        group = arrays.numbers(found["place"].value_parent_indices())
-    for name, (kind, number) in kinds.items():
+    found, members, sizes = _counted_by_sorting(states) or _summarised_by_hashing(states)
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    for name in states.schema.names:
+        kind, number = name.split()
         if kind == "squares":
             counts = arrays.numbers(states[f"count {number}"])[members]
             with np.errstate(invalid="ignore"):
                 gaps = _means(states, number)[members] - _means(found, number)[group]
             squares = arrays.numbers(states[name])[members] + counts * np.where(counts > 0, gaps, 0) ** 2
-            found[name] = pa.array(np.bincount(group, squares, len(groups)).astype(np.float64))
-        elif name in unknown:
-            found[name] = states[name][: len(groups)]
-        elif kind == "any":
-            is_given, chosen = arrays.flags(states[name].is_valid())[members], np.full(len(groups), -1)
-            chosen[group[is_given]] = members[is_given]
-            found[name] = states[name].take(pa.array(chosen, mask=chosen < 0))
-        elif kind in ("items", "end"):
-            aggregate, lists = aggregates[int(number)], states[name].take(members)
-            items, owners = lists.flatten(), group[arrays.numbers(lists.value_parent_indices())]
+            found[name] = pa.array(np.bincount(group, squares, len(sizes)).astype(np.float64))
+        elif kind in _LISTED:
+            aggregate, lists = aggregates[int(number)], arrays.copy_rows(states[name], members)
+            lengths = np.diff(arrays.numbers(lists.offsets)[np.append(0, np.cumsum(sizes))])
+            found[name] = lists_of(lengths, lists.flatten())
             if aggregate.function == "count_distinct":
-                items, owners = _distinct(items, owners)
-            found[name] = lists_of(np.bincount(owners, minlength=len(groups)), items)
-            if kind == "end":
+                found[name] = _distinct(found[name])
+            elif kind == "end":
                 found[name] = sequences.ends_of(aggregate, found[name])
-    return pa.record_batch([found[name].cast(states[name].type) for name in kinds], list(kinds))
+    return pa.record_batch(
+        [found[field.name].cast(field.type) for field in states.schema], states.schema.names
+    )
+
+
+class _Summaries(NamedTuple):
+    """The keys, counts, sums and extremes of groups. The members are there only if other states need them."""
+
+    columns: dict[str, pa.Array]
+    members: np.ndarray = np.zeros(0, np.int64)
+    """The places of the states, group by group."""
+    sizes: np.ndarray = np.zeros(0, np.int64)
+
+
+def _summarised_by_hashing(states: pa.RecordBatch) -> _Summaries:
+    kinds = {name: name.split()[0] for name in states.schema.names}
+    plain = [(name, _KERNELS[kind]) for name, kind in kinds.items() if kind in _KERNELS]
+    table = pa.Table.from_batches([states.select([*keys_in(states), *dict(plain)])])
+    needs_members = table.num_columns < states.num_columns
+    if needs_members:
+        table = table.append_column("place", [np.arange(len(states))])
+        plain.append(("place", "list"))
+    try:
+        groups = table.group_by(keys_in(states), use_threads=False).aggregate(plain)
+    except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+        raise UsageError(f"Arrays and objects cannot be grouped or compared: {error}.") from None
+    found = {name.partition("_")[0]: arrays.whole(groups[name]) for name in groups.column_names}
+    if not needs_members:
+        return _Summaries(found)
+    places = found.pop("place")
+    return _Summaries(found, arrays.numbers(places.flatten()), np.diff(arrays.numbers(places.offsets)))
+
+
+def _counted_by_sorting(states: pa.RecordBatch) -> _Summaries | None:
+    """Where one integer is the key of only counts and lists. It is several times as fast as Arrow's lists."""
+    keys, kinds = _integer_keys(states), {name.split()[0] for name in states.schema.names}
+    if keys is None or not kinds <= {"key", "count", *_LISTED}:
+        return None
+    members = np.argsort(keys)
+    keys = keys.take(members)
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    found = {"key 0": pa.array(keys.take(starts))}
+    for name in states.schema.names:
+        if name.startswith("count"):
+            found[name] = pa.array(np.add.reduceat(arrays.numbers(states[name]).take(members), starts))
+    return _Summaries(found, members, np.diff(starts, append=len(keys)))
+
+
+def _integer_keys(states: pa.RecordBatch) -> np.ndarray | None:
+    """The keys, if there are states, and one integer that is never missing tells their groups."""
+    key = states.column(0)
+    is_plain = len(keys_in(states)) == 1 and key.type == pa.int64() and not key.null_count
+    return arrays.numbers(key) if is_plain and len(states) else None
 
 
 def _added_up(states: pa.RecordBatch) -> pa.RecordBatch | None:
@@ -182,19 +228,20 @@ def _means(states: pa.RecordBatch | dict[str, pa.Array], number: str) -> np.ndar
         return np.asarray(sums / arrays.numbers(states[f"count {number}"]))
 
 
-def _distinct(items: pa.Array, owners: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+def _distinct(lists: pa.Array) -> pa.Array:
     try:
-        table = pa.table({"owner": owners, "0": items.field(0)})
+        table = pa.table({"owner": lists.value_parent_indices(), "0": lists.flatten().field(0)})
         pairs = table.group_by(table.column_names, use_threads=False).aggregate([]).sort_by("owner")
     except pa.ArrowNotImplementedError:
         raise UsageError("count_distinct cannot compare arrays or objects.") from None
-    return arrays.whole(pairs.select(["0"]).to_struct_array()), arrays.numbers(arrays.whole(pairs["owner"]))
+    lengths = np.bincount(arrays.numbers(arrays.whole(pairs["owner"])), minlength=len(lists))
+    return lists_of(lengths, arrays.whole(pairs.select(["0"]).to_struct_array()))
 
 
 def result(states: pa.RecordBatch, aggregate: Aggregate, number: str, held_bytes: int) -> pa.Array:
     """Of combined states. The sum of no values is 0, and their list and their union are empty."""
     function = aggregate.function
-    if function in ("count", "min", "max", "any"):
+    if function in ("count", "min", "max"):
         return states[f"{function} {number}"]
     if function == "mean":
         return pa.array(_means(states, number), from_pandas=True)
@@ -211,7 +258,9 @@ def result(states: pa.RecordBatch, aggregate: Aggregate, number: str, held_bytes
                 "seconds(duration)."
             ) from None
     if function in ENDS:
-        return sequences.only_values(states[f"end {number}"])
+        return sequences.only_items(states[f"end {number}"]).flatten()[0]
+    if function == "any":
+        return sequences.only_items(states[f"any {number}"])
     lists = states[f"items {number}"]
     if function in LISTS:
         return sequences.sorted_values(aggregate, lists)
