@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import pyarrow as pa
 
-from skyjoin import arrays
+from skyjoin import angles, arrays
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.choice import Position
@@ -157,14 +157,19 @@ def _as_matched(field: pa.Field, input_name: str, side: int, position: Position)
 
 
 def _marked_as_position(field: pa.Field, input_name: str, position: Position) -> pa.Field:
-    """Mark the first side's RA and Dec, so that the next match finds them whatever their names."""
+    """Mark the first side's RA and Dec, so that the next match finds them whatever their names and units."""
     if not isinstance(position, SkyColumns) or isinstance(position.position, str):
         return field
-    is_icrs = position.body == "sky" and not (position.galactic or position.frame)
-    if not (is_icrs and all(angle.is_plain and angle.per_degree == 1 for angle in position.position)):
+    names = [angle.column for angle in position.position]
+    if input_name not in names or not all(angle.is_plain for angle in position.position):
         return field
-    roles = {angle.column: role for angle, role in zip(position.position, ("ra", "dec"), strict=True)}
-    return tagged(field, ROLE, roles.get(input_name))
+    place = names.index(input_name)
+    angle = position.position[place]
+    if angle.per_degree != 1 and not tag(field, UNIT):
+        in_hours = angle.per_degree == angles.units_per_degree("hourangle")
+        field = tagged(field, UNIT, "hourangle" if in_hours else angle.unit)
+    is_icrs = position.body == "sky" and not (position.galactic or position.frame)
+    return tagged(field, ROLE, ("ra", "dec")[place]) if is_icrs else field
 
 
 def _with_chosen_edges(field: pa.Field, position: Position) -> pa.Field:

@@ -90,6 +90,7 @@ def test_p_any_is_calibrated_with_a_learnt_prior():
     assert np.abs(np.bincount(bins, p_any - is_real)).sum() / len(bins) < 0.025
 
 
+@pytest.mark.slow
 def test_priors_from_a_sample_of_the_rows_do_not_depend_on_the_tiles(cli, monkeypatch):
     command = (*SAMPLE, "--prior", "mag", "--ordered")
     from_all = cli(*command).rows

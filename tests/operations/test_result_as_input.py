@@ -50,10 +50,12 @@ def test_the_first_side_comes_first_however_its_position_is_written(position, tm
     assert stars_by(tmp_path / "first.csv") == ["by a", "by b"]
 
 
-def test_a_typed_result_keeps_a_position_that_options_named(tmp_path):
-    targets = pa.table(TARGETS).rename_columns(["name", "X_WORLD", "Y_WORLD"])
-    for path in (tmp_path / "first.parquet", tmp_path / "first.fits"):
-        skyjoin.xmatch(targets, PARTNERS, radius=20, ra1="X_WORLD", dec1="Y_WORLD", ordered=True, output=path)
+@pytest.mark.parametrize(("unit", "ra"), [(None, [10.0, 20.0]), ("hour", [10 / 15, 20 / 15])])
+def test_a_typed_result_keeps_a_position_that_options_described(unit, ra, tmp_path):
+    targets = pa.table({"X_WORLD": ra, "Y_WORLD": [5.0, 5.0]})
+    described = {"ra1": "X_WORLD", "dec1": "Y_WORLD", "ra_unit1": unit}
+    for path in (tmp_path / "first.parquet", tmp_path / "first.fits", tmp_path / "first.vot"):
+        skyjoin.xmatch(targets, PARTNERS, radius=20, ordered=True, output=path, **described)
         assert stars_by(path) == ["by a", "by b"]
 
 

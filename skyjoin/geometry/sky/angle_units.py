@@ -41,6 +41,9 @@ def declared(field: pa.Field, reading: AngleInput) -> str | None:
     """The unit of angle that the file gives a column, in its metadata or in brackets after its name."""
     unit = _written_unit(field)
     unit = _SEXAGESIMAL_UNITS.get((unit or "").lower(), unit)
+    if unit in ("15 deg", "15deg"):
+        # VOTable's units have no hour angle, which astropy therefore writes so.
+        return "hour"
     if not unit or (angles.units_per_degree(unit) and not angles.is_length(unit)):
         return unit
     is_mere_remark = unit == column_names.unit_in_name(field.name) and not angles.is_length(unit)
