@@ -43,7 +43,10 @@ class ReadOptions:
     with_index: bool = field(default=False, compare=False, repr=False)
     """Whether a frame's index is wanted as a column."""
     only_head: bool = field(default=False, compare=False, repr=False)
-    """Whether the first rows will do, of a layer that can later be read through its spatial index."""
+    """Whether rows may yet be skipped, so that none is read that need not be.
+
+    Of a layer with a spatial index the first rows will do, and for a local file's row groups a rough size.
+    """
     sieve: Sieve | None = field(default=None, compare=False, repr=False)
     """What is wanted of such a layer. Other rows may be left out."""
     description: OutsideDescription | None = field(default=None, compare=False)
@@ -100,6 +103,9 @@ class StatisticsReader(Protocol):
 
     def row_groups(self, uri: str, table: int, columns: Collection[str]) -> list[RowGroup]:
         """All of them, in order, with what is known of those of the `columns` that the file has."""
+
+    def row_bytes(self, uri: str, table: int, kept: Sequence[tuple[int, int]] | None) -> float:
+        """About how large a row is once read, in the groups with those starts and stops, or else in all."""
 
 
 class WholeReader(Protocol):

@@ -63,9 +63,9 @@ def planned(outlines: Sequence[Outline], plan_for: Planner, scratch: Path, reads
 
 
 def _needs_new_plan(outline: Outline, source: Source) -> bool:
-    """Whether other files have brought other types, or all of an input is now open where a little was."""
+    """Whether other files have brought other types, or an input is far larger than its outline."""
     is_whole = not any(part.is_partial for part in source.parts)
-    has_grown = is_whole and source.memory_bytes > outline.source.memory_bytes
+    has_grown = is_whole and source.memory_bytes > 2 * outline.source.memory_bytes
     return has_grown or source.schema_bytes != outline.source.schema_bytes
 
 

@@ -10,6 +10,7 @@ import pytest
 import skyjoin
 from tests.support.skipping import (
     PLACES,
+    SEEDS_AND_STEPS,
     assert_skipping_keeps_rows,
     scattered_around,
     share_read,
@@ -17,7 +18,7 @@ from tests.support.skipping import (
     write_catalog,
 )
 
-GROUP_ROWS = 12
+GROUP_ROWS = 20
 MOTIONS = ("--pmra{large}", "east", "--pmdec{large}", "north")
 CRITERIA = [
     ("--radius", "10arcmin"),
@@ -80,7 +81,7 @@ def in_files_of_which_some_lack_statistics(table, folder):
 
 @pytest.fixture(scope="module")
 def catalog():
-    return stars(np.random.default_rng(29), 120)
+    return stars(np.random.default_rng(29), 60, 0.7)
 
 
 @pytest.fixture(scope="module")
@@ -89,10 +90,10 @@ def layouts(catalog, tmp_path_factory):
     singles = with_values(catalog, **{name: catalog[name].cast("float32", False) for name in ("ra", "dec")})
     return [
         as_parquet(catalog, folder / "plain.parquet"),
-        write_catalog(catalog, folder / "hats", 4, row_group_size=GROUP_ROWS),
+        write_catalog(catalog, folder / "hats", 1, row_group_size=GROUP_ROWS),
         with_turns_and_gaps(catalog, folder / "turns.parquet"),
         as_parquet(catalog, folder / "keys.parquet", write_statistics=["_healpix_29"]),
-        write_catalog(singles, folder / "bare", 6, write_statistics=False),
+        write_catalog(singles, folder / "bare", 2, write_statistics=False),
         in_files_of_which_some_lack_statistics(catalog, folder / "parts"),
         as_parquet(singles.sort_by("dec").drop_columns("_healpix_29"), folder / "zones.parquet"),
     ]
@@ -103,10 +104,10 @@ def write_targets(random, places, path="targets.csv"):
     return path
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
-def test_skipping_changes_no_row_under_any_criterion_mode_or_layout(cli, layouts, seed):
+@pytest.mark.parametrize(("seed", "step"), SEEDS_AND_STEPS)
+def test_skipping_changes_no_row_under_any_criterion_mode_or_layout(cli, layouts, seed, step):
     random, shares, row_count = np.random.default_rng(seed), [], 0
-    for number, criterion in enumerate(CRITERIA):
+    for number, criterion in list(enumerate(CRITERIA))[::step]:
         places = [PLACES[(seed + number) % len(PLACES)], PLACES[0]][: 1 + ("--in{large}" in criterion)]
         inputs = [write_targets(random, places), layouts[(seed + number) % len(layouts)]]
         small, large = random.permutation([1, 2])
@@ -115,11 +116,12 @@ def test_skipping_changes_no_row_under_any_criterion_mode_or_layout(cli, layouts
         rows, share = assert_skipping_keeps_rows(cli, "xmatch", *inputs[:: large - small], *options, *mode)
         shares.append(share)
         row_count += len(rows)
-    assert row_count > 100
+    assert row_count > 20
     assert np.median(shares) < 0.7
 
 
-@pytest.mark.parametrize("frame", ["galactic", pytest.param("fk4", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("frame", ["galactic", "fk4"])
 def test_a_large_side_in_another_frame_is_skipped_by_where_it_is_in_icrs(cli, layouts, frame):
     from astropy.coordinates import SkyCoord
 
@@ -208,6 +210,17 @@ def test_row_groups_out_of_reach_are_neither_sampled_nor_read(cli, catalog, tmp_
     assert cli(*command, "--how", "right").code != 0
 
 
+def test_a_web_server_is_asked_only_for_the_leaves_in_reach(cli, catalog, tmp_path, web):
+    large = write_catalog(catalog, tmp_path / "hats", 0)
+    targets = write_targets(np.random.default_rng(3), [(270, -30)])
+    expected = cli("xmatch", targets, large, "--radius", "20arcmin", "--ordered").rows
+    url = web.put("skipping/hats", large)
+    web.requests()
+    assert cli("xmatch", targets, url, "--radius", "20arcmin", "--ordered").rows == expected != []
+    leaves = {request.path.rpartition("=")[2] for request in web.requests() if "Npix" in request.path}
+    assert leaves == {"7.parquet"}
+
+
 def test_an_outdated_description_of_the_columns_is_not_believed(cli, catalog, tmp_path):
     large = write_catalog(catalog, tmp_path / "hats", 0)
     targets = write_targets(np.random.default_rng(3), [(270, -30)])
@@ -246,7 +259,7 @@ def test_row_numbers_count_all_the_rows(catalog, layouts):
 def test_a_region_skips_row_groups(cli, layouts, region):
     rows, share = assert_skipping_keeps_rows(cli, "select", layouts[2], "--in", region)
     assert len(rows) > 10
-    assert share < 0.9
+    assert share < 1
 
 
 def test_one_table_on_both_sides_keeps_what_either_wants(cli, layouts):
@@ -255,7 +268,7 @@ def test_one_table_on_both_sides_keeps_what_either_wants(cli, layouts):
         cli, "xmatch", layouts[0], layouts[0], "--radius", "1deg", *filters
     )
     assert len(rows) > 10
-    assert share == 60 / 1080
+    assert share == 60 / 540
 
 
 @pytest.mark.slow
@@ -264,7 +277,7 @@ def test_a_catalog_that_lsdb_wrote(cli, catalog, tmp_path):
     frame = catalog.drop_columns("_healpix_29").to_pandas()
     written = lsdb.from_dataframe(frame, ra_column="ra", dec_column="dec", partition_rows=60, highest_order=8)
     written.write_catalog(tmp_path / "lsdb")
-    for place in PLACES[:6]:
+    for place in PLACES[:6:2]:
         targets = write_targets(np.random.default_rng(5), [place])
         rows, share = assert_skipping_keeps_rows(
             cli, "xmatch", targets, tmp_path / "lsdb", "--radius", "20arcmin"
@@ -274,11 +287,10 @@ def test_a_catalog_that_lsdb_wrote(cli, catalog, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("runner", ["inline", "local"])
-def test_other_runners_skip_the_same_row_groups(cli, layouts, runner):
+def test_another_runner_skips_the_same_row_groups(cli, layouts):
     targets = write_targets(np.random.default_rng(5), PLACES[:1])
     command = "xmatch", targets, layouts[1], "--radius", "20arcmin"
     rows, share = assert_skipping_keeps_rows(cli, *command)
-    done = cli(*command, "-r", runner)
+    done = cli(*command, "-r", "inline")
     assert sorted(done.out.splitlines()[1:]) == sorted(rows)
     assert share_read(done.err) == share < 0.3

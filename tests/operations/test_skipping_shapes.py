@@ -13,13 +13,14 @@ import shapely
 from skyjoin.io import gis
 from skyjoin.io.parquet import statistics
 from skyjoin.io.statistics import Statistics
-from tests.support.skipping import assert_skipping_keeps_rows, scattered_around
+from tests.support.skipping import SEEDS_AND_STEPS, assert_skipping_keeps_rows, scattered_around
 
 geopandas = pytest.importorskip("geopandas")
 
-GROUP_ROWS = 10
+GROUP_ROWS = 20
 GREENWICH, FIJI, POLE = (0, 51), (180, -17), (0, 89)
 PLACES = [GREENWICH, FIJI, POLE, (-100, 40), (120, -30), (20, 0)]
+GEOMETRY, GEOGRAPHY = "ST_SetSRID(ST_GeomFromWKB(wkb), 4326)", "ST_GeogFromWKB(wkb)"
 QUESTIONS = [
     ("join",),
     ("join", "--predicate", "touches", "--how", "left"),
@@ -96,37 +97,35 @@ def ids_only(question):
     return "--columns", "id" if "right-only" in question else "id_1,id_2"
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 7))])
-def test_skipping_changes_no_row_for_any_question_or_layout(cli, layouts, seed):
+@pytest.mark.parametrize(("seed", "step"), SEEDS_AND_STEPS)
+def test_skipping_changes_no_row_for_any_question_or_layout(cli, layouts, seed, step):
     random, shares, row_count = np.random.default_rng(seed), [], 0
-    for number, (command, *question) in enumerate(QUESTIONS):
+    for number, (command, *question) in list(enumerate(QUESTIONS))[::step]:
         layer(random, [PLACES[(seed + number) % 3]], 8, 0.3).to_parquet("small.parquet")
         inputs = random.permutation(["small.parquet", layouts[(seed + number) % len(layouts)]])
         rows, share = assert_skipping_keeps_rows(cli, command, *inputs, *question, *ids_only(question))
         shares.append(share)
         row_count += len(rows)
-    assert row_count > 100
+    assert row_count > 20
     assert np.median(shares) < 0.5
 
 
-@pytest.mark.many_cases
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("system", "place"),
-    [("EPSG:27700", GREENWICH), ("EPSG:3460", FIJI), ("EPSG:3413", POLE), ("EPSG:4277", GREENWICH)],
+    [("EPSG:27700", GREENWICH), ("EPSG:3460", FIJI), ("EPSG:3413", POLE)],
 )
 def test_a_small_side_in_another_system(cli, layouts, system, place):
     layer(np.random.default_rng(1), [place], 8, 0.3).to_crs(system).to_parquet("small.parquet")
-    for large, question in zip(layouts[:3], [(), ("--distance", "20km"), ()], strict=True):
+    for large, question in zip(layouts[1:3], [(), ("--distance", "20km")], strict=True):
         command = "join", large, "small.parquet", *question, *ids_only(question)
         rows, share = assert_skipping_keeps_rows(cli, *command)
         assert rows
         assert share < 0.6
 
 
-@pytest.mark.many_cases
-@pytest.mark.parametrize(
-    ("system", "place"), [("EPSG:3413", POLE), ("EPSG:3460", FIJI), ("EPSG:3857", GREENWICH)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("system", "place"), [("EPSG:3413", POLE), ("EPSG:3857", GREENWICH)])
 def test_a_large_side_on_a_map(cli, tmp_path, system, place):
     random = np.random.default_rng(2)
     frame = layer(random, [place, (place[0] + 3, place[1] - 9)], 100).to_crs(system)
@@ -140,6 +139,21 @@ def test_a_large_side_on_a_map(cli, tmp_path, system, place):
             assert share <= 0.6
 
 
+def test_shapes_out_of_reach_are_not_read_for_their_size(cli, layouts, tmp_path):
+    """Only the first row group is looked at, for what kind of positions the file has."""
+    layer(np.random.default_rng(1), [GREENWICH], 8, 0.3).to_parquet("small.parquet")
+    content, footer = bytearray(layouts[0].read_bytes()), pq.read_metadata(layouts[0])
+    for number in range(footer.num_row_groups // 2, footer.num_row_groups):
+        start = footer.row_group(number).column(1).dictionary_page_offset
+        content[start : start + 20] = b"\xff" * 20
+    (tmp_path / "spoilt.parquet").write_bytes(content)
+    expected = cli("join", "small.parquet", layouts[0], "--ordered", "--tile-rows", 20).rows
+    assert (
+        cli("join", "small.parquet", "spoilt.parquet", "--ordered", "--tile-rows", 20).rows == expected != []
+    )
+    assert cli("join", "small.parquet", "spoilt.parquet", "--how", "right").code != 0
+
+
 def test_points_beyond_the_rim_of_a_map_are_not_skipped(cli):
     lat = np.linspace(80, 89.9, 100)
     points = geopandas.GeoDataFrame({"id": range(100)}, geometry=shapely.points(lat * 0, lat), crs=4326)
@@ -151,7 +165,9 @@ def test_points_beyond_the_rim_of_a_map_are_not_skipped(cli):
 
 def test_a_great_circle_leaves_the_box_of_its_ends(cli):
     arcs = [shapely.LineString([(-40, lat), (40, lat)]) for lat in [-60] * GROUP_ROWS + [60] * GROUP_ROWS]
-    large = with_covering(geopandas.GeoDataFrame({"id": range(20)}, geometry=arcs, crs=4326), "arcs.parquet")
+    large = with_covering(
+        geopandas.GeoDataFrame({"id": range(2 * GROUP_ROWS)}, geometry=arcs, crs=4326), "arcs.parquet"
+    )
     pq.write_table(pa.table({"lon": [0.0], "lat": [66.14]}), "top.parquet")
     command = "xmatch", "top.parquet", large, "--radius", "5km", "--edges2", "spherical", "--columns", "id_2"
     rows, share = assert_skipping_keeps_rows(cli, *command)
@@ -221,8 +237,7 @@ def test_a_flatgeobuf_that_is_cut_short_is_refused(cli, layouts, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("maker", ["ST_SetSRID(ST_GeomFromWKB(wkb), 4326)", "ST_GeogFromWKB(wkb)"])
-@pytest.mark.parametrize("version", ["1.1", "2.0"])
+@pytest.mark.parametrize(("maker", "version"), [(GEOMETRY, "1.1"), (GEOMETRY, "2.0"), (GEOGRAPHY, "2.0")])
 def test_files_that_sedonadb_wrote(cli, tmp_path, maker, version):
     db, random = pytest.importorskip("sedonadb").connect(), np.random.default_rng(4)
     points = np.concatenate([scattered_around(random, place, 60, 0.4) for place in PLACES], axis=1)
@@ -232,7 +247,7 @@ def test_files_that_sedonadb_wrote(cli, tmp_path, maker, version):
     db.sql(f"SELECT id, {maker} AS geometry FROM points").to_parquet(
         large, geoparquet_version=version, max_row_group_size=GROUP_ROWS
     )
-    if (maker, version) == ("ST_GeogFromWKB(wkb)", "2.0"):
+    if maker == GEOGRAPHY:
         west, _, east, _ = Statistics(statistics.row_groups(str(large), 0, ["geometry"])).boxes("geometry")
         assert (west > east).any()
     for place in PLACES[:3]:

@@ -6,12 +6,15 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from skyjoin.operations import skipping
 from tiler import healpix
 
 # RA 0, the antimeridian, both poles, and places with nothing special about them.
 PLACES = [(0, 0), (0, 62), (180, 0), (180, -48), (0, 90), (0, -90), (45, 41.8), (100, 20), (270, -30)]
+SEEDS_AND_STEPS = [(0, 3), *(pytest.param(seed, 1, marks=pytest.mark.slow) for seed in (1, 2))]
+"""For a property test, which takes every so many of its cases."""
 
 
 def assert_skipping_keeps_rows(cli, *command):

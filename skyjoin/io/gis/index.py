@@ -3,9 +3,7 @@
 The features come in the order of the file, so that ties are settled as if all had been read.
 """
 
-import sqlite3
 import struct
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,31 +59,36 @@ def _has_last_feature(path: Path, settings: dict[str, Any], layer: dict[str, Any
 def _of_geopackage(path: Path, layer: dict[str, Any], column: str, sieve: Sieve) -> Selection | None:
     """GDAL's own spatial filter would give the features in the order of the index."""
     tree = f"rtree_{layer['layer_name']}_{layer['geometry_name']}"
+    extent = _extent_of_tree(path, tree)
+    if extent is None or not layer["fid_column"]:
+        return None
+    box = _box_wanted(extent, column, sieve)
+    if box == extent:
+        return None
+    overlaps = "0" if box is None else "maxx >= {} AND maxy >= {} AND minx <= {} AND miny <= {}".format(*box)
+    where = f"{_quoted(layer['fid_column'])} IN (SELECT id FROM {_quoted(tree)} WHERE {overlaps})"
+    rows = _value_of(path, f"SELECT count(*) FROM {_quoted(layer['layer_name'])} WHERE {where}")
+    return None if rows is None else Selection({"where": where}, int(rows))
+
+
+def _value_of(path: Path, query: str) -> Any:
+    """None if the query fails or gives no row. All of the layer is then read, which shows any damage."""
+    pyogrio = gdal.library()
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
-            extent = _extent_of_tree(database, tree)
-            if extent is None or not layer["fid_column"]:
-                return None
-            box = _box_wanted(extent, column, sieve)
-            if box == extent:
-                return None
-            overlaps = "0" if box is None else "maxx >= {} AND maxy >= {} AND minx <= {} AND miny <= {}"
-            ids = f"SELECT id FROM {_quoted(tree)} WHERE {overlaps.format(*box or ())}"
-            where = f"{_quoted(layer['fid_column'])} IN ({ids})"
-            [(rows,)] = database.execute(f"SELECT count(*) FROM {_quoted(layer['layer_name'])} WHERE {where}")
-    except sqlite3.Error:
-        # GDAL will say what is wrong with the file, or read it without its index.
+        *_, (values,) = pyogrio.raw.read(path, sql=query, read_geometry=False)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
         return None
-    return Selection({"where": where}, rows)
+    return values[0] if len(values) else None
 
 
-def _extent_of_tree(database: sqlite3.Connection, tree: str) -> Box | None:
+def _extent_of_tree(path: Path, tree: str) -> Box | None:
     """From the root of the index, since the extent in `gpkg_contents` need not be kept up to date."""
-    root = database.execute(f"SELECT data FROM {_quoted(f'{tree}_node')} WHERE nodeno = 1").fetchone()
-    count = _NODE_HEAD.unpack_from(root[0])[0] if root and len(root[0]) >= _NODE_HEAD.size else 0
-    if not count or len(root[0]) < _NODE_HEAD.size + count * _NODE_ENTRY.itemsize:
+    query = f"SELECT hex(data) AS root FROM {_quoted(f'{tree}_node')} WHERE nodeno = 1"
+    root = bytes.fromhex(_value_of(path, query) or "")
+    count = _NODE_HEAD.unpack_from(root)[0] if len(root) >= _NODE_HEAD.size else 0
+    if not count or len(root) < _NODE_HEAD.size + count * _NODE_ENTRY.itemsize:
         return None
-    entries = np.frombuffer(root[0], _NODE_ENTRY, count, _NODE_HEAD.size)
+    entries = np.frombuffer(root, _NODE_ENTRY, count, _NODE_HEAD.size)
     x, y = entries["x"], entries["y"]
     extent = float(x.min()), float(y.min()), float(x.max()), float(y.max())
     return extent if np.isfinite(extent).all() else None

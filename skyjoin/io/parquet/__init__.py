@@ -36,7 +36,6 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 # A dictionary and a page of values, at the size that most writers give them.
 _FIRST_PAGES_BYTES = 2 << 20
 _ROWS_LOOKED_AT = 4096
-_CHUNKS_MEASURED = 128
 _GLANCE_BYTES, _GLANCE_ROWS = 1 << 14, 32
 """Blocks that are no larger are for a look at the first rows, for which no row group is fetched whole."""
 
@@ -55,7 +54,8 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
             and not (_PANDAS_INDEX.fullmatch(name) and pa.types.is_integer(field.type))
         ]
         schema = pa.schema(parquet_metadata.annotated(file, fields))
-        memory_bytes = sum(size_bytes for _, size_bytes in _groups(source, file.metadata))
+        is_rough = options.only_head and not storage.is_remote(uri)
+        memory_bytes = sum(size_bytes for _, size_bytes in _groups(source, file.metadata, is_rough))
         return TableDescription(
             schema,
             file.metadata.num_rows,
@@ -268,16 +268,12 @@ def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch
 
 
-def _groups(source: pa.NativeFile, metadata: pq.FileMetaData) -> list[tuple[int, int]]:
-    """Each row group's rows, and about how many bytes they take once read."""
+def _groups(
+    source: pa.NativeFile, metadata: pq.FileMetaData, is_rough: bool = False
+) -> list[tuple[int, int]]:
+    """Each row group's rows, and about how many bytes they take once read. A rough size is the footer's."""
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    filled = [number for number, group in enumerate(groups) if group.num_rows]
-    if not filled:
+    if not metadata.num_rows:
         return []
-    # Some groups, spread from the first to the last, stand for the others.
-    last = len(filled) - 1
-    steps = max(_CHUNKS_MEASURED // max(metadata.num_columns, 1), 1)
-    measured = {filled[last * step // steps] for step in range(steps + 1)}
-    measured_bytes = sum(map(RowGroupSizes(source, metadata).estimate, measured))
-    row_bytes = measured_bytes / sum(groups[number].num_rows for number in measured)
+    row_bytes = 0.0 if is_rough else RowGroupSizes(source, metadata).mean_row_bytes(range(len(groups)))
     return [(group.num_rows, max(group.total_byte_size, int(group.num_rows * row_bytes))) for group in groups]

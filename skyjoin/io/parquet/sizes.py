@@ -5,7 +5,7 @@ be null for a million rows, and then repeat one long value from its dictionary.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ _HIDDEN_LISTS_AT_ONCE = 512
 _SEARCH_ROWS = 256
 _STEP_ROWS = 1 << 16
 _STEP_BYTES = 1 << 20
+_CHUNKS_MEASURED = 128
 
 
 class Profile(NamedTuple):
@@ -48,6 +49,16 @@ class RowGroupSizes:
 
     def __init__(self, source: pa.NativeFile, metadata: pq.FileMetaData) -> None:
         self._source, self._metadata = source, metadata
+
+    def mean_row_bytes(self, groups: Sequence[int]) -> float:
+        """Some of the groups, spread from the first to the last, stand for the others."""
+        filled = [group for group in groups if self._metadata.row_group(group).num_rows]
+        if not filled:
+            return 0.0
+        steps = max(_CHUNKS_MEASURED // max(self._metadata.num_columns, 1), 1)
+        measured = {filled[(len(filled) - 1) * step // steps] for step in range(steps + 1)}
+        rows = sum(self._metadata.row_group(group).num_rows for group in measured)
+        return float(sum(map(self.estimate, measured)) / rows)
 
     def estimate(self, group: int) -> int:
         """About the bytes of all columns. Only those that show signs of long values are read."""

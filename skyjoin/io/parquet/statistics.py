@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Collection, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.parquet import footers
 from skyjoin.io.parquet import metadata as parquet_metadata
 from skyjoin.io.parquet.covering import CORNERS
+from skyjoin.io.parquet.sizes import RowGroupSizes
 from skyjoin.io.statistics import KEY, Box, RowGroup
 
 _TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
@@ -27,6 +29,15 @@ def row_groups(uri: str, table: int, columns: Collection[str]) -> list[RowGroup]
     with faults.reading("Parquet"), storage.open_file(uri) as source:
         footer = _Footer(pq.ParquetFile(source, metadata=footers.metadata_of(uri, source)), columns)
     return [footer.row_group(number) for number in range(footer.metadata.num_row_groups)]
+
+
+def row_bytes(uri: str, table: int, kept: Sequence[tuple[int, int]] | None) -> float:
+    with faults.reading("Parquet"), storage.open_file(uri) as source:
+        metadata = footers.metadata_of(uri, source) or pq.read_metadata(source)
+        counts = (metadata.row_group(number).num_rows for number in range(metadata.num_row_groups))
+        numbers = {rows: number for number, rows in enumerate(pairwise(accumulate(counts, initial=0)))}
+        wanted = list(numbers.values()) if kept is None else [numbers[rows] for rows in kept]
+        return RowGroupSizes(source, metadata).mean_row_bytes(wanted)
 
 
 class _Footer:

@@ -96,4 +96,4 @@ class Files(Outline):
             source = opening.open_source(self.name, options, self.workspace, self.on_cluster, self.listing)
         if sieve and skipping.has_row_groups(source):
             source = skipping.sieved(source, sieve)
-        return skipping.with_share_read(source)
+        return skipping.with_share_read(skipping.measured(source))

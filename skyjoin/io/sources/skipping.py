@@ -1,8 +1,8 @@
 """Leaving out the row groups of a source that a sieve rules out, and saying how much is left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 
 import msgspec
 import pyarrow as pa
@@ -16,6 +16,8 @@ from skyjoin.io.statistics import KEY, RowGroup, Sieve, Statistics
 from skyjoin.wording import count_of
 
 _FIRST_ROWS, _FIRST_BYTES = 256, 1 << 14
+# A survey has too many row groups for the driver to hold all their statistics.
+_GROUPS_AT_ONCE = 4096
 
 
 def has_row_groups(source: Source) -> bool:
@@ -37,14 +39,32 @@ def sieved(source: Source, sieve: Sieve, placed_by: tuple[str, str] | None = Non
             groups = FORMATS[part.format].statistics_reader().row_groups(part.uri, part.table, sieve.columns)
         return [_completed(group, part, source.schema) for group in groups] if part.constants else groups
 
-    groups_by_part = list(storage.each(groups_of, source.parts, source.first_uri))
+    parts = list(source.parts)
+    held: dict[int, list[RowGroup]] = {}
+    for number, groups in enumerate(storage.each(groups_of, source.parts, source.first_uri)):
+        if groups:
+            held[number] = groups
+        is_last = number == len(parts) - 1
+        if held and (is_last or sum(map(len, held.values())) >= _GROUPS_AT_ONCE):
+            for own, kept in _kept_rows(source, held, sieve, placed_by).items():
+                if len(kept) < len(held[own]):
+                    parts[own] = msgspec.structs.replace(parts[own], kept=tuple(kept))
+            held = {}
+    return msgspec.structs.replace(source, parts=tuple(parts))
+
+
+def _kept_rows(
+    source: Source,
+    groups_by_part: Mapping[int, list[RowGroup]],
+    sieve: Sieve,
+    placed_by: tuple[str, str] | None,
+) -> dict[int, list[tuple[int, int]]]:
+    """For each of those parts, the start and stop of the groups that the sieve keeps."""
     places = [
         (number, rows)
-        for number, groups in enumerate(groups_by_part)
+        for number, groups in groups_by_part.items()
         for rows in pairwise(accumulate((group.rows for group in groups), initial=0))
     ]
-    if not places:
-        return source
 
     def first_rows(group: int, columns: Sequence[str]) -> pa.RecordBatch:
         number, (start, stop) = places[group]
@@ -54,17 +74,12 @@ def sieved(source: Source, sieve: Sieve, placed_by: tuple[str, str] | None = Non
                 return pa.record_batch({name: block.column(name) for name in columns})
         return pa.RecordBatch.from_pylist([], source.schema).select(columns)
 
-    all_groups = [group for groups in groups_by_part for group in groups]
-    statistics = Statistics(all_groups, source.schema, placed_by, first_rows)
-    kept: list[list[tuple[int, int]]] = [[] for _ in source.parts]
-    for (number, rows), is_kept in zip(places, sieve.keeps(statistics), strict=True):
-        if is_kept:
-            kept[number].append(rows)
-    parts = tuple(
-        msgspec.structs.replace(part, kept=tuple(own)) if len(own) < len(groups) else part
-        for part, own, groups in zip(source.parts, kept, groups_by_part, strict=True)
-    )
-    return msgspec.structs.replace(source, parts=parts)
+    all_groups = [group for groups in groups_by_part.values() for group in groups]
+    verdicts = sieve.keeps(Statistics(all_groups, source.schema, placed_by, first_rows))
+    kept: dict[int, list[tuple[int, int]]] = {number: [] for number in groups_by_part}
+    for number, rows in compress(places, verdicts):
+        kept[number].append(rows)
+    return kept
 
 
 def _completed(group: RowGroup, part: Part, schema: pa.Schema) -> RowGroup:
@@ -75,6 +90,23 @@ def _completed(group: RowGroup, part: Part, schema: pa.Schema) -> RowGroup:
             value = int(text) if pa.types.is_integer(schema.field(name).type) else text.encode()
             extremes[name] = value, value
     return group._replace(extremes=extremes)
+
+
+def measured(source: Source) -> Source:
+    """With true sizes in place of the rough ones of `only_head`. Only rows that are kept are looked at."""
+
+    def with_size(part: Part) -> Part:
+        if not (part.row_groups and part.extent_read) or storage.is_remote(part.uri):
+            return part
+        with naming(part.name):
+            row_bytes = FORMATS[part.format].statistics_reader().row_bytes(part.uri, part.table, part.kept)
+        return msgspec.structs.replace(
+            part, memory_bytes=max(part.memory_bytes, int(row_bytes * part.extent))
+        )
+
+    if not any(part.row_groups for part in source.parts):
+        return source
+    return msgspec.structs.replace(source, parts=tuple(map(with_size, source.parts)))
 
 
 def with_share_read(source: Source, leaf_count: int | None = None) -> Source:
