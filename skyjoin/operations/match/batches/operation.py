@@ -136,7 +136,7 @@ class BatchMatch:
                 f"{batch} is a stored table, and no batch. Call {settings.command} on the two tables."
             )
         own = settings.inputs[LEFT]
-        name = addresses.concealed(os.fspath(batch), own.no_sign_request, own.request_payer)
+        name = addresses.concealed(os.fspath(batch), bool(own.no_sign_request), bool(own.request_payer))
         with private_folder(scratch, "batch-") as folder:
             space = Workspace(folder, folder)
             space.tasks_know_secrets = True
