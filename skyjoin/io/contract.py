@@ -13,8 +13,10 @@ from typing import Literal, NamedTuple, Protocol, cast
 
 import pyarrow as pa
 
-from skyjoin.io.columns.keywords import Keywords
 from skyjoin.io.statistics import RowGroup, Sieve
+
+Keywords = tuple[tuple[str, str | bool | int | float], ...]
+"""What a table says of itself as a whole, by name."""
 
 
 class OutsideDescription(NamedTuple):

@@ -33,9 +33,10 @@ def of_inputs(inputs: Sequence[object]) -> dict[str, Any]:
 
 
 def _dtypes(table: Any) -> Iterator[object]:
+    is_frame = isinstance(table, getattr(sys.modules.get("pandas"), "DataFrame", ()))
     if isinstance(table, Mapping):
         yield from (getattr(column, "dtype", None) for column in table.values())
-    elif isinstance(table, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    elif is_frame:
         yield from table.dtypes
         yield from getattr(table.index, "dtypes", [table.index.dtype])
 

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 
 from skyjoin.io.columns import celestial_frames
+from skyjoin.io.contract import Keywords as Keywords
 
 Value = str | bool | int | float
-Keywords = tuple[tuple[str, Value], ...]
 
 CREATOR, COMMAND, KEYWORDS = "creator", "command", "keywords"
 """The keys of a result's metadata: skyjoin's version, the command, and the inputs' keywords as JSON."""
