@@ -91,7 +91,7 @@ def _value_of(constant: Node) -> Value:
     if (constant.kind, constant.value) == ("operator", "negative"):
         magnitude = _value_of(constant.operands[0])
         if type(magnitude) in (int, float):
-            return -magnitude  # type: ignore[operator]
+            return -magnitude
     raise ValueError("no plain constant")
 
 

@@ -91,6 +91,6 @@ def _binned(field: Histogram, counterparts: np.ndarray) -> Prior:
     _, bin_of = np.unique((middles * count).astype(int), return_inverse=True)
     in_field, matches, weights = (np.bincount(bin_of, one) for one in (shares, counterparts, both))
     # Half a match in every bin, so that no value rules a row out.
-    matches = matches + 0.5
+    shares_matched = (matches + 0.5) / (matches + 0.5).sum()
     values = _middles(field)[np.searchsorted(np.cumsum(both), np.cumsum(weights) - weights / 2)]
-    return Prior(*(tuple(one.tolist()) for one in (values, matches / matches.sum(), in_field)))
+    return Prior(*(tuple(one.tolist()) for one in (values, shares_matched, in_field)))
