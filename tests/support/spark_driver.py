@@ -1,7 +1,7 @@
 """A program for spark-submit, which runs `skyjoin` commands in one session.
 
-It reads each command as a line of JSON, and prints lines of JSON: the hosts that have tasks of the command's
-second stage or a later one, which read a shuffle, and then the command's exit code.
+It reads each command as a line of JSON from a named pipe, since spark-submit passes no standard input on. It
+prints lines of JSON: the hosts that run tasks after the command's first stage, and then its exit code.
 """
 
 import json
@@ -26,14 +26,14 @@ def hosts_of_executors(context):
     return sorted(executor.host() for executor in context._jsc.statusTracker().getExecutorInfos())
 
 
-def serve():
+def serve(commands):
     from pyspark.sql import SparkSession
 
     from skyjoin.cli import main
 
     context = SparkSession.builder.getOrCreate().sparkContext
     say(application=context.applicationId)
-    for line in sys.stdin:
+    for line in commands:
         has_ended = threading.Event()
         (reporter := threading.Thread(target=report_busy_hosts, args=(context, has_ended))).start()
         code = main.run(json.loads(line))
@@ -44,4 +44,5 @@ def serve():
 
 
 if __name__ == "__main__":
-    serve()
+    with open(sys.argv[1]) as pipe:
+        serve(pipe)

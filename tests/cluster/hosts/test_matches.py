@@ -1,6 +1,7 @@
 """Matches from HDFS to HDFS that cross a network, against brute force."""
 
 import json
+import os
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -140,12 +141,12 @@ class TestOnHadoop:
 class Session:
     """One Spark application on YARN, since starting it costs more than these matches do."""
 
-    def __init__(self, process):
-        self._process = process
+    def __init__(self, process, commands):
+        self._process, self._commands = process, commands
         self.wait_for(lambda news: "application" in news)
 
     def send(self, command):
-        print(json.dumps([*command, "-r", "spark"]), file=self._process.stdin, flush=True)
+        self._commands.write(json.dumps([*command, "-r", "spark"]).encode() + b"\n")
 
     def wait_for(self, is_wanted):
         all_news = (json.loads(line) for line in self._process.stdout if line.startswith("{"))
@@ -165,10 +166,14 @@ class TestOnSpark:
         # A worker has room for one such executor.
         executors = ("--num-executors", "2", "--conf", "spark.executor.memoryOverhead=2g")
         quiet = ("--conf", "spark.ui.enabled=false", "--conf", "spark.log.level=WARN")
-        command = ("spark-submit", "--master", "yarn", *executors, *quiet, "spark_driver.py")
+        command = ("spark-submit", "--master", "yarn", *executors, *quiet, "spark_driver.py", "commands")
         limited = ("timeout", str(2 * LIMIT_S), *command)
-        with driver.start(*limited, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            yield Session(process)
+        os.mkfifo(pipe := file_on(cluster, DRIVER, "commands"))
+        # Opened for reading too, the pipe does not wait for a reader that may never come.
+        with driver.start(*limited, stdout=subprocess.PIPE) as process, pipe.open("r+b", 0) as commands:
+            yield Session(process, commands)
+            commands.close()
+            process.communicate()
 
     def test_a_broadcast(self, driver, spark):
         spark.send(match("spark-broadcast", *BROADCAST))
