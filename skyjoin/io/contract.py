@@ -44,6 +44,8 @@ class ReadOptions:
     """Those that the user named, which may be none. Unless it is None, a table with a position is sought."""
     with_index: bool = field(default=False, compare=False, repr=False)
     """Whether a frame's index is wanted as a column."""
+    has_crs: bool = field(default=False, compare=False, repr=False)
+    """Whether the user has named the CRS, so that the file's own need not be known."""
     only_head: bool = field(default=False, compare=False, repr=False)
     """Whether rows may yet be skipped, so that none is read that need not be.
 

@@ -56,7 +56,7 @@ class InputSettings(InputReadingOptions, InputPositionOptions, InputMatchingOpti
             filter(None, (self.ra, self.dec, self.lon, self.lat, self.position, self.geom, self.x, self.y))
         )
         shared = {option.name: getattr(self, option.name) for option in fields(ReadOptions) if option.compare}
-        return ReadOptions(**shared, position_columns=named)
+        return ReadOptions(**shared, position_columns=named, has_crs=self.crs is not None)
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,21 @@ from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, STRAIGHT, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
-from skyjoin.io.gis import curves, features, gdal, geojson, index, xml_layers
-from skyjoin.io.sources.sidecars import GEODATABASE_CATALOG
+from skyjoin.io.gis import crs_links, curves, features, gdal, geojson, index, xml_layers
+from skyjoin.io.sources import sidecars
 
 _FORMAT_NAME = "a GIS file"
 # GDAL would rewrite GeoJSON's text that looks like a time. The @ lets the other drivers ignore this.
 _OPEN_OPTIONS = {"@DATE_AS_STRING": "YES"}
 # What GDAL makes of a GeoPackage's srs_id of 0, -1 or 99999, and keeps when it converts such a file.
 _UNDEFINED_CRS = re.compile(r'\w+\["(GCS_)?Undefined[ _](geographic[ _]|Cartesian[ _])?SRS"', re.IGNORECASE)
+_URI_PUNCTUATION = re.compile(r"[!;:?#\s]")
 _KML_DRIVERS = ("KML", "LIBKML")
 _COUNTING_DRIVERS = ("GPKG", "FlatGeobuf", "OpenFileGDB", "GML")
+_LINKED_CRS = (
+    'its "crs" member is a link, which is not fetched. Name the CRS with --crs, as in --crs EPSG:26912. '
+    "For a command with no such option, first convert the file: select FILE --crs CRS -o NEW.gpkg."
+)
 _BATCH_BYTES = 1 << 20
 _Batches = Generator[pa.RecordBatch, None, None]
 
@@ -36,11 +41,17 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     pyogrio, folder = gdal.library(), tempfile.TemporaryDirectory()
     try:
         with faults.reading(_FORMAT_NAME), gdal.configured(gdal.READING):
-            source = _source(path, Path(folder.name))
+            original = _source(path, Path(folder.name))
+            source = original if original.is_dir() else crs_links.without_links(original, Path(folder.name))
             layers = [str(name) for name, _ in pyogrio.list_layers(source)]
             number, table_names = faults.choose_table(layers, options.table)
             settings: dict[str, Any] = {"layer": number, "encoding": options.encoding, **_OPEN_OPTIONS}
             layer = pyogrio.read_info(source, **settings)
+            if crs_links.UNKNOWN in (layer["crs"] or ""):
+                if not options.has_crs:
+                    raise InputError(_LINKED_CRS)
+                layer["crs"] = None
+            warnings = xml_layers.link_warnings(source)
             if layer["driver"] in _KML_DRIVERS and layer["features"] == 0 and len(layers) > 1:
                 label = faults.table_labels(layers, [number])
                 raise faults.EmptyTableError(f"folder {label} holds no placemark.", table_names)
@@ -48,7 +59,9 @@ def load(path: Path, options: ReadOptions) -> Loaded:
                 # GDAL gives such a layer no columns and no rows, and says nothing.
                 raise InputError(f"the files of layer {excerpt(layers[number])} are damaged or missing.")
             is_geojson = layer["driver"] in features.DRIVERS
-            corrections = features.corrections(source) if is_geojson else features.Corrections()
+            # A property may look like a link to a CRS, and is then replaced in GDAL's copy too.
+            altered = [name for name in layer["fields"] if name.lower() == "crs" and source != original]
+            corrections = features.corrections(original, altered) if is_geojson else features.Corrections()
             key = layer["fid_column"]
             settings["return_fids"] = bool(key) and key not in layer["fields"] and not is_geojson
             if corrections.feature_ids is not None and "id" not in corrections.properties:
@@ -77,16 +90,32 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     corrected = _corrected(pa.RecordBatch.from_pylist([], schema), corrections, 0).schema
     indexed_rows = layer["features"] if only_head or selection else 0
     return Loaded(
-        corrected, faults.reading_each(_FORMAT_NAME, batches), table_names, indexed_rows=indexed_rows
+        corrected,
+        faults.reading_each(_FORMAT_NAME, batches),
+        table_names,
+        warnings,
+        indexed_rows=indexed_rows,
     )
 
 
 def _source(path: Path, scratch: Path) -> Path:
     """What GDAL is to open."""
-    if path.name == GEODATABASE_CATALOG:
-        return path.parent
+    if path.name == sidecars.GEODATABASE_CATALOG:
+        return _plainly_named(path.parent, scratch)
     _check_shapefile(path)
+    path = _plainly_named(path, scratch)
     return xml_layers.isolated(path, scratch) or features.as_collection(path, scratch)
+
+
+def _plainly_named(path: Path, scratch: Path) -> Path:
+    """The path, or a link to it if pyogrio would take it for a URI: it opens `b.gpkg` for `a!b.gpkg`."""
+    if gdal.library().util.vsi_path(str(path)) == str(path):
+        return path
+    folder = scratch / "renamed"
+    folder.mkdir()
+    for part in {path, *(Path(sidecar.uri) for sidecar in sidecars.of(path))}:
+        (folder / _URI_PUNCTUATION.sub("_", part.name)).symlink_to(part.absolute())
+    return folder / _URI_PUNCTUATION.sub("_", path.name)
 
 
 def _first_of(batches: _Batches) -> _Batches:

@@ -8,7 +8,7 @@ import codecs
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
@@ -58,18 +58,19 @@ def as_collection(path: Path, scratch: Path) -> Path:
     return wrapped
 
 
-def corrections(path: Path) -> Corrections:
+def corrections(path: Path, altered: Collection[str] = ()) -> Corrections:
+    """`altered` are properties whose values GDAL is known not to give as they are in this file."""
     import ijson
 
     try:
-        return _corrections(path, lenient=False)
+        return _corrections(path, altered, lenient=False)
     except (ijson.JSONError, UnicodeDecodeError):
-        return _corrections(path, lenient=True)
+        return _corrections(path, altered, lenient=True)
 
 
-def _corrections(path: Path, lenient: bool) -> Corrections:
+def _corrections(path: Path, altered: Collection[str], lenient: bool) -> Corrections:
     bad_geometries: dict[int, bytes] = {}
-    altered_names: set[str] = set()
+    altered_names = set(altered)
     property_names: set[str] = set()
 
     def checked_ids() -> Iterator[object]:

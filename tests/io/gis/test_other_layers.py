@@ -1,6 +1,7 @@
 """KML, KMZ, GML, geodatabases, and layers of curved types."""
 
 import gzip
+import json
 import os
 import shutil
 import sqlite3
@@ -155,3 +156,72 @@ def test_a_placemarks_extended_data_gives_columns(cli):
     data = '<ExtendedData><Data name="zip"><value>007</value></Data></ExtendedData><Point>'
     name = cli.file("a.kml", KML.format("", placemark("a").replace("<Point>", data)))
     assert cli("select", name).column("zip") == ["007"]
+
+
+def linked_geojson(address, properties=None, geometry=None):
+    point = {"type": "Point", "coordinates": [500000, 0], **(geometry or {})}
+    feature = {"type": "Feature", "properties": properties or {"n": 1}, "geometry": point}
+    return json.dumps({"type": "FeatureCollection", "features": [feature], "crs": link_to(address)})
+
+
+def link_to(address):
+    return {"type": "link", "properties": {"href": address, "url": address, "type": "proj4"}}
+
+
+@pytest.mark.parametrize(
+    ("usual", "spelling"), [("", ""), ('"link"', '"URL"'), ('"crs"', '"CRS"'), ('"crs"', r'"\u0063rs"')]
+)
+def test_a_link_to_a_crs_is_not_fetched_and_crs_stands_in(cli, server, usual, spelling):
+    address, requests = server
+    text = linked_geojson(address, geometry={"crs": link_to(address)})
+    name = cli.file("a.geojson", text.replace(usual, spelling))
+    places = cli.file("ref.csv", "id,lon,lat\nA,3,0\n")
+    cli("join", name, places, "--distance", "1m").fails(1, name, "--crs")
+    systems = "--crs1", "EPSG:32631", "--crs2", "EPSG:4326"
+    assert cli("join", name, places, "--distance", "1m", *systems).column("id_2") == ["A"]
+    assert cli("select", name, "--crs", "EPSG:32631", "-o", "new.gpkg").code == 0
+    assert matched(cli, "new.gpkg", place="3,0").column("id_2") == ["A"]
+    assert requests == []
+
+
+def test_a_link_that_holds_an_epsg_code_needs_no_fetch(cli, server):
+    address, requests = server
+    # Were it fetched, it would be from this test's server.
+    link = f"{address}//spatialreference.org/ref/epsg/32631/proj4/"
+    name = cli.file("a.geojson", linked_geojson(link, properties={"crs": link_to(address)}))
+    found = skyjoin.xmatch(name, pa.table({"lon": [3.0], "lat": [0.0]}), radius="1m")
+    assert [json.loads(text) for text in found["crs_1"].to_pylist()] == [link_to(address)]
+    assert requests == []
+
+
+def test_a_gdal_pipeline_is_not_run(cli, server):
+    address, requests = server
+    pipeline = {"type": "gdal_streamed_alg", "command_line": f"gdal vector pipeline ! read {address}/a.json"}
+    cli("select", cli.file("a.json", json.dumps(pipeline))).fails(1, "a.json", "elsewhere")
+    assert requests == []
+
+
+def test_what_a_file_leaves_to_its_links_is_not_lost_in_silence(cli, server):
+    address, requests = server
+    link = f"<NetworkLink><Link><href>{address}/more.kml</href></Link></NetworkLink>"
+    cli("select", cli.file("a.kml", KML.format("", link))).fails(1, "a.kml", "NetworkLink")
+    assert "not followed" in cli("select", cli.file("a.kml", KML.format("", link + placemark("a")))).err
+    gml = GML.format(server=address, zip=1)
+    linked = gml.replace("</wfs:", f'<gml:featureMember xlink:href="{address}/b.gml#t2"/></wfs:')
+    assert "not followed" in cli("select", cli.file("a.gml", linked)).err
+    parts = '<gml:MultiPoint><gml:pointMember xlink:href="#p"/><gml:pointMember><gml:Point '
+    gml = gml.replace("<gml:Point ", parts).replace(
+        "</my:place>", "</gml:pointMember></gml:MultiPoint></my:place>"
+    )
+    cli("select", cli.file("a.gml", gml)).fails(1, "a.gml", "pointMember")
+    assert requests == []
+
+
+@pytest.mark.parametrize(
+    ("prefix", "ending"), [("new!", "gpkg"), ("v1;", "shp"), ("old!/", "gml"), ("new!", "gdb")]
+)
+def test_a_name_is_not_taken_for_a_uri(cli, prefix, ending):
+    sample_files.write(f"a.{ending}")
+    for name in os.listdir():
+        os.renames(name, prefix + name)
+    assert names_in(matched(cli, f"{prefix}a.{ending}")) == ["star03"]
