@@ -1,4 +1,4 @@
-"""Footprints in STC-S, as archives give them in `s_region`: polygons, circles, positions and their unions."""
+"""Footprints in STC-S, as archives give them in `s_region`: polygons, circles, boxes, points and unions."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,9 @@ from joiner.boxes import expand_ranges
 from skyjoin import arrays
 from skyjoin.errors import excerpt
 
-_START = r"(?i)^\s*(union\b|(polygon|circle|position|box)(\s+[a-z]\w*)*\s+[-+.\d])"
+_START = (
+    r"(?i)^\s*((intersection|not)\b[\s\w]*\(|union\b|(polygon|circle|position|box)(\s+[a-z]\w*)*\s+[-+.\d])"
+)
 # J2000 is taken as ICRS, as in every other format. The other words say nothing of a direction.
 _HARMLESS_WORDS = (
     r"\b(ICRS|FK5|J2000(\.0)?|UNKNOWNFRAME|UNKNOWNREFPOS|TOPOCENTER|GEOCENTER|BARYCENTER|HELIOCENTER"
@@ -18,7 +20,7 @@ _HARMLESS_WORDS = (
 )
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d+)?"
 _PAIR = rf" {_NUMBER} {_NUMBER}"
-_PARTS = rf"^( POLYGON({_PAIR}){{3,}}| CIRCLE{_PAIR} {_NUMBER}| POSITION{_PAIR})+$"
+_PARTS = rf"^( POLYGON({_PAIR}){{3,}}| CIRCLE{_PAIR} {_NUMBER}| BOX{_PAIR}{_PAIR}| POSITION{_PAIR})+$"
 _CIRCLE_TOLERANCE_DEG = 1e-3 / 3600
 _CIRCLE_VERTICES = (16, 256)
 """The fewest and the most. With the most, the outline is within 0.004% of the radius."""
@@ -38,7 +40,7 @@ def to_geometries(text: pa.Array) -> tuple[np.ndarray, dict[int, str]]:
     unread = np.flatnonzero(shapely.is_missing(geometries))
     problem = (
         "is not STC-S that can be read: a POLYGON of three or more vertices, a CIRCLE of under 90 degrees, a "
-        "POSITION or a UNION of those, in degrees of ICRS or FK5"
+        "BOX, a POSITION or a UNION of those, in degrees of ICRS or FK5"
     )
     shown = map(excerpt, text.take(unread).to_pylist())
     return geometries, {row: f"{value} {problem}" for row, value in zip(unread.tolist(), shown, strict=True)}
@@ -66,6 +68,8 @@ def _shapes(plain: pa.Array) -> np.ndarray:
         parts[is_point] = shapely.points(numbers[starts[is_point]], numbers[starts[is_point] + 1])
     if (is_circle := kinds == "CIRCLE").any():
         parts[is_circle] = _circles(*(numbers[starts[is_circle] + place] for place in range(3)))
+    if (is_box := kinds == "BOX").any():
+        parts[is_box] = _boxes(*(numbers[starts[is_box] + place] for place in range(4)))
     if (is_polygon := kinds == "POLYGON").any():
         vertices = numbers[expand_ranges(starts[is_polygon], counts[is_polygon])].reshape(-1, 2)
         parts[is_polygon] = _polygons(vertices, counts[is_polygon] // 2)
@@ -82,6 +86,29 @@ def _polygons(vertices: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Archives wind them either way, so each is the smaller side of its ring, as any shape on the sky is."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return np.asarray(shapely.polygons(shapely.linearrings(vertices, indices=owners)))
+
+
+def _boxes(
+    ra_deg: np.ndarray, dec_deg: np.ndarray, width_deg: np.ndarray, height_deg: np.ndarray
+) -> np.ndarray:
+    """STC's box is a cross of that size, with a great circle at right angles through the end of each arm."""
+    boxes = np.full(len(ra_deg), None, object)
+    sizes_deg = np.stack([width_deg, height_deg])
+    has_area = ((sizes_deg > 0) & (sizes_deg < 180)).all(axis=0)
+    rows = np.flatnonzero(np.isfinite(ra_deg) & (np.abs(dec_deg) <= 90) & has_area)
+    if not len(rows):
+        return boxes
+    # That is a rectangle in the plane that touches the centre, in which offsets are measured.
+    half_width, half_height = np.tan(np.radians(sizes_deg[:, rows] / 2))
+    east = np.outer(half_width, [1, -1, -1, 1]).ravel()
+    north = np.outer(half_height, [1, 1, -1, -1]).ravel()
+    offsets_deg = np.degrees(np.hypot(east, north))
+    owners = np.repeat(rows, 4)
+    corners = sphere.moved_towards(
+        ra_deg[owners], dec_deg[owners], offsets_deg, np.degrees(np.arctan2(east, north))
+    )
+    boxes[rows] = _polygons(np.column_stack(corners), np.full(len(rows), 4))
+    return boxes
 
 
 def _circles(ra_deg: np.ndarray, dec_deg: np.ndarray, radius_deg: np.ndarray) -> np.ndarray:

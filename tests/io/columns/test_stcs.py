@@ -29,6 +29,7 @@ def match(cli):
         ("polygon FK5 TOPOCENTER 150 -2.4 1.502e2 -2.4 +150.2 -2.6 150 -2.6", "A"),
         ("POLYGON J2000 359.9 -0.1 0.1 -0.1 0.1 0.1 359.9 0.1", "C"),
         ("CIRCLE ICRS 150.1 -2.5 0.03", "A"),
+        ("BOX ICRS 150.1 -2.5 0.2 0.1", "A"),
         ("CIRCLE 359.99 0 .1", "C"),
         (f"POLYGON {BOX} POLYGON 150.1 -2.7 150.4 -2.7 150.4 -2.3 150.1 -2.3", "AB"),
         (f"Union ICRS ( Polygon {BOX} Circle 0 0 0.1 )", "AC"),
@@ -67,6 +68,23 @@ def test_a_circle_holds_what_astropy_puts_within_its_radius(dec, radius_deg):
     found = skyjoin.xmatch(
         pa.table({"s_region": [f"CIRCLE ICRS 0 {dec} {radius_deg}"]}),
         pa.table({"n": np.arange(400), "ra": stars.ra.deg, "dec": stars.dec.deg}),
+        predicate="contains",
+    )
+    assert sorted(found["n_2"].to_pylist()) == np.flatnonzero(is_inside).tolist()
+
+
+@pytest.mark.parametrize(("dec", "width_deg", "height_deg"), [(10, 0.02, 0.01), (88, 3, 9), (-50, 80, 40)])
+def test_a_box_is_bounded_by_great_circles_across_its_arms(dec, width_deg, height_deg):
+    rng, centre = np.random.default_rng(2), SkyCoord(0, dec, unit="deg")
+    offsets = rng.uniform(0, max(width_deg, height_deg), 600) * u.deg
+    stars = centre.directional_offset_by(rng.uniform(0, 360, 600) * u.deg, offsets)
+    ahead, east, north = stars.transform_to(centre.skyoffset_frame()).cartesian.xyz.value
+    is_inside = (np.degrees(np.arctan2(abs(east), ahead)) < width_deg / 2) & (
+        np.degrees(np.arctan2(abs(north), ahead)) < height_deg / 2
+    )
+    found = skyjoin.xmatch(
+        pa.table({"s_region": [f"BOX ICRS 0 {dec} {width_deg} {height_deg}"]}),
+        pa.table({"n": np.arange(600), "ra": stars.ra.deg, "dec": stars.dec.deg}),
         predicate="contains",
     )
     assert sorted(found["n_2"].to_pylist()) == np.flatnonzero(is_inside).tolist()
