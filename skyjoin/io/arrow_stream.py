@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from skyjoin.errors import InputError
 from skyjoin.io import arrow, faults
-from skyjoin.io.columns import geoarrow, uniform_types
+from skyjoin.io.columns import geoarrow, keywords, uniform_types
 from skyjoin.io.contract import Loaded, ReadOptions
 
 _FILE_MAGIC = b"ARROW1"
@@ -22,14 +23,35 @@ def load(path: Path, options: ReadOptions) -> Loaded:
             indexed = pa.ipc.open_file(file)
             schema, batches = indexed.schema, map(indexed.get_batch, range(indexed.num_record_batches))
         else:
-            batches = pa.ipc.open_stream(pa.OSFile(str(path)))
-            schema = batches.schema
-            # The mark is optional, and without it a stream that was cut between two batches looks whole.
-            if file.read_at(len(_END_OF_STREAM), max(file.size() - len(_END_OF_STREAM), 0)) != _END_OF_STREAM:
-                warnings = ("lacks the mark that ends an Arrow stream, so it may have been cut short",)
+            stream = pa.OSFile(str(path))
+            reader = pa.ipc.open_stream(stream)
+            schema, batches = reader.schema, _to_end_of_file(reader, stream)
+            warnings = _end_warnings(file, schema)
         uniform = (uniform_types.uniform_batch(arrow.validated(batch)) for batch in batches)
         uniform_schema = uniform_types.uniform_schema(schema)
     return Loaded(uniform_schema, faults.reading_each("Arrow", uniform), warnings=warnings)
+
+
+def _end_warnings(file: pa.NativeFile, schema: pa.Schema) -> tuple[str, ...]:
+    """The mark is optional, and without it a stream that was cut between two batches looks whole."""
+    if file.read_at(len(_END_OF_STREAM), max(file.size() - len(_END_OF_STREAM), 0)) == _END_OF_STREAM:
+        return ()
+    if (schema.metadata or {}).get(keywords.CREATOR.encode(), b"").startswith(b"skyjoin "):
+        raise InputError(
+            "is cut short: it lacks the mark with which skyjoin ends an Arrow stream. Write it again or, "
+            "if your own program wrote it, close the writer."
+        )
+    return ("lacks the mark that ends an Arrow stream, so it may have been cut short",)
+
+
+def _to_end_of_file(reader: pa.RecordBatchReader, stream: pa.NativeFile) -> Iterator[pa.RecordBatch]:
+    """Arrow stops at the first stream's end, and would lose the rows of any that `cat` put after it."""
+    yield from reader
+    if stream.tell() < stream.size():
+        raise InputError(
+            "it goes on after the end of its Arrow stream. If it is several streams, keep each in a file of "
+            "its own, and name their folder."
+        )
 
 
 def messages(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[memoryview]:

@@ -1,10 +1,13 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.feather
+import pyarrow.parquet
 import pytest
 
+import skyjoin
 from skyjoin.errors import InputError
 from skyjoin.io import arrow
 from skyjoin.io.columns import uniform_types
@@ -53,3 +56,31 @@ def test_a_truncated_file_is_an_input_error(tmp_path):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(InputError, match="cannot be read as Arrow"):
         arrow.describe(str(path), ReadOptions())
+
+
+def stream_of(table):
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def test_the_rows_of_a_second_stream_are_not_lost_in_silence(cli):
+    cli("select", cli.file("a.arrows", 2 * stream_of(pa.table({"n": [1]})))).fails(1, "a.arrows", "several")
+
+
+def test_a_stream_with_no_end_mark_is_refused_only_if_skyjoin_wrote_it(cli):
+    table = pa.table({"n": [1]})
+    done = cli("select", cli.file("theirs.arrows", stream_of(table)[:-8]))
+    assert done.column("n") == ["1"] and "may have been cut short" in done.err
+    skyjoin.select(table, output="ours.arrows")
+    cli("select", cli.file("cut.arrows", Path("ours.arrows").read_bytes()[:-8])).fails(1, "cut.arrows", "cut")
+
+
+@pytest.mark.parametrize("zone", ["Europe/Pxris", "+99:99"])
+def test_an_unknown_time_zone_is_named_with_its_file(cli, zone):
+    table = pa.table({"seen": pa.array([[1]], pa.list_(pa.timestamp("ms", zone)))})
+    pyarrow.feather.write_feather(table, "a.arrow")
+    pyarrow.parquet.write_table(table, "a.parquet")
+    for name in ("a.arrow", "a.parquet", cli.file("a.arrows", stream_of(table))):
+        cli("select", name).fails(1, name, "'seen'", zone)

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError, UsageError, naming
 from skyjoin.io import arrow, faults, registry, storage
-from skyjoin.io.columns import crs, keywords
+from skyjoin.io.columns import crs, keywords, time_zones
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.keywords import Keywords
 from skyjoin.io.columns.tags import CRS, DECIMAL, EDGES, FRAME, ORIENTATION, ROLE, STRAIGHT, UNIT, tag, tagged
@@ -296,6 +296,8 @@ class _Opener(NamedTuple):
 
     def ranged(self, name: str, uri: str, format: Format, version: str) -> _Opened:
         found = format.range_reader().describe(uri, self.options)
+        with faults.reading(format.name):
+            time_zones.check(found.schema)
         if found.must_be_loaded:
             loaded = self._loaded(name, uri, format, version)
             return loaded._replace(part=msgspec.structs.replace(loaded.part, area_deg2=found.area_deg2))

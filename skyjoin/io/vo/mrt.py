@@ -50,7 +50,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         )
     if not text.endswith("\n") and _ends_within_number(lines[-1], reader.header.cols):
         raise InputError("the file is truncated within a number. If it is whole, end its last line.")
-    count_warnings = _count_warnings(options.description, len(table), ends_line=text.endswith("\n"))
+    if options.description:
+        _check_row_count(options.description, text)
     schema = table.schema
     # Only the explanation of a column tells its equinox, as in "Right ascension (B1950)".
     for number, field in enumerate(schema):
@@ -58,7 +59,7 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         said = re.search(r"(?i)(?:ascension|\bRA\b).*?\b([BJ]?(?:18|19)\d\d)\b", explanation)
         if said and not re.search(r"(?i)2000|icrs", explanation):
             schema = schema.set(number, tagged(field, FRAME, celestial_frames.declared(None, said[1])))
-    return astropy_tables.loaded(table.cast(schema))._replace(warnings=count_warnings)
+    return astropy_tables.loaded(table.cast(schema))
 
 
 def _blanks(lines: list[str], nulls: Sequence[str]) -> list[tuple[str, ...]]:
@@ -81,14 +82,16 @@ def _ends_within_number(line: str, columns: Sequence[Any]) -> bool:
     return any(column.start < len(line) < column.end and column.raw_type[0] != "A" for column in columns)
 
 
-def _count_warnings(description: OutsideDescription | None, rows: int, ends_line: bool) -> tuple[str, ...]:
-    """Whole rows may be an excerpt that the user made. A file that ends within a row was cut."""
-    if description is None or description.rows is None or rows >= description.rows:
-        return ()
-    problem = f"has {count_of(rows, 'row')}, and its ReadMe says {description.rows:,}"
-    if not ends_line:
-        raise InputError(f"the file is truncated: it {problem}. If it is an excerpt, end its last line.")
-    return (problem,)
+def _check_row_count(description: OutsideDescription, text: str) -> None:
+    """`text` is the description and then the file. The ReadMe counts lines, also any blank ones."""
+    lines = text.removeprefix(description.text)
+    rows = lines.count("\n") if lines.endswith("\n") else lines.count("\n") + 1
+    if description.rows is not None and rows < description.rows:
+        raise InputError(
+            f"the file is truncated: it has {count_of(rows, 'row')}, and its ReadMe says "
+            f"{description.rows:,}. Fetch it again or, if it is an excerpt, write {rows} as its Records in "
+            "the ReadMe."
+        )
 
 
 def _null_of(column: Any) -> str | None:

@@ -108,4 +108,6 @@ def test_a_file_that_the_readme_does_not_describe_is_plain_text(cli):
 def test_the_readmes_count_shows_that_rows_are_missing(cli):
     cli.file("ReadMe", README)
     cli("select", cli.file("table1.dat", ROWS[:27])).fails(1, "table1.dat", "truncated")
-    assert "has 1 row, and its ReadMe says 3" in cli("select", cli.file("table1.dat", ROWS[:30])).err
+    cli("select", cli.file("table1.dat", ROWS[:30])).fails(1, "has 1 row, and its ReadMe says 3", "write 1")
+    cli.file("ReadMe", README.replace("33        3", "33        1"))
+    assert cli("select", "table1.dat").column("Name") == ["Ross 1 b"]
