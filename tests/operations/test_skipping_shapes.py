@@ -191,6 +191,17 @@ def test_a_covering_whose_rows_cross_the_antimeridian(cli):
     assert (len(rows), share) == (1, 0.5)
 
 
+def test_a_covering_of_single_precision_may_be_rounded_inwards(cli):
+    x = 100 + 3e-6
+    frame = geopandas.GeoDataFrame({"id": [0, 1]}, geometry=shapely.points([x, 0], 0), crs=4326)
+    table = pq.read_table(with_covering(frame, "singles.parquet"))
+    singles = table["bbox"].cast(pa.struct((field.name, pa.float32()) for field in table["bbox"].type))
+    pq.write_table(table.set_column(2, "bbox", singles), "singles.parquet", row_group_size=1)
+    pq.write_table(pa.table({"lon": [x], "lat": [0.0]}), "point.parquet")
+    command = "join", "point.parquet", "singles.parquet", "--columns", "id_2"
+    assert assert_skipping_keeps_rows(cli, *command) == (["0"], 0.5)
+
+
 def test_a_covering_that_names_no_column_is_ignored(cli, layouts):
     table = pq.read_table(layouts[0])
     geo = json.loads(table.schema.metadata[b"geo"])

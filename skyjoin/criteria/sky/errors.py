@@ -63,7 +63,7 @@ class WithinErrors(SkyCriterion):
         if self.separation.limit_deg < 180:
             # Statistics do not show a NaN, whose row reaches the radius.
             return super().greatest_reaches_deg(side, statistics)
-        return np.fmin(self.sigma * self.errors[side].greatest_in_groups_deg(statistics), 180)
+        return np.asarray(np.fmin(self.sigma * self.errors[side].greatest_in_groups_deg(statistics), 180))
 
     def greatest_separation_deg(self, reaches_deg: Sequence[float]) -> float:
         return min(math.hypot(*reaches_deg), self.separation.limit_deg)

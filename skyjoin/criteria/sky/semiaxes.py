@@ -77,7 +77,7 @@ class WithinSemiaxes(Scored):
         if side != self.extended or self.separation.limit_deg < 180:
             # Statistics do not show a NaN, whose row reaches the radius.
             return super().greatest_reaches_deg(side, statistics)
-        return np.fmin(self.semiaxes.greatest_in_groups_deg(statistics), 180)
+        return np.asarray(np.fmin(self.semiaxes.greatest_in_groups_deg(statistics), 180))
 
     def pairs(self, left: Rows, right: Rows) -> Iterator[Pairs]:
         sides = (left, right)

@@ -136,7 +136,7 @@ def _own_boxes(columns: SkyColumns, statistics: Statistics) -> np.ndarray:
 def _degrees(measure: Measure, statistics: Statistics) -> np.ndarray:
     if not measure.is_plain or measure.sign:
         return np.full((2, len(statistics)), np.nan)
-    return statistics.numbers(measure.column) / measure.per_degree
+    return np.asarray(statistics.numbers(measure.column) / measure.per_degree)
 
 
 def _boxes_of_shapes(columns: SkyColumns, boxes: np.ndarray, cuts_shapes: bool) -> np.ndarray:
@@ -189,5 +189,6 @@ def _keys_fit(statistics: Statistics, group: int, angles: tuple[str, str]) -> bo
     if pixels.min() < 0 or pixels.max() >= healpix.PIXEL_COUNT:
         return False
     ra, dec = (arrays.numbers(rows[name].cast(pa.float64(), safe=False)) for name in angles)
-    apart_deg = sphere.separation_deg(*key.centres(np.array(pixels), FINEST_ORDER), ra, dec)
+    pixel_ra, pixel_dec = key.centres(np.array(pixels), FINEST_ORDER)
+    apart_deg = sphere.separation_deg(pixel_ra, pixel_dec, ra, dec)
     return bool((apart_deg < _SLACK_DEG / 2).all())

@@ -160,7 +160,8 @@ class _Footer:
                 return None
             if group.column(self._leaves[path]).physical_type == "FLOAT":
                 # Not every writer rounds outwards.
-                ends = tuple(np.nextafter(np.float32(ends), np.float32([-np.inf, np.inf])).tolist())
+                outwards = np.array([-np.inf, np.inf], np.float32)
+                ends = tuple(np.nextafter(np.array(ends, np.float32), outwards).tolist())
             ranges.append((ends[0], ends[1]))
         return ranges
 
