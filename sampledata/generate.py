@@ -3,8 +3,11 @@
 import sys
 from pathlib import Path
 
+import earth_samples
 import numpy as np
+import pandas as pd
 import shapely
+import sky_samples
 
 SEED = 20240229
 FIELD_RA_DEG, FIELD_DEC_DEG, FIELD_WIDTH_DEG = 150.1, 2.2, 0.3
@@ -23,6 +26,9 @@ def write_all(folder: Path) -> None:
     for name, columns in (osm_like(random) | pathology_like(random) | points_and_county(random)).items():
         _write(folder / f"{name}.tsv", columns)
     _write(folder / "xray.csv", xray_catalog(random, optical), ",", "id,ra,dec,err,true_id")
+    sky_samples.write_all(folder / "sky", random, pd.read_csv(folder / "optical.csv"))
+    earth_samples.write_town(folder / "town", random)
+    earth_samples.write_slides(folder / "slides", random)
 
 
 def sky_catalogs(random: np.random.RandomState) -> tuple[Columns, Columns]:
