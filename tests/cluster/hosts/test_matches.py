@@ -159,22 +159,23 @@ class Session:
         return set(last["hosts"])
 
 
-class TestOnSpark:
-    @pytest.fixture(scope="class")
-    def spark(self, driver, cluster):
-        shutil.copy(spark_driver.__file__, file_on(cluster, DRIVER, "spark_driver.py"))
-        # A worker has room for one such executor.
-        executors = ("--num-executors", "2", "--conf", "spark.executor.memoryOverhead=2g")
-        quiet = ("--conf", "spark.ui.enabled=false", "--conf", "spark.log.level=WARN")
-        command = ("spark-submit", "--master", "yarn", *executors, *quiet, "spark_driver.py", "commands")
-        limited = ("timeout", str(2 * LIMIT_S), *command)
-        os.mkfifo(pipe := file_on(cluster, DRIVER, "commands"))
-        # Opened for reading too, the pipe does not wait for a reader that may never come.
-        with driver.start(*limited, stdout=subprocess.PIPE) as process, pipe.open("r+b", 0) as commands:
-            yield Session(process, commands)
-            commands.close()
-            process.communicate()
+@pytest.fixture(scope="class")
+def spark(driver, cluster):
+    shutil.copy(spark_driver.__file__, file_on(cluster, DRIVER, "spark_driver.py"))
+    # A worker has room for one such executor.
+    executors = ("--num-executors", "2", "--conf", "spark.executor.memoryOverhead=2g")
+    quiet = ("--conf", "spark.ui.enabled=false", "--conf", "spark.log.level=WARN")
+    command = ("spark-submit", "--master", "yarn", *executors, *quiet, "spark_driver.py", "commands")
+    limited = ("timeout", str(2 * LIMIT_S), *command)
+    os.mkfifo(pipe := file_on(cluster, DRIVER, "commands"))
+    # Opened for reading too, the pipe does not wait for a reader that may never come.
+    with driver.start(*limited, stdout=subprocess.PIPE) as process, pipe.open("r+b", 0) as commands:
+        yield Session(process, commands)
+        commands.close()
+        process.communicate()
 
+
+class TestOnSpark:
     def test_a_broadcast(self, driver, spark):
         spark.send(match("spark-broadcast", *BROADCAST))
         spark.hosts_at_the_end()
