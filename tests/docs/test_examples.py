@@ -34,7 +34,25 @@ def test_sky_recipes_run_as_shown_with_the_survey_on_a_web_server(web, tmp_path,
     assert f"{len(fetched)} of {len(served)} leaves read" in SKY_RECIPES.read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def without_code_blocks(page):
+    return re.sub(r"^ *```.*?^ *```$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors_of(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", without_code_blocks(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not target.exists():
+        return False
+    return not anchor or anchor in anchors_of(target)
+
+
+@pytest.mark.parametrize("page", [*PAGES, REPOSITORY / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_heading_that_exist(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", without_code_blocks(page))
+    assert [link for link in links if not leads_somewhere(page, link)] == []
