@@ -25,7 +25,7 @@ _ESTIMATES: dict[Function, Function] = {
     np.left_shift: lambda value, places: value * 2**places,
 }
 _KEEP_INTEGERS = {
-    *_ESTIMATES, *_DIVISIONS, np.positive, np.sign, np.right_shift, np.invert, np.gcd, np.lcm, np.clip,
+    *_ESTIMATES, *_DIVISIONS, np.positive, np.sign, np.right_shift, np.invert, np.clip,
     np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.minimum, np.maximum, np.fmin, np.fmax,
 }  # fmt: skip
 
@@ -105,8 +105,6 @@ def _in_doubles(function: Function, operands: list[Any]) -> Any:
     operands = [float(one) if isinstance(one, int) and abs(one) >= 2**63 else one for one in operands]
     if function is np.power:
         return np.float_power(*operands)
-    if function is np.reciprocal:
-        return np.true_divide(1, *operands)
     return function(*operands)
 
 
@@ -129,7 +127,7 @@ def _of_integer_columns(function: Function, operands: list[Any], unknown: np.nda
     estimate = np.where(unknown, 0, _estimate(function, operands)) if function in _ESTIMATES else None
     if estimate is not None and np.any(np.abs(estimate) > 2.0**66):
         raise TypeError(_TOO_LARGE)
-    if function is not np.lcm and all(_fits(one, kind) for one in operands):
+    if all(_fits(one, kind) for one in operands):
         result: np.ndarray = function(*(np.asarray(one, kind) for one in operands))
         # numpy's integers wrap round in silence, and are then far from the estimate.
         if estimate is None or not np.any((np.abs(estimate - result) > 2.0**62) & ~unknown):

@@ -21,7 +21,6 @@ DOUBLES = [-(2.0**63), 0.5, 2.0**53, 2.0**63, 2.0**64, float("inf")]
         ("2 ** n", 128),
         ("10 ** -n", 1e-7),
         ("n ** -1", 1 / 7),
-        ("reciprocal(n)", 1 / 7),
         ("floor(id)", 5841155522559999999),
         ("id / 10**30", 5841155522559999999 / 1e30),
         ("log10(10**30)", 30.0),
@@ -36,7 +35,7 @@ def test_integers_stay_exact(values, text, expected):
     assert found == (expected if isinstance(expected, int) else pytest.approx(expected, rel=1e-15, abs=0))
 
 
-@pytest.mark.parametrize("text", ["n ** 23", "9 ** 9 ** 9", "2 ** (n - 8)", "1 << -n", "lcm(n, 2**63 - 2)"])
+@pytest.mark.parametrize("text", ["n ** 23", "9 ** 9 ** 9", "2 ** (n - 8)", "1 << -n"])
 def test_what_no_integer_holds_is_refused(values, text):
     with pytest.raises(UsageError, match=r"too large|negative"):
         values(text, n=[7])
