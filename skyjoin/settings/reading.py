@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from skyjoin.io.registry import FORMATS
 from skyjoin.settings import values
 from skyjoin.settings.declaration import Section, choice, flag, option
 from skyjoin.settings.scopes import (
@@ -52,7 +53,10 @@ class InputReadingOptions:
     decimal: str | None = choice(READING, OPEN_FILES, (".", ","), "The decimal mark of text.")
     encoding: str | None = option(READING, OPEN_FILES, "NAME", "The encoding of text. Default: UTF-8.")
     input_format: str | None = option(
-        READING, OPEN_FILES, "FORMAT", "The format, where the file's name does not tell it."
+        READING,
+        OPEN_FILES,
+        "FORMAT",
+        f"The format, where the file's name does not tell it: {', '.join(FORMATS)}.",
     )
     table: str | None = option(
         READING,
@@ -89,7 +93,9 @@ class ReadingOptions:
         FILTERS, MATCHES + ASSOCIATE, "CONDITION", "Filter the first input's rows, before matching."
     )
     where2: str | None = option(FILTERS, MATCHES + ASSOCIATE, "CONDITION", "Filter the second input's rows.")
-    where3: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the third input's rows.")
+    where3: str | None = option(
+        FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the third input's rows, and so on."
+    )
     where4: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the fourth input's rows.")
     where5: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the fifth input's rows.")
     where6: str | None = option(FILTERS, XMATCH + ASSOCIATE, "CONDITION", "Filter the sixth input's rows.")
