@@ -10,7 +10,7 @@ from skyjoin.criteria.contract import UnusableRowsError
 from skyjoin.engine.job import Job
 from skyjoin.errors import InputError, SkyjoinError
 from skyjoin.io import storage
-from skyjoin.io.sources.reading import place_of, read_split
+from skyjoin.io.sources.reading import place_of
 from skyjoin.io.sources.source import Split
 
 _SET_ASIDE = "To set such rows aside, give --rejects FILE."
@@ -52,7 +52,7 @@ def _place_of_id(job: Job, splits: Sequence[Split], side: int, row_id: int) -> s
     if part.frame:
         return place_of(part, 0, row_id - split.first_id)
     if not storage.is_remote(part.uri):
-        for block in read_split(source, split, job.columns_read(number), job.plan.budget.block_bytes):
+        for block in job.blocks_of(split, job.plan.budget.block_bytes):
             if len(found := np.flatnonzero(block.ids == row_id)):
                 return place_of(part, split.start, int(block.lines[found[0]]))
     return f"a row of {part.name} after {'byte' if part.text else 'row'} {split.start}"

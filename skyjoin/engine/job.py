@@ -63,17 +63,25 @@ class Job:
         assert isinstance(self.plan.output, kind)
         return self.plan.output
 
+    def blocks_of(self, split: Split, located_bytes: int) -> Iterator[Block]:
+        """The columns that the job needs of a split, in blocks of about that size once they are located."""
+        block_bytes = self.plan.bytes_to_read(split.source, located_bytes)
+        return read_split(
+            self.plan.sources[split.source], split, self.columns_read(split.source), block_bytes
+        )
+
     def mapped(self, split: Split, blocks: Iterator[Block] | None = None) -> Iterator[Message]:
         """Run the first stage on a split. A runner that has read the split itself gives its `blocks`."""
         if blocks is None:
-            source, columns = self.plan.sources[split.source], self.columns_read(split.source)
-            blocks = read_split(source, split, columns, self.plan.budget.block_bytes)
+            blocks = self.blocks_of(split, self.plan.budget.block_bytes)
         return _with_tally(partial(self.plan.stage(self.plan.steps[0]).function, self, split, blocks))
 
     def each_mapped(self, splits: Sequence[Split]) -> Iterator[Iterator[Message]]:
         """`mapped` for each of a task's splits in turn, while the next small remote ones are fetched."""
         columns = {source: self.columns_read(source) for source in {split.source for split in splits}}
-        blocks = read_ahead.blocks_of(self.plan.sources, columns, splits, self.plan.budget.block_bytes)
+        usual_bytes = self.plan.budget.block_bytes
+        block_bytes = min((self.plan.bytes_to_read(source, usual_bytes) for source in columns), default=0)
+        blocks = read_ahead.blocks_of(self.plan.sources, columns, splits, block_bytes)
         return map(self.mapped, splits, blocks)
 
     def reduced(self, step: str, key: int, inbox: Inbox) -> Iterator[Message]:

@@ -14,6 +14,8 @@ from skyjoin.geometry.choice import Position
 from skyjoin.io import typed_json
 from skyjoin.io.sources.source import Source
 
+_LEAST_BLOCK_BYTES = 1 << 14
+
 
 class Side(msgspec.Struct, frozen=True):
     source: int
@@ -23,6 +25,8 @@ class Side(msgspec.Struct, frozen=True):
     where: str | None = None
     where_option: str = "--where"
     region: Region | None = None
+    growth: int = 1
+    """How many times larger a block may be once its positions are parsed, where that is far above usual."""
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -116,6 +120,11 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def input_bytes(self) -> int:
         return sum(source.memory_bytes for source in self.sources)
+
+    def bytes_to_read(self, source: int, located_bytes: int) -> int:
+        """The size of a source's blocks, for them to have about `located_bytes` once they are located."""
+        growth = max((side.growth for side in self.sides if side.source == source), default=1)
+        return max(located_bytes // growth, min(located_bytes, _LEAST_BLOCK_BYTES))
 
     def stage(self, step: str) -> Stage:
         return self.operation.stages.get(step) or self.output.stages[step]

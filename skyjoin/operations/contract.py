@@ -12,6 +12,7 @@ from skyjoin.engine.budget import Budget
 from skyjoin.engine.plan import Plan, Side
 from skyjoin.engine.shuffle.messaging import SIDE_KINDS
 from skyjoin.geometry.choice import Position
+from skyjoin.geometry.sky import footprints
 from skyjoin.io.sinks import destination, pictures
 from skyjoin.io.sinks.contract import Sink
 from skyjoin.io.sinks.memory import TableSink
@@ -110,6 +111,7 @@ def sides_of(
             choosing.carried(sources[number], side, output),
             getattr(settings, f"where{side + 1}"),
             f"--where{side + 1}",
+            growth=footprints.growth_of(sources[number], positions[side]),
         )
         for side, number in enumerate(numbers)
     )

@@ -23,6 +23,7 @@ from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.plane.columns import PlaneColumns
 from skyjoin.geometry.rows import Rows
+from skyjoin.geometry.sky import footprints
 from skyjoin.io.sources import cuts
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source, Split
@@ -58,7 +59,8 @@ class Select(Operation):
             columns = reprojecting.with_new_shapes(columns, position)
         output = choosing.output_of(settings, columns)
         output = choosing.with_points(settings, output, sources, [position], LEFT)
-        sides, reason = (Side(0, position, choosing.carried(source, LEFT, output)),), "Rows need no partner."
+        carried, growth = choosing.carried(source, LEFT, output), footprints.growth_of(source, position)
+        sides, reason = (Side(0, position, carried, growth=growth),), "Rows need no partner."
         keeps_every_row = not (
             output.where or output.aggregation or settings.inputs[0].in_ is not None or settings.rejects
         )

@@ -67,7 +67,8 @@ def whole_side(job: Job, side: int, splits: list[Split], limit_bytes: int) -> Ro
 def _blocks_of(job: Job, source: Source, splits: list[Split]) -> Iterator[tuple[Split, Block]]:
     def read(split: Split) -> tuple[Split, Iterable[Block]]:
         part = source.parts[split.part]
-        found = read_split(source, split, job.columns_read(split.source), job.plan.budget.batch_bytes)
+        block_bytes = job.plan.bytes_to_read(split.source, job.plan.budget.batch_bytes)
+        found = read_split(source, split, job.columns_read(split.source), block_bytes)
         # Small splits cost more in waiting than in reading, and several fit in memory.
         share = 1 if part.compression else (split.stop - split.start) / max(part.extent, 1)
         reads_ahead = storage.is_remote(part.uri) and part.memory_bytes * share <= _MOST_BYTES_AHEAD

@@ -110,11 +110,6 @@ def roles_named(names: Sequence[str]) -> set[str]:
     return in_parts | {role for role in _USUAL if _candidates(role, names)}
 
 
-def is_of_footprints(name: str) -> bool:
-    """Whether archives would give this name to a column of STC-S."""
-    return re.search(r"(?i)s_region|footprint|stc_?s", name) is not None
-
-
 def is_of_position(name: str) -> bool:
     return any(is_usual(role, name) for role in _USUAL)
 

@@ -6,11 +6,9 @@ from functools import singledispatch
 import numpy as np
 import pyarrow as pa
 
-from skyjoin import arrays
 from skyjoin.errors import InputError, naming
 from skyjoin.io import storage
 from skyjoin.io.columns import fill_values
-from skyjoin.io.columns import names as column_names
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import partitions
 from skyjoin.io.sources.blocks import Block, TextBlock, TypedBlock, has_decimal_comma
@@ -21,9 +19,6 @@ from skyjoin.io.text import scan
 from skyjoin.io.text import tables as text_tables
 from skyjoin.io.text.fields import Fields
 
-_FOOTPRINT_GROWTH = 64
-"""A circle in STC-S is a few bytes that become hundreds of vertices, so such blocks are this much smaller."""
-
 
 @singledispatch
 def read_split(
@@ -31,9 +26,6 @@ def read_split(
 ) -> Generator[Block, None, None]:
     """A split's blocks. A typed format reads only `columns`. A subclass of `Source` may register its own."""
     part = source.parts[split.part]
-    footprints = filter(column_names.is_of_footprints, columns)
-    if any(arrays.is_text(source.schema.field(name).type) for name in footprints):
-        block_bytes = max(block_bytes // _FOOTPRINT_GROWTH, min(block_bytes, 1 << 14))
     if part.text:
         lines = _lines_of(part, split, block_bytes)
         if part.text.has_unseen_foot:

@@ -12,7 +12,6 @@ from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.geometry.rows import Rows
 from skyjoin.io.sources.blocks import Block
-from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Split
 from skyjoin.operations.catalogs import gathering, matches, stages
 from skyjoin.operations.catalogs.matches import CatalogMatch, Matches
@@ -108,9 +107,7 @@ class _Chooser:
         """The first input's rows that may have a partner. None if they turn out too large to hold."""
         job, blocks, room_bytes = self._job, [], 2 * self._job.plan.budget.held_bytes
         for split in _splits_of(self._splits, LEFT):
-            for block in read_split(
-                job.source_of(LEFT), split, job.columns_read(LEFT), job.plan.budget.batch_bytes
-            ):
+            for block in job.blocks_of(split, job.plan.budget.batch_bytes):
                 reading = locating.read(job, LEFT, block)
                 locating.refuse_faults(job, split, block, reading)
                 blocks.append(stages.placed_rows_of(block, reading))

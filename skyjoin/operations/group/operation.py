@@ -12,6 +12,7 @@ from skyjoin.engine.planning import planner
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
+from skyjoin.geometry.sky import footprints
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.contract import Operation
 from skyjoin.operations.group.stages import Grouping
@@ -43,7 +44,8 @@ class Group(Operation):
         choosing.refuse_repeats(columns, "Rename the input's column.")
         output = choosing.output_of(settings, columns)
         output = choosing.with_points(settings, output, [source], [position], LEFT)
-        sides = Side(0, position, choosing.carried(source, LEFT, output)), Side(0, position)
+        carried, growth = choosing.carried(source, LEFT, output), footprints.growth_of(source, position)
+        sides = Side(0, position, carried, growth=growth), Side(0, position)
         steps = ("tile", "connect", "merge", "label")
         reason = "--tile-rows asks for tiles." if settings.tile_rows else "Groups are always found in tiles."
         grouping = Grouping(settings.keep == "first")

@@ -7,6 +7,7 @@ import pytest
 from astropy.coordinates import SkyCoord
 
 import skyjoin
+from skyjoin.io.columns import stcs
 
 BOX = "150.0 -2.6 150.2 -2.6 150.2 -2.4 150.0 -2.4"
 STARS = "id,ra,dec\nA,150.125,-2.5\nB,150.3,-2.5\nC,0.05,0\n"
@@ -95,3 +96,12 @@ def test_a_stored_table_has_its_footprints_too(cli):
     assert cli("import", "obs", observations, "--db", "db").code == 0
     done = cli("xmatch", cli.file("stars.csv", STARS), "db:obs", "--db", "db", "--predicate", "within")
     assert done.column("id_1") == ["A"]
+
+
+def test_circles_are_parsed_a_few_at_a_time_whatever_their_column_is_called(monkeypatch):
+    counts, to_geometries = [], stcs.to_geometries
+    monkeypatch.setattr(stcs, "to_geometries", lambda text: counts.append(len(text)) or to_geometries(text))
+    circles = pa.table({"field": [f"CIRCLE ICRS {n / 10} 0 0.00001".ljust(400) for n in range(2000)]})
+    stars = pa.table({"ra": [150.0], "dec": [0.0]})
+    assert len(skyjoin.xmatch(circles, stars, predicate="contains", workers=1)) == 1
+    assert sum(counts) >= 2000 and max(counts) <= 1000

@@ -16,7 +16,6 @@ from skyjoin.engine.space import Space, Tiling
 from skyjoin.errors import UsageError
 from skyjoin.geometry.rows import Rows
 from skyjoin.io import batches as batch_sizes
-from skyjoin.io.sources.reading import read_split
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations.match.batches import holding
 from skyjoin.operations.match.batches.holding import Cache, Piece
@@ -73,8 +72,7 @@ class WholeSearch:
         job, table = self._job, self._job.source_of(RIGHT)
         batches, needed_bytes = [], 0
         for split in self._splits:
-            columns = job.columns_read(split.source)
-            for block in read_split(table, split, columns, job.plan.budget.block_bytes):
+            for block in job.blocks_of(split, job.plan.budget.block_bytes):
                 reading = locating.read(job, split.source, block)
                 yield from locating.accounts(job, split, block, reading)
                 # A copy, since the columns may be slices of larger buffers.
