@@ -17,6 +17,7 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 def load(path: Path, options: ReadOptions) -> Loaded:
     """Read a stream. An Arrow file, which `--input-format arrow` may name too, is read in the same way."""
     warnings: tuple[str, ...] = ()
+    batches: Iterator[pa.RecordBatch]
     with faults.reading("Arrow"):
         file = pa.OSFile(str(path))
         if file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:

@@ -14,7 +14,6 @@ from astropy.table import Table
 
 import skyjoin
 from skyjoin.engine import job
-from skyjoin.operations.catalogs import planning
 from tests.support import brute_force
 from tests.support.runs import INFRARED, OPTICAL, SAMPLES, assert_same_rows, with_bad_rows
 from tests.support.surveys import Database
@@ -166,8 +165,7 @@ def test_the_first_input_is_read_no_more_often_for_more_catalogs(cli, monkeypatc
         readings[source.name] += 1
         return read_split(source, *rest)
 
-    for module in (job, planning):
-        monkeypatch.setattr(module, "read_split", counted)
+    monkeypatch.setattr(job, "read_split", counted)
     copies = [cli.file(f"{name}.csv", OPTICAL.read_bytes()) for name in "abcd"]
     assert cli("xmatch", XRAY, *copies, "--radius", 5, "--find", "nearest", "--tile-rows", 900).rows
     # The planner reads a small first input once, for all the matches.
