@@ -22,11 +22,11 @@ _LOOKS_LIKE_A_SHAPE = (
 
 
 def first_values(source: Source, names: Sequence[str]) -> dict[str, pa.Array]:
-    block = _first_block(source, names)
+    block = first_block(source, names)
     return {name: block.column(name) for name in names} if block else {}
 
 
-def _first_block(source: Source, names: Sequence[str]) -> Block | None:
+def first_block(source: Source, names: Sequence[str]) -> Block | None:
     if not source.parts or not names:
         return None
     part = source.parts[0]
@@ -78,7 +78,7 @@ def first_bounds(source: Source, position: tuple[str, str] | str) -> np.ndarray:
     """The least x and y and then the greatest, of shape (4, rows), of the first rows with a position."""
     from skyjoin.io.columns import wkt
 
-    block = _first_block(source, [position] if isinstance(position, str) else position)
+    block = first_block(source, [position] if isinstance(position, str) else position)
     if block is None:
         return np.zeros((4, 0))
     if isinstance(position, str):

@@ -12,7 +12,7 @@ from skyjoin.criteria.sky import motion_choice
 from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.plane import comparison
-from skyjoin.geometry.sky import bodies, footprints
+from skyjoin.geometry.sky import bodies, earlier_match, footprints
 from skyjoin.geometry.sky import columns as sky_columns
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
@@ -26,7 +26,10 @@ def positions_of(
         finders = list(map(sky_columns.Finder, sides, settings.inputs, digits))
         column_lists = [source.schema.names for source in sides]
         bodies.check_sizes(settings, sky_columns.sites_of(finders), column_lists, digits)
-        return sky_columns.resolve(finders)
+        positions = sky_columns.resolve(finders)
+        for finder, position in zip(finders, positions, strict=True):
+            earlier_match.check_reading(finder, position)
+        return positions
     return plane_columns.resolve(sides, settings, digits)
 
 

@@ -1,7 +1,6 @@
 """The columns of an imported table: which hold its position and time, and what an append may change."""
 
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
 from skyjoin.geometry.sky import columns as sky_columns
+from skyjoin.geometry.sky import earlier_match
 from skyjoin.geometry.sky.bodies import Body, Site
 from skyjoin.geometry.sky.columns import Finder, SkyColumns
 from skyjoin.io.columns import crs
@@ -34,19 +34,30 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
         given = given if given.position_options() else replace(given, **earlier)
     if settings.no_position and given.position_options():
         raise UsageError("--no-position goes with no option that names a position.")
-    roles = ("ra", "dec", "lon", "lat", "glon", "geometry")
-    hints = (column_names.usual(role, source.schema, "--ra and --dec", source.name) for role in roles)
-    in_fields = (column_names.fields_after(name, source.schema.names) for name in source.schema.names)
     if not (
         old.position
         if old
-        else not settings.no_position and (given.position_options() or any(chain(in_fields, hints)))
+        else not settings.no_position and (given.position_options() or _hints_at_position(source))
     ):
         return None
+    finder = Finder(source, given, "")
     try:
-        return sky_columns.resolve([Finder(source, given, "")])[0]
+        [position] = sky_columns.resolve([finder])
     except UsageError as error:
         raise UsageError(f"{error}{' To store no positions, give --no-position.' * (not old)}") from None
+    earlier_match.check_reading(finder, position)
+    return position
+
+
+def _hints_at_position(source: Source) -> bool:
+    names, roles = source.schema.names, ("ra", "dec", "lon", "lat", "glon", "geometry")
+    if any(column_names.fields_after(name, names) for name in names):
+        return True
+    try:
+        return any(column_names.usual(role, source.schema, "", source.name) for role in roles)
+    except UsageError:
+        # There are several, as in a match's result. The finder chooses among them, or refuses.
+        return True
 
 
 def sites_of(table_source: Source) -> list[Site]:

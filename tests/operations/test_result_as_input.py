@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from astropy.coordinates import SkyCoord
 
 import skyjoin
 from skyjoin.io.columns import match_results
@@ -37,6 +38,7 @@ def test_its_position_is_that_of_its_first_side(form, suffixes, tmp_path):
     "position",
     [
         {"RAJ2000": [10.0, 20.0], "DEJ2000": [5.0, 5.0]},
+        {"id": [1, 2], "ra_gaia": [10.0, 20.0], "dec_gaia": [5.0, 5.0]},
         {"ra_hours": [10 / 15, 20 / 15], "dec": [5.0, 5.0]},
         {"RA (rad)": np.radians([10, 20]), "Dec (rad)": np.radians([5, 5])},
         {"RAh": [0, 1], "RAm": [40, 20], "RAs": [0, 0], "DEd": [5, 5], "DEm": [0, 0], "DEs": [0, 0]},
@@ -57,6 +59,79 @@ def test_a_typed_result_keeps_a_position_that_options_described(unit, ra, tmp_pa
     for path in (tmp_path / "first.parquet", tmp_path / "first.fits", tmp_path / "first.vot"):
         skyjoin.xmatch(targets, PARTNERS, radius=20, ordered=True, output=path, **described)
         assert stars_by(path) == ["by a", "by b"]
+
+
+@pytest.mark.many_cases
+@pytest.mark.parametrize("suffixes", ["_1,_2", ",_ir", "_opt,_ir", "_opt,"])
+@pytest.mark.parametrize(
+    ("position", "options"),
+    [
+        ({"X_WORLD": [10.0, 20.0], "Y_WORLD": [5.0, 5.0]}, {"ra1": "X_WORLD", "dec1": "Y_WORLD"}),
+        ({"place": ["00:40:00 +05:00:00", "01:20:00 +05:00:00"]}, {"position1": "place"}),
+    ],
+)
+def test_a_later_side_does_not_stand_in_for_a_position_under_unusual_names(position, options, suffixes, cli):
+    targets = pa.table({"name": ["a", "b"]} | position)
+    skyjoin.xmatch(targets, PARTNERS, radius=20, suffixes=suffixes, output="first.csv", **options)
+    with pytest.raises(skyjoin.UsageError, match=r"ra1= and dec1=.*first side's"):
+        stars_by("first.csv")
+    suffix = suffixes.split(",")[0]
+    assert stars_by("first.csv", **{key: name + suffix for key, name in options.items()}) == ["by a", "by b"]
+
+
+def test_zones_do_not_stand_in_for_points_under_unusual_names(cli):
+    shops = cli.table("shops.tsv", "shop E N", [("a", 1, 1), ("b", 3, 3)])
+    zones = cli.table("zones.tsv", "zone geometry", [("A", "POLYGON ((0 0, 4 0, 4 4, 0 4, 0 0))")])
+    assert cli("join", shops, zones, "--x1", "E", "--y1", "N", "-o", "first.tsv").code == 0
+    cli("join", "first.tsv", zones).fails(2, "--x1 and --y1", "first side's")
+
+
+@pytest.mark.many_cases
+@pytest.mark.parametrize("columns", ["*", "-sep_arcsec"])
+@pytest.mark.parametrize(
+    ("option", "value"), [("ra-unit", "hour"), ("ra-unit", "rad"), ("frame", "galactic"), ("frame", "fk4")]
+)
+def test_a_text_result_whose_pairs_show_another_unit_or_frame_is_refused(option, value, columns, cli):
+    place = SkyCoord(TARGETS["ra"], TARGETS["dec"], unit="deg")
+    ra, dec = {
+        "hour": (place.ra.hour, place.dec.deg),
+        "rad": (place.ra.rad, place.dec.rad),
+        "galactic": (place.galactic.l.deg, place.galactic.b.deg),
+        "fk4": (place.fk4.ra.deg, place.fk4.dec.deg),
+    }[value]
+    described = {"ra1": "ra", "dec1": "dec", f"{option.replace('-', '_')}1": value}
+    targets = pa.table({"ra": ra, "dec": dec})
+    skyjoin.xmatch(targets, PARTNERS, radius=20, columns=columns, output="first.csv", **described)
+    skyjoin.select(STARS, output="stars.csv")
+    command = ("xmatch", "first.csv", "stars.csv", "--radius", 2, "--ordered")
+    advice = f"--ra1 ra_1 --dec1 dec_1 --{option}1 {value}"
+    cli(*command).fails(2, advice)
+    assert cli(*command, *advice.split()).column("star_2") == ["by a", "by b"]
+
+
+def test_a_text_result_with_both_sides_in_hours_is_refused_by_every_command(cli):
+    first, second = (cli.table(f"{ra}.tsv", "ra dec", [(ra, 5)]) for ra in (1.0, 1.0001))
+    assert cli("xmatch", first, second, "--radius", 9, "--ra-unit", "hour", "-o", "pairs.csv").code == 0
+    cli("select", "pairs.csv", "--in", "cone(15, 5, 1)").fails(2, "--ra-unit hour")
+    cli("import", "pairs", "pairs.csv", "--db", "sky").fails(2, "--ra-unit hour")
+    assert len(cli("select", "pairs.csv", "--in", "cone(1, 5, 1)", "--ra-unit", "deg").rows) == 1
+
+
+def test_a_result_is_stored_at_its_first_side(tmp_path):
+    skyjoin.DB(tmp_path).import_table(
+        "pairs", skyjoin.xmatch(pa.table(TARGETS), PARTNERS, radius=20, into="pandas")
+    )
+    assert sorted(stars_by("db:pairs", db=tmp_path)) == ["by a", "by b"]
+
+
+@pytest.mark.many_cases
+@pytest.mark.parametrize("suffixes", ["_1,_2", "_opt,_ir"])
+@pytest.mark.parametrize("sign", ["DE-", "DE_"])
+def test_an_angle_in_parts_keeps_its_sign_and_its_tenths_under_a_suffix(sign, suffixes, cli):
+    parts = cli.table("parts.tsv", f"RAh RAm RAds {sign} DEd DEm", [(0, 40, 120, "-", 5, 30)])
+    star = cli.table("star.tsv", "ra dec", [(10.05, -5.5)])
+    assert cli("xmatch", parts, star, "--radius", 1, "--suffixes", suffixes, "-o", "first.csv").code == 0
+    assert len(cli("xmatch", "first.csv", star, "--radius", 1).rows) == 1
 
 
 def test_the_second_side_s_position_serves_if_it_is_named_or_the_only_one():

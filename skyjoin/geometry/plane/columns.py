@@ -173,5 +173,6 @@ def _position(
             return points
     raise UsageError(
         f"{table}: cannot tell which column holds the shapes. Name it with --geom{digit}, "
-        f"or name points with --x{digit} and --y{digit}. {column_names.listed(schema.names)}"
+        f"or name points with --x{digit} and --y{digit}. {first_side.remark(source)}"
+        + column_names.listed(schema.names)
     )

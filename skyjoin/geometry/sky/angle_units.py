@@ -16,7 +16,7 @@ _SEXAGESIMAL_UNITS = dict.fromkeys(("h:m:s", "hms", "hh:mm:ss"), "hour") | dict.
 )
 _UNIT_ENDING = re.compile(r"(?i).+_(?:(hour|hrs|radian)s?|h|hr|rad)(_\d+)*")
 # In CDS's names, `RAds` is in tenths of a second, and `DEcm` in hundredths of a minute.
-_PART_NAME = re.compile(r"(?i)(?:ra|dec?)[_ ]?(?P<prefix>[dcm]?)(?P<part>[ms])(?:\d{4}|_\d)*")
+_PART_NAME = re.compile(r"(?i)(?:ra|dec?)[_ ]?(?P<prefix>[dcm]?)(?P<part>[ms])(?:\d{4})?(?:_\w+)?")
 _PER_PREFIX = {"": 1, "d": 10, "c": 100, "m": 1000}
 _PER_WHOLE = {"m": 60, "s": 3600}
 _PLAIN_TIMES = dict.fromkeys(("m", "min", "minute", "minutes", "mm"), 60) | dict.fromkeys(

@@ -12,7 +12,7 @@ from skyjoin.errors import UsageError
 from skyjoin.geometry import edges, first_side, peek
 from skyjoin.geometry.edges import EdgeRule
 from skyjoin.geometry.sky import angle_units, bodies
-from skyjoin.io.columns import celestial_frames, crs
+from skyjoin.io.columns import celestial_frames, crs, match_results
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import AXIS, BODY, CRS, GEOMETRY, ROLE, UNIT, tag
 from skyjoin.io.sources.source import Source
@@ -256,11 +256,12 @@ class Finder(NamedTuple):
         ):
             return self._points(shapes[0])
         names, digit = self.source.schema.names, self.digit
-        has_galactic = not given.frame and any(column_names.is_usual("glon", name) for name in names)
+        has_galactic = not given.frame and "glon" in column_names.roles_named(list(self.stems.values()))
         raise UsageError(
             f"{self.source.name}: cannot tell which columns hold the position. Name them with "
             f"--ra{digit} and --dec{digit}, or on the Earth with --lon{digit} and --lat{digit}"
             + (f", or give --frame{digit} galactic. " if has_galactic else ". ")
+            + first_side.remark(self.source)
             + column_names.listed(names)
         )
 
@@ -299,19 +300,21 @@ class Finder(NamedTuple):
                 )
             return Measure(first, None, 1, tuple(fractions), listed[0] if has_sign else None)
         stems = self.stems
+        bare_names = list(stems.values())
+        # The columns of whole hours or degrees, each with the stem of its sign.
         leading = {
             name: fields[0]
-            for name in stems
-            if name.lower().startswith(role[:2]) and (fields := column_names.fields_after(name, names))
+            for name, stem in stems.items()
+            if stem.lower().startswith(role[:2]) and (fields := column_names.fields_after(stem, bare_names))
         }
         has_own = any(
-            column_names.is_usual(role, stem) and name not in leading.values() for name, stem in stems.items()
+            column_names.is_usual(role, stem) and stem not in leading.values() for stem in bare_names
         )
         if given:
             column: str | None = self.named(given, option)
         else:
             column = next(iter(leading)) if len(leading) == 1 and not has_own else self._usual(role, option)
-        sign, fractions = (column and column_names.fields_after(column, names)) or (None, [])
+        sign, fractions = (column and match_results.fields_after(column, names)) or (None, [])
         if len(fractions) > 2:
             raise UsageError(
                 f"{self.source.name}: {', '.join(fractions)} cannot all be the minutes and seconds of "
@@ -385,7 +388,8 @@ class Finder(NamedTuple):
 
     def _frame(self, ra: str) -> str | None:
         """The option comes first, then the column's name, then what the file declares."""
-        placed_by, declared = self.source.placed_by, celestial_frames.of_column(self.source.schema.field(ra))
+        placed_by = self.source.placed_by
+        declared = celestial_frames.of_column(self.source.schema.field(ra).with_name(self._stem_of(ra)))
         if given := self.given.frame:
             has_its_equinox = declared and declared.split()[0] == given and " or " not in declared
             return declared if has_its_equinox else _GIVEN_FRAMES.get(given)
@@ -419,7 +423,7 @@ class Finder(NamedTuple):
         # Only a right ascension is in hours without saying so.
         usual = "deg" if is_longitude or column_names.is_usual("lon", self._stem_of(ra.column)) else None
         if ra.fractions and not usual:
-            usual = "deg" if re.fullmatch(r"(?i)ra[_ ]?d", self._stem_of(ra.column)) else "hour"
+            usual = "deg" if re.fullmatch(r"(?i)ra[_ ]?d(\d{4})?(_\w+)?", ra.column) else "hour"
         return self._angle(ra, stated, usual), self._angle(dec, stated if in_radians else None, None)
 
     def _angle(self, angle: Measure, stated: str | None, usual: str | None) -> Measure:
