@@ -34,8 +34,8 @@ def columns_for(settings: Settings, source: Source, side: int, suffix: str) -> l
         return []
     if NAME in source.schema.names:
         raise UsageError(
-            f"{source.name} has a column {NAME!r}, which --credible would add. First write it without that "
-            f"column: skyjoin select INPUT --columns=-{NAME} -o NEW"
+            f"{source.name} has a column {NAME!r}, which --credible would add. First make a copy without "
+            f"that column, by select with --columns '*,-{NAME}'."
         )
     return [OutputColumn(NAME + suffix, ORIGIN, SIDE_KINDS[side])]
 

@@ -207,6 +207,8 @@ def test_a_format_that_cannot_hold_a_nested_column_says_so_before_the_work(suffi
         ("list(mag order by mjd desc desc)", "desc"),
         ("list(order by mjd)", "something to put in order is missing"),
         ("list(mag order by)", "something must follow `order by`"),
+        ("nest(mjd, mag order by 1)", "a constant gives no order"),
+        ('first(mag order by "mjd" desc)', "a constant gives no order"),
         ("list(mag as m)", "`as` can name only"),
         ("list(mag, mjd)", "write nest"),
         ("first(mag, mjd)", r"write first\(x order by t\)"),

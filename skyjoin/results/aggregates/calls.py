@@ -57,6 +57,10 @@ def _call_of(function: str, tree: Node) -> Call:
     operands = tree.operands[: len(tree.operands) - len(order_by)]
     if order_by and function not in SEQUENCES:
         raise syntax.misplaced(order_by[0])
+    for key in order_by:
+        if not any(node.kind == "name" for node in key.walk()):
+            problem = "a constant gives no order. Name a column, with no quotes or in backticks."
+            raise ExpressionError(problem, key.operands[0].position)
     if function == "quantile":
         if len(operands) != 2:
             raise ExpressionError("quantile takes two arguments, as in quantile(mag, 0.9).", tree.position)
