@@ -1,5 +1,7 @@
 """A result is the next match's input with no option to say where it is."""
 
+import shlex
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -104,16 +106,16 @@ def test_a_text_result_whose_pairs_show_another_unit_or_frame_is_refused(option,
     skyjoin.xmatch(targets, PARTNERS, radius=20, columns=columns, output="first.csv", **described)
     skyjoin.select(STARS, output="stars.csv")
     command = ("xmatch", "first.csv", "stars.csv", "--radius", 2, "--ordered")
-    advice = f"--ra1 ra_1 --dec1 dec_1 --{option}1 {value}"
+    advice = f"--ra1 'ra_1' --dec1 'dec_1' --{option}1 '{value}'"
     cli(*command).fails(2, advice)
-    assert cli(*command, *advice.split()).column("star_2") == ["by a", "by b"]
+    assert cli(*command, *shlex.split(advice)).column("star_2") == ["by a", "by b"]
 
 
 def test_a_text_result_with_both_sides_in_hours_is_refused_by_every_command(cli):
     first, second = (cli.table(f"{ra}.tsv", "ra dec", [(ra, 5)]) for ra in (1.0, 1.0001))
     assert cli("xmatch", first, second, "--radius", 9, "--ra-unit", "hour", "-o", "pairs.csv").code == 0
-    cli("select", "pairs.csv", "--in", "cone(15, 5, 1)").fails(2, "--ra-unit hour")
-    cli("import", "pairs", "pairs.csv", "--db", "sky").fails(2, "--ra-unit hour")
+    cli("select", "pairs.csv", "--in", "cone(15, 5, 1)").fails(2, "--ra-unit 'hour'")
+    cli("import", "pairs", "pairs.csv", "--db", "sky").fails(2, "--ra-unit 'hour'")
     assert len(cli("select", "pairs.csv", "--in", "cone(1, 5, 1)", "--ra-unit", "deg").rows) == 1
 
 

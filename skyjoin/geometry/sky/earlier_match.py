@@ -95,10 +95,10 @@ def _refusal(finder: Finder, partner: Finder, columns: dict[str, str], option: s
     def flag(name: str) -> str:
         return flag_of(name + finder.digit)
 
-    naming = " ".join(f"{flag(name)} {column}" for name, column in columns.items())
-    as_read = f"{flag('frame')} icrs" if option == "frame" else f"another {flag(option)}"
+    naming = " ".join(f"{flag(name)} {column!r}" for name, column in columns.items())
+    as_read = f"{flag('frame')} 'icrs'" if option == "frame" else f"another {flag(option)}"
     return UsageError(
         f"{finder.source.name} is a match's result, and the pairs that it makes with {partner.given.ra} and "
-        f"{partner.given.dec} fit only if its position is read with {flag(option)} {value}. "
-        f"Give {naming} {flag(option)} {value}. If that is not so, give {as_read}."
+        f"{partner.given.dec} fit only if its position is read with {flag(option)} {value!r}. "
+        f"Give {naming} {flag(option)} {value!r}. If that is not so, give {as_read}."
     )
