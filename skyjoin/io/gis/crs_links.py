@@ -12,8 +12,11 @@ UNKNOWN = "Unfetched link"
 """The name of the CRS that GDAL reports in place of one whose address gives no EPSG code."""
 
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?[\s\x1e]*(\w+\(\s*)?[{\[]")
-# GDAL takes a member's name in any case, and JSON may spell a letter as an escape.
-_MEMBER = re.compile(rb'(?i)"(?:c|\\u00[46]3)(?:r|\\u00[57]2)(?:s|\\u00[57]3)"\s*:\s*(?=\{)')
+# GDAL takes a member's name in any case, and forgives single quotes and comments. JSON may escape a letter.
+_GAP = rb"(?:\s|/\*[^*]*+(?:\*(?!/)[^*]*+)*+\*/|//[^\n]*+)*+"
+_COLON = _GAP + b":" + _GAP
+_MEMBER = re.compile(rb"""(?i)["'](?:c|\\u00[46]3)(?:r|\\u00[57]2)(?:s|\\u00[57]3)["']%b(?=\{)""" % _COLON)
+_TYPE_OF_LINK = re.compile(rb"""(?i)["']type["']%b["'](?:link|url)""" % _COLON)
 _LINK_TYPES = ("link", "url")
 _LONGEST_MEMBER_BYTES = 1 << 16
 _EPSG_ADDRESS = re.compile(
@@ -50,7 +53,9 @@ def _link_at(content: mmap.mmap, start: int) -> str | None:
         members: list[tuple[str, Any]]
         members, length = json.JSONDecoder(object_pairs_hook=list, strict=False).raw_decode(text)
     except (ValueError, RecursionError):
-        raise InputError('its "crs" member is not valid JSON, or is cut short.') from None
+        if _TYPE_OF_LINK.search(content, start, start + _LONGEST_MEMBER_BYTES):
+            raise InputError('its "crs" member is a link, and is not valid JSON. Correct it.') from None
+        return None
     kinds = [str(value).lower() for name, value in members if name.lower() == "type"]
     return text[:length] if any(kind.startswith(_LINK_TYPES) for kind in kinds) else None
 

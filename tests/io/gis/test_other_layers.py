@@ -194,6 +194,15 @@ def test_a_link_that_holds_an_epsg_code_needs_no_fetch(cli, server):
     assert requests == []
 
 
+def test_a_link_in_loose_json_is_not_fetched_either(cli, server):
+    address, requests = server
+    link = json.dumps(link_to(address))
+    for member in (f"'crs': {link}", f'"crs" /* a */ : // b\n {link}', f'"crs": {link[:-1]},}}'):
+        name = cli.file("a.geojson", f'{{"type": "Point", "coordinates": [1, 2], {member}}}')
+        cli("select", name).fails(1, name, "is a link")
+    assert requests == []
+
+
 def test_a_gdal_pipeline_is_not_run(cli, server):
     address, requests = server
     pipeline = {"type": "gdal_streamed_alg", "command_line": f"gdal vector pipeline ! read {address}/a.json"}
