@@ -61,8 +61,10 @@ def _region_of(given: Any, option: str, credible: float | None) -> Region:
         else:
             made[True].append(region_of(item, option))
     # As in DS9, exclusions alone are taken from the whole sky.
-    included = made[True] or [bounds.cone(0, 0, 180)] * bool(made[False])
-    return Combined(False, tuple(included), tuple(made[False]))
+    included, excluded = made[True], made[False]
+    if excluded and not included:
+        included = [bounds.cone(0, 0, 180)]
+    return Combined(False, tuple(included), tuple(excluded))
 
 
 def _of_ds9(region: Any, number: int) -> Region:

@@ -34,8 +34,8 @@ def _inputs(operation: Operation, plan: Plan) -> list[tuple[str, str]]:
     for number, side in enumerate(sides):
         source = plan.sources[side.source]
         has_header = source.is_text and "has no header" not in source.notes
-        facts = [
-            *["header"] * has_header,
+        facts = ["header"] if has_header else []
+        facts += [
             *source.notes,
             *source.warnings,
             f"{side.position}{plan.criterion.note(number) if plan.criterion else ''}",
@@ -74,7 +74,7 @@ def _tiles(layout: Layout) -> Iterator[tuple[str, str]]:
     )
     for tile in np.argsort(-np.sum(layout.loads, axis=1), kind="stable")[:_TILES_LISTED].tolist():
         (left, right), grid = layout.loads[tile], layout.grids[tile]
-        chunks = f", in {grid[0]} × {grid[1]} chunks" * (grid != (1, 1))
+        chunks = f", in {grid[0]} × {grid[1]} chunks" if grid != (1, 1) else ""
         yield "", f"tile {tile}: {left:,} left and {right:,} right rows{chunks}"
     for side, live in zip(SIDE_KINDS, layout.live_cells, strict=False):
         if live is not None:

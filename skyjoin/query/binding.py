@@ -59,11 +59,15 @@ class Binding:
     def members(self, with_times: bool, with_space: bool) -> list[Member]:
         """In the order of joining, each with the columns that the query, its joins and its bounds need."""
         matched = [member for member in self._members[1:] if member.pairs_source is None]
-        placed = {*(member.parent for member in matched), *[self._members[0].name] * with_space}
+        placed = {member.parent for member in matched}
+        if with_space:
+            placed.add(self._members[0].name)
         members = []
         for member in self._members:
             table = self.tables[member.name]
-            more = [table.time] * with_times + list(table.position or ()) * (member.name in placed)
+            more = [table.time] if with_times else []
+            if member.name in placed:
+                more += table.position or ()
             for child in matched:
                 if child.parent == member.name and child.criterion:
                     more += child.criterion.columns(LEFT)

@@ -63,7 +63,9 @@ def limits_of(given: Any) -> Limits:
         items = list(given)
     groups = [item for item in items if isinstance(item, tuple | list)]
     loose = [item for item in items if not isinstance(item, tuple | list)]
-    return Limits(tuple(map(_alternative, groups + [loose] * bool(loose))))
+    if loose:
+        groups.append(loose)
+    return Limits(tuple(map(_alternative, groups)))
 
 
 def _alternative(items: Sequence[object]) -> Alternative:

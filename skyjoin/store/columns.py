@@ -44,7 +44,8 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
     try:
         [position] = sky_columns.resolve([finder])
     except UsageError as error:
-        raise UsageError(f"{error}{' To store no positions, give --no-position.' * (not old)}") from None
+        advice = "" if old else " To store no positions, give --no-position."
+        raise UsageError(f"{error}{advice}") from None
     earlier_match.check_reading(finder, position)
     return position
 

@@ -170,9 +170,12 @@ def heading(table: Table) -> str:
         unplaced = [leaf.rows for leaf in table.leaves if leaf.keys[0] >= PIXEL_COUNT]
         cells = len(table.leaves) - len(unplaced)
         facts[0] += f" in {count_of(cells, 'cell')}"
-        facts[0] += f", {sum(unplaced):,} without position" * bool(unplaced)
+        if unplaced:
+            facts[0] += f", {sum(unplaced):,} without position"
         facts[1:] = [f"position {', '.join(table.position)}", f"margin {table.margin_deg * 3600:g} arcsec"]
-    return f"{table.name}: {'; '.join(facts + [f'time {table.time}'] * bool(table.time))}"
+    if table.time:
+        facts.append(f"time {table.time}")
+    return f"{table.name}: {'; '.join(facts)}"
 
 
 def _motion_lines(snapshot: Snapshot, link: Link) -> list[str]:
@@ -186,12 +189,13 @@ def _link_line(snapshot: Snapshot, link: Link) -> str:
         f" {flag_of(name)} {','.join(value) if isinstance(value, tuple) else value}"
         for name, value in link.criterion.items()
     )
+    chosen = f"{link.neighbors} {link.find}" if link.neighbors else link.find
     how = {
         "key": f"on {', '.join(' = '.join(key) for key in link.all_key_columns)}",
         "objects": "objects and their detections" + (options or f" {within}"),
-        "position": f"{f'{link.neighbors} ' * bool(link.neighbors)}{link.find} {within}",
+        "position": f"{chosen} {within}",
+        "criterion": f"{chosen}{options}" if link.radius_deg == 180 else f"{chosen} {within}{options}",
     }
-    how["criterion"] = how["position"].removesuffix(f" {within}" * (link.radius_deg == 180)) + options
     pairs = count_of(snapshot.pairs(link, 0).rows, "pair")
     ties = " --ties all" if link.ties == "all" else ""
     return f"link {' - '.join(link.tables)}: {how[link.kind]}{ties}{conditions.in_words(link)}; {pairs}"

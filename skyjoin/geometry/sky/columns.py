@@ -95,10 +95,11 @@ class SkyColumns(msgspec.Struct, frozen=True, tag=True):
             if source and target and source != target:
                 converted += f", {crs.describe_conversion(source, target)}"
             return f"{'points' if self.points_only else 'shapes'} in {self.position}{converted}"
-        each = (" ".join(one.names) + f" ({one.unit})" * bool(one.unit) for one in self.position)
+        each = (" ".join(one.names) + (f" ({one.unit})" if one.unit else "") for one in self.position)
         where = ", ".join(dict.fromkeys(each))
-        unused = f", not the shapes in {self.unused_shapes} (--geom)" * bool(self.unused_shapes)
-        return f"position {where}{', galactic' * self.galactic}{converted}{unused}"
+        unused = f", not the shapes in {self.unused_shapes} (--geom)" if self.unused_shapes else ""
+        galactic = ", galactic" if self.galactic else ""
+        return f"position {where}{galactic}{converted}{unused}"
 
 
 def resolve(finders: Sequence["Finder"]) -> list[SkyColumns]:
@@ -232,7 +233,10 @@ class Finder(NamedTuple):
             return self._points(self.named(given.geom, "geom"))
         if given.position:
             return self._in_one(self.named(given.position, "position"))
-        for roles in [("glon", "glat")] * (given.frame == "galactic") + [("ra", "dec"), ("lon", "lat")]:
+        role_pairs = [("ra", "dec"), ("lon", "lat")]
+        if given.frame == "galactic":
+            role_pairs.insert(0, ("glon", "glat"))
+        for roles in role_pairs:
             if given.frame in ("galactic", "ecliptic") and roles[0] == "ra" and not given.ra:
                 continue
             ra, dec = self._written_in(given.ra, roles[0], "ra"), self._written_in(given.dec, roles[1], "dec")

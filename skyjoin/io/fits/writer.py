@@ -178,7 +178,7 @@ class _Encoder:
         if self.in_heap:
             cards["TFORM"] = f"Q{self.code}({self.longest})"
         if self.shape:
-            axes = [*self.shape, *[self.longest] * self.is_text]
+            axes = [*self.shape, self.longest] if self.is_text else list(self.shape)
             cards["TDIM"] = f"({','.join(map(str, reversed(axes)))})"
         if self.zero:
             cards["TZERO"] = self.zero

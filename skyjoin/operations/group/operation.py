@@ -56,11 +56,10 @@ class Group(Operation):
 
     def facts(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
         several = counts.get("groups_of_several", 0)
-        return [
-            count_of(counts.get("groups", 0), "group"),
-            *[f"{several:,} of several rows"] * bool(several),
-            f"{count_of(counts.get('written', 0), 'row')} written",
-        ]
+        facts = [count_of(counts.get("groups", 0), "group")]
+        if several:
+            facts.append(f"{several:,} of several rows")
+        return [*facts, f"{count_of(counts.get('written', 0), 'row')} written"]
 
     def sides_shown(self, plan: Plan) -> Sequence[Side]:
         return plan.sides[:1]

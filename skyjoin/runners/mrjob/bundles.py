@@ -68,7 +68,9 @@ def gather(
     for number, manifest in enumerate(tasks):
         (folder / "manifests" / f"{number:05}").write_bytes(msgspec.json.encode(manifest) + b"\n")
     manifests = storage.child(config.home, "manifests")
-    inputs = [*split_parts, *[quoting.unglobbed(manifests) if config.on_cluster else manifests] * bool(tasks)]
+    inputs = list(split_parts)
+    if tasks:
+        inputs.append(quoting.unglobbed(manifests) if config.on_cluster else manifests)
     files = job.files()
     files |= {PLAN_FILE: plan.to_json(), CONFIG_FILE: msgspec.json.encode(config), LAUNCHER_FILE: _LAUNCHER}
     for name, content in files.items():

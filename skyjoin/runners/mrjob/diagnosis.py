@@ -33,8 +33,9 @@ class FailedJob(NamedTuple):
         if isinstance(raised, TaskDiedError) and not (note and note.task == raised.args[1]):
             stage, task, code = raised.args
             said = self.runner.log_path(stage, task).read_text(errors="replace").splitlines()
-            last_words = [line for line in said if not line.startswith("reporter:")][-1:] * (code > 0)
-            cause = "".join(last_words) or f"its process ended with code {code}, perhaps for lack of memory"
+            own_lines = [line for line in said if not line.startswith("reporter:")]
+            last_words = own_lines[-1] if own_lines and code > 0 else ""
+            cause = last_words or f"its process ended with code {code}, perhaps for lack of memory"
             return self._task_error(stage, task, "", cause)
         if note is None:
             said = self._cause_outside_python() or "\n".join(self.watcher.complaints) or str(raised)

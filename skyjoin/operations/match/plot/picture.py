@@ -91,7 +91,7 @@ def _draw(plan: Plan, sample: _Sample, pairs: int, path: Path, format: str) -> N
     _offsets(offsets, sample, scale, on_sky, unit)
     _places(places, sample, on_sky, on_ground=unit == "m")
     names = " × ".join(Path(plan.sources[side.source].name).name for side in plan.sides)
-    drawn = f" (drawn from {sample.pair_share:.1%} of the rows)" * (sample.pair_share < 1)
+    drawn = f" (drawn from {sample.pair_share:.1%} of the rows)" if sample.pair_share < 1 else ""
     figure.suptitle(f"{names}: {count_of(pairs, 'pair')}{drawn}", parse_math=False)
     figure.savefig(path, format=format)
 
