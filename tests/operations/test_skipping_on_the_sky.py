@@ -145,6 +145,14 @@ def test_keys_of_another_position_are_not_believed(cli, catalog):
     assert share == 1
 
 
+def test_a_row_that_has_moved_from_its_key_is_found(cli, catalog):
+    ra, dec = catalog["ra"].to_numpy().copy(), catalog["dec"].to_numpy().copy()
+    ra[100], dec[100] = 100, 20
+    large = as_parquet(with_values(catalog, ra=ra, dec=dec), "one_moved.parquet")
+    found = skyjoin.xmatch({"ra": [100], "dec": [20]}, large, radius="1arcsec")
+    assert found["id_2"].to_pylist() == [100]
+
+
 def test_a_catalog_matched_by_other_columns_than_its_leaves_go_by(cli, catalog, tmp_path):
     wider = catalog.append_column("other", pc.add(catalog["ra"], 25))
     large = write_catalog(wider, tmp_path / "hats", 3)

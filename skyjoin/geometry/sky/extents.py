@@ -79,12 +79,16 @@ def may_reach(
     angles = _plain_degrees(columns)
     are_keys_known = angles is not None and angles == statistics.placed_by
     boxes = _own_boxes(columns, statistics)
+    has_no_box = np.isinf(boxes).all(axis=0)
+    starts, stops = statistics.keys()
     if are_keys_known:
-        boxes = np.where(np.isinf(boxes).all(axis=0), _boxes_of_keys(statistics.keys()), boxes)
+        boxes = np.where(has_no_box, _boxes_of_keys(statistics.keys()), boxes)
+    else:
+        # Outside a catalog, the keys may be older than the positions. A group's own box is always true.
+        stops = np.where(has_no_box, stops, 0)
     if convert:
         boxes = _converted(boxes, convert)
     is_near = boxes_meet(boxes, own_reach_deg, discs)
-    starts, stops = statistics.keys()
     if convert or not angles or not stops.any() or not is_near.any():
         return is_near
     wanted = discs.keys(float(np.broadcast_to(own_reach_deg, len(is_near))[is_near].max()))
