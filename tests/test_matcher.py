@@ -21,7 +21,9 @@ from skyjoin.engine.budget import Budget
 from skyjoin.operations.match.batches import tiled
 from skyjoin.tables import leaves
 from tests.support import awkward_tables, brute_force
+from tests.support.skipping import write_catalog
 from tests.support.surveys import Database
+from tiler import healpix
 
 pytestmark = pytest.mark.filterwarnings("ignore::skyjoin.SkyjoinWarning")
 KINDS = ("stored", "hats", "parquet", "csv", "arrow")
@@ -294,3 +296,26 @@ def test_a_bad_batch_is_named_and_the_next_one_is_matched():
             assert len(matcher.match({"ra": [1.0, None], "dec": [1.0, None]})) == 1
         with warnings.catch_warnings(action="error"):
             assert not matcher.match({"ra": [2.0], "dec": [2.0]})
+
+
+def test_each_batch_s_own_values_say_whether_it_has_epochs():
+    star = {"ra": [10.0], "dec": [0.0], "pmra": [1000.0], "pmdec": [0.0], "ref_epoch": [2016.0]}
+    with Matcher(star, radius="1arcsec") as matcher:
+        for epoch, moved_arcsec in [(0.0, 0), (2026.0, 10), (1.0, 0)]:
+            batch = {"ra": [10 + moved_arcsec / 3600], "dec": [0.0], "epoch": [epoch]}
+            assert matcher.match(batch)["sep_arcsec"].to_pylist() == [pytest.approx(0, abs=1e-6)]
+
+
+def test_two_angles_in_an_open_order_are_refused_in_a_later_batch_too():
+    with Matcher({"ra": [10.0], "dec": [0.0]}, radius="1arcsec") as matcher:
+        assert len(matcher.match({"coord": ["00:40:00 +00:00:00"]})) == 1
+        with pytest.raises(UsageError, match="either angle first"):
+            matcher.match({"coord": ["0.0 10.0"]})
+
+
+def test_a_row_that_lies_a_rounding_outside_its_leaf_is_found(tmp_path):
+    keys = healpix.finest_pixels(np.array([89.99999]), np.array([60.0]))
+    star = {"ra": [90.00003], "dec": [60.0]}
+    catalog = write_catalog(pa.table({"_healpix_29": keys, **star}), tmp_path / "hats", 1)
+    with Matcher(catalog, radius="0.01arcsec") as matcher:
+        assert len(matcher.match(star)) == 1

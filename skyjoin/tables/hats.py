@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
+from skyjoin.errors import InputError
 from skyjoin.io import storage
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sources import opening
@@ -18,6 +19,9 @@ from skyjoin.io.sources.source import Part, Source, Split
 from skyjoin.io.workspace import Workspace
 from skyjoin.tables.tiled import ID, KEY, LeafRows, TiledTable, TimeSpans, numbers_overlapping
 from tiler import healpix, ranges
+
+ROUNDING_DEG = 1e-4
+"""How far outside its leaf a row may lie, as where its angles were stored as float32 after it was placed."""
 
 
 class HatsCatalog(TiledTable, frozen=True, kw_only=True, tag=f"{__name__}:HatsCatalog"):
@@ -81,6 +85,8 @@ def open_catalog(
         # One leaf is needed for the columns.
         entries = [entries[number] for number in numbers or [0]]
     files = opening.open_source(name, options, workspace, on_cluster, listing._replace(entries=entries))
+    if storage.is_web(name) and len(entries) == len(listing.cells):
+        _refuse_unlisted_leaves(files, listing)
     cells = {storage.printable(entry.uri): listing.cells[entry.uri] for entry in entries}
     if any(part.name not in cells for part in files.parts):
         # The leaves are archives, whose members are the parts.
@@ -88,3 +94,13 @@ def open_catalog(
     parts = tuple(msgspec.structs.replace(part, keys=cells[part.name]) for part in files.parts)
     fields = msgspec.structs.asdict(msgspec.structs.replace(files, parts=parts))
     return HatsCatalog(**fields, position=(listing.roles["ra"], listing.roles["dec"]))
+
+
+def _refuse_unlisted_leaves(files: Source, listing: Listing) -> None:
+    """A web server cannot be listed, so only the number of rows shows that the list of leaves is short."""
+    declared, rows = listing.hats_properties.get("hats_nrows", ""), sum(part.extent for part in files.parts)
+    if declared.isdecimal() and rows < int(declared):
+        raise InputError(
+            f"{files.name}: its properties say that it has {int(declared):,} rows, but the leaves that it "
+            f"lists have {rows:,}. Either partition_info.csv is cut short, or hats_nrows is out of date."
+        )

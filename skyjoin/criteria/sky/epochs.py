@@ -87,7 +87,7 @@ Epoch = EpochColumn | float
 
 def exists(finder: Finder) -> bool:
     """Whether a side has an epoch, even if several columns could be it."""
-    return bool(finder.given.epoch or finder.source.brought("epoch") or _candidates(finder))
+    return bool(finder.given.epoch or finder.source.brought("epoch") or columns_of(finder))
 
 
 def of(finder: Finder) -> Epoch | None:
@@ -97,7 +97,7 @@ def of(finder: Finder) -> Epoch | None:
     if column := finder.source.brought("epoch"):
         year = tag(finder.source.schema.field(column), EPOCH)
         return float(year) if year else EpochColumn(column)
-    candidates = _candidates(finder)
+    candidates = columns_of(finder)
     if not candidates:
         return None
     ra = finder.position().names[0]
@@ -126,7 +126,8 @@ def _named(finder: Finder, text: str) -> Epoch:
     return value
 
 
-def _candidates(finder: Finder) -> list[str]:
+def columns_of(finder: Finder) -> list[str]:
+    """Those that may hold the side's epochs, by their names and their first values."""
     return [name for name in motion_columns.epochs(finder) if not _numbers_visits(finder, name)]
 
 

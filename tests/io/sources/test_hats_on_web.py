@@ -60,6 +60,14 @@ def test_a_catalog_that_lists_no_leaves_is_an_error(cli, web):
     cli("select", web.url("stars")).fails(1, "partition_info.csv")
 
 
+def test_a_list_of_leaves_that_is_cut_short_is_an_error(cli, web):
+    catalog = made(web.root / "stars")
+    (catalog / "properties").write_text("hats_col_ra=x\nhats_col_dec=y\nhats_nrows=12\n")
+    assert ids_in(web.url("stars"), in_="cone(90, 0, 1)") == [5]
+    (catalog / "partition_info.csv").write_text("Norder,Npix\n0,0\n0,1\n")
+    cli("select", web.url("stars")).fails(1, "12 rows", "partition_info.csv is cut short")
+
+
 def test_a_copy_beside_a_leaf_is_not_read_too(tmp_path):
     leaf = made(tmp_path) / "dataset/Norder=0/Dir=0/Npix=7.parquet"
     shutil.copyfile(leaf, f"{leaf}.bak")

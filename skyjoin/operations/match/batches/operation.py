@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from joiner.pairs import LEFT, RIGHT
 from skyjoin import driver
+from skyjoin.criteria.sky import epochs
 from skyjoin.criteria.sky.base import SkyCriterion
 from skyjoin.driver import Session
 from skyjoin.engine import faults
@@ -21,9 +22,8 @@ from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.geometry import peek
-from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane.columns import PlaneColumns, cannot_be_degrees
-from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.geometry.sky.columns import Finder, SkyColumns
 from skyjoin.io.sinks.contract import typed_batches
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.batch import BatchSource, batch_source
@@ -47,7 +47,8 @@ from skyjoin.results import column_types, ordering
 from skyjoin.results.description import Sorting
 from skyjoin.results.output import Output, with_last_steps
 from skyjoin.runners.in_memory import InMemoryRunner
-from skyjoin.settings import Settings
+from skyjoin.settings import InputSettings, Settings
+from skyjoin.tables.hats import ROUNDING_DEG, HatsCatalog
 from tiler import ranges
 
 Value = TypeVar("Value")
@@ -145,12 +146,10 @@ class BatchMatch:
     def _planned_once(self, batch: object, source: BatchSource) -> tuple[Planned, pa.Schema]:
         """A plan serves every batch that has the same columns, and shows the same in its first rows."""
         kind = source.name, source.schema_bytes, source.keywords
-        kept = self._plans.get(kind)
-        if kept is None or kept.evidence != _evidence(source, kept.job.plan.sides[LEFT].position):
+        kept, given = self._plans.get(kind), self._session.settings.inputs[LEFT]
+        if kept is None or kept.evidence != _evidence(source, given, kept.job):
             job, _ = self._planned(batch, source)
-            kept = _Kept(
-                job, job.plan.output.schema(job.plan), _evidence(source, job.plan.sides[LEFT].position)
-            )
+            kept = _Kept(job, job.plan.output.schema(job.plan), _evidence(source, given, job))
         _keep(self._plans, kind, kept)
         planned_source, table = kept.job.plan.sources
         source = msgspec.structs.replace(source, schema_bytes=planned_source.schema_bytes)
@@ -197,7 +196,8 @@ class BatchMatch:
         reaches_deg, shifts_deg = stored_plan.extents_deg(job, criterion, [RIGHT], splits, self._runner)
         # Where landmarks bound the search, the batch's rows have all the reach.
         reach_deg = reaches_deg[RIGHT] if criterion.landmark_side() is None else 0.0
-        return reach_deg + shifts_deg[RIGHT] + ranges.SLACK_DEG
+        is_foreign = isinstance(job.source_of(RIGHT), HatsCatalog)
+        return reach_deg + shifts_deg[RIGHT] + (ROUNDING_DEG if is_foreign else ranges.SLACK_DEG)
 
 
 def _keep(kept: dict[Hashable, Value], key: Hashable, value: Value) -> None:
@@ -217,12 +217,18 @@ def _in_one_task(job: Job) -> Job:
     return job.but(steps=steps, output=output, buckets=1)
 
 
-def _evidence(source: Source, columns: Position) -> Hashable:
-    """What planning asks of the rows of a batch: their CRS, and whether they are points or degrees."""
+def _evidence(source: Source, given: InputSettings, job: Job) -> Hashable:
+    """What planning asks of a batch's rows, such as their CRS, and whether they are points or have epochs."""
+    columns, criterion = job.plan.sides[LEFT].position, job.criterion.by_position
     assert isinstance(columns, SkyColumns | PlaneColumns)
     found: list[Hashable] = [source.parts[0].extent > 0]
     if isinstance(columns.position, str):
         found += [peek.crs_of(source, columns.position), peek.shows_only_points(source, columns.position)]
+    elif isinstance(columns, SkyColumns) and len(set(columns.names)) == 1:
+        # Two angles in one column are refused where their values leave open which comes first.
+        found.append(Finder(source, given, "1").position())
+    if isinstance(criterion, SkyCriterion) and any(criterion.motions) and not given.epoch:
+        found += epochs.columns_of(Finder(source, given, "1"))
     if isinstance(columns, PlaneColumns):
         are_not_degrees = cannot_be_degrees(peek.first_bounds(source, columns.position))
         found.append(int(np.sign(2 * are_not_degrees.sum() - len(are_not_degrees))))
