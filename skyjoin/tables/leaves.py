@@ -11,10 +11,12 @@ import pyarrow.parquet as pq
 
 from joiner.boxes import runs_within
 from skyjoin import arrays
+from skyjoin.errors import InputError
 from skyjoin.io import parquet, storage
 from skyjoin.io.parquet import metadata as parquet_metadata
 from skyjoin.io.sources.source import Part
 from skyjoin.tables.tiled import LeafRows, TimeSpans
+from skyjoin.wording import count_of
 from tiler import ranges
 
 # A small search reads one row group, and a scan pays a fixed cost for each of its columns.
@@ -74,6 +76,11 @@ def read(leaf: Part, schema: pa.Schema, block_bytes: int, selection: LeafSelecti
     """The selected rows of a leaf or a margin, with the columns of `schema`."""
     with storage.open_file(leaf.uri) as stream:
         file = pq.ParquetFile(stream, pre_buffer=False, page_checksum_verification=True)
+        if file.metadata.num_rows != leaf.extent:
+            raise InputError(
+                f"it has {count_of(file.metadata.num_rows, 'row')}, and the database says {leaf.extent:,}. "
+                "Restore the database, or copy it again."
+            )
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
         edges = np.cumsum([0, *(group.num_rows for group in groups)])
         numbers = _groups_selected(file, groups, edges[:-1], selection)

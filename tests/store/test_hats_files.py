@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from astropy.io import fits
 
+from skyjoin.io.parquet import summary
 from skyjoin.store.layout import point_map
 from tests.support import brute_force
 
@@ -17,15 +18,15 @@ from tests.support import brute_force
 def assert_described(folder, ra, dec):
     """The summaries are those that Arrow and healpy make of the leaves and the positions."""
     for dataset in (folder / "catalog/dataset", folder / "margin/dataset"):
-        summary = pq.read_metadata(dataset / "_metadata")
-        listed = [summary.row_group(number).to_dict() for number in range(summary.num_row_groups)]
+        metadata = pq.read_metadata(dataset / "_metadata")
+        listed = [metadata.row_group(number).to_dict() for number in range(metadata.num_row_groups)]
         expected = []
         for leaf in dataset.rglob("*.parquet"):
             footer = pq.read_metadata(leaf)
             footer.set_file_path(str(leaf.relative_to(dataset)))
             expected += [footer.row_group(number).to_dict() for number in range(footer.num_row_groups)]
         assert sorted(map(str, listed)) == sorted(map(str, expected))
-        assert summary.num_rows == sum(group["num_rows"] for group in expected)
+        assert metadata.num_rows == sum(group["num_rows"] for group in expected)
     ra, dec = np.array(ra, float), np.array(dec, float)
     is_placed = np.isfinite(ra + dec)
     counts, header = fits.getdata(folder / "catalog/point_map.fits", header=True)
@@ -60,6 +61,30 @@ def test_a_table_of_an_earlier_release_gets_them_at_its_next_write(db):
     db.add("ref", row, "--append")
     rows = pq.read_table(list(db.root.glob("ref/catalog/dataset/*/*/*")), partitioning=None)
     assert_described(db.root / "ref", rows["_ra"], rows["_dec"])
+
+
+def test_a_summary_that_no_reader_could_open_is_left_out(db, monkeypatch):
+    table = away_from_edges(0, 60)
+    db.add("t", table[:30], "--tile-rows", 10)
+    assert (db.root / "t/catalog/dataset/_metadata").exists()
+    monkeypatch.setattr(summary, "_ENOUGH_TO_ESTIMATE_BYTES", 0)
+    monkeypatch.setattr(summary, "_MOST_FOOTER_BYTES", 100)
+    db.add("t", table[30:], "--append")
+    # That of the earlier state would list too few rows.
+    assert not (db.root / "t/catalog/dataset/_metadata").exists()
+    assert sorted(db.query("name FROM t").fetch()["name"]) == sorted(table["name"].to_pylist())
+
+
+def test_files_that_spell_the_schema_differently_get_no_summary(tmp_path):
+    table = pa.table({"flux": [[1.0, 2.0]]})
+    empty, usual, older = (tmp_path / name for name in ("_common_metadata", "0.parquet", "1.parquet"))
+    pq.write_table(table[:0], empty)
+    pq.write_table(table, usual)
+    pq.write_table(table, older, use_compliant_nested_type=False)
+    summary.write(tmp_path / "_metadata", empty, [usual, older], 2)
+    assert not (tmp_path / "_metadata").exists()
+    summary.write(tmp_path / "_metadata", empty, [usual], 1)
+    assert pq.read_metadata(tmp_path / "_metadata").num_rows == 1
 
 
 @pytest.mark.slow

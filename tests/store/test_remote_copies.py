@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import skyjoin
@@ -113,3 +114,12 @@ def test_an_incomplete_copy_is_an_error(s3, local):
         skyjoin.xmatch(LEFT, "db:b", radius=20, db=bucket.uri("sky"))
     with pytest.raises(InputError, match="holds no database"):
         skyjoin.DB(bucket.uri("other")).tables()
+
+
+def test_a_leaf_of_another_database_is_an_error(web, local):
+    for name, content in files_of(local.root, "documented").items():
+        web.put(f"sky/{name}", content)
+    for leaf in web.root.glob("sky/.skyjoin/data/*/catalog/dataset/*/*/*"):
+        pq.write_table(pq.read_table(leaf, partitioning=None)[:1], leaf)
+    with pytest.raises(InputError, match=r"Npix=\d+\.parquet: it has 1 row, and the database says"):
+        skyjoin.select("db:a", db=web.url("sky"))
