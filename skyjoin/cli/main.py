@@ -35,6 +35,9 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if "://" in cmd_name:
+            # Click's own message would quote the URL's secrets.
+            ctx.fail("Name a command before the URL, as in: skyjoin info URL")
         if cmd_name not in _MODULES:
             return None
         found: click.Command = import_module(f"skyjoin.cli.{_MODULES[cmd_name]}").command(cmd_name)

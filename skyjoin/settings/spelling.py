@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 
 from skyjoin.errors import SkyjoinError
+from skyjoin.io.storage import printable_text
 from skyjoin.settings import InputSettings, Settings, flag_of
 
 _NEGATED = {"--no-header": "header", "--no-comments": "comments", "--no-make-valid": "make_valid"}
@@ -59,5 +60,6 @@ def for_python() -> Iterator[None]:
         yield
     except SkyjoinError as error:
         if error.args == (str(error),):
-            error.args = (in_keywords(str(error)),)
+            # A message may quote a misplaced argument.
+            error.args = (in_keywords(printable_text(str(error))),)
         raise

@@ -49,7 +49,7 @@ def first_look(entry: Entry, workspace: Workspace) -> Iterator[FirstLook]:
 
 
 def _downloaded(entry: Entry, workspace: Workspace) -> Entry:
-    path = workspace.spool(None, partial(storage.download, entry.uri))
+    path = workspace.spool(None, partial(storage.download, entry.uri, seen=entry.version))
     return Entry(str(path), path.stat().st_size)
 
 
@@ -60,7 +60,8 @@ def _downloaded_shapefile(entry: Entry, workspace: Workspace) -> Entry:
     def download(folder: Path) -> None:
         folder.mkdir()
         for file in files:
-            storage.download(file.uri, folder / f"{stem}{PurePosixPath(file.uri).suffix.lower()}")
+            name = f"{stem}{PurePosixPath(file.uri).suffix.lower()}"
+            storage.download(file.uri, folder / name, file.version)
 
     stem = PurePosixPath(entry.uri).stem
     path = workspace.spool(files, download) / f"{stem}.shp"

@@ -55,13 +55,14 @@ def listing_of(name: str) -> Listing:
     # `**` names a folder, and each file in it as well.
     if entries := list(dict.fromkeys(entry for listing in listings for entry in listing.entries)):
         return Listing(_whole(entries))
+    problem = f"{addresses.printable_mistake(name)}: there is no such file."
     if storage.is_remote(name):
-        raise InputError(f"{storage.printable(name)}: there is no such file.")
+        raise InputError(problem)
     path = storage.local_path(name)
     if path.is_dir():
         raise InputError(f"{name}: the folder is empty.")
     beside = [str(other) for other in path.parent.iterdir()] if path.parent.is_dir() else []
-    raise InputError(f"{name}: there is no such file.{suggestion(name, beside[:1000])}")
+    raise InputError(problem + suggestion(name, beside[:1000]))
 
 
 def _on_web(uri: str) -> Listing:

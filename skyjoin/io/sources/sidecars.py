@@ -23,9 +23,14 @@ def of_remote_shapefile(uri: str) -> list[Entry]:
     entries = []
     for suffix in (".shx", ".dbf", ".prj", ".cpg"):
         sidecar = stem + (suffix.upper() if own_suffix.isupper() else suffix)
-        # A bucket that may not be listed says "forbidden" of a file that is missing.
-        with suppress(PermissionError, WebPageError):
-            entries += storage.files_under(sidecar)
+        try:
+            # A bucket that may not be listed says "forbidden" of a file that is missing.
+            with suppress(PermissionError):
+                entries += storage.files_under(sidecar)
+        except WebPageError:
+            # Some servers send a page for any missing file, and many Shapefiles have no .cpg.
+            if suffix != ".cpg":
+                raise
     return entries
 
 

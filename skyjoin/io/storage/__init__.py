@@ -136,13 +136,13 @@ def read_bytes(uri: str) -> bytes:
         return b"".join(iter(lambda: stream.read(1 << 20), b""))
 
 
-def download(uri: str, path: Path) -> None:
-    """Copy a file to a local one, also from a web server that sends no ranges."""
+def download(uri: str, path: Path, seen: addresses.Version | None = None) -> None:
+    """Copy a file to a local one, also from a web server that sends no ranges. `seen` is as it was listed."""
     with path.open("wb") as file:
         if is_web(uri) and not addresses.version_of(uri):
             from skyjoin.io.storage import web
 
-            web.download(uri, file)
+            web.download(uri, file, seen=seen)
             return
         with open_stream(uri) as stream:
             shutil.copyfileobj(stream, file, 1 << 20)

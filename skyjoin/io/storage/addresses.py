@@ -75,6 +75,15 @@ def printable_text(text: str) -> str:
     return _URL_IN_TEXT.sub(lambda url: printable(url[0]), text)
 
 
+def printable_mistake(name: str) -> str:
+    """A name that no file has, and that may be a mistyped URL, without what looks like a URL's secrets.
+
+    >>> printable_mistake("https:/ann:secret@example.org/a.csv"), printable_mistake("example.org/a?key=b/c")
+    ('https:/example.org/a.csv', 'example.org/a')
+    """
+    return re.sub(r"[^/:]+:[^/]*@|\?[\w.-]+=.*", "", printable(name))
+
+
 def concealed(name: str, no_sign_request: bool = False, request_payer: bool = False) -> str:
     """The address that skyjoin passes around for a name that the user gave."""
     scheme = scheme_of(name)

@@ -1,11 +1,13 @@
 """`http://` and `https://`: files by ranges, or whole from a server that has none. They are only read."""
 
+import gzip
 import os
 import random
 import re
 import tempfile
 import time
 import weakref
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
@@ -105,7 +107,7 @@ class _WebFile:
             if not found.has_ranges:
                 self._copy = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, self._copy.close)
-                download(self._uri, self._copy)
+                download(self._uri, self._copy, seen=self._version)
                 self._copy.flush()
                 self._version = self._version._replace(size_bytes=self._copy.tell())
         return self._version
@@ -155,18 +157,28 @@ def probe(uri: str, from_end: bool = False) -> Probe:
     return _asked(uri, wanted, take, also_taken=(400, 416, 501) if from_end else (416,)) or probe(uri)
 
 
-def download(uri: str, file: IO[bytes], may_be_page: bool = False) -> None:
-    """Write all of a file as one answer gives it. An answer that breaks off is fetched again."""
+def download(uri: str, file: IO[bytes], may_be_page: bool = False, seen: Version | None = None) -> None:
+    """Write all of a file as one answer gives it. An answer that breaks off is fetched again.
+
+    `seen` is what a `probe` found. The file may be of a later version, if the server says that it is.
+    """
 
     def take(answer: requests.Response) -> None:
         if answer.status_code != 200:
             raise OSError(f"the server answered {answer.status_code} {answer.reason}, and not with the file")
+        start, stop, size_bytes = _range_of(answer)
+        if start > 0 or stop != size_bytes:
+            raise OSError("the server sent a part of the file when it was asked for all of it")
         file.seek(0)
         file.truncate()
         for chunk in _chunks(answer):
             if file.tell() == 0 and not may_be_page:
                 _refuse_a_page(uri, answer, chunk)
             file.write(chunk)
+        # The size that was seen may be that of the file compressed on the way.
+        received_bytes = max(file.tell(), answer.raw.tell())
+        if seen and seen.tag and _tag_of(answer) in (seen.tag, "") and received_bytes < seen.size_bytes:
+            raise _PassingError("the answer is shorter than the file that the server had announced")
 
     _asked(uri, None, take)
 
@@ -267,11 +279,13 @@ def _refuse_a_page(uri: str, answer: requests.Response, first_bytes: bytes) -> N
 
 def _range_of(answer: requests.Response) -> tuple[int, int | None, int | None]:
     """The start and stop of the bytes in an answer, and the file's size, as far as the server says."""
-    if answer.status_code == 206:
-        found = _CONTENT_RANGE.fullmatch(answer.headers.get("Content-Range", ""))
-        return (int(found[1]), int(found[2]) + 1, int(found[3])) if found else (0, None, None)
+    # Some proxies pass a range on with the status 200.
+    if found := _CONTENT_RANGE.fullmatch(answer.headers.get("Content-Range", "")):
+        return int(found[1]), int(found[2]) + 1, int(found[3])
     length = answer.headers.get("Content-Length", "")
-    return (0, int(length), int(length)) if length.isdecimal() else (0, None, None)
+    if answer.status_code == 206 or not length.isdecimal():
+        return 0, None, None
+    return 0, int(length), int(length)
 
 
 def _tag_of(answer: requests.Response) -> str:
@@ -297,7 +311,15 @@ def _read(answer: requests.Response, most_bytes: int, decodes: bool = False) -> 
 
 
 def _chunks(answer: requests.Response) -> Iterator[bytes]:
-    return iter(lambda: _read(answer, _CHUNK_BYTES, decodes=True), b"")
+    if answer.headers.get("Content-Encoding", "").lower() not in ("gzip", "x-gzip"):
+        yield from iter(lambda: _read(answer, _CHUNK_BYTES, decodes=True), b"")
+        return
+    # urllib3's own decoder does not notice a stream that lacks its end.
+    try:
+        with gzip.GzipFile(fileobj=answer.raw, mode="rb") as decoded:
+            yield from iter(lambda: decoded.read(_CHUNK_BYTES), b"")
+    except (EOFError, zlib.error):
+        raise _PassingError("the answer broke off") from None
 
 
 def _may_pass(error: Exception) -> bool:

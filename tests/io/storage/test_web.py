@@ -145,6 +145,32 @@ def test_passing_faults_are_retried(cli, web, no_waits):
         cli("select", f"{url}.csv").fails(1, f"{url}.csv", "503")
 
 
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ('add_header Content-Range "bytes 0-3/400"; return 200 "n\\n1\\n";', "a part of the file"),
+        (
+            'if ($http_range) { add_header ETag 1; return 200 "n\\n1\\n2\\n"; } return 200 "busy\\n";',
+            "shorter than the file",
+        ),
+        ("add_header Content-Encoding gzip; max_ranges 0;", "broke off"),
+    ],
+)
+def test_a_whole_answer_that_lacks_rows_is_an_error(cli, tmp_path, no_waits, answer, message):
+    with nginx.serving(tmp_path, f"location /t.csv {{ {answer} }}") as server:
+        # This lacks gzip's ending, and all that follows the first row.
+        url = server.put("t.csv", gzip.compress(b"n\n1\n2\n", compresslevel=0)[:-10])
+        cli("select", url).fails(1, url, message)
+
+
+def test_a_page_in_place_of_a_shapefile_s_crs_is_an_error(cli, web):
+    pytest.importorskip("geopandas").GeoSeries.from_xy([1], [2], crs=3857).to_file(web.root / "points.shp")
+    web.put("points.cpg", PAGE)
+    assert len(cli("select", web.url("points.shp")).rows) == 1
+    web.put("points.prj", PAGE)
+    cli("select", web.url("points.shp")).fails(1, "points.prj", "web page")
+
+
 def test_a_server_that_asks_for_a_pause_gets_it(tmp_path, no_waits):
     busy = "location /busy { add_header Retry-After 7 always; return 429; }"
     with nginx.serving(tmp_path, busy) as server, pytest.raises(OSError, match="429"):
@@ -208,6 +234,18 @@ def test_a_misplaced_url_is_refused_without_its_secrets(cli, web):
     for place in ([], ["-o"], ["--rejects"], ["--work-dir"], ["--limit"]):
         done = cli("select", OPTICAL, *place, url)
         assert done.code == 2 and not any(secret in done.err for secret in SECRETS)
+    done = cli(url)
+    assert done.code == 2 and not any(secret in done.err for secret in SECRETS)
+
+
+def test_python_refuses_a_misplaced_or_mistyped_url_without_its_secrets(web):
+    url = web.url("t.csv", "password") + f"?{nginx.TOKEN}"
+    mistyped = [Path(url), f" {url}", f"/vsicurl/{url}", url.removeprefix("http://")]
+    misplaced = [(OPTICAL, {keyword: url}) for keyword in ("work_dir", "limit")]
+    for table, options in [*((name, {}) for name in mistyped), *misplaced]:
+        with pytest.raises(skyjoin.SkyjoinError, match=r"t\.csv") as raised:
+            skyjoin.select(table, **options)
+        assert not any(secret in str(raised.value) for secret in SECRETS)
 
 
 def test_a_traceback_holds_no_secret(no_waits):
