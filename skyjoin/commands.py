@@ -135,6 +135,8 @@ def on_database(settings: Settings, arguments: Sequence[Any], progress: Progress
     if settings.command == "import":
         settings, files = s3_access.applied(settings, arguments[1], are_one_table=True)
         arguments = [arguments[0], files]
+    else:
+        settings = s3_access.applied_to_database(settings)
     if settings.command == "tables":
         return Outcome(None, Summary("\n".join(store_commands.listing(settings, arguments[0])), []))
     snapshots.refuse_writing_inside(snapshots.root_of(settings.db), [settings.output, settings.rejects])
@@ -180,6 +182,7 @@ def _operation(settings: Settings, inputs: Sequence[object]) -> Iterator[tuple[O
     if settings.command == "query":
         from skyjoin.query.operation import QueryOperation
 
+        settings = s3_access.applied_to_database(settings)
         with _snapshot(settings) as snapshot:
             yield QueryOperation(settings, _request_in(inputs), snapshot), ()
         return

@@ -16,6 +16,7 @@ from skyjoin.errors import UsageError
 from skyjoin.io import storage
 from skyjoin.io.sinks import libraries
 from skyjoin.io.sinks.contract import typed_batches
+from skyjoin.operations import s3_access
 from skyjoin.query import kernels as kernel_steps
 from skyjoin.query import records
 from skyjoin.query.planning import Request
@@ -30,7 +31,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class DB:
     """The stored tables in a folder, or in a remote copy of one.
 
-    Without `path`, it is the one that SKYJOIN_DB or LSD_DB names.
+    Without `path`, it is the one that SKYJOIN_DB or LSD_DB names. For a copy on S3, `no_sign_request` reads
+    it anonymously, and `request_payer` accepts the charges of a requester-pays bucket.
 
     After `skyjoin import stars sampledata/optical.csv`:
 
@@ -38,8 +40,17 @@ class DB:
     [('opt0002',)]
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self._root = snapshots.root_of(path)
+    @for_python()
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        no_sign_request: bool = False,
+        request_payer: bool = False,
+    ) -> None:
+        options = {"no_sign_request": no_sign_request, "request_payer": request_payer}
+        settings = replace(Settings.of("tables", options), db=str(snapshots.root_of(path)))
+        self._root = snapshots.root_of(s3_access.applied_to_database(settings).db)
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def __fspath__(self) -> str:

@@ -35,3 +35,8 @@ def applied(
         if value and name.rstrip(DIGITS) in _OPTIONS and name not in used:
             raise UsageError(f"{flag_of(name)} does not apply here, so leave it out. It is for s3:// inputs.")
     return replace(settings, db=database), labelled
+
+
+def applied_to_database(settings: Settings) -> Settings:
+    """The settings of a command that reads stored tables alone, with the database's address labelled."""
+    return applied(settings, ["db:"])[0]

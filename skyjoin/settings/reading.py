@@ -8,11 +8,13 @@ from skyjoin.settings.declaration import Section, choice, flag, option
 from skyjoin.settings.scopes import (
     ASSOCIATE,
     EVERY_COMMAND,
+    FOOTPRINT,
     INFO,
     MATCHES,
     ON_SKY,
     OPEN_FILES,
     OPERATIONS,
+    QUERY,
     READ_FILES,
     SELECT,
     XMATCH,
@@ -20,6 +22,7 @@ from skyjoin.settings.scopes import (
 
 READING, FILTERS = Section.READING, Section.FILTERS
 _DATABASE_COMMANDS = tuple(command for command in EVERY_COMMAND if command not in OPERATIONS + INFO)
+_READ_S3 = (*OPEN_FILES, *QUERY, *FOOTPRINT, "tables")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +73,10 @@ class InputReadingOptions:
         READING, OPEN_FILES, "VALUE[,VALUE]", "What stands for a missing value, such as -999.", values.FILLS
     )
     no_sign_request: bool | None = flag(
-        READING, OPEN_FILES, "Read S3 anonymously, whatever credentials you have."
+        READING, _READ_S3, "Read S3 anonymously, whatever credentials you have."
     )
     request_payer: bool | None = flag(
-        READING, OPEN_FILES, "Accept the charges of a requester-pays bucket on S3."
+        READING, _READ_S3, "Accept the charges of a requester-pays bucket on S3."
     )
 
 

@@ -1,6 +1,7 @@
 """The ways in to remote files other than the web: S3's options, fsspec's schemes and a pair of NameNodes."""
 
 import json
+from pathlib import Path
 
 import botocore.httpsession
 import fsspec
@@ -59,6 +60,24 @@ def test_a_matcher_reads_its_table_unsigned(s3, sent):
     with skyjoin.Matcher(bucket.uri("parts"), radius=15, no_sign_request=True) as matcher:
         assert len(matcher.match(INFRARED)) == len(skyjoin.xmatch(INFRARED, OPTICAL, radius=15))
     assert {"Authorization" in request.headers for request in sent} == {False}
+
+
+def test_every_reader_of_a_database_takes_s3_s_options(cli, s3, sent):
+    skyjoin.DB("sky").import_table("stars", {"ra": [1.0], "dec": [2.0]})
+    bucket = Bucket(s3)
+    for path in [*Path("sky/.skyjoin/data").rglob("*.*"), Path("sky/.skyjoin/current/database.json")]:
+        bucket.write(str(path), path.read_bytes())
+    sent.clear()
+    options = "--db", bucket.uri("sky"), "--request-payer"
+    assert "stars: 1 row" in cli("tables", *options).out
+    assert len(cli("query", "ra FROM stars", *options).rows) == 1
+    assert cli("footprint", "stars", *options).code == 0
+    db = skyjoin.DB(bucket.uri("sky"), request_payer=True)
+    assert db.query("dec FROM stars").fetch().tolist() == [(2.0,)]
+    assert {request.headers.get("x-amz-request-payer") for request in sent} == {b"requester"}
+    cli("tables", "--db", "sky", "--no-sign-request").fails(2, "--no-sign-request does not apply")
+    with pytest.raises(skyjoin.UsageError, match="does not apply"):
+        skyjoin.DB("sky", no_sign_request=True)
 
 
 def test_s3_s_options_and_keys_are_refused_where_they_cannot_work(cli, s3):
