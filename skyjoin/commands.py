@@ -68,7 +68,7 @@ def running(settings: Settings, inputs: Sequence[object], progress: Progress) ->
     """Start a command whose rows the caller takes. Leaving the block ends it, and removes its files."""
     started = time.perf_counter()
     if table := _stores_rows(settings, inputs):
-        with driver.session(settings, progress) as session:
+        with driver.session(s3_access.applied_to_database(settings), progress) as session:
             yield _stored(_request_in(inputs), table, session)
         return
     with (
