@@ -123,7 +123,7 @@ class MatchingOptions:
         MAIN,
         ASSOCIATE,
         "C[,C...]",
-        "The share of primary rows that each other catalog has. Default: 0.9.",
+        "The prior odds that a primary row's counterpart is in each other catalog. Default: 0.9.",
         values.SHARES,
         (0.9,),
     )

@@ -213,7 +213,7 @@ def _check(settings: Settings, count: int) -> None:
         )
     if len(settings.completeness) not in (1, count - 1):
         raise UsageError(
-            f"--completeness takes one share, or one for each catalog after the first: {count - 1}."
+            f"--completeness takes one number, or one for each catalog after the first: {count - 1}."
         )
     if len(settings.suffixes) not in (0, count):
         raise UsageError(f"--suffixes takes one for each of the {count} catalogs.")
