@@ -83,6 +83,8 @@ def unknown(node: Node, known: Collection[str]) -> ExpressionError:
         hint = syntax.sql_hint(name) or suggestion(name, [*known, *syntax.AGGREGATES])
     elif longer := [other for other in known if re.match(rf"{re.escape(name)}[^\w.]", other)]:
         hint = f" Put `{longer[0]}` in backticks."
+    elif not hint and re.fullmatch(r"geometry(_\d)?", name):
+        hint = " If the points are in two columns, st_point(x, y) makes shapes of them."
     return ExpressionError(
         f"there is no {'function' if node.kind == 'call' else 'column'} {name!r}.{hint}", node.position
     )

@@ -17,7 +17,7 @@ from skyjoin.expressions.values import Value
 @dataclass(frozen=True)
 class ShapeFunction:
     arguments: int
-    """How many it takes. All are shapes."""
+    """How many it needs. All are shapes, except those of `st_point`."""
     gives_shapes: bool
 
     def __call__(self, *values: Value) -> Value:
@@ -26,7 +26,9 @@ class ShapeFunction:
 
 TO_UNITE = "@to_unite"
 """The function that prepares each operand of the aggregate `st_union`."""
+POINT = "st_point"
 FUNCTIONS = {
+    POINT: ShapeFunction(2, True),
     "st_area": ShapeFunction(1, False),
     "st_length": ShapeFunction(1, False),
     "st_perimeter": ShapeFunction(1, False),

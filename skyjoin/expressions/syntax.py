@@ -18,7 +18,8 @@ _TOKEN = re.compile(
 )
 _COUNT_STAR = re.compile(r"""(?i)(\bcount\s*\(\s*)\*(?=\s*\)(?:[^'"]|'[^']*'|"[^"]*")*$)""")
 _POSTGIS_NAME = re.compile(
-    r"(?i)st_(area|length|perimeter|x|y|distance|centroid|convexhull|closestpoint|intersection|difference)"
+    r"(?i)st_(area|length|perimeter|x|y|distance"
+    r"|point|centroid|convexhull|closestpoint|intersection|difference)"
 )
 _KEYWORDS = {word.lower(): word for word in ("and", "or", "not", "in", "True", "False")}
 _OPERATORS: dict[type, str] = {
@@ -41,6 +42,10 @@ _SQL_HINTS = {
     **dict.fromkeys(("argmin", "arg_min", "min_by"), "for x where t is least, write first(x order by t)."),
     **dict.fromkeys(("argmax", "arg_max", "max_by"), "for x where t is greatest, write last(x order by t)."),
     "percentile": "write quantile(x, 0.9) for the 90th percentile.",
+    "st_makepoint": "write st_point(x, y).",
+    **dict.fromkeys(
+        ("st_buffer", "st_dwithin"), "to pair shapes that are near each other, use join --distance."
+    ),
     "top": "end the query with LIMIT.",
     "distinct": "write count_distinct(x), or group by the columns.",
     "having": "there is no HAVING. Store the groups with INTO, and query those.",
@@ -238,6 +243,9 @@ class _Parser:
                 if not isinstance(node.value, ast.Call):
                     raise ExpressionError("'.' has no meaning here.", path.position)
                 return Node("operator", "member", path.position, (self._node(node.value, depth + 1), path))
+            case ast.List():
+                hint = "Put a name that has brackets in backticks, as in `[Fe/H]`."
+                raise self._error(f"a list can only follow `in`. {hint}", node.col_offset)
         raise self._error(
             "only columns, constants, operators and function calls are allowed.", node.col_offset
         )

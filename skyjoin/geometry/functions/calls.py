@@ -13,7 +13,7 @@ from skyjoin.expressions.shapes import UnusableShapeError
 from skyjoin.expressions.syntax import ExpressionError, Node
 from skyjoin.expressions.truth import as_condition
 from skyjoin.expressions.values import OperandError, Value, is_condition
-from skyjoin.geometry.functions import constructions, measures, parsing
+from skyjoin.geometry.functions import constructions, measures, parsing, points
 from skyjoin.geometry.functions.column import ShapeColumn, WrongShapeError
 from skyjoin.geometry.functions.reading import ShapeReading, common_surface
 from skyjoin.geometry.plane.columns import cannot_be_degrees
@@ -61,6 +61,10 @@ class Calls:
 
     def _called(self, call: Node) -> pa.Array | ShapeColumn:
         name = str(call.value)
+        if name == shapes.POINT:
+            made = points.of_call(call, self._reading_at(call), self._value_of, self._rows)
+            _refuse_unmeasurable(made, call)
+            return made
         count = shapes.FUNCTIONS[name].arguments
         if len(call.operands) != count:
             raise ExpressionError(f"{name} takes {count_of(count, 'argument')}.", call.position)

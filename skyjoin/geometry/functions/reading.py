@@ -34,6 +34,8 @@ class ShapeReading(NamedTuple):
     make_valid: bool = True
     holds_shapes: bool = False
     """Whether that is known, and not only supposed because a function is given the column."""
+    side_and_axis: tuple[int, int] | None = None
+    """Set for the x (axis 0) or y (axis 1) of a side's points. The rest then says how those are read."""
 
 
 def common_surface(surfaces: Sequence[Surface]) -> Surface:
@@ -46,8 +48,38 @@ def common_surface(surfaces: Sequence[Surface]) -> Surface:
 def of_input(field: pa.Field, positions: Sequence[Position], side: int) -> ShapeReading:
     """A column of one side. That side's matched shapes are read as the match reads them."""
     own = positions[side]
-    if own.position != field.name:
-        return of_field(field, positions)
+    if own.position == field.name:
+        return _matched(field, own, positions)
+    if field.name in (axes := _axes_of(own)):
+        points = _matched(field, own, positions)
+        return points._replace(holds_shapes=False, side_and_axis=(side, axes.index(field.name)))
+    return of_field(field, positions)
+
+
+def of_points(x: ShapeReading, y: ShapeReading) -> ShapeReading:
+    """Points made of two columns. They are known to be shapes only if they are a side's own position."""
+    if x.side_and_axis and y.side_and_axis:
+        side = x.side_and_axis[0]
+        if (x.side_and_axis, y.side_and_axis) == ((side, 0), (side, 1)):
+            return x._replace(holds_shapes=True, side_and_axis=None)
+    return ShapeReading()
+
+
+def of_system(system: str | None) -> ShapeReading:
+    """Shapes whose system the expression itself states."""
+    return ShapeReading(_surface(system, ()), own_crs=system, declared_crs=system, holds_shapes=True)
+
+
+def _axes_of(own: Position) -> tuple[str, ...]:
+    """The columns that hold the x and y of a side's points, as plain numbers on a map."""
+    if isinstance(own, PlaneColumns) and not isinstance(own.position, str):
+        return own.position
+    if isinstance(own, SkyColumns) and own.body == "ground" and not isinstance(own.position, str):
+        return tuple(angle.column for angle in own.position if angle.is_plain and angle.per_degree == 1)
+    return ()
+
+
+def _matched(field: pa.Field, own: Position, positions: Sequence[Position]) -> ShapeReading:
     if isinstance(own, SkyColumns):
         return _matched_on_sphere(own, positions)
     assert isinstance(own, PlaneColumns)
