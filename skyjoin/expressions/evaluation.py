@@ -22,6 +22,7 @@ from skyjoin.expressions.values import OperandError
 ColumnGetter = Callable[[str], pa.Array]
 Commas = Callable[[str], bool]
 """Tells the columns whose text has decimal commas."""
+_TESTS_OF_ONE_VALUE = ("startswith", "contains", "lower", "isnull")
 
 
 def plain_name(node: Node) -> str:
@@ -48,6 +49,7 @@ def columns_in(
         name = str(node.value)
         if node.is_operator(*syntax.DIRECTIONS, syntax.NAMED):
             raise syntax.misplaced(node)
+        _refuse_quoted_column(node, names)
         if is_function(node, functions, names):
             continue
         if node.kind in ("name", "call") and name in names:
@@ -59,6 +61,24 @@ def columns_in(
         elif node.kind == "name" and plain_name(node) not in CONSTANTS:
             raise unknown(node, names)
     return list(used)
+
+
+def _refuse_quoted_column(node: Node, names: Collection[str]) -> None:
+    """In SQL and QGIS, `"kind" == 'star'` tests a column. Here it would test text, and keep no row."""
+    if node.kind == "comparison":
+        tested = node.operands
+    elif node.is_operator("in") or (node.kind == "call" and node.value in _TESTS_OF_ONE_VALUE):
+        tested = node.operands[:1]
+    else:
+        return
+    if node.value in names or any(operand.kind != "constant" for operand in node.operands):
+        return
+    for operand in tested:
+        if isinstance(operand.value, str) and operand.value in names:
+            raise ExpressionError(
+                f"quotes make this text. For the column, write `{operand.value}` in backticks.",
+                operand.position,
+            )
 
 
 def refuse_unknown_functions(text: str, option: str, names: Collection[str]) -> None:
