@@ -49,7 +49,7 @@ def columns_in(
         name = str(node.value)
         if node.is_operator(*syntax.DIRECTIONS, syntax.NAMED):
             raise syntax.misplaced(node)
-        _refuse_quoted_column(node, names)
+        refuse_quoted_column(node, names)
         if is_function(node, functions, names):
             continue
         if node.kind in ("name", "call") and name in names:
@@ -63,7 +63,7 @@ def columns_in(
     return list(used)
 
 
-def _refuse_quoted_column(node: Node, names: Collection[str]) -> None:
+def refuse_quoted_column(node: Node, names: Collection[str]) -> None:
     """In SQL and QGIS, `"kind" == 'star'` tests a column. Here it would test text, and keep no row."""
     if node.kind == "comparison":
         tested = node.operands

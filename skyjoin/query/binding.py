@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from joiner.pairs import LEFT
 from skyjoin.errors import suggestion
-from skyjoin.expressions.evaluation import is_function, plain_name, unknown
+from skyjoin.expressions.evaluation import is_function, plain_name, refuse_quoted_column, unknown
 from skyjoin.expressions.members import owner_of
 from skyjoin.expressions.operations import CONSTANTS, TEXT_FUNCTIONS, Operation
 from skyjoin.expressions.syntax import ExpressionError, Node
@@ -183,13 +183,15 @@ class Binding:
         return None
 
     def _bound(self, node: Node) -> Node:
+        column_names = {field.name for field in self.fields.values()}
+        refuse_quoted_column(node, {*column_names, *self.fields, *self._aliases})
         name, aliases = str(node.value), self._aliases
         if calls.function_in(node, self.taken):
             # In `mean(mag) AS mag, std(mag)`, both read the column.
             self._aliases = {alias: slot for alias, slot in aliases.items() if not self._slot_of(alias)}
         operands, self._aliases = tuple(map(self._bound, node.operands)), aliases
         is_own = self._functions.get(name) is not TEXT_FUNCTIONS.get(name)
-        columns = () if is_own else {field.name for field in self.fields.values()}
+        columns = () if is_own else column_names
         is_called = is_function(node, self._functions, columns) or calls.function_in(node, self.taken)
         if node.kind not in ("name", "call") or is_called:
             return replace(node, operands=operands)

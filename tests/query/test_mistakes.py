@@ -26,6 +26,7 @@ from skyjoin import UsageError
         ("ra FROM sdss INTO x ^WHERE g < 1", "out of place"),
         ("ra^, FROM sdss", "comma too many"),
         ("ra FROM sdss WHERE g ^= 1", "write =="),
+        ("ra FROM sdss WHERE ^\"g\" == 'red'", "backticks"),
         ("ra FROM sdss WHERE ^g + 1", "not a condition"),
         ("ra FROM sdss WHERE\n  ^g < 'red'", "compares text with a number"),
         ("ra FROM sdss WHERE g ^BETWEEN 1 AND 2", "low <= x <= high"),
