@@ -16,6 +16,8 @@ Stems = Mapping[str, str]
 """Some columns, each with the name that it had before a match gave it a suffix."""
 
 _MADE_SHAPES = "intersection"
+# Identifiers, magnitudes, fluxes and proper motions
+_NO_COORDINATE = re.compile(r"(?i)(.*_|obj|object|source)?id|(.*_|.)?(mag|flux)(_.*)?|pm_?(ra|de).*")
 _STARTS_AS_COORDINATE = re.compile(r"\W*[NSEWJB]?\W*\d")
 _HAS_TWO_NUMBERS = re.compile(r"\D*\d.*[\s,;+-]\D*\d")
 
@@ -47,7 +49,11 @@ def columns(source: Source, positions: Iterable[tuple[str, ...]]) -> Stems:
 
 def _may_hold_coordinates(source: Source, stems: Stems) -> bool:
     """Whether the first rows have two columns of numbers or angles, or one with two in a value."""
-    fields = [source.schema.field(name) for name, stem in stems.items() if not match_results.is_added(stem)]
+    fields = [
+        source.schema.field(name)
+        for name, stem in stems.items()
+        if not (match_results.is_added(stem) or _NO_COORDINATE.fullmatch(stem))
+    ]
     number_tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
     count = sum(any(test(field.type) for test in number_tests) for field in fields)
     texts = [field.name for field in fields if arrays.is_text(field.type)]
