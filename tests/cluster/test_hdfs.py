@@ -57,7 +57,7 @@ def test_a_folder_lists_its_files_with_sizes_and_exact_times(hdfs):
     for name in ("a", "sub/b c"):
         hdfs.write(f"in/{name}", name.encode())
     folder = f"hdfs://{hdfs.cluster.address('namenode')}{hdfs.folder}/in"
-    assert storage.files_under(f"{folder}/") == [
+    assert [entry[:3] for entry in storage.files_under(f"{folder}/")] == [
         (f"{folder}/{name}", len(name), hdfs.status(f"in/{name}")["modificationTime"] * 10**6)
         for name in ("a", "sub/b c")
     ]

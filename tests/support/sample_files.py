@@ -26,7 +26,7 @@ def _with_astropy(format):
     def write(path, **options):
         from astropy.table import Table
 
-        Table(TABLE.to_pydict()).write(path, format=format, **options)
+        Table(TABLE.to_pydict()).write(str(path), format=format, **options)
 
     return write
 
