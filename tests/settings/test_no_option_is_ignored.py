@@ -10,6 +10,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import skyjoin
@@ -143,6 +144,14 @@ ALREADY_SO = {
 """In these runs an option is applied, and the result is rightly the same."""
 
 
+def content_of(name):
+    """A typed file records its command, which would make every option seem to be applied."""
+    if not name.endswith("parquet"):
+        return Path(name).read_bytes()
+    metadata = pq.read_metadata(name).metadata
+    return pq.read_table(name).to_pylist(), metadata.get(b"geo")
+
+
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("samples")
@@ -190,7 +199,7 @@ def test_each_option_is_applied_or_refused(run, cli, samples, monkeypatch):
             assert "Traceback" not in done.err, done.err
             return None
         written = {
-            name: Path(name).read_bytes()
+            name: content_of(name)
             for name in {*os.listdir()} - {*os.listdir(samples)}
             if os.path.isfile(name)
         }
