@@ -19,7 +19,6 @@ from skyjoin.engine.shuffle import coding
 from skyjoin.engine.shuffle.messaging import Message, gathered
 from skyjoin.errors import TaskError
 from skyjoin.io.batches import cut_evenly
-from skyjoin.io.storage import paging
 
 FRAME = np.dtype(
     [
@@ -81,7 +80,7 @@ def writing(path: Path, packs: bool = True) -> Iterator[Callable[[Message], None
             sizes = len(schema) + memory_bytes, memory_bytes - len(body), packed_rows
             frames.append((*address, *sizes, checksum.intdigest()))
             file.write(schema)
-            paging.write(file, body)
+            file.write(body)
 
         yield add
         index = np.array(frames, FRAME).tobytes()

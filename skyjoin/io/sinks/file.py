@@ -17,7 +17,6 @@ from skyjoin.io import storage
 from skyjoin.io.contract import Format
 from skyjoin.io.registry import COMPRESSIONS
 from skyjoin.io.sinks.contract import Sink, typed_batches
-from skyjoin.io.storage import paging
 from skyjoin.io.storage.temporary import remove_abandoned
 from skyjoin.io.text import writer as text_writer
 from skyjoin.io.workspace import Workspace
@@ -108,5 +107,5 @@ def _stream_rows(
             file.write(text_writer.header_line(schema.names, format.delimiter))
         pieces = (arrays.bytes_and_offsets(batch["row"])[0].data for batch in batches)
     for piece in pieces:
-        paging.write(file, piece)
+        file.write(piece)
         file.flush()

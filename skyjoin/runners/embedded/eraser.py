@@ -1,6 +1,6 @@
 """Messages that have been read are erased from their spill files, so that results can take their room.
 
-That saves disk, and time too: the pages that it frees are cheaper to use than untouched ones.
+A run then needs disk for the larger of its spills and its result, and not for both.
 """
 
 import ctypes
