@@ -4,7 +4,7 @@ import copy
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -110,6 +110,22 @@ def unknown(node: Node, known: Collection[str]) -> ExpressionError:
     )
 
 
+class _TreeWalk(NamedTuple):
+    """A nested function that called itself would hold the columns until the next garbage collection."""
+
+    columns: Mapping[str, pa.Array]
+    rows: int
+    functions: Mapping[str, Operation]
+    of_shapes: ShapeEvaluator | None
+
+    def value_of(self, node: Node, members_as_text: bool = False) -> Value:
+        if self.of_shapes and _is_shape_function(node, self.functions):
+            return self.of_shapes.value(node, self.value_of, self.rows)
+        keeps_digits = node.kind == "call" and plain_name(node) == "to_integer"
+        operands = [self.value_of(operand, keeps_digits) for operand in node.operands]
+        return _apply(node, operands, self.columns, self.functions, members_as_text)
+
+
 def evaluate(
     tree: Node,
     columns: Mapping[str, pa.Array],
@@ -118,14 +134,7 @@ def evaluate(
     of_shapes: ShapeEvaluator | None = None,
 ) -> pa.Array:
     """`columns` holds those that `columns_in` named."""
-
-    def value_of(node: Node, members_as_text: bool = False) -> Value:
-        if of_shapes and _is_shape_function(node, functions):
-            return of_shapes.value(node, value_of, rows)
-        keeps_digits = node.kind == "call" and plain_name(node) == "to_integer"
-        operands = [value_of(operand, keeps_digits) for operand in node.operands]
-        return _apply(node, operands, columns, functions, members_as_text)
-
+    value_of = _TreeWalk(columns, rows, functions, of_shapes).value_of
     if of_shapes and shapes.choices_of(tree) and shapes.gives_shapes(tree, of_shapes.holds_shapes):
         return of_shapes.value(tree, value_of, rows)
     value = value_of(tree)
