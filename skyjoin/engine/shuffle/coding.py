@@ -57,7 +57,8 @@ class Packer:
         widths = _widths(self._serialized)
         if 0 < len(widths) <= rows * _MOST_COLUMNS_PER_ROW and (packed := columnar.packed(batch, widths)):
             return Coded(self._serialized, *packed, rows)
-        return as_arrow(batch)
+        body = memoryview(batch.serialize())
+        return Coded(self._serialized, body, len(body), 0)
 
 
 class Unpacker:
