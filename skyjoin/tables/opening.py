@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 
-from skyjoin.io import storage
 from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.outline import Files, Outline, Whole
@@ -21,9 +20,7 @@ def open_input(
     """Open any input. A tiled table loses the leaves with none of the `wanted` keys, unless that is None."""
     if isinstance(given, TiledTable):
         table = given if wanted is None else given.narrowed_to(wanted)
-        # Of a local table, a cluster is sent only the leaves.
-        is_sent = on_cluster and not storage.is_remote(table.first_uri)
-        return table.without_margins() if is_sent else table
+        return table.for_cluster() if on_cluster else table
     if isinstance(given, Source):
         return given
     listing = opening.listing_for(given)

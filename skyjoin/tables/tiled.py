@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from skyjoin import arrays
+from skyjoin.io import storage
 from skyjoin.io.sources.blocks import Block, TypedBlock
 from skyjoin.io.sources.source import Part, Source
 from tiler import ranges
@@ -53,6 +54,8 @@ class TiledTable(Source, frozen=True, kw_only=True):
     """For a cell, the rows that are just outside it."""
     margin_deg: float | None = None
     """How far the margins reach. None if there are none to rely on."""
+    is_beside_cluster: bool = False
+    """Whether it is remote, and a cluster's tasks read it for themselves."""
 
     def read(
         self,
@@ -81,8 +84,15 @@ class TiledTable(Source, frozen=True, kw_only=True):
         """The table without the leaves that have none of the `wanted` keys."""
         return msgspec.structs.replace(self, parts=tuple(overlapping(self.parts, wanted)))
 
-    def without_margins(self) -> Self:
+    def for_cluster(self) -> Self:
+        """A remote table stays where it is. Of a local one, the cluster is sent only the leaves."""
+        if storage.is_remote(self.first_uri):
+            return msgspec.structs.replace(self, is_beside_cluster=True)
         return msgspec.structs.replace(self, margins=(), margin_deg=None)
+
+    @property
+    def is_for_tasks_alone(self) -> bool:
+        return self.is_beside_cluster
 
     @property
     def file_names(self) -> list[str]:

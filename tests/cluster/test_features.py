@@ -134,3 +134,6 @@ def test_a_copied_database_is_read_where_it_lies(tmp_path, hadoop, bucket, runne
     assert brute_force.rows_of(matched) == pairs
     linked = skyjoin.DB(for_query).query("a.n, b.n FROM a, b").fetch(runner=runner, workers=1)
     assert sorted(linked.tolist()) == sorted(pair[:2] for pair in pairs)
+    if runner == "spark":
+        retiled = skyjoin.xmatch("db:a", "db:b", radius=20, db=on_s3, runner=runner, tile_rows=50)
+        assert brute_force.rows_of(retiled) == pairs

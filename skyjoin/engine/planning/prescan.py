@@ -125,7 +125,7 @@ def find_types(
 
 def sample(job: Job, side: int, splits: Sequence[Split], runner: Runner) -> Rows:
     """A sample of a side, taken by tasks. It is for remote text that can only be read from its start,
-    and for rows that only the runner has.
+    and for rows that only tasks may read.
     """
     wanted = [split for split in splits if split.source == job.plan.sides[side].source]
     prescanning = Prescan(

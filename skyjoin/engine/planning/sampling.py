@@ -79,7 +79,7 @@ def _blocks_of(job: Job, source: Source, splits: list[Split]) -> Iterator[tuple[
 
 
 def can_sample(source: Source) -> bool:
-    return not source.is_in_runner and all(
+    return not source.is_for_tasks_alone and all(
         part.text is None or (part.compression is None and storage.is_seekable(part.uri))
         for part in source.parts
     )

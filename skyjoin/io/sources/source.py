@@ -103,6 +103,11 @@ class Source(
         return bool(self.parts and self.parts[0].frame)
 
     @property
+    def is_for_tasks_alone(self) -> bool:
+        """Whether the driver must leave its rows where they are, and neither sample nor broadcast them."""
+        return self.is_in_runner
+
+    @property
     def is_read_by_splits(self) -> bool:
         """Whether a task reads just the splits that it is given, so that a runner may fetch those early."""
         return True

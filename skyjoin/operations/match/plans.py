@@ -54,7 +54,7 @@ def _cheapest_broadcast(job: Job) -> tuple[int | None, str]:
     sizes = [job.source_of(side).memory_bytes for side in (LEFT, RIGHT)]
     costs: dict[int | None, float] = {}
     for side in (1 - mode.owner, mode.owner):
-        if sizes[side] <= plan.budget.tile_bytes and not job.source_of(side).is_in_runner:
+        if sizes[side] <= plan.budget.tile_bytes and not job.source_of(side).is_for_tasks_alone:
             blocks = math.ceil(sizes[1 - side] / plan.budget.block_bytes)
             undecided = mode.find == "one-to-one" or (mode.wants_nearest and side == mode.owner)
             costs[side] = sizes[1 - side] + sizes[side] * (
