@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,8 @@ from minicluster.relay import Relay, relaying
 
 _DELAY_S = 0.02
 _PART_ROWS = 2000
+# The servers of a new cluster take several hundred requests to compile their Java code.
+_HDFS_RUNS = 5
 _ARROW_READS = (
     "import os, sys, pyarrow.csv as c, pyarrow.dataset as d, pyarrow.fs as f; path, kind = sys.argv[1:];"
     "system = f.S3FileSystem(endpoint_override=os.environ['AWS_ENDPOINT_URL']);"
@@ -66,12 +69,15 @@ def _large(inputs: Inputs) -> Path:
     return inputs.made("sky-for-s3", write)
 
 
-def _row(name: str, relay: Relay, ours: list[object], peer: str, theirs: list[object]) -> None:
+def _row(name: str, relay: Relay, ours: list[object], peer: str, theirs: list[object], runs: int = 1) -> None:
     with tempfile.TemporaryDirectory() as logs, mock.patch.dict(os.environ):
         # Each JVM leaves a file.
         os.environ["JAVA_TOOL_OPTIONS"] = f"-Xlog:gc:file={logs}/%p"
-        relay.seen.clear()
-        seconds, jvms = measure(ours).seconds, len(os.listdir(logs))
+        times_s = []
+        for _ in range(runs):
+            relay.seen.clear()
+            times_s.append(measure(ours).seconds)
+        seconds, jvms = statistics.median(times_s), len(os.listdir(logs))
     requests, fetched_mb = len(relay.seen), sum(exchange.answer_bytes for exchange in relay.seen) / 1e6
     theirs_s = measure(theirs).seconds
     click.echo(
@@ -118,6 +124,7 @@ def storage_costs(inputs: Inputs, cluster: Cluster) -> None:
                 match(f"hdfs:///tmp/{name}"),
                 "`hadoop fs -cat`, undelayed",
                 peer,
+                runs=_HDFS_RUNS,
             )
 
 
