@@ -13,7 +13,7 @@ from skyjoin.driver import Session
 from skyjoin.engine.budget import DEFAULT_MEMORY_BYTES, Budget
 from skyjoin.engine.progress import Progress
 from skyjoin.errors import UsageError, suggestion
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io import workspace
 from skyjoin.io.sinks import libraries
 from skyjoin.io.sources.source import Source

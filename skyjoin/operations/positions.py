@@ -13,7 +13,7 @@ from skyjoin.geometry.choice import Position
 from skyjoin.geometry.plane import columns as plane_columns
 from skyjoin.geometry.plane import comparison
 from skyjoin.geometry.sky import bodies, earlier_match, footprints
-from skyjoin.geometry.sky import columns as sky_columns
+from skyjoin.geometry.sky import finder as sky_finder
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import Settings
 
@@ -23,10 +23,10 @@ def positions_of(
 ) -> Sequence[Position]:
     """`digits` are what each side's options end in, for messages."""
     if on_sky:
-        finders = list(map(sky_columns.Finder, sides, settings.inputs, digits))
+        finders = list(map(sky_finder.Finder, sides, settings.inputs, digits))
         column_lists = [source.schema.names for source in sides]
-        bodies.check_sizes(settings, sky_columns.sites_of(finders), column_lists, digits)
-        positions = sky_columns.resolve(finders)
+        bodies.check_sizes(settings, sky_finder.sites_of(finders), column_lists, digits)
+        positions = sky_finder.resolve(finders)
         for finder, position in zip(finders, positions, strict=True):
             earlier_match.check_reading(finder, position)
         return positions
@@ -44,7 +44,7 @@ def positions_and_criterion(
     has_shapes = any(isinstance(one.position, str) for one in positions)
     if on_sky and has_shapes:
         # Proper motions apply to a column of points, which must then hold nothing else.
-        finders = list(map(sky_columns.Finder, sides, settings.inputs, digits))
+        finders = list(map(sky_finder.Finder, sides, settings.inputs, digits))
         has_shapes = not motion_choice.applies_motions(settings, finders)
     kind = registry.criterion_class(settings, on_sky, has_shapes)
     for side, own in enumerate(positions):
@@ -64,7 +64,7 @@ def positions_and_criterion(
 def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Sequence[str]) -> Settings:
     """Of a file with both shapes and two angles, take the shapes, unless the options need points."""
     inputs = list(settings.inputs)
-    for side, finder in enumerate(map(sky_columns.Finder, sides, settings.inputs, digits)):
+    for side, finder in enumerate(map(sky_finder.Finder, sides, settings.inputs, digits)):
         shapes = _footprints_for_predicate(settings, finder) or finder.position().unused_shapes
         if (
             shapes
@@ -75,7 +75,7 @@ def _with_shapes_chosen(settings: Settings, sides: Sequence[Source], digits: Seq
     return replace(settings, inputs=tuple(inputs))
 
 
-def _footprints_for_predicate(settings: Settings, finder: sky_columns.Finder) -> str | None:
+def _footprints_for_predicate(settings: Settings, finder: sky_finder.Finder) -> str | None:
     """An archive's table is matched by its centres within a radius, and by its footprints in a predicate."""
     if not settings.predicate or finder.given.position_options():
         return None

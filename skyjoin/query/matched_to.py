@@ -20,7 +20,7 @@ from skyjoin.errors import InputError, UsageError
 from skyjoin.geometry.contract import Located
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import bodies
-from skyjoin.geometry.sky.columns import Finder, sites_of
+from skyjoin.geometry.sky.finder import Finder, sites_of
 from skyjoin.io.sources.blocks import Block, TypedBlock
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.query.parser import FromTable

@@ -7,10 +7,11 @@ import pyarrow as pa
 
 from skyjoin import arrays
 from skyjoin.errors import InputError, UsageError
-from skyjoin.geometry.sky import columns as sky_columns
 from skyjoin.geometry.sky import earlier_match
+from skyjoin.geometry.sky import finder as sky_finder
 from skyjoin.geometry.sky.bodies import Body, Site
-from skyjoin.geometry.sky.columns import Finder, SkyColumns
+from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.columns import crs
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import AXIS, BODY, CRS, DECIMAL, ROLE, UNIT, tag, tagged
@@ -42,7 +43,7 @@ def position_in(source: Source, settings: Settings, old: Table | None) -> SkyCol
         return None
     finder = Finder(source, given, "")
     try:
-        [position] = sky_columns.resolve([finder])
+        [position] = sky_finder.resolve([finder])
     except UsageError as error:
         advice = "" if old else " To store no positions, give --no-position."
         raise UsageError(f"{error}{advice}") from None
@@ -69,7 +70,7 @@ def sites_of(table_source: Source) -> list[Site]:
 def evident_position(source: Source) -> SkyColumns | None:
     """The position, if the columns leave no doubt of it with no help from options."""
     try:
-        return sky_columns.resolve([Finder(source, InputSettings(), "")])[0]
+        return sky_finder.resolve([Finder(source, InputSettings(), "")])[0]
     except UsageError:
         return None
 

@@ -19,7 +19,8 @@ from skyjoin.geometry import peek
 from skyjoin.geometry.functions import reading
 from skyjoin.geometry.functions.evaluator import ShapesOfColumns
 from skyjoin.geometry.sky import bodies
-from skyjoin.geometry.sky.columns import Finder, Measure
+from skyjoin.geometry.sky.columns import Measure
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.columns.tags import CRS, UNIT, tag, tagged
 

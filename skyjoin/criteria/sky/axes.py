@@ -12,7 +12,7 @@ from skyjoin.criteria.sky.amounts import RowAmount
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.statistics import Statistics

@@ -17,7 +17,7 @@ from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import bodies
-from skyjoin.geometry.sky.columns import Finder, sites_of
+from skyjoin.geometry.sky.finder import Finder, sites_of
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source
 from skyjoin.io.statistics import Statistics

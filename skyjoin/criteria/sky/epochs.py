@@ -11,7 +11,7 @@ from skyjoin import angles, arrays
 from skyjoin.criteria.sky import motion_columns
 from skyjoin.errors import UsageError
 from skyjoin.geometry import peek
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.columns import names as column_names
 from skyjoin.io.columns.tags import DESCRIPTION, EPOCH, MOTION, tag

@@ -15,7 +15,7 @@ from skyjoin.criteria.sky.base import Separation, SkyCriterion
 from skyjoin.criteria.sky.motion import Motion
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value

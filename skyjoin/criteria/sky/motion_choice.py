@@ -10,7 +10,7 @@ from skyjoin.criteria.sky import epochs, motion, motion_columns
 from skyjoin.criteria.sky.motion import Motion, Speeds
 from skyjoin.errors import UsageError
 from skyjoin.geometry import peek
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.columns import celestial_frames
 from skyjoin.io.columns import names as column_names
 from skyjoin.settings import Settings, options_of

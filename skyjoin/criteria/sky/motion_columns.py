@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from skyjoin.errors import UsageError
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.columns.tags import MOTION, tag
 
 _COSINE = r"([_ ]?(\*|cos_?(dec?|b)))?"

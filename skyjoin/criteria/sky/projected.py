@@ -17,7 +17,8 @@ from skyjoin.criteria.sky.scored import Scored
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Located, Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import Finder, Measure
+from skyjoin.geometry.sky.columns import Measure
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.geometry.sky.positions import Reader
 from skyjoin.io.sources.blocks import Block
 from skyjoin.io.sources.source import Source

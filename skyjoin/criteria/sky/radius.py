@@ -16,7 +16,7 @@ from skyjoin.criteria.sky.motion import Motion
 from skyjoin.errors import UsageError
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.rows import Rows
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.sources.source import Source
 from skyjoin.io.typed_json import plan_value
 from skyjoin.settings import Settings

@@ -16,7 +16,7 @@ from skyjoin.geometry import peek
 from skyjoin.geometry.contract import Reach
 from skyjoin.geometry.rows import Rows
 from skyjoin.geometry.sky import shapes
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.sources.source import Source
 from skyjoin.io.statistics import Statistics
 from skyjoin.io.typed_json import plan_value

@@ -13,7 +13,8 @@ import numpy as np
 from joiner import sphere
 from skyjoin.errors import UsageError
 from skyjoin.geometry import first_side, peek
-from skyjoin.geometry.sky.columns import Finder, Measure, SkyColumns
+from skyjoin.geometry.sky.columns import Measure, SkyColumns
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.geometry.sky.geometry import Sky
 from skyjoin.io.columns import match_results
 from skyjoin.io.columns import names as column_names

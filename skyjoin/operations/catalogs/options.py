@@ -11,7 +11,7 @@ from skyjoin.criteria.sky import motion_choice
 from skyjoin.errors import UsageError
 from skyjoin.expressions import syntax
 from skyjoin.expressions.syntax import ExpressionError
-from skyjoin.geometry.sky.columns import Finder
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.sources.source import Source
 from skyjoin.settings import DIGITS, ERRORS, OF_EACH_CATALOG, InputSettings, Settings, flag_of
 

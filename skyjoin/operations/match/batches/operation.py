@@ -23,7 +23,8 @@ from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.errors import SkyjoinError, UsageError
 from skyjoin.geometry import peek
 from skyjoin.geometry.plane.columns import PlaneColumns, cannot_be_degrees
-from skyjoin.geometry.sky.columns import Finder, SkyColumns
+from skyjoin.geometry.sky.columns import SkyColumns
+from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.sinks.contract import typed_batches
 from skyjoin.io.sources import opening
 from skyjoin.io.sources.batch import BatchSource, batch_source
