@@ -168,20 +168,21 @@ def _lines_in_windows(part: Part, starts: np.ndarray, width: int) -> bytearray:
 
 
 def _of_typed(job: Job, side: int, wants_many: bool) -> Rows:
-    """If the splits' first rows are spread as one whole split is, the others need not be decoded.
+    """If the splits' first rows are spread as a far longer run of one is, the others need not be decoded.
 
     Decoding them adds about 7% to the time of a match of two Parquet files.
     """
     some, splits = _spaced_splits(job, job.plan.sides[side].source)
     rows = job.source_of(side).rows_read
     head_rows = min(max(int(rows * _SHARE_READ), _LEAST_HEAD_ROWS), MOST_ROWS) // max(len(splits), 1)
-    heads = [msgspec.structs.replace(one, stop=min(one.stop, one.start + head_rows)) for one in splits]
+    heads = [_head_of(one, head_rows) for one in splits]
     saves_much = len(splits) >= _FEWEST_SPLITS and _row_count(splits) > 8 * _row_count(heads)
     # A remote split is fetched whole.
     if saves_much and not wants_many and not storage.is_remote(some.first_uri):
+        long_run = _head_of(splits[len(splits) // 2], _row_count(heads))
         found, of_one = (
             _thinned(job, side, _typed_blocks(job, some, chosen, rows, _row_count(heads)))
-            for chosen in (heads, [splits[len(splits) // 2]])
+            for chosen in (heads, [long_run])
         )
         if (
             len(found)
@@ -190,6 +191,10 @@ def _of_typed(job: Job, side: int, wants_many: bool) -> Rows:
         ):
             return found
     return _thinned(job, side, _typed_blocks(job, some, splits, rows, MOST_ROWS))
+
+
+def _head_of(split: Split, row_count: int) -> Split:
+    return msgspec.structs.replace(split, stop=min(split.stop, split.start + row_count))
 
 
 def _are_alike(values: np.ndarray, others: np.ndarray) -> bool:
