@@ -1,6 +1,7 @@
 # Each target makes the environment that it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses auto --dist worksteal --ignore tests/cluster
 
 KERNELS := kernels.h $(shell find skyjoin tiler joiner dedup -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
@@ -80,5 +81,5 @@ $(BIN)/python:
 
 .PRECIOUS: .venv/has-%
 .venv/has-%: setup.cfg setup.py $(KERNELS) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	$(INSTALL) --quiet --editable '.[$*]'
 	@touch $@
