@@ -86,7 +86,7 @@ def _compare(comparison: Comparison, folder: Path, rounds: int) -> tuple[float, 
         _remove(output)
     rounds = min(rounds, comparison.most_rounds)
     ours, theirs = zip(*(list(map(_run, commands, outputs)) for _ in range(rounds)), strict=True)
-    counts = {pairs for _, pairs in ours + theirs * comparison.same_result}
+    counts = {pairs for _, pairs in (ours + theirs if comparison.same_result else ours)}
     if len(counts) > 1:
         raise click.ClickException(f"{comparison.name}: the pair counts differ: {sorted(counts)}")
     ours_s, theirs_s = (statistics.median(run.seconds for run, _ in side) for side in (ours, theirs))
@@ -95,7 +95,7 @@ def _compare(comparison: Comparison, folder: Path, rounds: int) -> tuple[float, 
     click.echo(
         f"| {comparison.name} | {counts.pop():,} | {ours_s:.2f} s, {ours_mb:,.0f} MB "
         f"| {comparison.against}: {theirs_s:.2f} s, {theirs_mb:,.0f} MB "
-        f"| {ratio:.3g} | {comparison.goal:.3g}{', missed' * (ratio < comparison.goal)} |"
+        f"| {ratio:.3g} | {comparison.goal:.3g}{', missed' if ratio < comparison.goal else ''} |"
     )
     return ours_s, theirs_s
 
@@ -106,7 +106,7 @@ def _strain_memory(inputs: Inputs) -> None:
         with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
             seconds, peak_bytes, _ = measure([*command, Path(folder, str(output))])
         is_over = peak_bytes > (4e8 if "400MB" in command else 1e9)
-        click.echo(f"| {name} | {seconds:.1f} s | {peak_bytes / 1e6:,.0f} MB{', over' * is_over} |")
+        click.echo(f"| {name} | {seconds:.1f} s | {peak_bytes / 1e6:,.0f} MB{', over' if is_over else ''} |")
 
 
 @click.command(help=f"{__doc__}\n\nNAMES are comparisons to run. Default: all but the slow ones.")

@@ -154,7 +154,7 @@ def _clipped(value: Value, low: Value, high: Value) -> Value:
 
 def _on_text(kernel: str, takes_pattern: bool, *values: Value) -> Value:
     if len(values) != 1 + takes_pattern or not all(isinstance(pattern, str) for pattern in values[1:]):
-        raise TypeError("takes text" + " and a 'constant'" * takes_pattern)
+        raise TypeError("takes text and a 'constant'" if takes_pattern else "takes text")
     text = (
         values[0].cast(pa.large_string()) if has_type(values[0], pa.types.is_null, type(None)) else values[0]
     )

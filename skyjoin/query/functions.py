@@ -57,9 +57,10 @@ def _value_in(header: bytes, keyword: str) -> object:
     from astropy.io import fits
 
     text = header.decode("latin-1")
+    separator = "\n" if "\n" in text[: _CARD_LENGTH + 2] else ""
     with warnings.catch_warnings(action="ignore"):
         try:
-            value = fits.Header.fromstring(text, "\n" * ("\n" in text[: _CARD_LENGTH + 2])).get(keyword)
+            value = fits.Header.fromstring(text, separator).get(keyword)
         except fits.VerifyError:
             raise ValueError(f"cannot read the card {keyword} of a header") from None
     return value if isinstance(value, str | int | float) else None

@@ -104,7 +104,8 @@ def _clauses(tokens: Tokens, end: int) -> dict[str, Tokens]:
         word = _keyword(tokens, number, current)
         # In brackets, ORDER BY is an aggregate's own.
         if word not in _CLAUSES or (word == "order by" and depth > 0):
-            clauses[current] += [token] * (token.end() > starts[current])
+            if token.end() > starts[current]:
+                clauses[current].append(token)
         elif number and _CLAUSES.index(word) <= _CLAUSES.index(current):
             order = f"The order is {', '.join(_CLAUSES).upper()}. Put a column of that name in backticks."
             raise ExpressionError(f"{word.upper()} is out of place. {order}", token.start())

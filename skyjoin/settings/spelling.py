@@ -45,7 +45,8 @@ def in_keywords(message: str) -> str:
         is_literal = (
             not value or value.startswith("'") or (value.isalpha() and value.isupper()) or value.isdecimal()
         )
-        return f"{_KEYWORDS[flag].rstrip('_' * bool(digit))}{digit}={value if is_literal else repr(value)}"
+        keyword = _KEYWORDS[flag].rstrip("_") if digit else _KEYWORDS[flag]
+        return f"{keyword}{digit}={value if is_literal else repr(value)}"
 
     lines = message.split("\n")
     return "\n".join(

@@ -175,7 +175,9 @@ def _frame_of_saved(saved: Mapping[str, Any]) -> str | None:
     from astropy.time import Time
 
     name = saved["frame"]
-    keys = ("equinox", "obstime") if name.startswith("fk4") else ("equinox",) * (name != "icrs")
+    keys = [] if name == "icrs" else ["equinox"]
+    if name.startswith("fk4"):
+        keys.append("obstime")
     times = [
         Time(float(saved[key]["jd1"]), float(saved[key]["jd2"]), format="jd") for key in keys if key in saved
     ]

@@ -153,8 +153,10 @@ def files_under(uri: str) -> list[Entry]:
     if is_remote(uri):
         return sorted(_remote(uri).files_under(uri))
     path = local_path(uri)
+    if not path.exists():
+        return []
     walked = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
-    paths = sorted(walked) if path.is_dir() else [path] * path.exists()
+    paths = sorted(walked) if path.is_dir() else [path]
     return [Entry(str(found), (stat := found.stat()).st_size, stat.st_mtime_ns) for found in paths]
 
 
@@ -178,11 +180,12 @@ def _depth_matched(parts: Sequence[str], wanted: Sequence[str]) -> int | None:
     """How many of a path's first parts the pattern's match. `**` stands for any number."""
     if not wanted:
         return 0
-    skips = (
-        range(len(parts) + 1)
-        if wanted[0] == "**"
-        else [1] * bool(parts and fnmatch.fnmatchcase(parts[0], wanted[0]))
-    )
+    if wanted[0] == "**":
+        skips = list(range(len(parts) + 1))
+    elif parts and fnmatch.fnmatchcase(parts[0], wanted[0]):
+        skips = [1]
+    else:
+        return None
     rests = ((skip, _depth_matched(parts[skip:], wanted[1:])) for skip in skips)
     return next((skip + rest for skip, rest in rests if rest is not None), None)
 

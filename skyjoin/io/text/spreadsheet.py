@@ -44,6 +44,6 @@ def _as_text(cell: object) -> str:
         return str(int(cell))
     if isinstance(cell, datetime.timedelta):
         minutes, seconds = divmod(abs(cell).total_seconds(), 60)
-        sign = "-" * (cell.total_seconds() < 0)
+        sign = "-" if cell.total_seconds() < 0 else ""
         return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
     return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)

@@ -168,7 +168,9 @@ class _Column:
         return cells.listed(text, column, " ") if self.is_variable else text
 
     def element(self, naming: dict[str, str | None]) -> str:
-        axes = [*map(str, reversed(self.shape)), *["*"] * (self.is_variable or arrays.is_text(self.item))]
+        axes = list(map(str, reversed(self.shape)))
+        if self.is_variable or arrays.is_text(self.item):
+            axes.append("*")
         datatype = _DATATYPES[str(self.item)] if self.is_ascii else "unicodeChar"
         opening = votable_fields.spelled(naming | {"datatype": datatype, "arraysize": "x".join(axes)})
         description = tag(self.field, DESCRIPTION)

@@ -65,4 +65,6 @@ class Mode(Stages):
         elif broadcast is None or (self.wants_nearest and broadcast == self.owner):
             steps += ["dedup"]
         undecided = [side for side in (LEFT, RIGHT) if steps or side == broadcast]
-        return (*steps, *["unmatched"] * any(map(self.keeps_unmatched, undecided)))
+        if any(map(self.keeps_unmatched, undecided)):
+            steps += ["unmatched"]
+        return tuple(steps)

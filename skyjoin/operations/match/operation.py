@@ -108,12 +108,10 @@ class Match(Operation):
         written = f"{count_of(counts.get('written', 0), 'row')} written"
         if self._mode.wants_any_partner:
             return [written]
-        several = f"{count_of(counts.get('several', 0), 'left row')} with several matches"
-        return [
-            count_of(counts.get("pairs", 0), "pair"),
-            *[several] * self._mode.allows_several,
-            written,
-        ]
+        facts = [count_of(counts.get("pairs", 0), "pair")]
+        if self._mode.allows_several:
+            facts.append(f"{count_of(counts.get('several', 0), 'left row')} with several matches")
+        return [*facts, written]
 
     def hints(self, plan: Plan, counts: Mapping[str, int]) -> list[str]:
         removed = counts.get(FILTERED_OUT, 0)

@@ -57,9 +57,8 @@ def _cheapest_broadcast(job: Job) -> tuple[int | None, str]:
         if sizes[side] <= plan.budget.tile_bytes and not job.source_of(side).is_for_tasks_alone:
             blocks = math.ceil(sizes[1 - side] / plan.budget.block_bytes)
             undecided = mode.find == "one-to-one" or (mode.wants_nearest and side == mode.owner)
-            costs[side] = sizes[1 - side] + sizes[side] * (
-                2 + blocks * _REINDEX_COST + undecided * _SETTLE_COST
-            )
+            settle_cost = _SETTLE_COST if undecided else 0
+            costs[side] = sizes[1 - side] + sizes[side] * (2 + blocks * _REINDEX_COST + settle_cost)
     if not costs:
         return None, "Neither side is a file that fits in a task's memory."
     costs[None] = sum(sizes) * (1 + _SHUFFLE_COST)

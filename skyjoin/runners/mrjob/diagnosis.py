@@ -39,7 +39,7 @@ class FailedJob(NamedTuple):
             return self._task_error(stage, task, "", cause)
         if note is None:
             said = self._cause_outside_python() or "\n".join(self.watcher.complaints) or str(raised)
-            logs = f"\nIts logs: {self._logs()}" * self.bundle.config.on_cluster
+            logs = f"\nIts logs: {self._logs()}" if self.bundle.config.on_cluster else ""
             return TaskError(f"The {self.watcher.step_names[step]} step failed: {said}{logs}")
         if (error := failures.error_of(note)) is not None:
             return self._placed(error)

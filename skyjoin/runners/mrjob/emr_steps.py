@@ -119,7 +119,8 @@ def _steps(plan: Plan, bundle: Bundle, python: str, jobconf: Mapping[str, str], 
             f"{python} {LAUNCHER_FILE} --step-num={number if number < len(working) else len(plan.steps) - 1}"
         )
         arguments += ["-output", outputs[number], "-mapper", "cat" if number else f"{task} --mapper"]
-        arguments += ["-reducer", f"{task} --reducer"] * (settings[REDUCERS] != "0")
+        if settings[REDUCERS] != "0":
+            arguments += ["-reducer", f"{task} --reducer"]
         steps.append(_step(names[number], Type="STREAMING", Args=arguments))
     return steps
 
@@ -144,7 +145,7 @@ def _step(name: str, **fields: object) -> Step:
 
 def for_api(step: Step) -> Step:
     """The step as the AWS CLI would send it."""
-    arguments = ["hadoop-streaming"] * (step["Type"] == "STREAMING") + step["Args"]
+    arguments = ["hadoop-streaming", *step["Args"]] if step["Type"] == "STREAMING" else step["Args"]
     return {
         "Name": step["Name"],
         "ActionOnFailure": step["ActionOnFailure"],

@@ -84,7 +84,7 @@ def cause_of(error: Exception) -> str:
     line = (
         telling[-1] if telling else next((line for line in lines if line.startswith(":")), "".join(lines[:1]))
     )
-    hint = ". Install skyjoin in the executors' Python" * ("No module named 'skyjoin" in line)
+    hint = ". Install skyjoin in the executors' Python" if "No module named 'skyjoin" in line else ""
     return line.removeprefix("Caused by").lstrip(": ")[:500].rstrip(".") + hint + "."
 
 

@@ -140,7 +140,7 @@ def _partners(axes: Any, sample: _Sample) -> None:
     axes.bar(np.arange(len(counts)), counts, color=[GREY] + [BLUE] * _BINS)
     axes.set(
         title="Partners of a left row",
-        xlabel="partners" + f" (more count as {_BINS})" * (len(counts) > _BINS),
+        xlabel=f"partners (more count as {_BINS})" if len(counts) > _BINS else "partners",
         ylabel="left rows",
     )
     axes.locator_params(axis="x", integer=True)
