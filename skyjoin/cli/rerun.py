@@ -14,10 +14,11 @@ from skyjoin.runners.embedded import tasks
 @click.option("--pdb", "debug", is_flag=True, help="Open the debugger where the task fails.")
 def rerun(task: Path, debug: bool) -> None:
     """Run one failed task again, as its error message names it."""
+    failed = tasks.saved(task)
     # The task's files are moved from its scratch folder, which must therefore be on the same disk.
-    with private_folder(task.absolute().parents[1], "skyjoin-") as scratch:
+    with private_folder(failed.folder.parent, "skyjoin-") as scratch:
         try:
-            done = tasks.rerun(task, scratch)
+            failed.run(tasks.job_in(failed.folder, scratch))
         except Exception:
             if debug:
                 import pdb
@@ -25,7 +26,7 @@ def rerun(task: Path, debug: bool) -> None:
                 pdb.post_mortem()
             raise
     click.echo(
-        f"Task {done.number} of the {done.step} stage is done. Run the first command again to resume.",
+        f"Task {failed.number} of the {failed.step} stage is done. Run the first command again to resume.",
         err=True,
     )
 

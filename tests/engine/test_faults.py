@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -254,7 +255,7 @@ def test_a_failed_task_can_be_rerun_alone(cli, small, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             cli(*rerun, "--pdb")
         assert debugged
-    assert cli(*rerun).code == 0
+    assert cli(rerun[0], shutil.copy(rerun[1], "copy.task")).code == 0
     before = finished_tasks()
     assert len(cli(*small).rows) == 60
     assert before.items() <= finished_tasks().items() and any("dedup" in path.name for path in before)

@@ -1,6 +1,5 @@
 """Messages on disk. A spill file is a run of coded batches, then an index that gives each a checksum."""
 
-import mmap
 import os
 import struct
 import tempfile
@@ -121,14 +120,17 @@ def mapped(path: Path, frames: np.ndarray) -> Iterator[pa.RecordBatch]:
             if size < _LEAST_BYTES_MAPPED:
                 content = memoryview(os.pread(file.fileno(), size, offset))
             else:
-                skipped = offset % mmap.ALLOCATIONGRANULARITY
-                pages = mmap.mmap(
-                    file.fileno(), skipped + size, access=mmap.ACCESS_READ, offset=offset - skipped
-                )
-                content = memoryview(pages)[skipped:]
+                content = _mapped_bytes(path, offset, size)
             if xxhash.xxh3_64_intdigest(content) != checksum:
                 raise DamagedSpillError(str(path))
             yield coding.decode(content)
+
+
+def _mapped_bytes(path: Path, offset: int, size: int) -> memoryview:
+    """A map of their own, so that their pages go when they do. Unlike Python's, it keeps no file open."""
+    with pa.memory_map(str(path)) as pages:
+        pages.seek(offset)
+        return memoryview(pages.read_buffer(size)).cast("B")
 
 
 class Spilled:

@@ -119,7 +119,9 @@ class _Piece(NamedTuple):
 
 
 def _row_groups(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    for run in batch_sizes.gathered(batches, ROW_GROUP_BYTES):
+    # A covering may have doubled a batch.
+    small = (part for batch in batches for part in batch_sizes.cut(batch, ROW_GROUP_BYTES))
+    for run in batch_sizes.gathered(small, ROW_GROUP_BYTES):
         table = pa.Table.from_batches(run, schema)
         for start in range(0, len(table), _MOST_ROWS_IN_GROUP):
             yield table.slice(start, _MOST_ROWS_IN_GROUP)

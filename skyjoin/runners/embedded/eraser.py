@@ -5,6 +5,7 @@ A run then needs disk for the larger of its spills and its result, and not for b
 
 import ctypes
 import mmap
+import shutil
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,14 +27,15 @@ class Eraser:
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths
         self._thread = ThreadPoolExecutor(1)
-        self._is_worth_it = hasattr(ctypes.CDLL(None), "fallocate")
+        self._can_erase = hasattr(ctypes.CDLL(None), "fallocate")
+        self._is_quick = True
         self._waiting_bytes = 0
         # Rows of a file, a start and a stop. Erased ones stay, since they share pages with the next.
         self._spans = [np.zeros((0, 3), np.int64)]
 
     def take(self, finished: Task) -> None:
         """Note what a task has read, and erase once there is enough for each file to be worth opening."""
-        if not self._is_worth_it:
+        if not self._can_erase:
             return
         for _, inbox in finished.inboxes:
             for spilled in inbox.values():
@@ -50,13 +52,18 @@ class Eraser:
         self._thread.shutdown(cancel_futures=True)
 
     def _erase(self, spans: np.ndarray, new_bytes: int) -> None:
-        if not self._is_worth_it:
+        if not (self._is_quick or _is_disk_filling(self._paths[0], spans)):
             return
         started = time.monotonic()
         for of_file in np.split(spans, np.flatnonzero(np.diff(spans[:, 0])) + 1):
             _punch_holes(self._paths[of_file[0, 0]], of_file[:, 1:].tolist())
         # Some file systems first write what they erase, which a small run's spills would have been spared.
-        self._is_worth_it = new_bytes > _LEAST_BYTES_PER_S * (time.monotonic() - started)
+        self._is_quick = new_bytes > _LEAST_BYTES_PER_S * (time.monotonic() - started)
+
+
+def _is_disk_filling(path: str, spans: np.ndarray) -> bool:
+    """Whether less is free than has been read, so that the room matters more than the time."""
+    return bool(shutil.disk_usage(path).free < np.sum(spans[:, 2] - spans[:, 1]))
 
 
 def _merged(spans: np.ndarray) -> np.ndarray:

@@ -36,10 +36,16 @@ class Task(NamedTuple):
         Both are written in the scratch folder and then moved, so that they appear whole or not at all.
         """
         new_spill, new_results = (job.scratch / self.path(suffix).name for suffix in ("spill", "results"))
-        with spill.writing(new_spill) as to_steps, spill.writing(new_results, packs=False) as to_driver:
-            for message in gathered(self._messages(job)):
-                add = to_driver if message.step == DRIVER else to_steps
-                add(message)
+        try:
+            with spill.writing(new_spill) as to_steps, spill.writing(new_results, packs=False) as to_driver:
+                for message in gathered(self._messages(job)):
+                    add = to_driver if message.step == DRIVER else to_steps
+                    add(message)
+        except Exception:
+            # On a full disk, the task's log needs their room.
+            new_spill.unlink(missing_ok=True)
+            new_results.unlink(missing_ok=True)
+            raise
         new_results.replace(self.path("results"))
         new_spill.replace(self.path("spill"))
 
@@ -79,8 +85,6 @@ def save(task: Task, log: str) -> None:
     task.path("task").write_bytes(pickle.dumps(task))
 
 
-def rerun(path: Path, scratch: Path) -> Task:
-    """Run a saved task in this process, and let its errors through as they are."""
+def saved(path: Path) -> Task:
     task: Task = pickle.loads(path.read_bytes())
-    task.run(job_in(task.folder, scratch))
     return task

@@ -1,6 +1,7 @@
 """Large results are mapped and not read, and still come in order and checked."""
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -29,6 +30,12 @@ def test_they_come_whole_and_in_order(path):
     assert len(found) > 1
     assert np.array_equal(np.concatenate(found), VALUES)
     assert not path.exists()
+
+
+def test_batches_that_are_held_keep_no_file_open(path):
+    before = psutil.Process().num_fds()
+    held = collected(path)
+    assert len(held) > 1 and psutil.Process().num_fds() <= before
 
 
 def test_damage_is_reported(path):
