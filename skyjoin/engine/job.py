@@ -1,6 +1,7 @@
 """A plan as a task holds it, with what is built from it once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -76,13 +77,13 @@ class Job:
             blocks = self.blocks_of(split, self.plan.budget.block_bytes)
         return _with_tally(partial(self.plan.stage(self.plan.steps[0]).function, self, split, blocks))
 
-    def each_mapped(self, splits: Sequence[Split]) -> Iterator[Iterator[Message]]:
+    def each_mapped(self, splits: Sequence[Split]) -> Generator[Iterator[Message], None, None]:
         """`mapped` for each of a task's splits in turn, while the next small remote ones are fetched."""
         columns = {source: self.columns_read(source) for source in {split.source for split in splits}}
         usual_bytes = self.plan.budget.block_bytes
         block_bytes = min((self.plan.bytes_to_read(source, usual_bytes) for source in columns), default=0)
-        blocks = read_ahead.blocks_of(self.plan.sources, columns, splits, block_bytes)
-        return map(self.mapped, splits, blocks)
+        with closing(read_ahead.blocks_of(self.plan.sources, columns, splits, block_bytes)) as blocks:
+            yield from map(self.mapped, splits, blocks)
 
     def reduced(self, step: str, key: int, inbox: Inbox) -> Iterator[Message]:
         """Run a later stage on the messages of one key."""

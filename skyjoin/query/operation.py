@@ -12,6 +12,7 @@ from skyjoin.engine.plan import Plan, Stage
 from skyjoin.engine.planning.planner import Planned
 from skyjoin.engine.runner import Runner
 from skyjoin.errors import UsageError
+from skyjoin.io import storage
 from skyjoin.io.sinks import destination
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.io.typed_json import plan_value
@@ -89,9 +90,12 @@ class QueryOperation(Operation):
         if splits and not explaining:
             job = self._with_motion_bounds(job, runner)
         if splits and registry.kind_of(self.settings).is_cluster:
-            # A cluster is sent the files that splits name. An empty split is no work.
-            others = whole_parts(self.query.sources[1:], first_number=1)
-            splits = splits + [msgspec.structs.replace(split, stop=0) for split in others]
+            # A cluster is sent the local files that splits name. An empty split is no work.
+            splits = splits + [
+                msgspec.structs.replace(split, stop=0)
+                for split in whole_parts(self.query.sources[1:], first_number=1)
+                if not storage.is_remote(job.plan.sources[split.source].first_uri)
+            ]
         return Planned(job, splits)
 
     def _with_motion_bounds(self, job: Job, runner: Runner) -> Job:

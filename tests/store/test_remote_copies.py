@@ -75,12 +75,16 @@ def test_only_the_leaf_and_margin_in_reach_are_read(bucket, monkeypatch):
         assert matcher.match(spot).equals(found)
 
 
-@pytest.mark.parametrize("copy", ["followed", "left out"])
-def test_a_copy_may_have_followed_the_links_or_lost_them(s3, local, copy):
-    files = {name: content for name, content in files_of(local.root, copy).items() if name.endswith(".json")}
-    # An earlier copy to the same place has left its version.
-    files[".skyjoin/versions/1/database.json"] = b'{"format_version": 1}'
-    assert list(skyjoin.DB(uploaded(s3, files).uri("sky")).tables()) == ["a", "b"]
+def test_a_copy_may_have_followed_the_links_but_not_lost_them(s3, local):
+    def tables_of(copy):
+        files = {name: data for name, data in files_of(local.root, copy).items() if name.endswith(".json")}
+        # An earlier copy to the same place has left its version.
+        files[".skyjoin/versions/99/database.json"] = b'{"format_version": 1}'
+        return list(skyjoin.DB(uploaded(s3, files).uri("sky")).tables())
+
+    assert tables_of("followed") == ["a", "b"]
+    with pytest.raises(InputError, match="behind a symbolic link"):
+        tables_of("left out")
 
 
 def test_a_web_server_serves_one(web, local):
@@ -102,8 +106,10 @@ def test_writes_are_refused(bucket, local):
     ):
         with pytest.raises(UsageError, match="can only be read"):
             write()
-    with pytest.raises(UsageError, match="inside the database"):
-        skyjoin.select("db:a", db=bucket.uri("sky"), output=bucket.uri("sky/.skyjoin/data/rows.csv"))
+    inside = bucket.uri("sky/.skyjoin/data/rows.csv")
+    for output in (inside, inside.replace("s3:", "s3a:")):
+        with pytest.raises(UsageError, match="inside the database"):
+            skyjoin.select("db:a", db=bucket.uri("sky"), output=output)
     assert bucket.keys() == before
 
 

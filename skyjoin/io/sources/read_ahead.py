@@ -1,7 +1,10 @@
 """Reading a task's small remote splits several at a time, since each costs more in waiting than in work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import chain, islice
+
+import pyarrow as pa
 
 from skyjoin.io import storage
 from skyjoin.io.sources.blocks import Block
@@ -14,7 +17,7 @@ _TIMES_SMALLER = 8
 
 def blocks_of(
     sources: Sequence[Source], columns: Mapping[int, Sequence[str]], splits: Sequence[Split], block_bytes: int
-) -> Iterator[Iterator[Block] | None]:
+) -> Generator[Iterator[Block] | None, None, None]:
     """For each split in turn, its blocks if they are read ahead, or else None. `columns` are by source."""
     small = [
         split
@@ -36,8 +39,9 @@ def blocks_of(
 
     ahead = storage.each(started, small, sources[small[0].source].parts[small[0].part].uri)
     is_small = set(small)
-    for split in splits:
-        yield next(ahead) if split in is_small else None
+    with closing(ahead):
+        for split in splits:
+            yield next(ahead) if split in is_small else None
 
 
 def _is_small_and_remote(source: Source, columns: Sequence[str], split: Split, block_bytes: int) -> bool:
@@ -45,8 +49,12 @@ def _is_small_and_remote(source: Source, columns: Sequence[str], split: Split, b
     if not (source.is_read_by_splits and storage.is_remote(part.uri) and storage.is_seekable(part.uri)):
         return False
     share_of_rows = 1 if part.compression else (split.stop - split.start) / max(part.extent, 1)
-    share_of_columns = 1 if part.text else len(columns) / max(len(source.schema), 1)
-    return part.memory_bytes * share_of_rows * share_of_columns <= block_bytes / 2
+    read_bytes = part.memory_bytes
+    types = [source.schema.field(name).type for name in columns]
+    # Any column of varying width may hold nearly all of a file.
+    if not part.text and all(map(pa.types.is_primitive, types)):
+        read_bytes = part.extent * sum(kind.bit_width for kind in types) // 8
+    return read_bytes * share_of_rows <= block_bytes / 2
 
 
 def _failing(error: Exception) -> Iterator[Block]:

@@ -8,7 +8,7 @@ import re
 import shutil
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -105,7 +105,7 @@ def kept_open(entry: Entry, from_end: bool = False) -> Iterator[KeptOpen]:
         _KEPT_OPEN.reset(token)
 
 
-def each(read: Callable[[Item], Value], items: Iterable[Item], uri: str) -> Iterator[Value]:
+def each(read: Callable[[Item], Value], items: Iterable[Item], uri: str) -> Generator[Value, None, None]:
     """`map`, with several requests under way if the files are remote, as `uri` is."""
     if not (is_remote(uri) and is_seekable(uri)):
         yield from map(read, items)

@@ -6,7 +6,7 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain, groupby, starmap
 from pathlib import Path
@@ -52,7 +52,9 @@ class Tasks(NamedTuple):
                 ]
                 own = [msgspec.json.decode(text, type=tuple[int, Split]) for text in texts]
                 numbers, splits = zip(*own, strict=True)
-                yield from self._sent(job, 0, zip(numbers, job.each_mapped(splits), strict=True), numbers[0])
+                # No request may be under way once the task's variables, such as S3's endpoint, are gone.
+                with closing(job.each_mapped(splits)) as mapped:
+                    yield from self._sent(job, 0, zip(numbers, mapped, strict=True), numbers[0])
 
         return self._run(0, messages)
 

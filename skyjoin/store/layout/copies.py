@@ -1,30 +1,23 @@
-"""A database that was copied to remote storage, where it is only read.
-
-Remote storage has no symbolic links, so a copy has followed them or left them out. Either way it has the
-folders of `data`, and only the manifest must be looked for.
-"""
-
-import re
+"""A database that was copied to remote storage, where it is only read."""
 
 from skyjoin.errors import InputError
 from skyjoin.io import storage
-from skyjoin.store.layout.manifest import CURRENT, MANIFEST_FILE, VERSIONS
+from skyjoin.store.layout.manifest import CURRENT, DATA, MANIFEST_FILE
 
 
 def manifest_uri(root: str) -> str:
-    """That of the current version or, in a copy with no links, that of the newest."""
-    current, versions = (storage.child(root, str(path)) for path in (CURRENT / MANIFEST_FILE, VERSIONS))
+    """That of the current version.
+
+    A copy that left out the symbolic links has only numbered versions. The highest may be left from another
+    database that was copied to the same place, so none is taken.
+    """
+    current = storage.child(root, str(CURRENT / MANIFEST_FILE))
     try:
         if storage.files_under(current):
             return current
-        entries = storage.files_under(versions)
     except OSError as error:
         raise InputError(f"{storage.printable_text(str(error)).rstrip('.')}.") from None
-    numbered = re.compile(rf"/{VERSIONS.name}/([0-9]+)/{re.escape(MANIFEST_FILE)}$")
-    manifests = {int(found[1]): entry.uri for entry in entries if (found := numbered.search(entry.uri))}
-    if not manifests:
-        raise InputError(
-            f"{storage.printable(root)} holds no database: there is no {CURRENT / MANIFEST_FILE}. Copy the "
-            f"database's hidden folder {CURRENT.parent} too."
-        )
-    return manifests[max(manifests)]
+    raise InputError(
+        f"{storage.printable(root)} holds no database: there is no {CURRENT / MANIFEST_FILE}. Copy the "
+        f"database's hidden folder {DATA}, and then that file, which lies behind a symbolic link."
+    )

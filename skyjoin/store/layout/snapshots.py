@@ -54,13 +54,14 @@ def root_of(given: str | os.PathLike[str] | None) -> Root:
 
 
 def refuse_writing_inside(root: Root, outputs: Iterable[str | None]) -> None:
-    """Refuse an output among a database's files, by whichever link it is named."""
+    """Refuse an output among a database's files, by whichever link, scheme or host it is named."""
     own_folder = _real_name(storage.child(str(root), str(DATA.parent)))
     for output in filter(None, outputs):
-        if _real_name(output).startswith(own_folder):
+        name = _real_name(output)
+        if name.startswith(own_folder) or (storage.is_remote(output) and f"/{DATA.parent}/" in name):
             raise UsageError(
-                f"{storage.printable(output)} is inside the database {storage.printable(str(root))}, and "
-                "would damage it. Write elsewhere."
+                f"{storage.printable(output)} is inside the database's folder {DATA.parent}, and would "
+                "damage it. Write elsewhere."
             )
 
 

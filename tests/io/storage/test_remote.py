@@ -15,10 +15,14 @@ import pytest
 from minicluster import settings
 from minicluster.relay import CUT, relaying
 from skyjoin.errors import UsageError
-from skyjoin.io import parquet, storage
+from skyjoin.io import parquet, storage, workspace
+from skyjoin.io.contract import ReadOptions
 from skyjoin.io.sources import read_ahead, reading
+from skyjoin.io.sources.cuts import splits_of
+from skyjoin.io.sources.opening import open_source
 from skyjoin.io.storage import hadoop_settings
 from tests.support.bucket import Bucket
+from tests.support.hadoop import parquet_of
 from tests.support.runs import INFRARED, OPTICAL, SKY, expected_lines, lines_of
 
 
@@ -126,6 +130,19 @@ def test_a_task_fetches_its_small_parts_side_by_side(cli, bucket, monkeypatch):
     with mock.patch.object(all_started, "wait", wraps=all_started.wait) as wait:
         assert cli("select", bucket.uri("parts")).out == cli("select", OPTICAL).out
     assert wait.call_count == 4
+
+
+@pytest.mark.parametrize(("column", "is_read_ahead"), [("c0", True), ("spectrum", False)])
+def test_a_heavy_column_among_many_is_not_read_ahead(bucket, column, is_read_ahead):
+    spectra = [np.random.default_rng(row).bytes(1000) for row in range(100)]
+    table = pa.table({"spectrum": spectra} | {f"c{n}": np.arange(100, dtype=np.int8) for n in range(40)})
+    for name in "ab":
+        bucket.write(f"parts/{name}.parquet", parquet_of(table))
+    with workspace.opened(None) as space:
+        source = open_source(bucket.uri("parts"), ReadOptions(), space)
+        splits = list(splits_of(source, 0, 10**9))
+        blocks = list(read_ahead.blocks_of([source], {0: [column]}, splits, 50_000))
+    assert [found is not None for found in blocks] == [is_read_ahead] * 2
 
 
 def test_a_user_who_may_not_delete_can_write_a_folder(cli, bucket, monkeypatch):
