@@ -48,7 +48,12 @@ kernels = [kernel(source) for package in PACKAGES for source in sorted(Path(pack
 processes = os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0
 setup(
     ext_modules=cythonize(
-        kernels, nthreads=processes, build_dir="build", compiler_directives=DIRECTIVES, quiet=True
+        kernels,
+        nthreads=processes,
+        build_dir="build",
+        cache=os.getenv("CYTHON_CACHE_DIR"),
+        compiler_directives=DIRECTIVES,
+        quiet=True,
     ),
     cmdclass={"build_ext": BuildKernels},
     options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},

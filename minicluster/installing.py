@@ -87,7 +87,15 @@ def install_skyjoin(layout: Layout) -> None:
 
     def install() -> None:
         options = ("--no-dependencies", "--arch", platform.machine(), "--node-python", layout.node_python)
-        run(layout, sys.executable, _BOOTSTRAP / "stage.py", layout.staged, *options)
+        # With this Python's own Cython, the compilers' caches serve other builds too. pip reads 0 as true.
+        run(
+            layout,
+            sys.executable,
+            _BOOTSTRAP / "stage.py",
+            layout.staged,
+            *options,
+            PIP_NO_BUILD_ISOLATION="0",
+        )
         prefix, python = str(layout.node_python.parents[1]), str(layout.conda / "bin/python")
         run(layout, _BOOTSTRAP / "full.sh", layout.staged, SKYJOIN_PREFIX=prefix, SKYJOIN_PYTHON=python)
         # Spark's Python workers load it for any function of Arrow batches.

@@ -1,48 +1,22 @@
 """The definitions in `emr_configs/steps/`, with only the bucket's name changed."""
 
-import json
-
 import pytest
-import shapely
 
-from tests.support import streaming
-from tests.support.real_data import REPOSITORY, real
+from tests.support import step_definitions, streaming
+from tests.support.real_data import real
 
 pytestmark = pytest.mark.usefixtures("small_jobs")
 
 
-def sample(name):
-    return streaming.rows_of(REPOSITORY / "sampledata" / f"{name}.tsv")
-
-
-def planar(name, field):
-    pairs = streaming.planar_pairs(sample(f"{name}_a"), sample(f"{name}_b"), shapely.intersects, field)
-    return streaming.printed_pairs, pairs
-
-
-def sky():
-    separations = streaming.sky_pairs(sample("optical"), sample("infrared"), 1)
-    return streaming.printed_separations, pytest.approx(separations, abs=1e-7)
-
-
-def skewed():
-    pairs = streaming.planar_pairs(sample("stores"), sample("county"), shapely.within, 1)
-    return lambda lines: sorted(tuple(line.split(b"\x02")) for line in lines), pairs
-
-
-BRUTE_FORCE = {"osm": lambda: planar("osm", 5), "pathology": lambda: planar("pathology", 11)}
-BRUTE_FORCE |= {"sky": sky, "skewed": skewed}
-
-
-@pytest.mark.parametrize("path", sorted(REPOSITORY.glob("emr_configs/steps/*")), ids=lambda path: path.stem)
-def test_a_definition_equals_brute_force(hadoop, bucket, path):
+# The others differ from `sky` only in their programs' options, and run in tests/hadoopgis with no cluster.
+@pytest.mark.parametrize("name", ["sky", "skewed"])
+def test_a_definition_equals_brute_force(hadoop, bucket, name):
     for staged in hadoop.cluster.staged.glob("*/*"):
         bucket.write(f"skyjoin/{staged.relative_to(hadoop.cluster.staged)}", staged.read_bytes())
-    for step in json.loads(path.read_text().replace("BUCKET", bucket.name)):
-        hadoop.run("hadoop-streaming", *step["Args"])
-    lines = b"".join(map(bucket.read, bucket.keys(f"results/{path.stem}/pairs/part-"))).split(b"\n")[:-1]
-    read, expected = BRUTE_FORCE[path.stem]()
-    assert len(lines) > 100 and read(lines) == expected
+    for arguments in step_definitions.arguments_of(name, bucket.name):
+        hadoop.run("hadoop-streaming", *arguments)
+    lines = b"".join(map(bucket.read, bucket.keys(f"results/{name}/pairs/part-"))).split(b"\n")[:-1]
+    step_definitions.assert_right(name, lines)
 
 
 def test_four_steps_on_hdfs_give_the_hadoop_gis_authors_pairs(hadoop):
