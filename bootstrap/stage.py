@@ -99,10 +99,7 @@ def build_wheel(work: Path, arch: str) -> Path:
 
 
 def compiling_for(arch: str, source: Path) -> dict[str, str]:
-    """Zig's compiler builds for the node's processor and glibc anywhere, with its own C++ library.
-
-    No flag names a temporary folder, so that its cache serves the next build.
-    """
+    """Zig's compiler builds for the node's processor and glibc anywhere, with its own C++ library."""
     import ziglang
 
     zig, target = Path(ziglang.__file__).with_name("zig"), f"{arch}-linux-gnu.2.{NODE_GLIBC_MINOR}"

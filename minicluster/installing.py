@@ -87,7 +87,7 @@ def install_skyjoin(layout: Layout) -> None:
 
     def install() -> None:
         options = ("--no-dependencies", "--arch", platform.machine(), "--node-python", layout.node_python)
-        # With this Python's own Cython, the compilers' caches serve other builds too. pip reads 0 as true.
+        # With this Python's own Cython, its cache serves other builds too. pip reads 0 as true.
         run(
             layout,
             sys.executable,
