@@ -89,6 +89,14 @@ def _as_proj_takes(crs: str) -> Any:
     )
 
 
+def _accuracy_m(operation: Any) -> float:
+    """A change of projection alone is exact, though PROJ 9.8 gives its accuracy as unknown."""
+    steps = operation.operations or ()
+    if steps and all(step.type_name == "Conversion" for step in steps):
+        return 0.0
+    return float(operation.accuracy)
+
+
 @lru_cache(maxsize=16)
 def _datum_accuracies_m(source: str, target: str) -> set[float]:
     """The accuracy of the best operation at places where both systems are used. It is -1 if unknown."""
@@ -104,10 +112,10 @@ def _datum_accuracies_m(source: str, target: str) -> set[float]:
     best = np.full(len(lon), np.inf)
     for operation in operations:
         applies = _are_in(_bounds_of(operation.area_of_use), lon, lat)
-        best[applies] = np.minimum(best[applies], operation.accuracy)
+        best[applies] = np.minimum(best[applies], _accuracy_m(operation))
     # A system with no area of use says nothing about where its data is.
     if operations and (np.isfinite(best).mean() >= _LEAST_SHARE_COVERED or None in areas):
-        return set(best[np.isfinite(best)].tolist()) or {operations[0].accuracy}
+        return set(best[np.isfinite(best)].tolist()) or {_accuracy_m(operations[0])}
     if ends[0].ellipsoid is None or ends[1].ellipsoid is None or not _is_one_body(source, target):
         raise InputError(f"{name(source)} cannot be reprojected to {name(target)}: nothing relates them.")
     raise UsageError(
