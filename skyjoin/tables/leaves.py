@@ -13,6 +13,7 @@ from joiner.boxes import runs_within
 from skyjoin import arrays
 from skyjoin.errors import InputError
 from skyjoin.io import parquet, storage
+from skyjoin.io.parquet import footers
 from skyjoin.io.parquet import metadata as parquet_metadata
 from skyjoin.io.sources.source import Part
 from skyjoin.tables.tiled import LeafRows, TimeSpans
@@ -112,7 +113,7 @@ def _groups_selected(
     if selection.group_starts is not None:
         is_needed &= (selection.group_starts.start <= starts) & (starts < selection.group_starts.stop)
     if selection.time_column and selection.times is not None:
-        column = [one.path for one in file.schema].index(selection.time_column)
+        column = [one.path for one in footers.schema_of(file.metadata)].index(selection.time_column)
         is_needed &= [is_in_time(_span(group, column), selection.times) for group in groups]
     return list(np.flatnonzero(is_needed).tolist())
 

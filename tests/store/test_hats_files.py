@@ -1,5 +1,6 @@
 """A stored table has the `_metadata` and `point_map.fits` that other HATS programs need."""
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from astropy.io import fits
 from skyjoin.io.parquet import summary
 from skyjoin.store.layout import point_map
 from tests.support import brute_force
+from tests.support.runs import OPTICAL
 
 
 def assert_described(folder, ra, dec):
@@ -123,3 +125,21 @@ def test_acid_matches_two_tables_with_its_default_settings(db):
         pairs = sides[0].crossmatch(sides[1], radius=10 * units.arcsec).execute()
     apart = brute_force.separations_arcsec(left, right)
     assert pairs.num_rows == (apart <= 10).any(axis=1).sum() > 10
+
+
+def test_no_footer_waits_for_the_garbage_collector(cli):
+    """Those of many wide files would outgrow the memory bound, since they count as a few small objects."""
+
+    def footers_held():
+        return sum(type(one) is pq.FileMetaData for one in gc.get_objects())
+
+    assert cli("select", OPTICAL, "-o", "stars.parquet").code == 0
+    gc.collect()
+    gc.disable()
+    try:
+        before = footers_held()
+        assert cli("import", "t", "stars.parquet", "--db", "db", "--tile-rows", 300).code == 0
+        assert cli("select", "stars.parquet", "--in", "cone(150.1, 2.2, 0.1)").code == 0
+        assert footers_held() <= before
+    finally:
+        gc.enable()

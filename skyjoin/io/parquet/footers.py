@@ -1,4 +1,4 @@
-"""The footers of remote Parquet files, which a process fetches once and not again for each split."""
+"""Parquet's footers. A process fetches that of a remote file once, and not again for each split."""
 
 import threading
 from collections import OrderedDict
@@ -63,3 +63,8 @@ def _fetched(source: pa.NativeFile) -> bytes:
     if footer_bytes <= len(tail):
         return tail[-footer_bytes:]
     return bytes(source.read_at(footer_bytes, size_bytes - footer_bytes))
+
+
+def schema_of(metadata: pq.FileMetaData) -> pq.ParquetSchema:
+    """In place of `metadata.schema`, whose cycle of references keeps a footer until garbage is collected."""
+    return pq.ParquetSchema(metadata)

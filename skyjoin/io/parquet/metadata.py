@@ -23,6 +23,7 @@ from skyjoin.io.columns.tags import (
     tag,
     tagged,
 )
+from skyjoin.io.parquet import footers
 
 _GEO = b"geo"
 _ASTROPY = b"table_meta_yaml"
@@ -36,7 +37,7 @@ def stored_fields(file: pq.ParquetFile) -> dict[str, pa.Field]:
         repeated = next(name for name in fields if file.schema_arrow.names.count(name) > 1)
         raise InputError(f"several columns are called {repeated!r}.")
     metadata = file.metadata.metadata or {}
-    for leaf in file.schema:
+    for leaf in footers.schema_of(file.metadata):
         if leaf.logical_type.type in ("GEOMETRY", "GEOGRAPHY") and leaf.path in fields:
             system = json.loads(leaf.logical_type.to_json()).get("crs") or crs.LONGITUDE_LATITUDE
             if isinstance(system, str) and system.startswith("projjson:"):

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from skyjoin import arrays
 from skyjoin.io import batches
-from skyjoin.io.parquet import pages
+from skyjoin.io.parquet import footers, pages
 from skyjoin.io.storage.remote_file import RemoteFile
 
 _VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT96": 12}
@@ -125,7 +125,7 @@ class RowGroupSizes:
         return sum(lengths) // 2
 
     def _value_bytes(self, leaf: int) -> int:
-        column = self._metadata.schema.column(leaf)
+        column = footers.schema_of(self._metadata).column(leaf)
         if column.physical_type == "FIXED_LEN_BYTE_ARRAY":
             return int(column.length)
         return _VALUE_BYTES.get(column.physical_type, 8)
@@ -175,7 +175,7 @@ class RowGroupSizes:
         return bool(entries == coded_values < chunk.num_values)
 
     def _is_plain_column(self, leaf: int) -> bool:
-        column = self._metadata.schema.column(leaf)
+        column = footers.schema_of(self._metadata).column(leaf)
         return bool(column.path == column.name)
 
     def _coded_reader(self, leaf: int) -> Any:

@@ -52,7 +52,7 @@ class _Footer:
             for path, leaf in self._leaves.items()
             if path[0] in self._fields
             and path[0] not in self._shapes
-            and file.schema.column(leaf).max_repetition_level == 0
+            and footers.schema_of(self.metadata).column(leaf).max_repetition_level == 0
             # The member `b` of a struct `a` must not pass for a column called `a.b`.
             and (len(path) == 1 or ".".join(path) not in fields)
         ]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from skyjoin.io.parquet import thrift
+from skyjoin.io.parquet import footers, thrift
 
 _MAGIC = b"PAR1"
 _LENGTH_BYTES = 4
@@ -33,7 +33,7 @@ def write(path: Path, empty: Path, files: Sequence[Path], total_rows: int) -> No
         footer = _footer_of(_serialized(pq.read_metadata(io.BytesIO(empty_file))))
         for file in files:
             own, alone = pq.read_metadata(file), pq.read_metadata(io.BytesIO(empty_file))
-            if not own.schema.equals(alone.schema):
+            if not footers.schema_of(own).equals(footers.schema_of(alone)):
                 return
             own.set_file_path(file.relative_to(path.parent).as_posix())
             alone.append_row_groups(own)
