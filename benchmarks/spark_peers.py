@@ -74,7 +74,7 @@ def shuffle(size_bytes):
     def dropped(batches):
         return (batch[:0] for batch in batches)
 
-    spark, schema = session.started(None), "key long, block binary"
+    spark, schema = session.started(None, task_bytes=0), "key long, block binary"
     spark.range(2, numPartitions=2).mapInArrow(zeros, schema).repartition(2, "key").mapInArrow(
         dropped, schema
     ).collect()
