@@ -33,12 +33,11 @@ def options(cli, hadoop, bucket):
 @pytest.mark.usefixtures("small_jobs")
 def test_a_new_cluster_runs_the_join_and_is_ended(cli, emr, bucket, options):
     left = bucket.write("my data/it's left.csv", OPTICAL.read_bytes())
-    mode = (INFRARED, "--x", "ra", "--y", "dec", "--find", "nearest-right", "--neighbors", 2)
-    mode += ("--how", "outer", "--ordered")
+    mode = (*SKY[2:], "--find", "nearest-right", "--how", "outer", "--ordered")
     with emr.running():
-        done = cli("join", left, *mode, *options, "--tile-rows", 500, "-o", bucket.uri("pairs"))
+        done = cli("xmatch", left, *mode, *options, "--tile-rows", 500, "-o", bucket.uri("pairs"))
     assert done.code == 0, done.err + emr.said
-    assert bucket.result_lines("pairs") == expected_lines(cli, "join", OPTICAL, *mode)
+    assert bucket.result_lines("pairs") == expected_lines(cli, "xmatch", OPTICAL, *mode)
     assert left in emr.received[0].args
     [cluster] = emr.clusters.values()
     assert (cluster.state, cluster.release_label) == ("TERMINATED", "emr-7.13.0")

@@ -25,6 +25,7 @@ from tests.support.runs import (
     OSM_B,
     PLANE,
     SKY,
+    assert_same_rows,
     expected_lines,
     head_of,
     lines_of,
@@ -100,14 +101,14 @@ def test_a_broadcast_left_side_one_to_one_from_parquet_in_s3_to_parquet_in_s3(cl
 
 
 @pytest.mark.usefixtures("small_jobs")
-def test_one_to_one_in_tiles_filtered_from_gzip_on_hdfs_and_text_in_s3(cli, hadoop, bucket):
+def test_one_to_one_in_tiles_filtered_and_ordered_from_gzip_on_hdfs_and_text_in_s3(cli, hadoop, bucket):
     left = hadoop.write("left.csv.gz", gzip.compress(OPTICAL.read_bytes()))
     right = bucket.write("right.csv", INFRARED.read_bytes())
-    mode = (*SKY[3:], "--find", "one-to-one", "--how", "outer", "--suffixes", "_a,_b")
+    mode = (*SKY[3:], "--find", "one-to-one", "--how", "outer", "--suffixes", "_a,_b", "--ordered")
     mode += ("--where1", "mag < 22", "--where", "isnull(mag_b) or mag_b < 21")
     done = cli("xmatch", left, right, *mode, *HADOOP, "--tile-rows", 300, "-o", bucket.uri("my pairs"))
     assert done.code == 0, done.err
-    assert sorted(bucket.result_lines("my pairs")) == expected_lines(cli, *SKY[:3], *mode)
+    assert bucket.result_lines("my pairs") == expected_lines(cli, *SKY[:3], *mode)
 
 
 @pytest.mark.usefixtures("small_jobs")
@@ -116,6 +117,14 @@ def test_shapes_with_a_side_that_a_job_samples(cli, hadoop, bucket):
     how = (*HADOOP, "--tile-rows", 30, "-D", "mapreduce.job.reduces=2")
     assert lines_of(cli("join", OSM_A, right, *PLANE[3:], *how)) == expected_lines(cli, *PLANE)
     assert [job["reducesTotal"] for job in hadoop.jobs()] == [0, 2, 2]
+
+
+@pytest.mark.usefixtures("small_jobs")
+def test_points_that_are_among_nobody_s_nearest(cli, hadoop):
+    mode = ("--find", "nearest", "--neighbors", 2, "--make-valid", "--how", "right-only")
+    assert_same_rows(
+        cli, ("join", OPTICAL, INFRARED, "--x", "ra", "--y", "dec", *mode), *HADOOP, "--tile-rows", 500
+    )
 
 
 @pytest.mark.usefixtures("small_jobs")
