@@ -1,6 +1,6 @@
 """Overlapping boxes, by the compiled indexes: a grid for boxes of like size, and a tree for the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -63,6 +63,12 @@ def in_batches(search: Callable[[int, int], tuple[int, np.ndarray, np.ndarray]],
     row = 0
     while row < queries:
         row, i, j = search(row, BATCH_PAIRS)
+        yield from bounded([(i, j)])
+
+
+def bounded(found: Iterable[tuple[np.ndarray, np.ndarray]]) -> Candidates:
+    """A search ends a batch only between queries, and one query may find any number."""
+    for i, j in found:
         for start in range(0, len(i), 2 * BATCH_PAIRS):
             yield i[start : start + 2 * BATCH_PAIRS], j[start : start + 2 * BATCH_PAIRS]
 

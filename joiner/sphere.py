@@ -110,7 +110,7 @@ def nearby_pairs(
 def candidate_pairs(left: Sources, right: Sources, index: str) -> Candidates:
     if len(left.ra_deg) == 0 or len(right.ra_deg) == 0:
         return iter(())
-    typical_reach = np.radians(np.median(left.reach_deg) + np.median(right.reach_deg))
+    typical_reach = np.radians(_typical(left.reach_deg) + _typical(right.reach_deg))
     # Single-precision sines are ten times as fast, and will do for candidates unless the reach is tiny.
     dtype = np.float32 if typical_reach > VECTOR_ERROR[np.float32] else np.float64
     reaches = [np.radians(np.minimum(side.reach_deg, 180)) * (1 + 1e-6) for side in (left, right)]
@@ -122,6 +122,10 @@ def candidate_pairs(left: Sources, right: Sources, index: str) -> Candidates:
     )
     a, b = (Boxes(v, v).grown(reach.astype(dtype)) for v, reach in zip(vectors, reaches, strict=True))
     return candidates(a, b, index, Layers.of(left.layers, right.layers))
+
+
+def _typical(reach_deg: np.ndarray | float) -> float:
+    return float(np.median(reach_deg)) if isinstance(reach_deg, np.ndarray) else reach_deg
 
 
 def separations_of(left: Sources, right: Sources, i: np.ndarray, j: np.ndarray) -> np.ndarray:

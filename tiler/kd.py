@@ -24,11 +24,10 @@ class KdTiling:
         self._cut = np.array([cut for _, cut in nodes], np.float64)
         self._is_leaf = np.array([axis < 0 for axis, _ in nodes])
         self._cell = np.cumsum(self._is_leaf) - 1
-        # A leaf is its own branch, so that a descent can run on for all rows alike.
+        # A leaf is its own branch.
         self._branches = np.repeat(np.arange(len(nodes)), 2)
         self._high = np.empty((3, len(nodes)))
-        self._depth = 0
-        self._link(0, np.full(3, np.inf), 0)
+        self._link(0, np.full(3, np.inf))
 
     def __len__(self) -> int:
         return int(self._cell[-1]) + 1
@@ -45,28 +44,23 @@ class KdTiling:
         copies = (self._cells_touched(rows, low, high) for rows in bounded_batches(crossing, len(self)))
         return Placement(self._cell[node], copies)
 
-    def _link(self, node: int, high: np.ndarray, depth: int) -> int:
+    def _link(self, node: int, high: np.ndarray) -> int:
         """Record the branches and upper bounds of a subtree, and return the node after it."""
         self._high[:, node] = high
-        self._depth = max(self._depth, depth)
         if self._is_leaf[node]:
             return node + 1
         below = high.copy()
         below[self._axis[node]] = min(self._cut[node], high[self._axis[node]])
-        second = self._link(node + 1, below, depth + 1)
+        second = self._link(node + 1, below)
         self._branches[2 * node : 2 * node + 2] = node + 1, second
-        return self._link(second, high, depth + 1)
+        return self._link(second, high)
 
     def _cells_touched(
         self, rows: np.ndarray, low: np.ndarray, high: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        node = np.zeros(len(rows), np.int64)
-        for _ in range(self._depth):
-            axis, cut, leaf = self._axis[node], self._cut[node], self._is_leaf[node]
-            first, second = leaf | (low[axis, rows] < cut), ~leaf & (high[axis, rows] >= cut)
-            rows = np.concatenate([rows[first], rows[second]])
-            node = self._branches[np.concatenate([2 * node[first], 2 * node[second] + 1])]
-        return rows, self._cell[node]
+        corners = low.take(rows, axis=1), high.take(rows, axis=1)
+        places, nodes = key.kd_leaves_touched(*corners, self._axis, self._cut, self._branches)
+        return rows.take(places), self._cell.take(nodes)
 
 
 def _split_all(low: np.ndarray, high: np.ndarray, weights: np.ndarray, target: float) -> Iterator[Split]:

@@ -20,3 +20,8 @@ def healpix_cells(
 
 def kd_leaves(points: np.ndarray, axes: np.ndarray, cuts: np.ndarray, branches: np.ndarray) -> np.ndarray:
     """The leaf of each point. A node has two `branches`, and those of a leaf are the leaf itself."""
+
+def kd_leaves_touched(
+    low: np.ndarray, high: np.ndarray, axes: np.ndarray, cuts: np.ndarray, branches: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each closed box's row, beside each leaf that it touches."""

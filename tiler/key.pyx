@@ -8,6 +8,7 @@ import numpy as np
 
 from libc.math cimport M_PI, asin, cos, fabs, fmod, isfinite, sin, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libcpp.vector cimport vector
 from libc.string cimport memcpy
 
 cdef extern from "kernels.h" nogil:
@@ -245,3 +246,28 @@ def kd_leaves(
                 node = branches[2 * node + (points[axes[node], row] >= cuts[node])]
             leaves[row] = node
     return found
+
+
+def kd_leaves_touched(
+    const double[:, :] low, const double[:, :] high, const int64_t[::1] axes, const double[::1] cuts,
+    const int64_t[::1] branches
+):
+    cdef vector[int64_t] pending, found
+    cdef Py_ssize_t row
+    cdef int64_t node
+    with nogil:
+        for row in range(low.shape[1]):
+            pending.push_back(0)
+            while not pending.empty():
+                node = pending.back()
+                pending.pop_back()
+                if branches[2 * node] == node:
+                    found.push_back(row)
+                    found.push_back(node)
+                    continue
+                if high[axes[node], row] >= cuts[node]:
+                    pending.push_back(branches[2 * node + 1])
+                if low[axes[node], row] < cuts[node]:
+                    pending.push_back(branches[2 * node])
+    entries = np.frombuffer((<char *>found.data())[:8 * found.size()], np.int64)
+    return entries[::2], entries[1::2]

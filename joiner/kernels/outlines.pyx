@@ -37,6 +37,7 @@ cdef enum:
     NOT_KNOWN = 3
     POINTS_BEFORE_RASTER = 200
     PAIRS_AHEAD = 16
+    POINTS_AHEAD = 64
     MOST_BYTES_FETCHED = 8192
 
 # Products of differences neither overflow nor lose digits to underflow between these.
@@ -364,8 +365,17 @@ def distances(
     _check(left, i, right, j)
     found = np.empty(i.shape[0])
     cdef double[::1] out = found
-    cdef Py_ssize_t place
+    cdef Py_ssize_t place, ahead, axis
+    cdef bint all_points = not (left._wkb.shape[0] or right._wkb.shape[0])
     with nogil:
-        for place in range(i.shape[0]):
-            out[place] = _distance(left, i[place], right, j[place], limit)
+        if all_points:
+            for place in range(i.shape[0]):
+                ahead = min(place + POINTS_AHEAD, i.shape[0] - 1)
+                for axis in range(2):
+                    __builtin_prefetch(&left._corners[axis, i[ahead]])
+                    __builtin_prefetch(&right._corners[axis, j[ahead]])
+                out[place] = _between(left._point(i[place]), right._point(j[place]))
+        else:
+            for place in range(i.shape[0]):
+                out[place] = _distance(left, i[place], right, j[place], limit)
     return found

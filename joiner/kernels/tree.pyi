@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+
 import numpy as np
 
 from joiner.kernels.outlines import Outlines
@@ -21,6 +23,21 @@ class Tree:
     ) -> _Batch:
         """With the queries' `shapes`, boxes that are out of their `reach` may be left out."""
 
+    def links(
+        self,
+        points: np.ndarray,
+        limit: float,
+        slack: float,
+        row: int,
+        batch: int,
+        layers: np.ndarray | None = None,
+    ) -> _Batch:
+        """The pairs that may be within the limit, less those that pairs surely within it have connected."""
+
+class PointTree:
+    """Of points, of shape (2 or 3, rows). `layers` are as for a `Tree`."""
+
+    def __init__(self, points: np.ndarray, layers: np.ndarray | None = None) -> None: ...
     def kth_distances(
         self, points: np.ndarray, k: int, limit: float, layers: np.ndarray | None = None
     ) -> np.ndarray:
@@ -32,19 +49,10 @@ class Tree:
         k: int,
         limit: float,
         slack: float,
-        row: int,
         batch: int,
         layers: np.ndarray | None = None,
-    ) -> _Batch:
-        """The k nearest within the limit, and any that rounding or `slack` could make as near."""
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The k nearest within the limit, and any that rounding or `slack` could make as near.
 
-    def links(
-        self,
-        points: np.ndarray,
-        limit: float,
-        slack: float,
-        row: int,
-        batch: int,
-        layers: np.ndarray | None = None,
-    ) -> _Batch:
-        """The pairs that may be within the limit, less those that pairs surely within it have connected."""
+        Each batch has the queries and the points of about so many pairs.
+        """

@@ -6,20 +6,16 @@ Boxes may be in layers. Each layer then has a tree of its own, and a query searc
 
 import numpy as np
 
-from joiner.ordering import along_z_curve
-
 cimport cython
-from libc.math cimport INFINITY, isnan, sqrt
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
-from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from joiner.kernels.outlines cimport Outlines, Point, Rectangle
 
 cdef enum:
     LEAF_ROWS = 12
-    MOST_IN_ORDER = 16
 
 # Far more than a distance is rounded by.
 cdef double ROUNDING = 1e-9
@@ -30,10 +26,6 @@ cdef struct Box:
 
 cdef struct Item:
     Box box
-    int64_t row
-
-cdef struct Near:
-    double square
     int64_t row
 
 cdef struct Node:
@@ -107,12 +99,7 @@ cdef class Tree:
     # The search under way
     cdef Box _query
     cdef vector[int64_t] _queries, _found
-    cdef vector[Near] _near
-    cdef size_t _near_count
-    cdef double[MOST_IN_ORDER] _least
-    cdef priority_queue[double] _best
-    cdef size_t _wanted
-    cdef double _outer, _inner, _slack
+    cdef double _outer, _inner
     cdef vector[int64_t] _parents
     cdef vector[char] _is_joined
 
@@ -219,111 +206,6 @@ cdef class Tree:
                 self._found.push_back(self._items[place].row)
         return 0
 
-    # The nearest points, in a tree whose boxes are points
-
-    def kth_distances(
-        self, const double[:, ::1] points, size_t k, double limit, const int32_t[::1] layers=None
-    ):
-        found = np.full(points.shape[1], limit)
-        cdef double[::1] out = found
-        cdef Py_ssize_t place, row
-        if k > self._items.size():
-            return found
-        # Searches take half the time if each starts near the last.
-        cdef const int64_t[::1] order = along_z_curve(
-            np.asarray(points), None if layers is None else np.asarray(layers)
-        )
-        with nogil:
-            for place in range(order.shape[0]):
-                row = order[place]
-                self._search_from(self._top(layers, row), _box(points, points, row), k, limit, 0)
-                out[row] = min(sqrt(self._outer), limit)
-        return found
-
-    def nearest(
-        self, const double[:, ::1] points, size_t k, double limit, double slack, Py_ssize_t row, size_t batch,
-        const int32_t[::1] layers=None
-    ):
-        cdef size_t place, count
-        with nogil:
-            while row < points.shape[1] and self._found.size() < batch:
-                self._search_from(self._top(layers, row), _box(points, points, row), k, limit, slack)
-                count = self._found.size()
-                self._found.resize(count + self._near_count)
-                for place in range(self._near_count):
-                    self._found[count] = self._near[place].row
-                    count += self._near[place].square <= self._outer
-                self._found.resize(count)
-                self._queries.resize(self._found.size(), row)
-                row += 1
-        return self._batch(row)
-
-    cdef int _search_from(self, int32_t top, Box query, size_t k, double limit, double slack) except -1 nogil:
-        cdef size_t place
-        self._query, self._wanted, self._slack, self._outer = query, k, slack, _widened(limit, slack)
-        self._near_count = 0
-        for place in range(MOST_IN_ORDER):
-            self._least[place] = INFINITY
-        while not self._best.empty():
-            self._best.pop()
-        return self._search(top) if top >= 0 and k else 0
-
-    cdef int _search(self, int32_t number) except -1 nogil:
-        cdef const Node *node = &self._nodes[number]
-        cdef int32_t near = number + 1, far = node.second
-        cdef double square, far_square
-        if node.second:
-            square = _least_square(&self._nodes[near].box, self._query.low)
-            far_square = _least_square(&self._nodes[far].box, self._query.low)
-            if far_square < square:
-                near, far, square, far_square = far, near, far_square, square
-            if square <= self._outer:
-                self._search(near)
-            return self._search(far) if far_square <= self._outer else 0
-        return self._search_leaf(node)
-
-    cdef inline int _search_leaf(self, const Node *node) except -1 nogil:
-        """Note the points that may be among the nearest, with no branch that is hard to foresee."""
-        cdef const Item *items = self._items.data()
-        cdef const double *point = self._query.low
-        cdef size_t first = self._near_count, count = first, place
-        cdef double x, y, z, square, outer = self._outer
-        if self._near.size() < count + LEAF_ROWS:
-            self._near.resize(2 * (count + LEAF_ROWS))
-        cdef Near *near = self._near.data()
-        for place in range(<size_t>node.start, <size_t>node.stop):
-            x = items[place].box.low[0] - point[0]
-            y = items[place].box.low[1] - point[1]
-            z = items[place].box.low[2] - point[2]
-            square = x * x + y * y + z * z
-            near[count] = Near(square, items[place].row)
-            count += square <= outer
-        if count == first:
-            return 0
-        self._near_count = count
-        for place in range(first, count):
-            self._rank(near[place].square)
-        self._outer = min(outer, _widened(sqrt(self._last_wanted()), self._slack))
-        return 0
-
-    cdef inline int _rank(self, double square) except -1 nogil:
-        """Keep the least squares: a few in order, or more in a heap."""
-        cdef size_t place
-        if self._wanted <= MOST_IN_ORDER:
-            for place in range(self._wanted):
-                self._least[place], square = min(self._least[place], square), max(self._least[place], square)
-            return 0
-        self._best.push(square)
-        if self._best.size() > self._wanted:
-            self._best.pop()
-        return 0
-
-    cdef inline double _last_wanted(self) noexcept nogil:
-        """The square of the distance to the last of the wanted points, which is infinite until it is found."""
-        if self._wanted <= MOST_IN_ORDER:
-            return self._least[self._wanted - 1]
-        return self._best.top() if self._best.size() == self._wanted else INFINITY
-
     # Links between points
 
     def links(
@@ -384,3 +266,6 @@ cdef class Tree:
                     self._parents[self._root(member)] = self._root(place)
             self._is_joined[number] &= self._root(place) == self._root(node.start)
         return 0
+
+
+include "nearest.pxi"

@@ -1,21 +1,35 @@
 """Points in a crowd, where a search that wants only some of the pairs must not list them all."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from joiner import ordering, overlaps
-from joiner.boxes import Candidates
-from joiner.kernels.tree import Tree
+from joiner.boxes import BATCH_PAIRS, Candidates
+from joiner.kernels.tree import PointTree, Tree
 from joiner.pairs import LEFT, Pairs
 from skyjoin.criteria.contract import Search
 from skyjoin.geometry.rows import Rows
 
 # Up to about this many pairs a row, listing them all costs less than a tree.
 _PAIRS_PER_ROW = 2
-Index = tuple[Tree, np.ndarray]
-"""A tree of points, and their rows."""
+
+
+class Index:
+    """The points of some rows, which are `kept`, and the trees of those."""
+
+    def __init__(self, points: np.ndarray, layers: np.ndarray | None, kept: np.ndarray) -> None:
+        self._points, self.kept = points.take(kept, axis=1), kept
+        self._layers = None if layers is None else layers.take(kept)
+
+    @cached_property
+    def for_nearest(self) -> PointTree:
+        return PointTree(self._points, self._layers)
+
+    @cached_property
+    def for_links(self) -> Tree:
+        return Tree(self._points, self._points, self._layers)
 
 
 def unless_crowded(
@@ -42,24 +56,29 @@ def candidates(
     slack: float,
 ) -> Candidates:
     """At least the wanted pairs within `limit` of the owner's `points`. Distances may be off by `slack`."""
-    tree, kept = sides[1 - search.owner].derived(index)
-    layers = sides[search.owner].layers
+    partners, layers = sides[1 - search.owner].derived(index), sides[search.owner].layers
+    if search.depth:
+        nearest = partners.for_nearest.nearest(points, search.depth, limit, slack, BATCH_PAIRS, layers)
+        found = overlaps.bounded(nearest)
+    else:
+        found = _links(partners.for_links, points, limit, slack, layers)
+    found = ((i, partners.kept.take(j)) for i, j in found)
+    return found if search.owner == LEFT else overlaps.swapped(found)
+
+
+def _links(
+    tree: Tree, points: np.ndarray, limit: float, slack: float, layers: np.ndarray | None
+) -> Candidates:
     # Searches take half the time if each starts near the last.
     order = ordering.along_z_curve(points, layers)
     points, layers = points.take(order, axis=1), None if layers is None else layers.take(order)
-    if search.depth:
-        wanted = partial(tree.nearest, points, search.depth, limit, slack, layers=layers)
-    else:
-        wanted = partial(tree.links, points, limit, slack, layers=layers)
-    found = ((order.take(i), kept.take(j)) for i, j in overlaps.in_batches(wanted, points.shape[1]))
-    return found if search.owner == LEFT else overlaps.swapped(found)
+    wanted = partial(tree.links, points, limit, slack, layers=layers)
+    return ((order.take(i), j) for i, j in overlaps.in_batches(wanted, points.shape[1]))
 
 
 def index_of(points: np.ndarray, positions: np.ndarray, rows: Rows, search: Search) -> Index:
     """Of rows at one of the `positions`, only the first few can be anyone's nearest."""
-    kept = without_repeats(positions, rows, search)
-    points = points.take(kept, axis=1)
-    return Tree(points, points, None if rows.layers is None else rows.layers.take(kept)), kept
+    return Index(points, rows.layers, without_repeats(positions, rows, search))
 
 
 def without_repeats(positions: np.ndarray, rows: Rows, search: Search) -> np.ndarray:

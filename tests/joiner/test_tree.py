@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from joiner.kernels.tree import Tree
+from joiner.kernels.tree import PointTree, Tree
 from joiner.overlaps import in_batches
 from skyjoin.criteria import crowds
 from skyjoin.criteria.contract import Search
@@ -21,18 +21,27 @@ def clumps(rng, dimensions, rows):
     )
 
 
+def joined(batches):
+    return map(np.concatenate, zip((np.zeros(0, int),) * 2, *batches, strict=True))
+
+
 def all_found(search, queries):
-    return map(np.concatenate, zip((np.zeros(0, int),) * 2, *in_batches(search, queries), strict=True))
+    return joined(in_batches(search, queries))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(40))
 def test_the_nearest_and_their_ties_are_those_of_brute_force(seed):
     rng = np.random.default_rng(seed)
-    dimensions, k, limit = rng.choice([2, 3]), rng.choice([1, 5, 40]), rng.choice([np.inf, 1, 0])
+    dimensions, k, limit = (
+        rng.choice([2, 3]),
+        rng.choice([1, 5, 40, 128, 129, 300]),
+        rng.choice([np.inf, 1, 0]),
+    )
     queries, items = clumps(rng, dimensions, 200), clumps(rng, dimensions, rng.choice([3, 1500]))
     priority, apart = rng.permutation(items.shape[1]), cdist(queries.T, items.T)
-    tree = Tree(items, items)
-    i, j = all_found(partial(tree.nearest, queries, k, limit, 0.0), 200)
+    tree = PointTree(items)
+    i, j = joined(tree.nearest(queries, k, limit, 0.0, rng.choice([1, 500, 10**6])))
+    assert len(set(zip(i, j, strict=True))) == len(i)
     best = np.lexsort((np.broadcast_to(priority, apart.shape), apart))[:, :k]
     expected = {(row, other) for row in range(200) for other in best[row] if apart[row, other] <= limit}
     kth = np.sort(apart)[:, k - 1] if k <= items.shape[1] else np.full(200, np.inf)
@@ -45,8 +54,17 @@ def test_the_nearest_and_their_ties_are_those_of_brute_force(seed):
 def test_two_piles_give_few_candidates():
     piles = np.stack([np.tile([3.3, 1.1 + 2.2], 25_000), np.zeros(50_000)])
     rows = Rows.of(np.arange(50_000)[::-1], pa.nulls(50_000), {})
-    tree, kept = crowds.index_of(piles, piles, rows, Search(depth=1))
-    assert sorted(kept[tree.nearest(np.zeros((2, 1)), 1, np.inf, 0, 0, 100)[2]]) == [49_998, 49_999]
+    index = crowds.index_of(piles, piles, rows, Search(depth=1))
+    _, found = joined(index.for_nearest.nearest(np.zeros((2, 1)), 1, np.inf, 0, 100))
+    assert sorted(index.kept[found]) == [49_998, 49_999]
+
+
+def test_no_queries_find_nothing_and_other_dimensions_are_refused():
+    tree = PointTree(np.zeros((2, 1)))
+    assert list(tree.nearest(np.zeros((2, 0)), 1, np.inf, 0, 100)) == []
+    assert tree.kth_distances(np.zeros((2, 0)), 1, np.inf).tolist() == []
+    with pytest.raises(ValueError, match="dimensions"):
+        tree.kth_distances(np.zeros((3, 1)), 1, np.inf)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -75,8 +93,8 @@ def test_a_query_meets_only_the_points_of_its_layer():
     query_layers = rng.integers(-1, 12, 300, dtype=np.int32)
     item_layers = rng.choice(np.array([0, 1, 4, 9], np.int32), 2000)
     apart = np.where(query_layers[:, None] == item_layers, cdist(queries.T, items.T), np.inf)
-    tree = Tree(items, items, item_layers)
-    i, j = all_found(partial(tree.nearest, queries, 1, np.inf, 0.0, layers=query_layers), 300)
-    assert i.tolist() == np.flatnonzero(np.isin(query_layers, item_layers)).tolist()
+    tree = PointTree(items, item_layers)
+    i, j = joined(tree.nearest(queries, 1, np.inf, 0.0, 50, query_layers))
+    assert sorted(i) == np.flatnonzero(np.isin(query_layers, item_layers)).tolist()
     assert j.tolist() == apart.argmin(axis=1)[i].tolist()
     assert np.allclose(tree.kth_distances(queries, 3, np.inf, query_layers), np.sort(apart)[:, 2])

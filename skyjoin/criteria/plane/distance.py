@@ -69,7 +69,7 @@ class WithinDistance(Criterion):
             return 0.0
         if not landmarks:
             return np.full(len(rows), self._limit)
-        tree, _ = landmarks.derived(self._index_of)
+        tree = landmarks.derived(self._index_of).for_nearest
         return tree.kth_distances(self.anchors(rows), self.search.depth, self._limit, rows.layers)
 
     def reach_of_groups(self, side: int, statistics: Statistics, partners: Rows) -> Reach:

@@ -82,7 +82,7 @@ class WithinErrors(SkyCriterion):
         least_reach_deg = np.min(self.reach_deg(1 - owner, partners))
         sure_deg = np.minimum(np.hypot(self.reach_deg(owner, owners), least_reach_deg), cap_deg)
         vectors, slack = sphere.unit_vectors(owners["ra"], owners["dec"]), sphere.VECTOR_ERROR[np.float64]
-        tree, _ = partners.derived(self._index_of)
+        tree = partners.derived(self._index_of).for_nearest
         chords = tree.kth_distances(vectors, self.search.depth, np.inf, owners.layers)
         is_sure = sphere.angles_deg(chords * (1 + 1e-6) + 2 * slack) < sure_deg
 

@@ -77,7 +77,7 @@ class WithinRadius(SkyCriterion):
         """For each of the owner's rows, a separation that none of its nearest partners exceeds."""
         assert self.search.depth
         # A chord is shorter than its arc, so the bound of a row with too few landmarks is still the radius.
-        tree, limit = landmarks.derived(self._index_of)[0], np.radians(self.separation.limit_deg)
+        tree, limit = landmarks.derived(self._index_of).for_nearest, np.radians(self.separation.limit_deg)
         chords = tree.kth_distances(self.anchors(rows), self.search.depth, limit, rows.layers)
         bounds_deg = sphere.angles_deg(chords)
         # The nearest landmarks, as they are placed, may be farther off at the epoch of the pair.

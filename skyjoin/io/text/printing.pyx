@@ -34,6 +34,7 @@ cdef struct Part:
 cdef Py_ssize_t _text_bytes(Part *part, Py_ssize_t among, Py_ssize_t rows) except -1:
     cdef Py_ssize_t row, total = 0
     for row in range(rows):
+        __builtin_prefetch(part.offsets + part.chosen[min(row + 4 * ROWS_AHEAD, rows - 1)])
         if not 0 <= part.chosen[row] < among:
             raise IndexError("a row lies outside the column")
         total += part.offsets[part.chosen[row] + 1] - part.offsets[part.chosen[row]]
