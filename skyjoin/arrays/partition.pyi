@@ -24,3 +24,6 @@ class Selection:
 
 def gathered(data: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Those ranges of the bytes, end to end, and their offsets."""
+
+def stable_order(keys: list[np.ndarray]) -> np.ndarray:
+    """The rows in ascending order of one or more int64 keys, of which the first counts most."""

@@ -5,8 +5,9 @@ Reading rows in turn and writing each to its place suits the processor's cache f
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
+from libcpp.vector cimport vector
 
 cdef extern from "kernels.h" nogil:
     enum: SCRIBBLED_BYTES
@@ -149,3 +150,6 @@ cdef inline object _gathered(
                 __builtin_prefetch(given + stops[rows[ahead]])
             copy_ahead(out + ends[turn], given + starts[row], given + stops[row], given + size)
     return copied[: ends[count]], offsets
+
+
+include "radix.pxi"

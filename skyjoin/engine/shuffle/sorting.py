@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skyjoin import arrays
+from skyjoin.arrays import partition
 from skyjoin.engine.shuffle import messaging, spill
 from skyjoin.engine.shuffle.messaging import Message
 from skyjoin.engine.shuffle.spill import Spilled
@@ -18,25 +19,53 @@ _MAX_BOUNDS = 128
 _SAMPLED_PER_RANGE = 32
 # Dealing a row out takes about eight integers, and a row may itself be just one.
 _CHUNKS_PER_HELD = 8
+_GREATEST_INTEGER = np.iinfo(np.int64).max
 
 
 def order_of(batch: pa.RecordBatch, keys: Keys) -> np.ndarray:
     directed = [(key, "ascending") if isinstance(key, str) else key for key in keys]
+    if directed and all(_is_plain_numbers(batch[name]) for name, _ in directed):
+        # Arrow takes four times as long over several keys.
+        return partition.stable_order([_ascending_integers(batch[name], way) for name, way in directed])
     # By number, since Arrow would read a name with a dot as a path.
     numbered = [(batch.schema.get_field_index(name), direction) for name, direction in directed]
     return arrays.numbers(pc.sort_indices(batch, sort_keys=numbered)).view(np.int64)
 
 
+def _is_plain_numbers(column: pa.Array) -> bool:
+    return not column.null_count and (pa.types.is_signed_integer(column.type) or column.type == pa.float64())
+
+
+def _ascending_integers(column: pa.Array, direction: str) -> np.ndarray:
+    """Integers that ascend as the values go in that direction. NaN comes last either way."""
+    values = arrays.numbers(column)
+    if pa.types.is_signed_integer(column.type):
+        integers = values.astype(np.int64, copy=False)
+        return integers if direction == "ascending" else ~integers
+    # Both of these make zeros of either sign equal.
+    with np.errstate(invalid="ignore"):
+        bits = (0.0 + values if direction == "ascending" else 0.0 - values).view(np.int64)
+    # The bits of negative doubles ascend as the doubles descend.
+    np.bitwise_xor(bits, _GREATEST_INTEGER, out=bits, where=bits < 0)
+    bits[np.isnan(values)] = _GREATEST_INTEGER
+    return np.asarray(bits)
+
+
 def sorted_batches(spilled: Spilled, keys: Keys, held_bytes: int, scratch: Path) -> Iterator[pa.RecordBatch]:
+    for batch, order in batches_with_orders(spilled, keys, held_bytes, scratch):
+        yield batch if (np.diff(order) == 1).all() else batch.take(order)
+
+
+def batches_with_orders(
+    spilled: Spilled, keys: Keys, held_bytes: int, scratch: Path
+) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """The `sorted_batches` before their rows are moved, each with the order that its rows should have."""
     for one in ranges(spilled, keys, held_bytes, scratch):
         if one.nbytes > held_bytes:
-            yield from one.chunks(held_bytes)
+            yield from ((batch, np.arange(len(batch))) for batch in one.chunks(held_bytes))
         else:
-            yield _in_order(one.whole(), keys)
-
-
-def _in_order(batch: pa.RecordBatch, keys: Keys) -> pa.RecordBatch:
-    return batch.take(order_of(batch, keys))
+            batch = one.whole()
+            yield batch, order_of(batch, keys)
 
 
 def ranges(spilled: Spilled, keys: Keys, held_bytes: int, scratch: Path) -> Iterator[Spilled]:

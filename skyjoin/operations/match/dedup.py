@@ -22,15 +22,16 @@ def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
     owner, partner = (f"{SIDE_KINDS[side]}_id" for side in (mode.owner, 1 - mode.owner))
     # The last pair of the batch before, since one row's pairs may run over several batches.
     last_owner, last_partner, last_place, last_rank, last_score = -1, -1, 0, 0, 0.0
-    for batch in sorting.sorted_batches(
+    for batch, order in sorting.batches_with_orders(
         inbox["pairs"], (owner, SCORE, partner), budget.held_bytes, job.scratch
     ):
-        owners, partners = arrays.numbers(batch[owner]), arrays.numbers(batch[partner])
+        owners, partners, scores = (
+            arrays.numbers(batch[name]).take(order) for name in (owner, partner, SCORE)
+        )
         kept = np.flatnonzero(
             ranks.starts_of_runs(np.append(last_owner, owners), np.append(last_partner, partners))[1:]
         )
         rank = place = ranks.ranks_in_runs(owners[kept]) + last_place * (owners[kept] == last_owner)
-        scores = arrays.numbers(batch[SCORE])
         if mode.keeps_ties:
             rank = ranks.shared_by_ties(
                 np.append(last_rank, place),
@@ -42,8 +43,9 @@ def dedup(job: Job, key: int, inbox: Inbox) -> Iterator[Message]:
             last_place, last_rank = place[-1], rank[-1]
         if mode.wants_nearest:
             kept, rank = kept[rank <= mode.neighbors], rank[rank <= mode.neighbors]
-        sizes = np.broadcast_to(arrays.row_bytes(batch.to_struct_array()), len(batch))[kept]
+        rows = order.take(kept)
+        sizes = np.broadcast_to(arrays.row_bytes(batch.to_struct_array()), len(batch))[rows]
         for run in runs_within(sizes, budget.batch_bytes):
             yield from ledger.finish_late(
-                job, batch.take(kept[run]).append_column("rank", pa.array(rank[run]))
+                job, arrays.rows_of(batch, rows[run]).append_column("rank", pa.array(rank[run]))
             )

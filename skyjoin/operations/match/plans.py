@@ -18,6 +18,7 @@ from skyjoin.operations.match.mode import Mode
 
 # Costs of a byte, measured against joining it once: shuffling it, and indexing it again for another block.
 _SHUFFLE_COST, _REINDEX_COST, _SETTLE_COST = 1.5, 0.2, 4.0
+_MOST_BUCKET_GROWTH = 8
 
 SideReader = Callable[[Job, int, list[Split], int], Rows | None]
 """Gives all of a small side, as `sampling.whole_side` does."""
@@ -45,7 +46,11 @@ def in_tiles(
     job: Job, splits: list[Split], runner: Runner, tile_rows: int | None, reason: str, whole_side: SideReader
 ) -> Job:
     job = _pruned(planner.tiled(job, splits, runner, tile_rows), splits, whole_side)
-    return job.but(steps=("tile", "join", *job.operation(Mode).later_steps()), reason=reason)
+    assert job.plan.layout
+    mode = job.operation(Mode)
+    # A row that is copied sends all its nearest from each of its tiles.
+    buckets = planner.buckets_for(job.plan.layout.task_count * min(mode.neighbors, _MOST_BUCKET_GROWTH))
+    return job.but(steps=("tile", "join", *mode.later_steps()), reason=reason, buckets=buckets)
 
 
 def _cheapest_broadcast(job: Job) -> tuple[int | None, str]:
