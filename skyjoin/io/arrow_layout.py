@@ -9,13 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from skyjoin.io import faults
+
 _MAGIC = b"ARROW1"
 _CONTINUATION = b"\xff\xff\xff\xff"
 _BLOCK = np.dtype([("start", "<i8"), ("header_bytes", "<i4"), ("padding", "<i4"), ("body_bytes", "<i8")])
 _BUFFER = np.dtype([("start", "<i8"), ("size_bytes", "<i8")])
 # The places of fields in their FlatBuffers tables.
-_FOOTER_BATCHES, _MESSAGE_HEADER = 3, 2
+_FOOTER_DICTIONARIES, _FOOTER_BATCHES, _MESSAGE_HEADER = 2, 3, 2
 _BATCH_ROWS, _BATCH_BUFFERS, _BATCH_COMPRESSION = 0, 2, 3
+# More than the mark of a stream's end and any padding, and less than the smallest file that has a row.
+_MOST_BYTES_BEFORE_FOOTER = 256
 
 
 class _Table(NamedTuple):
@@ -60,6 +64,12 @@ class BatchLayout:
         (footer_bytes,) = struct.unpack("<i", file.read_at(4, footer_end))
         footer = _Table.pointed_to(file.read_at(footer_bytes, footer_end - footer_bytes), 0)
         self._blocks = footer.structs(_FOOTER_BATCHES, _BLOCK)
+        blocks = np.concatenate([self._blocks, footer.structs(_FOOTER_DICTIONARIES, _BLOCK)])
+        ends = blocks["start"] + blocks["header_bytes"] + blocks["body_bytes"]
+        # With no blocks there is only the schema, which the footer repeats.
+        last_end = ends.max() if len(blocks) else footer_bytes
+        if footer_end - footer_bytes - last_end > _MOST_BYTES_BEFORE_FOOTER:
+            raise faults.several_files("Arrow")
         rows = [self._header(number).integer(_BATCH_ROWS) for number in range(len(self._blocks))]
         self.row_bounds = np.cumsum([0, *rows])
         """The first row of each batch, and then the row count."""

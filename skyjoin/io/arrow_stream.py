@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError
 from skyjoin.io import arrow, faults
+from skyjoin.io.arrow_layout import BatchLayout
 from skyjoin.io.columns import geoarrow, keywords, uniform_types
 from skyjoin.io.contract import Loaded, ReadOptions
 
@@ -21,8 +22,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     with faults.reading("Arrow"):
         file = pa.OSFile(str(path))
         if file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
-            indexed = pa.ipc.open_file(file)
-            schema, batches = indexed.schema, map(indexed.get_batch, range(indexed.num_record_batches))
+            indexed, batch_count = pa.ipc.open_file(file), len(BatchLayout(file).stored_bytes)
+            schema, batches = indexed.schema, map(indexed.get_batch, range(batch_count))
         else:
             stream = pa.OSFile(str(path))
             reader = pa.ipc.open_stream(stream)

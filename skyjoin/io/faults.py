@@ -77,3 +77,11 @@ def choose_table(names: Sequence[str], wanted: str | None) -> tuple[int, tuple[s
         labels = table_labels(names, range(len(names)))
         raise NoSuchTableError(f"{problem} called {excerpt(wanted)}. The tables are {labels}.")
     return found[0], tuple(names)
+
+
+def several_files(format_name: str) -> InputError:
+    """For files that `cat` has joined, of which a library would read only one."""
+    return InputError(
+        f"it is several {format_name} files, one after the other. Keep each in a file of its own, and name "
+        "their folder."
+    )

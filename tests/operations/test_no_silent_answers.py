@@ -4,6 +4,7 @@ import struct
 
 import geopandas
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import shapely
 from astropy.io import fits
@@ -118,9 +119,32 @@ def test_a_file_that_changes_under_a_run_is_refused(cli, tmp_path, monkeypatch, 
     run = tasks.run
 
     def run_then_change(*task):
-        run(*task)
+        messages = run(*task)
         path.write_text("ra,dec\n2,2\n3,3\n")
+        return messages
 
     monkeypatch.setattr(tasks, "run", run_then_change)
     cli(*command.format(tmp_path / name, tmp_path / "out.csv").split()).fails(1, "a.csv: the file changed")
     assert not (tmp_path / "out.csv").is_file()
+
+
+@pytest.mark.parametrize("second_rows", [1, 0, 3], ids=["alike", "empty", "longer"])
+@pytest.mark.parametrize("suffix", ["parquet", "arrow", "fits", "fgb"])
+def test_files_that_cat_has_joined_are_refused(tmp_path, suffix, second_rows):
+    paths = [tmp_path / f"{name}.{suffix}" for name in ("first", "second", "both")]
+    for path, rows in zip(paths, (1, second_rows), strict=False):
+        skyjoin.select({"ra": [1.5] * 3, "dec": [2.5] * 3}, limit=rows, output=path)
+        assert len(skyjoin.select(path)) == rows
+    paths[2].write_bytes(paths[0].read_bytes() + paths[1].read_bytes())
+    with pytest.raises(skyjoin.InputError, match=rf"both.{suffix}: .*several \w+ files"):
+        skyjoin.select(paths[2])
+
+
+def test_parquet_s_page_indexes_hide_no_joined_file_and_pass_for_none(tmp_path):
+    table = pa.table({"n": range(5000)})
+    path, options = tmp_path / "a.parquet", {"write_page_index": True, "data_page_size": 100}
+    pq.write_table(table, path, write_batch_size=10, **options)
+    assert len(skyjoin.select(path)) == 5000
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(skyjoin.InputError, match="several Parquet files"):
+        skyjoin.select(path)

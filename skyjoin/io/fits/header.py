@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 
 from skyjoin.errors import InputError
+from skyjoin.io import faults
 from skyjoin.io.columns import annotations, celestial_frames
 from skyjoin.io.columns.tags import AXIS, DESCRIPTION, FRAME, UNIT, XTYPE, tag, tagged
 
@@ -56,6 +57,8 @@ def tables(file: pa.NativeFile) -> Iterator[Hdu]:
         if header.get("XTENSION") in ("BINTABLE", "A3DTABLE", "TABLE") and not header.get("ZIMAGE"):
             yield Hdu(header, offset)
         offset += data_bytes + -data_bytes % RECORD_BYTES
+    if offset < size_bytes and file.read_at(9, offset) == b"SIMPLE  =":
+        raise faults.several_files("FITS")
 
 
 def column_names(header: Any) -> list[str]:

@@ -34,6 +34,7 @@ _LINKED_CRS = (
     "For a command with no such option, first convert the file: select FILE --crs CRS -o NEW.gpkg."
 )
 _BATCH_BYTES = 1 << 20
+_FLATGEOBUF_MAGIC = b"fgb\x03fgb"
 _Batches = Generator[pa.RecordBatch, None, None]
 
 
@@ -84,6 +85,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         selection = index.selection(source, settings, layer, shapes, options.sieve) if options.sieve else None
     if selection:
         settings, least_rows = settings | selection.settings, selection.least_rows
+    if layer["driver"] == "FlatGeobuf" and not (only_head or selection):
+        _refuse_several_flatgeobufs(path)
     batches = _batches(source, settings, layer, schema, corrections, folder, least_rows)
     if only_head:
         batches = _first_of(batches)
@@ -137,6 +140,16 @@ def _check_shapefile(path: Path) -> None:
     for part, size_bytes in ((path, 2 * words), (attributes, header_bytes + rows * row_bytes)):
         if part.stat().st_size < size_bytes:
             raise InputError(f"the {part.suffix} file is truncated: it should have {size_bytes:,} bytes.")
+
+
+def _refuse_several_flatgeobufs(path: Path) -> None:
+    """GDAL stops after as many features as the first header counts."""
+    with path.open("rb") as file:
+        tail = file.read(len(_FLATGEOBUF_MAGIC))[1:]
+        while chunk := file.read(_BATCH_BYTES):
+            if _FLATGEOBUF_MAGIC in tail + chunk:
+                raise faults.several_files("FlatGeobuf")
+            tail = chunk[-len(_FLATGEOBUF_MAGIC) :]
 
 
 def _schema(stored: pa.Schema, layer: dict[str, Any]) -> pa.Schema:

@@ -44,6 +44,7 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
     faults.choose_table([""], options.table)
     with faults.reading("Parquet"), storage.open_file(uri) as source:
         file = pq.ParquetFile(source, metadata=footers.metadata_of(uri, source))
+        footers.refuse_several_files(uri, source, file.metadata)
         stored = parquet_metadata.stored_fields(file)
         flags = set(parquet_metadata.masks(file, stored).values())
         fields = [

@@ -6,13 +6,16 @@ from collections import OrderedDict
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from skyjoin.io import storage
+from skyjoin.io import faults, storage
 from skyjoin.io.storage import addresses
 
 _MOST_BYTES_KEPT = 16 << 20
 # A file ends with its footer's length and a signature.
 _LENGTH_BYTES, _ENDING_BYTES = 4, 8
 _FIRST_READ_BYTES = 1 << 14
+_SIGNATURE = b"PAR1"
+# More than the page indexes and Bloom filters of most files, which lie between the rows and the footer.
+_MOST_BYTES_SEARCHED = 8 << 20
 
 
 class _Footers:
@@ -58,11 +61,32 @@ def _fetched(source: pa.NativeFile) -> bytes:
     count = min(size_bytes, _FIRST_READ_BYTES)
     tail = bytes(source.read_at(count, size_bytes - count))
     footer_bytes = int.from_bytes(tail[-_ENDING_BYTES:][:_LENGTH_BYTES], "little") + _ENDING_BYTES
-    if not tail.endswith(b"PAR1") or footer_bytes > size_bytes:
+    if not tail.endswith(_SIGNATURE) or footer_bytes > size_bytes:
         return tail
     if footer_bytes <= len(tail):
         return tail[-footer_bytes:]
     return bytes(source.read_at(footer_bytes, size_bytes - footer_bytes))
+
+
+def refuse_several_files(uri: str, source: pa.NativeFile, metadata: pq.FileMetaData) -> None:
+    """Of files that `cat` has joined, the last one's footer would be taken to describe the first one's rows.
+
+    The earlier files are then among the bytes that the footer does not account for.
+    """
+    rows_end = len(_SIGNATURE)
+    if metadata.num_row_groups and metadata.num_columns:
+        last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
+        rows_end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
+    spare_bytes = source.size() - _ENDING_BYTES - metadata.serialized_size - rows_end
+    # Indexes are a small share of a file, and not worth a request.
+    if spare_bytes <= (source.size() // 4 if storage.is_remote(uri) else 0):
+        return
+    start = max(spare_bytes - _MOST_BYTES_SEARCHED, 0)
+    searched = source.read_at(spare_bytes + len(_SIGNATURE) - start, start)
+    if (seam := searched.rfind(2 * _SIGNATURE)) >= _LENGTH_BYTES:
+        footer_bytes = int.from_bytes(searched[seam - _LENGTH_BYTES : seam], "little")
+        if 0 < footer_bytes < start + seam:
+            raise faults.several_files("Parquet")
 
 
 def schema_of(metadata: pq.FileMetaData) -> pq.ParquetSchema:

@@ -52,7 +52,23 @@ def leaves(uri: str, entries: Sequence[storage.Entry]) -> Leaves:
             f"the catalog lacks {len(missing)} of the {len(listed)} leaves that partition_info.csv lists, "
             f"such as Norder={order}, Npix={pixel}. Copy it again, or name the leaves with a glob."
         )
+    if unlisted := _outside(set(pixels) - listed, listed):
+        order, pixel = min(unlisted)
+        raise InputError(
+            f"partition_info.csv leaves out {len(unlisted)} of the catalog's leaves, such as Norder={order}, "
+            f"Npix={pixel}. If it is cut short, copy it again or remove it. If they are old, remove them."
+        )
     return leaves_of({pixel: pixels[pixel] for pixel in listed}, properties)
+
+
+def _outside(pixels: set[Pixel], listed: set[Pixel]) -> list[Pixel]:
+    """Those that overlap no listed one. The others are left from an earlier division of the sky."""
+
+    def with_parents(order: int, number: int) -> set[Pixel]:
+        return {(order - steps, number >> 2 * steps) for steps in range(order + 1)}
+
+    around_listed = set[Pixel]().union(*(with_parents(*pixel) for pixel in listed)) if pixels else set()
+    return [one for one in pixels if one not in around_listed and listed.isdisjoint(with_parents(*one))]
 
 
 def leaves_of(pixels: dict[Pixel, list[storage.Entry]], properties: dict[str, str]) -> Leaves:

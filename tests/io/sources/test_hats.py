@@ -59,3 +59,14 @@ def test_a_listed_leaf_that_is_missing_is_an_error(tmp_path):
 
 def test_a_folder_of_parts_is_no_catalog(tmp_path):
     assert not hats.is_catalog(*made(tmp_path, {"part-0.parquet": "", "properties": "colour=red"}))
+
+
+def test_a_leaf_that_is_not_listed_is_an_error_unless_listed_ones_took_its_place(tmp_path):
+    files = {"properties": PROPERTIES, "partition_info.csv": "Norder,Npix\n1,4\n"}
+    names = [
+        f"dataset/Norder={order}/Dir=0/Npix={pixel}.parquet" for order, pixel in ((1, 4), (0, 1), (3, 79))
+    ]
+    entries, *_ = hats.leaves(*made(tmp_path, files | dict.fromkeys(names, "")))
+    assert [entry.uri for entry in entries] == [str(tmp_path / names[0])]
+    with pytest.raises(InputError, match=r"leaves out 1 .*Norder=3, Npix=80"):
+        hats.leaves(*made(tmp_path, {"dataset/Norder=3/Dir=0/Npix=80.parquet": ""}))
