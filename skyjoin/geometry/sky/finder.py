@@ -148,6 +148,15 @@ class Finder(NamedTuple):
             return None
 
     def _position(self) -> SkyColumns:
+        """A plan asks a dozen times, and each search goes through all the columns."""
+        findings, key = self.source.findings, (Finder, id(self.given), self.digit)
+        if key not in findings:
+            # While the options are kept, no others can have their id.
+            findings[key] = self._search(), self.given
+        found: SkyColumns = findings[key][0]
+        return found
+
+    def _search(self) -> SkyColumns:
         given = self.given
         if given.lon or given.lat:
             return self._on_earth()

@@ -1,7 +1,8 @@
 """An input as tasks see it: its columns, its files, and the splits into which they are cut."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import msgspec
 import pyarrow as pa
@@ -73,7 +74,12 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Source(
-    msgspec.Struct, frozen=True, omit_defaults=True, tag_field="class_name", tag=f"{__name__}:Source"
+    msgspec.Struct,
+    frozen=True,
+    omit_defaults=True,
+    dict=True,
+    tag_field="class_name",
+    tag=f"{__name__}:Source",
 ):
     """An input that is plain files. `tables/` has its subclasses, whose tags name them for a plan's JSON."""
 
@@ -90,9 +96,14 @@ class Source(
     keywords: Keywords = ()
     """What its files say of the table as a whole."""
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return arrays.schema_from(self.schema_bytes)
+
+    @cached_property
+    def findings(self) -> dict[object, Any]:
+        """What a planner has worked out about this source and will ask again, under keys of its own."""
+        return {}
 
     @property
     def is_text(self) -> bool:
