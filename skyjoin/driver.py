@@ -58,7 +58,11 @@ def session(settings: Settings, progress: Progress | None = None) -> Iterator[Se
     """A memory budget and a work folder, which is cleared away at the end."""
     budget = registry.budget_of(settings)
     with disk_errors(), workspace.opened(settings.work_dir) as space:
-        space.tasks_know_secrets = registry.kind_of(settings).passes_secrets
+        kind = registry.kind_of(settings)
+        space.tasks_know_secrets = kind.passes_secrets
+        # A stream's caller may change its tables while the run goes on, and old work is known by its files.
+        if settings.into != "stream" and not space.resumes:
+            space.room_for_tables_bytes = kind.room_for_tables_bytes
         yield Session(settings, budget, space, progress or Progress(), [])
 
 

@@ -2,7 +2,9 @@
 
 import math
 import os
+import time
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 _PROCESS = Path("/proc/self")
@@ -11,8 +13,7 @@ _PROCESS = Path("/proc/self")
 def cores() -> int:
     """The cores that the process may run on, or its cgroup's CPU quota, rounded up, if that is less."""
     counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    for cgroup in _cgroups("cpu"):
-        quota_and_period_us = _limits(cgroup, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    for quota_and_period_us in _limits("cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
         if len(quota_and_period_us) == 2:
             counts.append(math.ceil(quota_and_period_us[0] / quota_and_period_us[1]))
     return min(counts)
@@ -21,9 +22,20 @@ def cores() -> int:
 def memory_bytes() -> int:
     """The machine's memory, or the cgroup's limit if that is less."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for cgroup in _cgroups("memory"):
-        limits += _limits(cgroup, "memory.max", "memory.high", "memory.limit_in_bytes")
+    for of_cgroup in _limits("memory", "memory.max", "memory.high", "memory.limit_in_bytes"):
+        limits += of_cgroup
     return min(limits)
+
+
+def _limits(controller: str, *file_names: str) -> list[list[int]]:
+    """The limits in those files, for each cgroup. They may change while a caller's process lives."""
+    return _limits_in_second(int(time.monotonic()), controller, file_names)
+
+
+@lru_cache(maxsize=2)
+def _limits_in_second(second: int, controller: str, file_names: tuple[str, ...]) -> list[list[int]]:
+    """Reading them for each call would add a tenth to a small one."""
+    return [_numbers_in(cgroup, file_names) for cgroup in _cgroups(controller)]
 
 
 def _cgroups(controller: str) -> Iterator[Path]:
@@ -47,7 +59,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
             yield from (Path(mount_point, part) for part in (below_mount, *below_mount.parents))
 
 
-def _limits(cgroup: Path, *file_names: str) -> list[int]:
+def _numbers_in(cgroup: Path, file_names: tuple[str, ...]) -> list[int]:
     """The positive numbers in those files. No limit is written as `max` or -1."""
     words = [word for name in file_names for word in _text(cgroup / name).split()]
     return [int(word) for word in words if word.isdecimal() and int(word) > 0]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from joiner.boxes import runs_within
 from skyjoin.io import batches as batch_sizes
-from skyjoin.io import faults, storage
+from skyjoin.io import faults, held_tables, storage
 from skyjoin.io.arrow_layout import BatchLayout
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.contract import ReadOptions, TableDescription
@@ -21,9 +21,13 @@ _MAX_BLOCKS_HELD = 4
 
 def save(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path) -> None:
     with pa.ipc.new_file(str(path), schema) as writer:
-        for batch in batches:
-            for piece in batch_sizes.cut(batch, _BATCH_BYTES):
-                writer.write_batch(piece)
+        for piece in small_batches(batches):
+            writer.write_batch(piece)
+
+
+def small_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A table is cut into splits only between its batches."""
+    return (piece for batch in batches for piece in batch_sizes.cut(batch, _BATCH_BYTES))
 
 
 def write(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, scratch: Path) -> None:
@@ -38,6 +42,8 @@ def validated(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def describe(uri: str, options: ReadOptions) -> TableDescription:
+    if held := held_tables.BY_PATH.get(uri):
+        return held.describe()
     with faults.reading("Arrow"), storage.open_file(uri) as file:
         schema = uniform_types.uniform_schema(pa.ipc.open_file(file).schema)
         layout = BatchLayout(file)
@@ -45,6 +51,8 @@ def describe(uri: str, options: ReadOptions) -> TableDescription:
 
 
 def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
+    if held := held_tables.BY_PATH.get(uri):
+        return held.cuts(split_bytes)
     with faults.reading("Arrow"), storage.open_file(uri) as file:
         layout = BatchLayout(file)
         stops = [run.stop for run in runs_within(_memory_bytes(file, layout), split_bytes)]
@@ -54,6 +62,9 @@ def cuts(uri: str, table: int, split_bytes: int) -> list[int]:
 def read(
     uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int
 ) -> Iterator[pa.RecordBatch]:
+    if held := held_tables.BY_PATH.get(uri):
+        yield from held.read(rows, columns, block_bytes)
+        return
     pieces = map(uniform_types.uniform_batch, _pieces(uri, rows, columns, block_bytes))
     for run in batch_sizes.gathered(faults.reading_each("Arrow", pieces), block_bytes):
         # The copy also lets go of the rest of a large batch.

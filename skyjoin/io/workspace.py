@@ -2,15 +2,18 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import xxhash
 
 from skyjoin.errors import UsageError
-from skyjoin.io import package_digests, storage
+from skyjoin.io import arrow, held_tables, package_digests, storage
 from skyjoin.io.storage.temporary import private_folder, remove_abandoned
 
 __all__ = ["Workspace", "opened", "remove_abandoned"]
@@ -27,6 +30,9 @@ class Workspace:
         """The files of each input when it was opened, by its name."""
         self.tasks_know_secrets = False
         """Whether tasks can be told a URL's credentials and query string with no file or log holding them."""
+        self.room_for_tables_bytes = 0
+        """How much of the caller's tables may stay in memory, for a runner that calls `spool_tables`."""
+        self._held_paths: list[str] = []
 
     @property
     def resumes(self) -> bool:
@@ -60,6 +66,31 @@ class Workspace:
             written.unlink()
         return path
 
+    def path_of_table(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Path:
+        """Where tasks read a table of the caller's as an Arrow file. If there is room, it is only held."""
+        pieces, held, held_bytes = arrow.small_batches(batches), list[pa.RecordBatch](), 0
+        while held_bytes < self.room_for_tables_bytes:
+            if (piece := next(pieces, None)) is None:
+                path = self.scratch / f"table-{os.urandom(6).hex()}"
+                held_tables.BY_PATH[str(path)] = held_tables.HeldTable(schema, held)
+                self._held_paths.append(str(path))
+                self.room_for_tables_bytes -= held_bytes
+                return path
+            held.append(piece)
+            held_bytes += piece.nbytes + held_tables.BATCH_OVERHEAD_BYTES
+        return self.spool(None, partial(arrow.save, schema, chain(held, pieces)))
+
+    def spool_tables(self) -> None:
+        """Write the tables that are held, so that other processes can read them."""
+        for path in self._held_paths:
+            table = held_tables.BY_PATH[path]
+            arrow.save(table.schema, table.batches, Path(path))
+        self.release_tables()
+
+    def release_tables(self) -> None:
+        while self._held_paths:
+            del held_tables.BY_PATH[self._held_paths.pop()]
+
 
 def _digest(path: Path) -> str:
     digest = xxhash.xxh3_128()
@@ -82,4 +113,8 @@ def opened(work_dir: str | None) -> Iterator[Workspace]:
     if parent and not os.path.isdir(parent):
         raise UsageError(f"LSD_TEMPDIR is {parent}, and there is no such folder.")
     with private_folder(Path(parent or tempfile.gettempdir()).absolute(), "skyjoin-") as scratch:
-        yield Workspace(kept or scratch, scratch)
+        space = Workspace(kept or scratch, scratch)
+        try:
+            yield space
+        finally:
+            space.release_tables()

@@ -108,9 +108,9 @@ def _ranges_by_identity(output: Description, batch: pa.RecordBatch) -> np.ndarra
     """Rows with no left row come after all the others, in the order of the right."""
     left_ids, right_ids = arrays.numbers(batch["left_id"]), arrays.numbers(batch["right_id"])
     left_bounds, right_bounds = (np.array(bounds, np.int64) for bounds in output.id_bounds)
-    left_range = np.searchsorted(left_bounds, left_ids, side="right")
-    right_range = np.searchsorted(right_bounds, right_ids, side="right")
-    ranges = np.where(left_ids == NO_ROW, left_range + 1 + right_range, left_range)
+    ranges = np.searchsorted(left_bounds, left_ids, side="right")
+    lone = np.flatnonzero(left_ids == NO_ROW)
+    ranges[lone] += 1 + np.searchsorted(right_bounds, right_ids[lone], side="right")
     return _spread(ranges, len(left_bounds) + len(right_bounds) + 2)
 
 

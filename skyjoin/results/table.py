@@ -128,7 +128,8 @@ class ResultTable:
             return self.batch[column.field]
         if not self._is_text(column):
             payload = self.batch[column.origin]
-            return pc.struct_field(payload, [payload.type.get_field_index(column.field)])
+            place = payload.type.get_field_index(column.field)
+            return pc.struct_field(payload, [place]) if payload.null_count else payload.field(place)
         text = self._fields_of(column.origin).spans(self._carried(column.origin).index(column.field))
         return parsed(text, field_of(self._job.plan, column), column.name)
 

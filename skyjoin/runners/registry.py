@@ -26,6 +26,8 @@ class RunnerKind(NamedTuple):
     """`--memory` bounds the whole run, and not each task."""
     passes_secrets: bool = False
     """Its tasks learn a URL's secrets through memory alone. For other runners the driver copies the file."""
+    room_for_tables_bytes: int = 0
+    """How much of the caller's tables its tasks read from memory. The rest is written to files for them."""
     takes_mrjob_args: bool = True
     library: str | None = None
     """That of tables which only it can read. The module `frames` has their `source_of` and `FrameSink`."""
@@ -35,7 +37,13 @@ class RunnerKind(NamedTuple):
 _EMBEDDED = "skyjoin.runners.embedded.runner:EmbeddedRunner"
 _MRJOB = "skyjoin.runners.mrjob.runner:MrjobRunner"
 RUNNERS = {
-    "embedded": RunnerKind(_EMBEDDED, shares_memory=True, passes_secrets=True, takes_mrjob_args=False),
+    "embedded": RunnerKind(
+        _EMBEDDED,
+        shares_memory=True,
+        passes_secrets=True,
+        room_for_tables_bytes=60_000_000,
+        takes_mrjob_args=False,
+    ),
     "inline": RunnerKind(_MRJOB),
     "local": RunnerKind(_MRJOB),
     "hadoop": RunnerKind(_MRJOB, is_cluster=True),

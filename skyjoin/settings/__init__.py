@@ -85,14 +85,15 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
         mrjob_args = tuple(map(str, given.pop("mrjob_args", ())))
         known = dict(options_of(command))
         checked = {name: _converted(name, value, known, command) for name, value in given.items()}
-        inputs = tuple(_of_input(checked, digit) for digit in _DIGITS_OF.get(command, DIGITS[:2]))
+        digits = DIGITS[: max(input_count, 2)] if command in XMATCH else _DIGITS_OF.get(command, DIGITS[:2])
+        inputs = tuple(_of_input(checked, digit) for digit in digits)
         of_command = {name: checked.get(name, option.default) for name, option in _declared(cls, command)}
         numbered = tuple(name for name in checked if name[-1] in DIGITS)
         settings = cls(command, inputs, mrjob_args=mrjob_args, numbered=numbered, given=checked, **of_command)
         return settings._for_inputs(max(input_count, 2)) if command in XMATCH else settings
 
     def _for_inputs(self, count: int) -> Self:
-        """Those of an `xmatch`, with the options and the suffix of just so many inputs."""
+        """Those of an `xmatch`, with the suffixes of just so many inputs."""
         if count > len(DIGITS):
             raise UsageError(f"xmatch takes at most {len(DIGITS)} inputs, and was given {count}.")
         if beyond := [name for name in self.numbered if int(name[-1]) > count]:
@@ -104,7 +105,7 @@ class Settings(RunningOptions, ResultOptions, ReadingOptions, PositionOptions, M
             raise UsageError(
                 f"--suffixes {','.join(suffixes)!r} must be {how_many}, such as {','.join(usual)}."
             )
-        settings = replace(self, inputs=self.inputs[:count], suffixes=suffixes)
+        settings = replace(self, suffixes=suffixes)
         return settings.for_catalog(1) if count == 2 else settings
 
     def for_catalog(self, side: int) -> Self:

@@ -1,3 +1,6 @@
+from functools import partial
+from types import SimpleNamespace
+
 import pytest
 
 from skyjoin.engine import machine
@@ -25,7 +28,9 @@ def host(tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(str(content))
 
-    return limit
+    machine._limits_in_second.cache_clear()
+    yield limit
+    machine._limits_in_second.cache_clear()
 
 
 def v1_files(quota_us, memory_bytes):
@@ -53,3 +58,10 @@ def test_the_limits_are_the_cgroups(host, cgroup, mounts, files, cores, memory_g
 def test_the_default_budget_fits_the_container(host, quota, workers, memory_bytes):
     host("0::/\n", V2, {"cpu.max": f"{quota} 100000", "memory.max": 2 * GB})
     assert Budget.of(None, None, per_task=False) == Budget.of(memory_bytes, workers, per_task=False)
+
+
+def test_a_changed_limit_holds_a_second_later(host, monkeypatch):
+    for second, memory_bytes in enumerate([2 * GB, 3 * GB]):
+        monkeypatch.setattr(machine, "time", SimpleNamespace(monotonic=partial(float, second)))
+        host("0::/\n", V2, {"memory.max": memory_bytes})
+        assert machine.memory_bytes() == memory_bytes

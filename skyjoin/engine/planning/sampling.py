@@ -52,7 +52,7 @@ def no_rows(job: Job, side: int) -> Rows:
 
 def whole_side(job: Job, side: int, splits: list[Split], limit_bytes: int) -> Rows | None:
     """The rows that have a position, with the identities that tasks give them. None if they are too many."""
-    number, batches = job.plan.sides[side].source, [no_rows(job, side).batch]
+    number, batches = job.plan.sides[side].source, []
     own = [split for split in splits if split.source == number]
     for split, block in _blocks_of(job, job.source_of(side), own):
         reading = locating.read(job, number, block, side)
@@ -61,7 +61,7 @@ def whole_side(job: Job, side: int, splits: list[Split], limit_bytes: int) -> Ro
         limit_bytes -= batches[-1].nbytes
         if limit_bytes < 0:
             return None
-    return Rows.joined(batches)
+    return Rows.joined(batches) if batches else no_rows(job, side)
 
 
 def _blocks_of(job: Job, source: Source, splits: list[Split]) -> Iterator[tuple[Split, Block]]:

@@ -30,6 +30,10 @@ class Message(NamedTuple):
     batch: pa.RecordBatch
 
 
+def bytes_to_hold(message: Message) -> int:
+    return int(message.batch.nbytes + MESSAGE_OVERHEAD_BYTES)
+
+
 def report(kind: str, **columns: object) -> Message:
     return Message(DRIVER, 0, kind, pa.record_batch(columns))
 
@@ -65,6 +69,8 @@ def buckets_of(columns: Sequence[pa.Array], buckets: int) -> np.ndarray:
 
 def addressed(step: str, kind: str, keys: np.ndarray, batch: pa.RecordBatch) -> Iterator[Message]:
     """Send each row to its own key."""
+    if len(keys) and keys.min() == keys.max():
+        return iter([Message(step, int(keys[0]), kind, batch)])
     return by_key(step, kind, keys, partial(arrays.rows_of, batch, np.arange(len(batch))))
 
 

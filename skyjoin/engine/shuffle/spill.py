@@ -138,7 +138,7 @@ class Spilled:
 
     def __init__(self, paths: Sequence[str] = (), frames: np.ndarray | None = None) -> None:
         self.frames = np.zeros(0, FRAME) if frames is None else frames
-        self._paths = {file: paths[file] for file in np.unique(self.frames["file"]).tolist()}
+        self._paths = {file: paths[file] for file in set(self.frames["file"].tolist())}
 
     @property
     def nbytes(self) -> int:

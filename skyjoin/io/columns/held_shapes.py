@@ -57,5 +57,7 @@ def _geometry_columns(given: object) -> dict[str, np.ndarray]:
 
 def shared(rows: pa.Array, field: pa.Field, held: HeldShapes) -> np.ndarray:
     """The objects for a result's column of row numbers, with None where a row has no partner."""
-    with_none = np.append(held[str(tag(field, HELD))], np.array([None]))
-    return np.asarray(with_none[arrays.numbers(rows.fill_null(-1))])
+    shapes = held[str(tag(field, HELD))]
+    if rows.null_count:
+        shapes, rows = np.append(shapes, np.array([None])), rows.fill_null(-1)
+    return shapes.take(arrays.numbers(rows))

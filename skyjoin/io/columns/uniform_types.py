@@ -15,8 +15,11 @@ def uniform_batch(rows: _Rows) -> _Rows:
     """A table or batch with the types of `uniform_field`, and no metadata but its fields'."""
     if rows.num_columns == 0:
         return rows
+    schema = uniform_schema(rows.schema)
+    if schema.equals(rows.schema, check_metadata=True):
+        return rows
     columns = [uniform_column(column, field) for column, field in zip(rows.columns, rows.schema, strict=True)]
-    return type(rows).from_arrays(columns, schema=uniform_schema(rows.schema))
+    return type(rows).from_arrays(columns, schema=schema)
 
 
 def uniform_schema(schema: pa.Schema) -> pa.Schema:

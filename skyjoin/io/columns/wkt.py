@@ -171,7 +171,8 @@ def of_points(x: np.ndarray, y: np.ndarray) -> pa.Array:
     records = np.empty(len(x), [("order", "u1"), ("kind", "<u4"), ("x", "<f8"), ("y", "<f8")])
     records["order"], records["kind"], records["x"], records["y"] = 1, 1, x, y
     points = arrays.from_bytes(records.view(np.uint8), np.arange(len(x) + 1) * records.itemsize)
-    return pc.if_else(np.isfinite(x + y), points, None)
+    is_placed = np.isfinite(x + y)
+    return points if is_placed.all() else pc.if_else(is_placed, points, None)
 
 
 def declared_srid(column: pa.Array) -> int | None:

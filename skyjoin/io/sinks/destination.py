@@ -61,6 +61,8 @@ def refuse_overwriting(
     outputs: Sequence[str | None], sources: Sequence[Source], other_inputs: Sequence[str] = ()
 ) -> None:
     """Refuse an output that is also another output, a file of a source, or one of `other_inputs`."""
+    if not any(outputs):
+        return
     inputs = [*other_inputs, *(name for source in sources for name in source.file_names)]
     taken = {_identity(uri): "an input" for uri in inputs}
     for uri in filter(None, outputs):

@@ -74,7 +74,8 @@ def _pandas(table: pa.Table, held: HeldShapes, inputs: Sequence[object]) -> Any:
     import pandas as pd
 
     columns, frame_class = {}, pd.DataFrame
-    categorical_types = categoricals.of_inputs(inputs)
+    has_categories = any(tag(field, CATEGORIES) for field in table.schema)
+    categorical_types = categoricals.of_inputs(inputs) if has_categories else {}
     for field, column in zip(table.schema, table.columns, strict=True):
         if tag(field, NESTED) and find_spec("nested_pandas"):
             import nested_pandas
@@ -82,22 +83,30 @@ def _pandas(table: pa.Table, held: HeldShapes, inputs: Sequence[object]) -> Any:
             frame_class = nested_pandas.NestedFrame
             columns[field.name] = nested_pandas.from_pyarrow(table.select([field.name]))[field.name]
         elif tag(field, GEOMETRY) and find_spec("geopandas"):
-            import geopandas
+            from geopandas.array import GeometryArray
 
-            columns[field.name] = geopandas.GeoSeries(_shapes(column, field, held), crs=tag(field, CRS))
+            columns[field.name] = GeometryArray(_shapes(column, field, held), crs=tag(field, CRS))
         elif tag(field, GEOMETRY):
             columns[field.name] = pd.Series(_shapes(column, field, held))
         elif (dtype := categorical_types.get(tag(field, CATEGORIES) or "")) is not None:
             columns[field.name] = categoricals.restored(arrays.whole(column), dtype)
+        elif _is_plain_numbers(column):
+            columns[field.name] = np.require(column.to_numpy(), requirements="W")
         elif np.ma.isMaskedArray(values := plain_types.to_numpy(arrays.whole(column))) and values.ndim == 1:
             kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
             columns[field.name] = kind(np.ma.getdata(values).copy(), np.ma.getmaskarray(values).copy())
         else:
-            columns[field.name] = column.to_pandas(integer_object_nulls=True)
-    frame = frame_class(columns)
+            columns[field.name] = column.to_pandas(integer_object_nulls=True).copy()
+    frame = frame_class(columns, copy=False)
     for name, key in (("units", UNIT), ("crs", CRS)):
         frame.attrs[name] = {field.name: tag(field, key) for field in table.schema if tag(field, key)}
     return frame
+
+
+def _is_plain_numbers(column: pa.ChunkedArray) -> bool:
+    return bool(
+        pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and not column.null_count)
+    )
 
 
 def _geopandas(table: pa.Table, held: HeldShapes, inputs: Sequence[object]) -> Any:
@@ -109,7 +118,7 @@ def _geopandas(table: pa.Table, held: HeldShapes, inputs: Sequence[object]) -> A
         if not {"ra", "dec"} <= roles.keys():
             raise OutputError("into='geopandas' needs shapes or a position, and the result has neither.")
         frame["geometry"] = geopandas.points_from_xy(frame[roles["ra"]], frame[roles["dec"]])
-    found = geopandas.GeoDataFrame(frame, geometry="geometry" if shapes is None else shapes.name)
+    found = geopandas.GeoDataFrame(frame, geometry="geometry" if shapes is None else shapes.name, copy=False)
     found.attrs = frame.attrs
     return found
 

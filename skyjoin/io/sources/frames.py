@@ -18,8 +18,7 @@ from skyjoin.io.contract import Loaded
 
 def load(value: Any, with_index: bool) -> Loaded:
     """Any table in memory. A stream is read a batch at a time, and so need not fit."""
-    is_frame = _is_instance(value, "pandas", "DataFrame") or _is_instance(value, "geopandas", "GeoSeries")
-    if is_frame or _is_instance(value, "polars", "DataFrame") or not hasattr(value, "__arrow_c_stream__"):
+    if not _is_read_by_batches(value):
         table = to_arrow(value, with_index)
         meta = value.meta if _is_instance(value, "astropy.table", "Table") else {}
         return Loaded(table.schema, table.to_batches(), keywords=keywords.of_header(meta.items()))
@@ -27,6 +26,16 @@ def load(value: Any, with_index: bool) -> Loaded:
         is_reader = isinstance(value, pa.RecordBatchReader)
         reader = value if is_reader else pa.RecordBatchReader.from_stream(value)
         return Loaded(uniform_types.uniform_schema(reader.schema), _batches_of(reader, value))
+
+
+def is_stream(value: object) -> bool:
+    """Whether its batches are made as they are read, perhaps each in the memory of the one before."""
+    return _is_read_by_batches(value) and not isinstance(value, pa.Table | pa.RecordBatch)
+
+
+def _is_read_by_batches(value: object) -> bool:
+    frames = (("pandas", "DataFrame"), ("geopandas", "GeoSeries"), ("polars", "DataFrame"))
+    return hasattr(value, "__arrow_c_stream__") and not any(_is_instance(value, *kind) for kind in frames)
 
 
 def _batches_of(reader: pa.RecordBatchReader, value: object) -> Iterator[pa.RecordBatch]:
@@ -190,8 +199,11 @@ def _pandas_values(name: object, series: Any) -> pa.Array:
     # Frames made from FITS files hold big-endian numbers, which Arrow refuses.
     if isinstance(series.dtype, np.dtype) and not series.dtype.isnative:
         series = series.to_numpy().astype(series.dtype.newbyteorder("="))
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+        # Arrow spends longer on looking at a Series than on reading a short one.
+        series = np.asarray(series)
     # Arrow would keep only a count of periods.
-    if str(series.dtype).startswith("period["):
+    elif str(series.dtype).startswith("period["):
         series = series.astype(str).where(~series.isna())
     try:
         return pa.array(series, from_pandas=True)

@@ -97,7 +97,10 @@ def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source
         from skyjoin.io.sources import frames
 
         name, loaded = f"the {type(given).__name__}", frames.load(given, opener.options.with_index)
-        path = workspace.spool(None, partial(arrow.save, loaded.schema, loaded.batches))
+        if frames.is_stream(given):
+            path = workspace.spool(None, partial(arrow.save, loaded.schema, loaded.batches))
+        else:
+            path = workspace.path_of_table(loaded.schema, loaded.batches)
         spooled = opener.ranged(name, str(path), FORMATS["feather"], path.name)
         part = msgspec.structs.replace(spooled.part, area_deg2=frames.area_deg2(given))
         return _assembled(name, [spooled._replace(part=part, keywords=loaded.keywords)], {})

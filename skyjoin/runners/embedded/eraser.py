@@ -19,6 +19,7 @@ from skyjoin.runners.embedded.tasks import Task
 _LEAST_BYTES_PER_FILE = 2 << 20
 _LEAST_BYTES_PER_S = 500e6
 _PUNCH_HOLE_AND_KEEP_SIZE = 0x02 | 0x01
+_CAN_ERASE = hasattr(ctypes.CDLL(None), "fallocate")
 
 
 class Eraser:
@@ -27,7 +28,6 @@ class Eraser:
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths
         self._thread = ThreadPoolExecutor(1)
-        self._can_erase = hasattr(ctypes.CDLL(None), "fallocate")
         self._is_quick = True
         self._waiting_bytes = 0
         # Rows of a file, a start and a stop. Erased ones stay, since they share pages with the next.
@@ -35,14 +35,14 @@ class Eraser:
 
     def take(self, finished: Task) -> None:
         """Note what a task has read, and erase once there is enough for each file to be worth opening."""
-        if not self._can_erase:
+        if not _CAN_ERASE:
             return
         for _, inbox in finished.inboxes:
             for spilled in inbox.values():
                 frames = spilled.frames
                 stops = frames["offset"] + spill.stored_bytes(frames)
                 self._spans.append(np.column_stack([frames["file"], frames["offset"], stops]))
-                self._waiting_bytes += spilled.nbytes
+                self._waiting_bytes += int(frames["bytes"].sum())
         if self._waiting_bytes > _LEAST_BYTES_PER_FILE * len(self._paths):
             self._spans = [_merged(np.concatenate(self._spans))]
             self._thread.submit(self._erase, self._spans[0], self._waiting_bytes)

@@ -1,4 +1,4 @@
-"""The runner for one machine: all its cores, with messages spilled to the work folder."""
+"""The runner for one machine: all its cores, with messages spilled to the work folder unless they are few."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ from typing import TypeVar
 import msgspec
 import xxhash
 
-from skyjoin.engine.job import Job
+from skyjoin.engine.job import PLAN_FILE, Job
 from skyjoin.engine.plan import Plan
 from skyjoin.engine.progress import Progress
 from skyjoin.engine.shuffle import spill
@@ -38,10 +38,14 @@ _LEAST_BYTES_FOR_WORKERS = 12_000_000
 _MOST_TIMES_THAT_FOR_TRIAL = 5
 _TRIAL_S = 1.0
 _LEAST_TASK_BYTES, _REMOTE_TASK_BYTES = 1_000_000, 48_000_000
+# While there is no worker, messages may take the memory that one's libraries would.
+_MOST_BYTES_HELD = 100_000_000
 _TASKS_AHEAD_PER_WORKER = 3
 _FILES_REMOVED_AT_ONCE = 8
 
 Item = TypeVar("Item")
+_Outcome = list[Message] | None
+"""A task's messages, unless it has left them in files."""
 
 
 class EmbeddedRunner:
@@ -54,7 +58,15 @@ class EmbeddedRunner:
         self._may_start_workers = plan.input_bytes >= _LEAST_BYTES_FOR_WORKERS
         is_large = plan.input_bytes >= _MOST_TIMES_THAT_FOR_TRIAL * _LEAST_BYTES_FOR_WORKERS
         if is_large or (self._may_start_workers and workers.can_fork()):
-            self._pool = workers.start(self._workers, plan)
+            self._start_workers(plan)
+
+    def _start_workers(self, plan: Plan) -> None:
+        self._pool = workers.start(self._workers, plan)
+        try:
+            self._workspace.spool_tables()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         if self._pool:
@@ -63,7 +75,9 @@ class EmbeddedRunner:
     def run(self, job: Job, splits: Sequence[Split]) -> Generator[Message, None, None]:
         folder = self._folder_for(job, splits)
         first, *later = job.plan.steps
-        shuffle = Shuffle(later, kept=self._workspace.resumes)
+        resumes = self._workspace.resumes
+        room_bytes = 0 if resumes else min(2 * job.plan.budget.held_bytes, _MOST_BYTES_HELD)
+        shuffle = Shuffle(later, kept=resumes, room_bytes=room_bytes)
         try:
             batches = _batched(splits, partial(_split_bytes, job.plan), _reading_task_bytes(job.plan))
             todo = [Task(folder, first, number, some, []) for number, some in enumerate(batches)]
@@ -75,7 +89,7 @@ class EmbeddedRunner:
         except spill.DamagedSpillError as error:
             Path(error.path).unlink(missing_ok=True)
             raise
-        if not self._workspace.resumes:
+        if not resumes:
             self._remove(shuffle.paths)
 
     def _remove(self, paths: list[str]) -> None:
@@ -90,46 +104,47 @@ class EmbeddedRunner:
     def _step(self, job: Job, step: str, todo: list[Task], shuffle: Shuffle) -> Iterator[Message]:
         self._progress.start(step, len(todo))
         with closing(Eraser(shuffle.paths)) as eraser:
-            for task in self._in_turn(job, todo):
-                if not self._workspace.resumes:
+            for task, messages in self._in_turn(job, todo, shuffle):
+                if shuffle.paths and not self._workspace.resumes:
                     eraser.take(task)
-                yield from shuffle.collect(task.path("spill"), task.path("results"))
+                if messages is None:
+                    yield from shuffle.collect(task.path("spill"), task.path("results"))
+                else:
+                    yield from shuffle.hold(messages)
                 self._progress.advance()
 
     def _folder_for(self, job: Job, splits: Sequence[Split]) -> Path:
-        """Named for all that the tasks' results depend on, so that old work is never mixed with new."""
-        files, digest = (
-            job.files(),
-            xxhash.xxh3_128(msgspec.json.encode([__version__, spill.FRAME.names, splits])),
-        )
-        for content in files.values():
+        """If it is kept, it is named for all that its results depend on, so that old work stays apart."""
+        if not self._workspace.resumes:
+            return self._workspace.scratch / f"run-{os.urandom(6).hex()}"
+        digest = xxhash.xxh3_128(msgspec.json.encode([__version__, spill.FRAME.names, splits]))
+        for content in job.files().values():
             digest.update(content)
-        if self._workspace.resumes:
-            digest.update(package_digests.of_skyjoin().encode())
+        digest.update(package_digests.of_skyjoin().encode())
         folder = self._workspace.kept_folder(f"run-{digest.hexdigest()}")
-        for name, content in files.items():
-            (job.scratch / name).write_bytes(content)
-            (job.scratch / name).replace(folder / name)
+        _save(job, folder)
         return folder
 
-    def _in_turn(self, job: Job, todo: list[Task]) -> Iterator[Task]:
+    def _in_turn(self, job: Job, todo: list[Task], shuffle: Shuffle) -> Iterator[tuple[Task, _Outcome]]:
         """Each task once it is done, in order, so that the first error reported is the first in the input."""
-        started: deque[tuple[Task, Callable[[], None]]] = deque()
+        started: deque[tuple[Task, Callable[[], _Outcome]]] = deque()
         for task in todo:
-            started.append((task, self._start(job, task)))
+            started.append((task, self._start(job, task, shuffle.room_bytes)))
             if self._pool is None or len(started) > _TASKS_AHEAD_PER_WORKER * self._workers:
                 yield self._finish(*started.popleft())
         while started:
             yield self._finish(*started.popleft())
 
-    def _start(self, job: Job, task: Task) -> Callable[[], None]:
+    def _start(self, job: Job, task: Task, room_bytes: int) -> Callable[[], _Outcome]:
         """What to call to see the task done."""
-        if task.is_done:
+        if self._workspace.resumes and task.is_done:
             return lambda: None
         if self._pool is None and self._may_start_workers and self._seconds_without_workers >= _TRIAL_S:
-            self._pool = workers.start(self._workers, job.plan)
+            self._start_workers(job.plan)
         if self._pool is None:
-            return partial(self._run_here, task, job)
+            return partial(self._run_here, task, job, room_bytes)
+        if not (task.folder / PLAN_FILE).exists():
+            _save(job, task.folder)
         try:
             return self._pool.submit(tasks.run, task, job.scratch).result
         except BrokenExecutor as error:
@@ -137,21 +152,21 @@ class EmbeddedRunner:
             broken.set_exception(error)
             return broken.result
 
-    def _run_here(self, task: Task, job: Job) -> None:
+    def _run_here(self, task: Task, job: Job, room_bytes: int) -> _Outcome:
         started = time.perf_counter()
-        tasks.run(task, job)
+        outcome = tasks.run(task, job, room_bytes)
         self._seconds_without_workers += time.perf_counter() - started
+        return outcome
 
-    def _finish(self, task: Task, wait: Callable[[], None]) -> Task:
+    def _finish(self, task: Task, wait: Callable[[], _Outcome]) -> tuple[Task, _Outcome]:
         try:
-            wait()
+            return task, wait()
         except tasks.TaskFailedError as error:
             raise self._failure(task, *error.args) from None
         except BrokenExecutor as error:
             raise self._failure(
                 task, "a worker died, perhaps killed for lack of memory", str(error)
             ) from None
-        return task
 
     def _failure(self, task: Task, cause: str, log: str) -> TaskError:
         message = f"Task {task.number} of the {task.step} stage failed: {cause}."
@@ -164,6 +179,14 @@ class EmbeddedRunner:
             message += f"\nIts log: {task.path('log')}"
             message += f"\nTo rerun it alone: skyjoin rerun {shlex.quote(str(task.path('task')))} [--pdb]"
         return TaskError(f"{message}\nRun the same command again to resume.")
+
+
+def _save(job: Job, folder: Path) -> None:
+    """For workers, and for a task that is run again alone."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    for name, content in job.files().items():
+        (job.scratch / name).write_bytes(content)
+        (job.scratch / name).replace(folder / name)
 
 
 def _split_bytes(plan: Plan, split: Split) -> int:

@@ -35,6 +35,7 @@ def test_what_was_read_is_erased_but_no_message_of_a_later_task_or_of_a_kept_run
         eraser, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=free_bytes))
     )
     monkeypatch.setattr(runner, "_LEAST_TASK_BYTES", 0)
+    monkeypatch.setattr(runner, "_MOST_BYTES_HELD", 0)
     # With no thread, a task starts only once all that the earlier ones read is erased.
     at_once = SimpleNamespace(submit=lambda run, *given: run(*given), shutdown=lambda **_: None)
     monkeypatch.setattr(eraser, "ThreadPoolExecutor", lambda _: at_once)
