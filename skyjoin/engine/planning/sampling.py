@@ -33,7 +33,8 @@ _SHARE_READ_FOR_MANY = 1 / 50
 _LEAST_BYTES = 1 << 20
 _TYPED_SPLIT_BYTES = 1 << 18
 _FEWEST_SPLITS, _MOST_TYPED_SPLITS = 4, 256
-_LEAST_HEAD_ROWS = 30_000
+# With fewer than the second number, two samples of one spread would often seem unlike.
+_LEAST_HEAD_ROWS, _LEAST_HEAVY_HEAD_ROWS, _HEAD_BYTES = 30_000, 8_000, 2_000_000
 _MOST_SHARE_APART = 0.04
 _MOST_TYPED_ROWS = 4_000_000
 _MOST_BYTES_AHEAD = 2 << 20
@@ -174,7 +175,9 @@ def _of_typed(job: Job, side: int, wants_many: bool) -> Rows:
     """
     some, splits = _spaced_splits(job, job.plan.sides[side].source)
     rows = job.source_of(side).rows_read
-    head_rows = min(max(int(rows * _SHARE_READ), _LEAST_HEAD_ROWS), MOST_ROWS) // max(len(splits), 1)
+    rows_in_bytes = _HEAD_BYTES * rows // max(job.source_of(side).memory_bytes, 1)
+    least_rows = min(max(rows_in_bytes, _LEAST_HEAVY_HEAD_ROWS), _LEAST_HEAD_ROWS)
+    head_rows = min(max(int(rows * _SHARE_READ), least_rows), MOST_ROWS) // max(len(splits), 1)
     heads = [_head_of(one, head_rows) for one in splits]
     saves_much = len(splits) >= _FEWEST_SPLITS and _row_count(splits) > 8 * _row_count(heads)
     # A remote split is fetched whole.
