@@ -148,6 +148,9 @@ def row_bytes(column: pa.Array) -> np.ndarray | float:
     kind = column.type
     if kind == pa.large_binary():
         return np.asarray(np.diff(bytes_and_offsets(column)[1]) + 8)
+    if kind in (pa.string_view(), pa.binary_view()):
+        # Arrow cannot measure views.
+        return row_bytes(column.cast(pa.large_binary()))
     if is_text(kind) or is_binary(kind):
         return np.asarray(numbers(pc.binary_length(column).fill_null(0)) + 8)
     if pa.types.is_struct(kind):

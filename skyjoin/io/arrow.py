@@ -63,7 +63,7 @@ def read(
     uri: str, table: int, rows: range, columns: Sequence[str], block_bytes: int
 ) -> Iterator[pa.RecordBatch]:
     if held := held_tables.BY_PATH.get(uri):
-        yield from held.read(rows, columns, block_bytes)
+        yield from faults.reading_each("Arrow", map(validated, held.read(rows, columns, block_bytes)))
         return
     pieces = map(uniform_types.uniform_batch, _pieces(uri, rows, columns, block_bytes))
     for run in batch_sizes.gathered(faults.reading_each("Arrow", pieces), block_bytes):

@@ -4,12 +4,12 @@ The footer and each batch's header are FlatBuffers, laid out by File.fbs and Mes
 """
 
 import struct
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from skyjoin.io import faults
+from skyjoin.io.flatbuffers import Table
 
 _MAGIC = b"ARROW1"
 _CONTINUATION = b"\xff\xff\xff\xff"
@@ -22,39 +22,6 @@ _BATCH_ROWS, _BATCH_BUFFERS, _BATCH_COMPRESSION = 0, 2, 3
 _MOST_BYTES_BEFORE_FOOTER = 256
 
 
-class _Table(NamedTuple):
-    """A table in a FlatBuffer."""
-
-    data: bytes
-    start: int
-
-    @classmethod
-    def pointed_to(cls, data: bytes, pointer: int) -> "_Table":
-        return cls(data, pointer + struct.unpack_from("<I", data, pointer)[0])
-
-    def place_of(self, field: int) -> int:
-        """Where the field is in the data, or 0 if it is left out."""
-        vtable = self.start - struct.unpack_from("<i", self.data, self.start)[0]
-        entry = 4 + 2 * field
-        if entry >= struct.unpack_from("<H", self.data, vtable)[0]:
-            return 0
-        offset = struct.unpack_from("<H", self.data, vtable + entry)[0]
-        return self.start + offset if offset else 0
-
-    def integer(self, field: int) -> int:
-        place = self.place_of(field)
-        return struct.unpack_from("<q", self.data, place)[0] if place else 0
-
-    def table(self, field: int) -> "_Table":
-        return self.pointed_to(self.data, self.place_of(field))
-
-    def structs(self, field: int, dtype: np.dtype) -> np.ndarray:
-        if not self.place_of(field):
-            return np.empty(0, dtype)
-        vector = self.table(field).start
-        return np.frombuffer(self.data, dtype, struct.unpack_from("<I", self.data, vector)[0], vector + 4)
-
-
 class BatchLayout:
     """The batches of an open Arrow file."""
 
@@ -62,7 +29,7 @@ class BatchLayout:
         self._file = file
         footer_end = file.size() - len(_MAGIC) - 4
         (footer_bytes,) = struct.unpack("<i", file.read_at(4, footer_end))
-        footer = _Table.pointed_to(file.read_at(footer_bytes, footer_end - footer_bytes), 0)
+        footer = Table.pointed_to(file.read_at(footer_bytes, footer_end - footer_bytes), 0)
         self._blocks = footer.structs(_FOOTER_BATCHES, _BLOCK)
         blocks = np.concatenate([self._blocks, footer.structs(_FOOTER_DICTIONARIES, _BLOCK)])
         ends = blocks["start"] + blocks["header_bytes"] + blocks["body_bytes"]
@@ -88,8 +55,8 @@ class BatchLayout:
             if size_bytes
         )
 
-    def _header(self, number: int) -> _Table:
+    def _header(self, number: int) -> Table:
         start, header_bytes, _, _ = self._blocks[number].tolist()
         data = self._file.read_at(header_bytes, start)
-        message = _Table.pointed_to(data, 8 if data.startswith(_CONTINUATION) else 4)
+        message = Table.pointed_to(data, 8 if data.startswith(_CONTINUATION) else 4)
         return message.table(_MESSAGE_HEADER)

@@ -13,9 +13,6 @@ from joiner.boxes import runs_within
 from skyjoin.io import batches as batch_sizes
 from skyjoin.io.contract import TableDescription
 
-BATCH_OVERHEAD_BYTES = 2000
-"""What it takes to hold a batch, besides its rows."""
-
 
 class HeldTable:
     """Its batches have the uniform types, and none is empty."""

@@ -77,7 +77,7 @@ class Workspace:
                 self.room_for_tables_bytes -= held_bytes
                 return path
             held.append(piece)
-            held_bytes += piece.nbytes + held_tables.BATCH_OVERHEAD_BYTES
+            held_bytes += piece.nbytes
         return self.spool(None, partial(arrow.save, schema, chain(held, pieces)))
 
     def spool_tables(self) -> None:

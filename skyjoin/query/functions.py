@@ -33,7 +33,8 @@ def _called(function: Callable[..., Any], *values: Value) -> Value:
     result = result if isinstance(result, np.ndarray) else np.asarray(result)
     if not columns or result.shape[:1] != (len(columns[0]),):
         raise ValueError("must return one value for each row")
-    return reduce(pa.FixedSizeListArray.from_arrays, result.shape[:0:-1], pa.array(result.ravel()))
+    # A copy, since the function may fill the same array again at its next call.
+    return reduce(pa.FixedSizeListArray.from_arrays, result.shape[:0:-1], pa.array(result.flatten()))
 
 
 def ffitskw(headers: Value, keyword: Value, default: Value = None) -> Value:

@@ -2,6 +2,7 @@ import itertools
 from pathlib import Path
 
 import numpy as np
+import polars
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet
@@ -84,3 +85,10 @@ def test_an_unknown_time_zone_is_named_with_its_file(cli, zone):
     pyarrow.parquet.write_table(table, "a.parquet")
     for name in ("a.arrow", "a.parquet", cli.file("a.arrows", stream_of(table))):
         cli("select", name).fails(1, name, "'seen'", zone)
+
+
+def test_polars_s_categoricals_and_views_are_read(tmp_path):
+    words = ["a", None, "longer than the twelve bytes of a view"]
+    kinds = {"plain": polars.String, "coded": polars.Categorical}
+    polars.DataFrame(dict.fromkeys(kinds, words), kinds).write_ipc(tmp_path / "a.arrow")
+    assert skyjoin.select(tmp_path / "a.arrow").to_pydict() == dict.fromkeys(kinds, words)

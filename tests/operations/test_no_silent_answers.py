@@ -148,3 +148,19 @@ def test_parquet_s_page_indexes_hide_no_joined_file_and_pass_for_none(tmp_path):
     path.write_bytes(2 * path.read_bytes())
     with pytest.raises(skyjoin.InputError, match="several Parquet files"):
         skyjoin.select(path)
+
+
+def test_text_that_spells_the_seam_of_two_parquet_files_is_only_text(tmp_path):
+    table = pa.table({"word": ["x", "y", "PAR1PAR1"]})
+    pq.write_table(table, tmp_path / "a.parquet", compression="none", write_page_index=True)
+    assert skyjoin.select(tmp_path / "a.parquet")["word"].to_pylist() == ["x", "y", "PAR1PAR1"]
+
+
+@pytest.mark.parametrize("count", [1, 16, 17, 300])
+def test_joined_flatgeobuf_files_are_refused_though_they_have_an_index(tmp_path, count):
+    points = shapely.points(range(count), 0)
+    geopandas.GeoDataFrame(geometry=points, crs=3857).to_file(path := tmp_path / "a.fgb")
+    assert len(skyjoin.select(path)) == count
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(skyjoin.InputError, match="several FlatGeobuf files"):
+        skyjoin.select(path)

@@ -130,6 +130,13 @@ def test_names(db, tables):
     assert db.rows(f"{filters} WHERE ffitskw(chip_hdr(0), 'FILTER') == 'g'") == [(0, "g", "?"), (4, "g", "?")]
 
 
+def test_a_function_may_give_one_array_again_and_again(db):
+    own, buffer = skyjoin.DB(db.root), np.empty(100_000)
+    own.register_function(lambda ra: np.multiply(ra, 2, out=buffer[: len(ra)]), "twice")
+    rows = own.query("SELECT ra, twice(ra) AS doubled FROM ps1").fetch()
+    assert len(rows) > 100 and np.array_equal(rows["doubled"], 2 * rows["ra"], equal_nan=True)
+
+
 def test_users_register_functions(db, tables):
     own = skyjoin.DB(db.root)
     own.register_function(lambda ra, dec: np.column_stack([ra, dec]), "both")

@@ -44,9 +44,13 @@ class Held(Spilled):
 
 
 def inboxes(messages: list[Message]) -> Iterator[tuple[int, Inbox]]:
-    """Messages of one step, sorted into keys in ascending order. Each kind keeps the order of its batches."""
+    """Messages of one step, sorted into keys in ascending order. Each kind keeps the order of its batches.
+
+    The list is emptied, so that a key's rows can go as soon as its stage has ended.
+    """
     by_key: dict[int, dict[str, list[pa.RecordBatch]]] = defaultdict(lambda: defaultdict(list))
     for message in messages:
         by_key[message.key][message.kind].append(message.batch)
+    messages.clear()
     for key in sorted(by_key):
         yield key, Inbox({kind: Held(batches) for kind, batches in by_key.pop(key).items()})

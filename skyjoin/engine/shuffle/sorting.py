@@ -19,21 +19,27 @@ _MAX_BOUNDS = 128
 _SAMPLED_PER_RANGE = 32
 # Dealing a row out takes about eight integers, and a row may itself be just one.
 _CHUNKS_PER_HELD = 8
+_RADIX_BYTES_PER_ROW, _FEW_BYTES = 40, 8_000_000
 _GREATEST_INTEGER = np.iinfo(np.int64).max
 
 
 def order_of(batch: pa.RecordBatch, keys: Keys) -> np.ndarray:
     directed = [(key, "ascending") if isinstance(key, str) else key for key in keys]
-    if directed and all(_is_plain_numbers(batch[name]) for name, _ in directed):
-        # Arrow takes four times as long over several keys.
+    if _suits_radix_sort(batch, [name for name, _ in directed]):
         return partition.stable_order([_ascending_integers(batch[name], way) for name, way in directed])
     # By number, since Arrow would read a name with a dot as a path.
     numbered = [(batch.schema.get_field_index(name), direction) for name, direction in directed]
     return arrays.numbers(pc.sort_indices(batch, sort_keys=numbered)).view(np.int64)
 
 
-def _is_plain_numbers(column: pa.Array) -> bool:
-    return not column.null_count and (pa.types.is_signed_integer(column.type) or column.type == pa.float64())
+def _suits_radix_sort(batch: pa.RecordBatch, names: list[str]) -> bool:
+    """Arrow takes several times as long, but far less memory, which matters for many narrow rows."""
+    are_numbers = all(
+        not column.null_count and (pa.types.is_signed_integer(column.type) or column.type == pa.float64())
+        for column in map(batch.column, names)
+    )
+    sort_bytes = len(batch) * (_RADIX_BYTES_PER_ROW + 8 * len(names))
+    return bool(names) and are_numbers and (sort_bytes <= _FEW_BYTES or sort_bytes <= 2 * batch.nbytes)
 
 
 def _ascending_integers(column: pa.Array, direction: str) -> np.ndarray:

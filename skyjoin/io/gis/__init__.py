@@ -18,7 +18,7 @@ from skyjoin.io import faults
 from skyjoin.io.columns import geoarrow, uniform_types
 from skyjoin.io.columns.tags import CRS, GEOMETRY, ROLE, STRAIGHT, tag, tagged
 from skyjoin.io.contract import Loaded, ReadOptions
-from skyjoin.io.gis import crs_links, curves, features, gdal, geojson, index, xml_layers
+from skyjoin.io.gis import crs_links, curves, features, flatgeobuf_layout, gdal, geojson, index, xml_layers
 from skyjoin.io.sources import sidecars
 
 _FORMAT_NAME = "a GIS file"
@@ -34,7 +34,6 @@ _LINKED_CRS = (
     "For a command with no such option, first convert the file: select FILE --crs CRS -o NEW.gpkg."
 )
 _BATCH_BYTES = 1 << 20
-_FLATGEOBUF_MAGIC = b"fgb\x03fgb"
 _Batches = Generator[pa.RecordBatch, None, None]
 
 
@@ -53,6 +52,8 @@ def load(path: Path, options: ReadOptions) -> Loaded:
                     raise InputError(_LINKED_CRS)
                 layer["crs"] = None
             warnings = xml_layers.link_warnings(source)
+            if layer["driver"] == "FlatGeobuf":
+                flatgeobuf_layout.refuse_several_files(path)
             if layer["driver"] in _KML_DRIVERS and layer["features"] == 0 and len(layers) > 1:
                 label = faults.table_labels(layers, [number])
                 raise faults.EmptyTableError(f"folder {label} holds no placemark.", table_names)
@@ -85,8 +86,6 @@ def load(path: Path, options: ReadOptions) -> Loaded:
         selection = index.selection(source, settings, layer, shapes, options.sieve) if options.sieve else None
     if selection:
         settings, least_rows = settings | selection.settings, selection.least_rows
-    if layer["driver"] == "FlatGeobuf" and not (only_head or selection):
-        _refuse_several_flatgeobufs(path)
     batches = _batches(source, settings, layer, schema, corrections, folder, least_rows)
     if only_head:
         batches = _first_of(batches)
@@ -140,16 +139,6 @@ def _check_shapefile(path: Path) -> None:
     for part, size_bytes in ((path, 2 * words), (attributes, header_bytes + rows * row_bytes)):
         if part.stat().st_size < size_bytes:
             raise InputError(f"the {part.suffix} file is truncated: it should have {size_bytes:,} bytes.")
-
-
-def _refuse_several_flatgeobufs(path: Path) -> None:
-    """GDAL stops after as many features as the first header counts."""
-    with path.open("rb") as file:
-        tail = file.read(len(_FLATGEOBUF_MAGIC))[1:]
-        while chunk := file.read(_BATCH_BYTES):
-            if _FLATGEOBUF_MAGIC in tail + chunk:
-                raise faults.several_files("FlatGeobuf")
-            tail = chunk[-len(_FLATGEOBUF_MAGIC) :]
 
 
 def _schema(stored: pa.Schema, layer: dict[str, Any]) -> pa.Schema:

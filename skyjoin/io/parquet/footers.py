@@ -14,6 +14,8 @@ _MOST_BYTES_KEPT = 16 << 20
 _LENGTH_BYTES, _ENDING_BYTES = 4, 8
 _FIRST_READ_BYTES = 1 << 14
 _SIGNATURE = b"PAR1"
+# A footer starts with the tag of its version, in Thrift's compact protocol.
+_FIRST_FIELD, _LEAST_FOOTER_BYTES = b"\x15", 16
 # More than the page indexes and Bloom filters of most files, which lie between the rows and the footer.
 _MOST_BYTES_SEARCHED = 8 << 20
 
@@ -85,7 +87,12 @@ def refuse_several_files(uri: str, source: pa.NativeFile, metadata: pq.FileMetaD
     searched = source.read_at(spare_bytes + len(_SIGNATURE) - start, start)
     if (seam := searched.rfind(2 * _SIGNATURE)) >= _LENGTH_BYTES:
         footer_bytes = int.from_bytes(searched[seam - _LENGTH_BYTES : seam], "little")
-        if 0 < footer_bytes < start + seam:
+        footer_start = start + seam - _LENGTH_BYTES - footer_bytes
+        if (
+            footer_bytes >= _LEAST_FOOTER_BYTES
+            and footer_start > 0
+            and source.read_at(1, footer_start) == _FIRST_FIELD
+        ):
             raise faults.several_files("Parquet")
 
 

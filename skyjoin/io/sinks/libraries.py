@@ -26,6 +26,8 @@ from skyjoin.io.columns.tags import (
     tagged,
 )
 
+_MOST_COLUMNS_APART = 20
+
 
 def shapes_to_share(into: object, inputs: Sequence[object]) -> HeldShapes:
     """The inputs' shapely objects, if the result is to have such objects too."""
@@ -90,20 +92,21 @@ def _pandas(table: pa.Table, held: HeldShapes, inputs: Sequence[object]) -> Any:
             columns[field.name] = pd.Series(_shapes(column, field, held))
         elif (dtype := categorical_types.get(tag(field, CATEGORIES) or "")) is not None:
             columns[field.name] = categoricals.restored(arrays.whole(column), dtype)
-        elif _is_plain_numbers(column):
+        elif _fits_numpy(column):
             columns[field.name] = np.require(column.to_numpy(), requirements="W")
         elif np.ma.isMaskedArray(values := plain_types.to_numpy(arrays.whole(column))) and values.ndim == 1:
             kind = pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray
             columns[field.name] = kind(np.ma.getdata(values).copy(), np.ma.getmaskarray(values).copy())
         else:
             columns[field.name] = column.to_pandas(integer_object_nulls=True).copy()
-    frame = frame_class(columns, copy=False)
+    # Unless it copies them, pandas keeps the columns apart, and warns of that where they come to be many.
+    frame = frame_class(columns, copy=len(columns) > _MOST_COLUMNS_APART)
     for name, key in (("units", UNIT), ("crs", CRS)):
         frame.attrs[name] = {field.name: tag(field, key) for field in table.schema if tag(field, key)}
     return frame
 
 
-def _is_plain_numbers(column: pa.ChunkedArray) -> bool:
+def _fits_numpy(column: pa.ChunkedArray) -> bool:
     return bool(
         pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and not column.null_count)
     )

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,3 +30,15 @@ def test_numbers_are_sorted_as_arrow_sorts_them(rows):
         keys = [(name, str(rng.choice(["ascending", "descending"]))) for name in "abc"[: rng.integers(1, 4)]]
         batch = pa.record_batch({name: awkward_column(rng, rows + 3) for name, _ in keys})[3:]
         assert sorting.order_of(batch, keys).tolist() == pc.sort_indices(batch, sort_keys=keys).to_pylist()
+
+
+def test_many_narrow_rows_are_sorted_in_little_more_than_their_own_memory():
+    batch = pa.record_batch({"value": np.random.default_rng(0).random(300_000)})
+    tracemalloc.start()
+    try:
+        order = sorting.order_of(batch, ["value"])
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert np.array_equal(order, np.argsort(batch["value"]))
+    assert peak_bytes < 2 * batch.nbytes

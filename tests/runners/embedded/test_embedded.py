@@ -109,3 +109,15 @@ def test_an_input_stream_may_fill_one_buffer_again_and_again():
 
     stream = pa.RecordBatchReader.from_batches(pa.schema([("x", pa.float64())]), batches())
     assert skyjoin.select(stream)["x"].to_pylist() == [0, 1, 2]
+
+
+def test_a_table_in_memory_is_checked_as_a_file_is():
+    with pytest.raises(skyjoin.InputError, match="UTF8"):
+        skyjoin.select(pa.table({"word": pa.array([b"caf\xe9"]).view(pa.string())}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_frame_takes_one_more_column_with_no_warning():
+    found = skyjoin.select(pa.table({f"c{number}": [1.0] for number in range(150)}), into="pandas")
+    found["more"] = 1
+    assert found.shape == (1, 151)
