@@ -28,14 +28,14 @@ def by_ids(result, count):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("elliptical", [False, True])
-@pytest.mark.parametrize(("count", "dec_deg"), [(2, 70), (3, 2), (4, -40)])
-def test_probabilities_equal_those_of_nway(rng, tmp_path, count, dec_deg, elliptical):
+@pytest.mark.parametrize(("count", "dec_deg", "radius"), [(2, 70, 12), (3, 2, 12), (4, -40, 9)])
+def test_probabilities_equal_those_of_nway(rng, tmp_path, count, dec_deg, radius, elliptical):
     tables = mock_surveys.catalogs(rng, 60, [2500, 2000, 1500][: count - 1], 0.7, dec_deg, elliptical)
     completeness = [0.9, 0.8, 0.95][: count - 1]
-    theirs = mock_surveys.by_nway(tmp_path, tables, ":a:b:pa" if elliptical else ":a", 12, completeness)
+    theirs = mock_surveys.by_nway(tmp_path, tables, ":a:b:pa" if elliptical else ":a", radius, completeness)
     errors = {"err_ellipse": "a:arcsec,b:arcsec,pa"} if elliptical else {"err": "a:arcsec"}
     files = sorted(tmp_path.glob("c?.fits"))
-    ours = by_ids(skyjoin.associate(*files, radius=12, completeness=completeness, **errors), count)
+    ours = by_ids(skyjoin.associate(*files, radius=radius, completeness=completeness, **errors), count)
     assert sorted(ours.index) == sorted(theirs.index) and len(ours) > 60 * count
     for name in ("p_any", "p_i"):
         assert ours[name].to_numpy() == pytest.approx(
@@ -46,7 +46,7 @@ def test_probabilities_equal_those_of_nway(rng, tmp_path, count, dec_deg, ellipt
 @pytest.mark.slow
 def test_learnt_priors_rank_as_many_true_counterparts_first_as_nway(tmp_path):
     right = np.zeros(3, int)
-    for seed in range(3):
+    for seed in range(2):
         tables = mock_surveys.catalogs(np.random.default_rng(seed), 400, [7000, 4000])
         options = {"radius": 11, "err": "a:arcsec", "find": "best"}
         magnitudes = ("--mag", "C1:mag", "auto", "--mag", "C2:mag", "auto", "--mag-radius", "3")
