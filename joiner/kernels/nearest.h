@@ -245,8 +245,8 @@ class Search {
         }
         if (next == end) return 0;
         const Point *first = &queries.points[next];
-        bool are_two =
-            next + 1 < queries.starts[layer + 1] && first[1].leaf_start - first->leaf_start <= MOST_POINTS_APART;
+        bool has_second = next + 1 < queries.starts[layer + 1];
+        bool are_two = has_second && first[1].leaf_start - first->leaf_start <= MOST_POINTS_APART;
         Lanes at[3];
         for (int axis = 0; axis < 3; axis++) at[axis] = Lanes{first->at[axis], first[are_two].at[axis]};
         if (tree.dimensions == 2) walk<2>(at);
@@ -282,7 +282,8 @@ class Search {
         const Node &node = tree.nodes[number];
         Lanes squares = {};
         for (int axis = 0; axis < AXES; axis++) {
-            Lanes gap = lesser(greater(at[axis], both_at(node.low[axis])), both_at(node.high[axis])) - at[axis];
+            Lanes closest = lesser(greater(at[axis], both_at(node.low[axis])), both_at(node.high[axis]));
+            Lanes gap = closest - at[axis];
             squares += gap * gap;
         }
         return {squares, number};

@@ -29,7 +29,7 @@ _MOST_WINDOWS = {False: 3072, True: 256}
 _WINDOWS_AT_ONCE = {False: 1024, True: 4}
 _SHARE_READ = 1 / 200
 # More landmarks mean shorter reaches, and so fewer copies of the rows that search for their nearest.
-_SHARE_READ_FOR_MANY = 1 / 50
+_SHARE_READ_FOR_MANY = 1 / 25
 _LEAST_BYTES = 1 << 20
 _TYPED_SPLIT_BYTES = 1 << 18
 _FEWEST_SPLITS, _MOST_TYPED_SPLITS = 4, 256
