@@ -39,7 +39,9 @@ def check_tools() -> None:
 def java_options(layout: Layout) -> str:
     """For each of Hadoop's JVMs."""
     opened = "--add-opens=java.base/java.lang=ALL-UNNAMED"
-    return f"{QUICK_JAVA} {opened} -XX:SharedArchiveFile={layout.class_archive}"
+    # With no native library, Hadoop starts a program for each chmod. Java's default starts a helper first.
+    starting = "-Djdk.lang.Process.launchMechanism=VFORK"
+    return f"{QUICK_JAVA} {opened} {starting} -XX:SharedArchiveFile={layout.class_archive}"
 
 
 def install_conda_packages(layout: Layout) -> None:
