@@ -28,8 +28,9 @@ test: .venv/has-test
 test-all: .venv/has-test
 	$(PYTEST) $(ARGS)
 
+# Its small runs go through work files, where those of the other targets stay in memory.
 test-oldest: .venv/oldest/installed
-	$(subst $(BIN),.venv/oldest/bin,$(PYTEST)) -m 'not slow' $(OF_DEPENDENCIES) $(ARGS)
+	SKYJOIN_TEST_SPILLING=1 $(subst $(BIN),.venv/oldest/bin,$(PYTEST)) -m 'not slow' $(OF_DEPENDENCIES) $(ARGS)
 
 # Every dependency that has a lower bound is held to it.
 .venv/oldest/installed: .venv/has-test

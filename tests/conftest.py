@@ -44,6 +44,28 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.slow)
 
 
+@pytest.fixture
+def spilling(monkeypatch):
+    """Small runs write their tables, plans and messages, as large ones do."""
+    from skyjoin.runners import registry
+    from skyjoin.runners.embedded import runner
+
+    def run(self, job, splits, plain_run=runner.EmbeddedRunner.run):
+        assert job.files()
+        return plain_run(self, job, splits)
+
+    monkeypatch.setattr(runner.EmbeddedRunner, "run", run)
+    monkeypatch.setattr(runner, "_MOST_BYTES_HELD", 0)
+    with_no_room = registry.RUNNERS["embedded"]._replace(room_for_tables_bytes=0)
+    monkeypatch.setitem(registry.RUNNERS, "embedded", with_no_room)
+
+
+@pytest.fixture(autouse=True)
+def spilling_if_asked(request):
+    if os.environ.get("SKYJOIN_TEST_SPILLING"):
+        request.getfixturevalue("spilling")
+
+
 @pytest.fixture(scope="session")
 def s3():
     """A boto3 client of this test run's own moto server, which every other AWS client then uses too."""

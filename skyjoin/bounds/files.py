@@ -59,7 +59,8 @@ def _uncompressed(name: str, compression: str | None) -> Iterator[str]:
 
 def _in_fits(uri: str, credible: float | None) -> Any:
     with storage.open_file(uri) as file:
-        table = next(fits_header.tables(file), None)
+        # All the headers are read, since the last shows whether another file follows.
+        table = next(iter(list(fits_header.tables(file))), None)
     if table is None:
         raise InputError("this FITS file has no table, so it is no MOC and no HEALPix probability map.")
     if sky_map.is_map(table.header):

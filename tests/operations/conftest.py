@@ -18,6 +18,8 @@ def tuning(request, rng, monkeypatch):
     """Options that must never change the rows. `cramped` tasks hold only some dozens of rows."""
     if request.param == "cramped":
         monkeypatch.setattr(Budget, "of", lambda *args, **options: Budget(1, 6000))
+    if request.param == "tiles":
+        request.getfixturevalue("spilling")
     tile_rows = {"broadcast": None, "cramped": 1000}.get(request.param, rng.choice([20, 40]))
     runner = "inline" if request.param == "inline" else "embedded"
     return {

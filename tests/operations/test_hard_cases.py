@@ -10,6 +10,8 @@ SQUARE = "POLYGON((0 0,4 0,4 4,0 4,0 0))"
 
 @pytest.fixture(params=[["--tile-rows", 1], []], ids=["tiled", "broadcast"])
 def tuning(request):
+    if request.param:
+        request.getfixturevalue("spilling")
     return ["--ordered", *request.param]
 
 

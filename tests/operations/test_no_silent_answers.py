@@ -156,10 +156,10 @@ def test_text_that_spells_the_seam_of_two_parquet_files_is_only_text(tmp_path):
     assert skyjoin.select(tmp_path / "a.parquet")["word"].to_pylist() == ["x", "y", "PAR1PAR1"]
 
 
-@pytest.mark.parametrize("count", [1, 16, 17, 300])
-def test_joined_flatgeobuf_files_are_refused_though_they_have_an_index(tmp_path, count):
-    points = shapely.points(range(count), 0)
-    geopandas.GeoDataFrame(geometry=points, crs=3857).to_file(path := tmp_path / "a.fgb")
+@pytest.mark.parametrize(("count", "index"), [(1, "YES"), (16, "YES"), (17, "YES"), (300, "YES"), (5, "NO")])
+def test_joined_flatgeobuf_files_are_refused_but_no_text_that_spells_their_seam(tmp_path, count, index):
+    layer = geopandas.GeoDataFrame({"word": ["fgb\x03fgb"] * count}, geometry=shapely.points(range(count), 0))
+    layer.set_crs(3857).to_file(path := tmp_path / "a.fgb", SPATIAL_INDEX=index)
     assert len(skyjoin.select(path)) == count
     path.write_bytes(2 * path.read_bytes())
     with pytest.raises(skyjoin.InputError, match="several FlatGeobuf files"):

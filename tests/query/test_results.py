@@ -133,8 +133,10 @@ def test_names(db, tables):
 def test_a_function_may_give_one_array_again_and_again(db):
     own, buffer = skyjoin.DB(db.root), np.empty(100_000)
     own.register_function(lambda ra: np.multiply(ra, 2, out=buffer[: len(ra)]), "twice")
-    rows = own.query("SELECT ra, twice(ra) AS doubled FROM ps1").fetch()
-    assert len(rows) > 100 and np.array_equal(rows["doubled"], 2 * rows["ra"], equal_nan=True)
+    own.register_function(lambda ra: np.full(len(ra), len(ra)), "rows_in_call")
+    rows = own.query("SELECT ra, twice(ra) AS doubled, rows_in_call(ra) AS together FROM ps1").fetch()
+    assert rows["together"].max() < len(rows)
+    assert np.array_equal(rows["doubled"], 2 * rows["ra"], equal_nan=True)
 
 
 def test_users_register_functions(db, tables):

@@ -24,7 +24,7 @@ exec {zig} "$@"
 
 
 def stage(destination, *flags):
-    """With unoptimised kernels, which compile far sooner. The tests of the cluster run optimised ones."""
+    """With unoptimised kernels, which compile sooner. The cluster has optimised ones for this machine."""
     command = [
         sys.executable,
         REPOSITORY / "bootstrap" / "stage.py",

@@ -28,11 +28,28 @@ def refuse_several_files(path: Path) -> None:
         count, node_size = header.integer(_FEATURE_COUNT), header.integer(_NODE_SIZE, "H", _USUAL_NODE_SIZE)
         if count > 0 and node_size > 1:
             _skip_indexed_features(file, count, node_size)
-        tail = b""
-        while chunk := file.read(_CHUNK_BYTES):
-            if _SIGNATURE in tail + chunk:
-                raise faults.several_files("FlatGeobuf")
-            tail = chunk[-len(_SIGNATURE) :]
+        start = file.tell()
+        if _has_signature(file) and _has_signature_between_features(file, start):
+            raise faults.several_files("FlatGeobuf")
+
+
+def _has_signature(file: BinaryIO) -> bool:
+    """Anywhere in the rest of the file, and so perhaps in a value. This spares most files a walk."""
+    tail = b""
+    while chunk := file.read(_CHUNK_BYTES):
+        if _SIGNATURE in tail + chunk:
+            return True
+        tail = chunk[-len(_SIGNATURE) :]
+    return False
+
+
+def _has_signature_between_features(file: BinaryIO, place: int) -> bool:
+    """Each feature starts with its length, and `place` is where one does."""
+    while start := os.pread(file.fileno(), len(_SIGNATURE), place):
+        if start == _SIGNATURE:
+            return True
+        place += 4 + int.from_bytes(start[:4], "little")
+    return False
 
 
 def _skip_indexed_features(file: BinaryIO, count: int, node_size: int) -> None:

@@ -83,7 +83,7 @@ class EmbeddedRunner:
             todo = [Task(folder, first, number, some, []) for number, some in enumerate(batches)]
             yield from self._step(job, first, todo, shuffle)
             for step in later:
-                keys = _batched(shuffle.inboxes(step), lambda entry: entry[1].nbytes)
+                keys = _batched(shuffle.inboxes(step), lambda entry: entry[1].nbytes, _LEAST_TASK_BYTES)
                 todo = [Task(folder, step, number, [], some) for number, some in enumerate(keys)]
                 yield from self._step(job, step, todo, shuffle)
         except spill.DamagedSpillError as error:
@@ -200,9 +200,7 @@ def _reading_task_bytes(plan: Plan) -> int:
     return min(max(remote_bytes // (4 * plan.budget.workers), _LEAST_TASK_BYTES), _REMOTE_TASK_BYTES)
 
 
-def _batched(
-    items: Iterable[Item], size_of: Callable[[Item], int], least_bytes: int = _LEAST_TASK_BYTES
-) -> Iterator[list[Item]]:
+def _batched(items: Iterable[Item], size_of: Callable[[Item], int], least_bytes: int) -> Iterator[list[Item]]:
     """Small items share a task."""
     held: list[Item] = []
     held_bytes = 0

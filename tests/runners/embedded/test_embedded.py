@@ -1,5 +1,6 @@
 """What the embedded runner does to save time, none of which may show in a result."""
 
+import errno
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,11 @@ import skyjoin
 from skyjoin.engine.shuffle import spill
 from skyjoin.io import arrow, held_tables
 from skyjoin.runners.embedded import runner
+
+
+@pytest.fixture
+def spilling_if_asked():
+    """Never, since these tests are about what stays in memory."""
 
 
 @pytest.mark.parametrize(("trial_s", "starts"), [(1e9, 0), (1e-9, 1)])
@@ -59,12 +65,31 @@ def test_a_run_that_can_be_resumed_keeps_all_on_disk(files_written, tmp_path):
     assert set(files_written) == {"save", "writing"}
 
 
-@pytest.mark.parametrize("room_bytes", [1, 30_000, 100_000, 200_000, 300_000])
-def test_messages_go_to_disk_whenever_they_outgrow_their_room(files_written, monkeypatch, room_bytes):
-    monkeypatch.setattr(runner, "_MOST_BYTES_HELD", room_bytes)
+def test_messages_go_to_disk_at_whichever_task_they_outgrow_their_room(monkeypatch):
+    moved_at, write = set(), spill.write
+
+    def noted(messages, path):
+        moved_at.add(path.name)
+        write(messages, path)
+
+    monkeypatch.setattr(spill, "write", noted)
     monkeypatch.setattr(runner, "_LEAST_TASK_BYTES", 0)
-    nearest_two()
-    assert set(files_written) == {"writing"}
+    for room_bytes in range(1, 450_000, 30_000):
+        monkeypatch.setattr(runner, "_MOST_BYTES_HELD", room_bytes)
+        nearest_two()
+    assert {"tile-00001.earlier", "join-00001.earlier"} <= moved_at and len(moved_at) > 4
+
+
+def test_a_full_disk_is_named_when_messages_have_to_leave_memory(monkeypatch):
+    def refuse(messages, path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(spill, "write", refuse)
+    monkeypatch.setattr(runner, "_LEAST_TASK_BYTES", 0)
+    monkeypatch.setattr(runner, "_MOST_BYTES_HELD", 150_000)
+    with pytest.raises(skyjoin.TaskError, match="No space left"):
+        nearest_two()
+    assert not held_tables.BY_PATH
 
 
 @pytest.mark.slow
