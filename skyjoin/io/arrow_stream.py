@@ -22,6 +22,7 @@ def load(path: Path, options: ReadOptions) -> Loaded:
     with faults.reading("Arrow"):
         file = pa.OSFile(str(path))
         if file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
+            # Unlike Arrow's own count, the layout refuses files that `cat` has joined.
             indexed, batch_count = pa.ipc.open_file(file), len(BatchLayout(file).stored_bytes)
             schema, batches = indexed.schema, map(indexed.get_batch, range(batch_count))
         else:

@@ -17,7 +17,7 @@ from skyjoin.errors import UsageError
 from skyjoin.geometry.sky import bodies
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.io.sinks import destination
-from skyjoin.io.sources import opening
+from skyjoin.io.sources import assembling, opening
 from skyjoin.io.sources.source import Source, Split
 from skyjoin.operations import reading_options
 from skyjoin.settings import Settings
@@ -78,7 +78,7 @@ def import_into(
     options = options if options.table else replace(options, position_columns=None)
     sources = [opening.open_source(given, options, session.space) for given in inputs]
     reading_options.refuse_unused_in_parts(settings, inputs, sources)
-    source = opening.concatenated(sources)
+    source = assembling.concatenated(sources)
     source = msgspec.structs.replace(source, name=label or source.name)
     destination.refuse_overwriting([settings.rejects], [source])
     commit.notes += [f"{source.name}: {note}" for note in (*source.notes, *source.warnings)]

@@ -107,7 +107,7 @@ def has_position(schema: pa.Schema, named: Sequence[str]) -> bool:
 def roles_named(names: Sequence[str]) -> set[str]:
     """The roles for which some column has a usual name. `RAh` has that of RA if its minutes follow."""
     in_parts = {"ra" if name[0] in "rR" else "dec" for name in names if fields_after(name, names)}
-    return in_parts | {role for role in _USUAL if _candidates(role, tuple(names))}
+    return in_parts | {role for role in _USUAL if _candidates(role, names)}
 
 
 def is_of_position(name: str) -> bool:
@@ -164,10 +164,10 @@ def usual(
     typed = {name: stem for name, stem in judged_by.items() if tag(schema.field(name), GEOMETRY)}
     if role == "geometry" and typed:
         # What a column's type says counts for more than another's name, such as `wkt`.
-        if len(typed) == 1 and _candidates(role, tuple(judged_by.values())):
+        if len(typed) == 1 and _candidates(role, list(judged_by.values())):
             return next(iter(typed))
         judged_by = typed
-    usual_names = _candidates(role, tuple(judged_by.values()))
+    usual_names = _candidates(role, list(judged_by.values()))
     found = [name for name, stem in judged_by.items() if stem in usual_names]
     if len(found) > 1:
         raise UsageError(
@@ -176,9 +176,7 @@ def usual(
     return str(found[0]) if found else None
 
 
-# Planning asks for a position a dozen times, and a table may have thousands of columns.
-@lru_cache(maxsize=32)
-def _candidates(role: str, names: tuple[str, ...]) -> tuple[str, ...]:
+def _candidates(role: str, names: Sequence[str]) -> list[str]:
     found = [name for name in names if _is_plainly(role, name)]
     if role in _EARTH_ROLES and not all(
         any(_is_plainly(one, name) for name in names) for one in _EARTH_ROLES
@@ -192,7 +190,7 @@ def _candidates(role: str, names: tuple[str, ...]) -> tuple[str, ...]:
             if loosely.fullmatch(_bare(name)) and not _NOT_A_POSITION.search(_bare(name))
         ]
     # VizieR adds `_RAJ2000`, in degrees, beside a catalog's own `RAJ2000`.
-    return tuple(name for name in found if f"_{name}" not in found)
+    return [name for name in found if f"_{name}" not in found]
 
 
 def holding_numbers(column: str, schema: pa.Schema, table: str) -> pa.Field:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from skyjoin.io import faults, storage
+from skyjoin.io.parquet import pages
 from skyjoin.io.storage import addresses
 
 _MOST_BYTES_KEPT = 16 << 20
@@ -78,7 +79,7 @@ def refuse_several_files(uri: str, source: pa.NativeFile, metadata: pq.FileMetaD
     rows_end = len(_SIGNATURE)
     if metadata.num_row_groups and metadata.num_columns:
         last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
-        rows_end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
+        _, rows_end = pages.span_of(last)
     spare_bytes = source.size() - _ENDING_BYTES - metadata.serialized_size - rows_end
     # Indexes are a small share of a file, and not worth a request.
     if spare_bytes <= (source.size() // 4 if storage.is_remote(uri) else 0):

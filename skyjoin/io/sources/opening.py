@@ -14,13 +14,11 @@ import pyarrow as pa
 
 from skyjoin.errors import InputError, UsageError, naming
 from skyjoin.io import arrow, faults, registry, storage
-from skyjoin.io.columns import crs, keywords, time_zones
-from skyjoin.io.columns import names as column_names
-from skyjoin.io.columns.keywords import Keywords
-from skyjoin.io.columns.tags import CRS, DECIMAL, EDGES, FRAME, ORIENTATION, ROLE, STRAIGHT, UNIT, tag, tagged
+from skyjoin.io.columns import time_zones
 from skyjoin.io.contract import Format, ReadOptions
 from skyjoin.io.registry import FORMATS
 from skyjoin.io.sources import archives, partitions, plain_text, sidecars, spooling, table_choice
+from skyjoin.io.sources.assembling import Opened, assembled
 from skyjoin.io.sources.blocks import has_decimal_comma
 from skyjoin.io.sources.first_look import first_look
 from skyjoin.io.sources.listing import Listing, listing_of
@@ -30,24 +28,10 @@ from skyjoin.io.sources.table_choice import Choice
 from skyjoin.io.storage import Entry
 from skyjoin.io.text import tables as text_tables
 from skyjoin.io.workspace import Workspace
-from skyjoin.wording import count_of
 
 _TYPICAL_COMPRESSION = 4
-_WARNINGS_SHOWN = 10
 _ONE_IN_MEMORY = threading.Lock()
 """Parts are opened together, but a format that cannot stream holds all of its file."""
-
-
-class _Opened(NamedTuple):
-    part: Part
-    schema: pa.Schema
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    table_names: tuple[str, ...] = ()
-    keywords: Keywords = ()
-
-    def with_notes_of(self, choice: Choice) -> "_Opened":
-        return self._replace(notes=choice.notes + self.notes, warnings=choice.warnings + self.warnings)
 
 
 class _File(NamedTuple):
@@ -103,7 +87,7 @@ def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source
             path = workspace.path_of_table(loaded.schema, loaded.batches)
         spooled = opener.ranged(name, str(path), FORMATS["feather"], path.name)
         part = msgspec.structs.replace(spooled.part, area_deg2=frames.area_deg2(given))
-        return _assembled(name, [spooled._replace(part=part, keywords=loaded.keywords)], {})
+        return assembled(name, [spooled._replace(part=part, keywords=loaded.keywords)], {})
     name = os.fspath(given)
     if name == "-" or _is_pipe(name):
         name = "standard input" if name == "-" else name
@@ -112,7 +96,7 @@ def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source
             path = workspace.spool(
                 None, partial(spooling.copy_table, stream, name, opener.options.input_format)
             )
-        source = _assembled(name, opener.file(name, Entry(str(path), path.stat().st_size, 0), None), {})
+        source = assembled(name, opener.file(name, Entry(str(path), path.stat().st_size, 0), None), {})
         # The shell may have connected a file to standard input.
         is_redirected = given == "-" and os.path.isfile("/dev/stdin")
         return msgspec.structs.replace(source, other_files=("/dev/stdin",) if is_redirected else ())
@@ -129,25 +113,13 @@ def _opened(given: object, opener: "_Opener", listing: Listing | None) -> Source
     opened = storage.each(
         lambda entry: opener.file(storage.printable(entry.uri), entry, listing), entries, name
     )
-    source = _assembled(name, [table for tables in opened for table in tables], listing.roles)
+    source = assembled(name, [table for tables in opened for table in tables], listing.roles)
     source = msgspec.structs.replace(source, other_files=_other_files(listing, source))
     if listing.folder is None:
         return source
     return partitions.with_folder_columns(
         source, [part.name.removeprefix(listing.folder) for part in source.parts]
     )
-
-
-def concatenated(sources: list[Source]) -> Source:
-    """Several inputs as the parts of one."""
-    opened = [
-        _Opened(part, source.schema, source.notes, source.warnings)
-        for source in sources
-        for part in source.parts
-    ]
-    whole = _assembled(sources[0].name, opened, {}) if opened else sources[0]
-    other_files = tuple(uri for source in sources for uri in source.other_files)
-    return msgspec.structs.replace(whole, other_files=other_files)
 
 
 def _other_files(listing: Listing, source: Source) -> tuple[str, ...]:
@@ -167,7 +139,7 @@ class _Opener(NamedTuple):
     on_cluster: bool
     overview: Overview | None
 
-    def file(self, name: str, entry: Entry, listing: Listing | None) -> list[_Opened]:
+    def file(self, name: str, entry: Entry, listing: Listing | None) -> list[Opened]:
         """The tables of a file that are wanted."""
         with naming(name), first_look(entry, self.workspace) as look:
             uri, size_bytes, version, first_bytes, compression = look
@@ -204,13 +176,13 @@ class _Opener(NamedTuple):
             folder = self.workspace.spool((uri, version, "unpacked"), unpack)
         return inner._members(name, folder)
 
-    def _tables(self, file: _File) -> list[_Opened]:
+    def _tables(self, file: _File) -> list[Opened]:
         """The tables that `--table` names, or else those that `table_choice` takes."""
         if self.options.table and self.options.table != faults.ALL_TABLES:
             return [self._but(table=one)._table(file) for one in table_choice.listed_in(self.options.table)]
 
         @cache
-        def table_at(index: int) -> _Opened:
+        def table_at(index: int) -> Opened:
             return self._but(table=str(index + 1))._table(file)
 
         def schema_at(index: int) -> pa.Schema:
@@ -230,7 +202,7 @@ class _Opener(NamedTuple):
         choice = table_choice.choose(names, schema_at, self.options)
         return [table_at(index).with_notes_of(choice) for index in choice.indices]
 
-    def _members(self, name: str, folder: Path) -> list[_Opened]:
+    def _members(self, name: str, folder: Path) -> list[Opened]:
         """The tables of an unpacked zip file. Layers are to choose from, and other files are parts."""
         with naming(name):
             members = archives.members(folder)
@@ -239,7 +211,7 @@ class _Opener(NamedTuple):
         opener = self._but(table=None) if names_members else self
 
         @cache
-        def tables_in(index: int) -> list[_Opened]:
+        def tables_in(index: int) -> list[Opened]:
             entry = storage.files_under(str(members[index]))[0]
             return opener.file(f"{name}/{members[index].relative_to(folder)}", entry, None)
 
@@ -261,7 +233,7 @@ class _Opener(NamedTuple):
             return self.workspace.spool((uri, version), partial(spooling.copy_from, uri))
         return Path(uri)
 
-    def _table(self, file: _File) -> _Opened:
+    def _table(self, file: _File) -> Opened:
         name, uri, format, version, compression, size, result = file
         if format.reading == "ranges":
             return self.ranged(name, uri, format, version)
@@ -280,9 +252,9 @@ class _Opener(NamedTuple):
         part = Part(
             name, uri, format.name, extent, memory_bytes, version, 0, 0, table.layout, compression, splittable
         )
-        return _Opened(part, table.schema, table.notes, table.warnings, table.table_names)
+        return Opened(part, table.schema, table.notes, table.warnings, table.table_names)
 
-    def _converted(self, file: _File) -> _Opened:
+    def _converted(self, file: _File) -> Opened:
         table_names: list[str] = []
 
         def convert(text: Path) -> None:
@@ -297,7 +269,7 @@ class _Opener(NamedTuple):
         )
         return opened._replace(table_names=tuple(table_names))
 
-    def ranged(self, name: str, uri: str, format: Format, version: str) -> _Opened:
+    def ranged(self, name: str, uri: str, format: Format, version: str) -> Opened:
         found = format.range_reader().describe(uri, self.options)
         with faults.reading(format.name):
             time_zones.check(found.schema)
@@ -315,9 +287,9 @@ class _Opener(NamedTuple):
             area_deg2=found.area_deg2,
             row_groups=found.row_groups,
         )
-        return _Opened(part, found.schema, (), found.warnings, found.table_names, found.keywords)
+        return Opened(part, found.schema, (), found.warnings, found.table_names, found.keywords)
 
-    def _loaded(self, name: str, uri: str, format: Format, version: str) -> _Opened:
+    def _loaded(self, name: str, uri: str, format: Format, version: str) -> Opened:
         path = self._local(uri, version)
         with _ONE_IN_MEMORY:
             loaded = format.whole_reader().load(path, self.options)
@@ -334,69 +306,3 @@ class _Opener(NamedTuple):
             table_names=loaded.table_names,
             keywords=loaded.keywords,
         )
-
-
-def _assembled(name: str, opened: list[_Opened], roles: dict[str, str]) -> Source:
-    schema, parts, first_id = opened[0].schema, [], 0
-    if len(set(schema.names)) < len(schema):
-        raise InputError(f"{name}: two columns have the same name. {column_names.listed(schema.names)}")
-    for other in opened:
-        schema = _unified(schema, opened[0].part, other)
-        parts.append(msgspec.structs.replace(other.part, first_id=first_id))
-        first_id += other.part.id_count
-    role_of = {column: role for role, column in roles.items()}
-    fields = [tagged(field, ROLE, role_of.get(field.name, tag(field, ROLE))) for field in schema]
-    serialized = pa.schema(field.with_nullable(True) for field in fields).serialize().to_pybytes()
-    of_all = keywords.shared_by([table.keywords for table in opened]) if opened[1:] else opened[0].keywords
-    return Source(name, serialized, tuple(parts), opened[0].notes, _warnings_of(opened), keywords=of_all)
-
-
-def _warnings_of(opened: list[_Opened]) -> tuple[str, ...]:
-    """Each warning once. One that holds for only some of the files says for which."""
-    files_by_warning: dict[str, dict[str, None]] = {}
-    for table in opened:
-        for warning in table.warnings:
-            files_by_warning.setdefault(warning, {})[table.part.name] = None
-    file_count = len({table.part.name for table in opened})
-    warnings = []
-    for warning, (first_file, *others) in files_by_warning.items():
-        if 1 + len(others) == file_count:
-            warnings.append(warning)
-        elif others:
-            warnings.append(f"{first_file} and {count_of(len(others), 'other file')}: {warning}")
-        else:
-            warnings.append(f"{first_file}: {warning}")
-    if len(warnings) > _WARNINGS_SHOWN:
-        warnings[_WARNINGS_SHOWN:] = [f"and {count_of(len(warnings) - _WARNINGS_SHOWN, 'more warning')}"]
-    return tuple(warnings)
-
-
-def _unified(schema: pa.Schema, first: Part, other: _Opened) -> pa.Schema:
-    problem = f"{other.part.name}: its columns differ from those of {first.name}"
-    if other.schema.names != schema.names:
-        raise InputError(f"{problem}. {column_names.listed(other.schema.names)}")
-    if (other.part.text is None) != (first.text is None):
-        raise InputError(f"{problem}: one file is text and the other is not.")
-    if other.schema.equals(schema, check_metadata=True):
-        return schema
-    for ours, theirs in zip(schema, other.schema, strict=True):
-        if tag(ours, FRAME) != tag(theirs, FRAME):
-            raise InputError(f"{problem}: {ours.name!r} is in another frame.")
-        if any(tag(ours, key) != tag(theirs, key) for key in (EDGES, STRAIGHT, ORIENTATION)):
-            raise InputError(f"{problem}: {ours.name!r} has another kind of edges or orientation of rings.")
-        for key in (UNIT, CRS):
-            mine, other_one = tag(ours, key), tag(theirs, key)
-            if mine and other_one and not (mine == other_one or (key == CRS and crs.same(mine, other_one))):
-                raise InputError(f"{problem}: {ours.name!r} has another {key.decode()}.")
-    try:
-        unified = pa.unify_schemas([schema, other.schema], promote_options="permissive")
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise InputError(f"{problem}: {error}") from None
-    return pa.schema(map(_with_missing_tags, unified, other.schema))
-
-
-def _with_missing_tags(ours: pa.Field, theirs: pa.Field) -> pa.Field:
-    """What any one part declares holds for all, whichever of them comes first."""
-    for key in (DECIMAL, UNIT, CRS):
-        ours = tagged(ours, key, tag(ours, key) or tag(theirs, key))
-    return ours

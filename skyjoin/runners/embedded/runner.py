@@ -118,11 +118,12 @@ class EmbeddedRunner:
         if not self._workspace.resumes:
             return self._workspace.scratch / f"run-{os.urandom(6).hex()}"
         digest = xxhash.xxh3_128(msgspec.json.encode([__version__, spill.FRAME.names, splits]))
-        for content in job.files().values():
+        files = job.files()
+        for content in files.values():
             digest.update(content)
         digest.update(package_digests.of_skyjoin().encode())
         folder = self._workspace.kept_folder(f"run-{digest.hexdigest()}")
-        _save(job, folder)
+        _save(files, job.scratch, folder)
         return folder
 
     def _in_turn(self, job: Job, todo: list[Task], shuffle: Shuffle) -> Iterator[tuple[Task, _Outcome]]:
@@ -144,7 +145,7 @@ class EmbeddedRunner:
         if self._pool is None:
             return partial(self._run_here, task, job, room_bytes)
         if not (task.folder / PLAN_FILE).exists():
-            _save(job, task.folder)
+            _save(job.files(), job.scratch, task.folder)
         try:
             return self._pool.submit(tasks.run, task, job.scratch).result
         except BrokenExecutor as error:
@@ -181,12 +182,12 @@ class EmbeddedRunner:
         return TaskError(f"{message}\nRun the same command again to resume.")
 
 
-def _save(job: Job, folder: Path) -> None:
-    """For workers, and for a task that is run again alone."""
+def _save(files: dict[str, bytes], scratch: Path, folder: Path) -> None:
+    """Write a job's files: for workers, and for a task that is run again alone."""
     folder.mkdir(mode=0o700, exist_ok=True)
-    for name, content in job.files().items():
-        (job.scratch / name).write_bytes(content)
-        (job.scratch / name).replace(folder / name)
+    for name, content in files.items():
+        (scratch / name).write_bytes(content)
+        (scratch / name).replace(folder / name)
 
 
 def _split_bytes(plan: Plan, split: Split) -> int:

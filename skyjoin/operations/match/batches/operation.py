@@ -26,7 +26,7 @@ from skyjoin.geometry.plane.columns import PlaneColumns, cannot_be_degrees
 from skyjoin.geometry.sky.columns import SkyColumns
 from skyjoin.geometry.sky.finder import Finder
 from skyjoin.io.sinks.contract import typed_batches
-from skyjoin.io.sources import opening
+from skyjoin.io.sources import assembling, opening
 from skyjoin.io.sources.batch import BatchSource, batch_source
 from skyjoin.io.sources.cuts import splits_of
 from skyjoin.io.sources.source import Source, Split
@@ -160,7 +160,7 @@ class BatchMatch:
     def _planned(self, batch: object, source: Source) -> Planned:
         session, sources = self._session, [source, self._table.source]
         # It refuses two columns of one name.
-        opening.concatenated([source])
+        assembling.concatenated([source])
         reading_options.refuse_unused(session.settings, [batch, self._table.given], sources)
         plan = self._operation.plan_in(self._regions, sources, session.budget)
         plan = provenance.recorded(plan, session.settings, [batch, self._table.name])
